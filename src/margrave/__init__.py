@@ -1,0 +1,37 @@
+"""Structured SVMs with margin and slack rescaling, and a certificate of optimality."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from margrave.checking import check_problem
+    from margrave.classifier import StructuredClassifier
+    from margrave.errors import InputError
+    from margrave.estimator import StructuredSVM, load
+    from margrave.problem import Problem
+    from margrave.tuning import tune
+
+__all__ = ["InputError", "Problem", "StructuredClassifier", "StructuredSVM", "check_problem", "load", "tune"]
+
+# Names are imported on first use, so that `margrave --help` does not wait for Numba and scikit-learn.
+_HOMES = {
+    "InputError": "errors",
+    "Problem": "problem",
+    "StructuredClassifier": "classifier",
+    "StructuredSVM": "estimator",
+    "check_problem": "checking",
+    "load": "estimator",
+    "tune": "tuning",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'margrave' has no attribute {name!r}")
+    return getattr(import_module(f"margrave.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

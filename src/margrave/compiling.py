@@ -1,0 +1,81 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+import logging
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels write into buffers and never allocate, so they need no reference counting (_nrt), which would
+# cost two atomic operations for every array passed from one kernel to another.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+_digests: dict[str, str] = {}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use, and keep the machine code on disk where a folder is writable."""
+    # Numba names a cache file after the function, and notices changes to the function's own file only.
+    function.__qualname__ += "_" + _digest(function.__module__)
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # Numba found no folder that it can write to.
+        return numba.njit(**_OPTIONS)(function)
+
+
+def _digest(module_name: str) -> str:
+    """A hash of a module's source and of every margrave module that it takes a function or class from."""
+    if module_name not in _digests:
+        module = sys.modules[module_name]
+        digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
+        digest.update(b"checked" if numba.config.BOUNDSCHECK else b"")
+        origins = {str(getattr(value, "__module__", "")) for value in vars(module).values()}
+        for origin in sorted(origins - {module_name}):
+            if origin.startswith("margrave."):
+                digest.update(_digest(origin).encode())
+        _digests[module_name] = digest.hexdigest()[:8]
+    return _digests[module_name]
+
+
+class _CompileWatcher(event.Listener):
+    """Says once that kernels are being compiled, and adds up the time that it takes."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self._depth = 0
+        self._started: float | None = None
+
+    def on_start(self, compilation: Any) -> None:
+        if not _is_ours(compilation):
+            return
+        if self._started is None:
+            logging.getLogger("margrave").warning("Compiling kernels for this machine; this is done once.")
+        if self._depth == 0:
+            self._started = time.perf_counter()
+        self._depth += 1
+
+    def on_end(self, compilation: Any) -> None:
+        if _is_ours(compilation) and self._started is not None:
+            self._depth -= 1
+            if self._depth == 0:
+                self.seconds += time.perf_counter() - self._started
+
+
+def _is_ours(compilation: Any) -> bool:
+    return str(compilation.data["dispatcher"].py_func.__module__).startswith("margrave.")
+
+
+_watcher = _CompileWatcher()
+event.register("numba:compile", _watcher)
+
+
+def clock() -> float:
+    """Wall-clock seconds that stand still while kernels compile, so that a time limit is spent on training."""
+    return time.perf_counter() - _watcher.seconds

@@ -1,0 +1,102 @@
+"""The contract between problems and solvers.
+
+A cut is a vector a and a number b with b − ⟨w, a⟩ ≤ L_i(w) for every w. Margin rescaling gives (δΨ, Δ)
+and slack rescaling (Δ·δΨ, Δ). A solver sees nothing else of a problem.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from margrave.arrays import Floats, Ints
+from margrave.compiling import kernel
+from margrave.rows import Rows
+from margrave.sorting import sort_pairs
+
+Rescaling = Literal["margin", "slack"]
+
+DECODER_ROUNDING = 1e-5
+"""How far, relative to the scores and losses, an exact decoder may miss. It allows for single precision."""
+
+
+class Cuts(NamedTuple):
+    """One cut for each example of a batch, and what the oracle learned about L_i on the way.
+
+    Cut j has a = Σ coefficients[e] · parts[e] over e in `starts[j]:starts[j + 1]`, with parts ascending
+    and distinct, and b = offsets[j]. At the weights asked about, `values[j]` is b − ⟨w, a⟩ and `bounds[j]`
+    is at least L_i(w). The two are equal where the search is exact.
+    """
+
+    starts: Ints
+    parts: Ints
+    coefficients: Floats
+    offsets: Floats
+    values: Floats
+    bounds: Floats
+
+
+def empty_cuts(count: int, capacity: int) -> Cuts:
+    """Buffers for `count` cuts with at most `capacity` terms between them."""
+    return Cuts(
+        np.zeros(count + 1, np.int64),
+        np.empty(capacity, np.int64),
+        np.empty(capacity),
+        np.empty(count),
+        np.empty(count),
+        np.empty(count),
+    )
+
+
+class Oracle(ABC):
+    """A problem, its data and a rescaling, seen as a source of cuts."""
+
+    examples: int
+    """The number of examples."""
+
+    size: int
+    """The number of weights."""
+
+    rows: Rows
+    """The rows that the cuts' parts refer to."""
+
+    doubt: str | None = None
+    """Why `bounds` may fall below L_i, or None if they never do. A doubt rules out a certificate."""
+
+    heuristic: bool = False
+    """Whether the doubt is one that the problem declared, rather than a fault that was found."""
+
+    parallel: bool = False
+    """Whether `cuts` may, and gains by being, called from several threads at once."""
+
+    @abstractmethod
+    def cuts(self, examples: Ints, w: Floats) -> Cuts:
+        """The most violated cut that can be found at `w`, for each of `examples`."""
+
+    @abstractmethod
+    def identity(self) -> tuple[object, ...]:
+        """Arrays and plain values that are equal for two oracles only if a cut of one is a cut of the other."""
+
+
+@kernel
+def put_term(cuts: Cuts, end: int, part: int, coefficient: float) -> int:
+    """Write a term at `end`, and return the new end."""
+    cuts.parts[end] = part
+    cuts.coefficients[end] = coefficient
+    return end + 1
+
+
+@kernel
+def close_cut(cuts: Cuts, index: int, end: int) -> None:
+    """Finish cut `index`, whose terms were put in any order up to `end`: sort them and add up repeats."""
+    start = cuts.starts[index]
+    sort_pairs(cuts.parts[start:end], cuts.coefficients[start:end])
+    kept = start
+    total = 0.0
+    for term in range(start, end):
+        total += cuts.coefficients[term]
+        if term + 1 == end or cuts.parts[term + 1] != cuts.parts[term]:
+            if total != 0.0:
+                kept = put_term(cuts, kept, cuts.parts[term], total)
+            total = 0.0
+    cuts.starts[index + 1] = kept

@@ -1,0 +1,1 @@
+"""Decoders: arrays of scores in, the best output out. They know nothing of features or weights."""

@@ -1,0 +1,60 @@
+"""A joint feature vector in whatever form a problem returns it, reduced to its non-zeros."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from margrave.arrays import Floats
+from margrave.errors import InputError
+
+
+class Vector(NamedTuple):
+    """A sparse vector. Indices may be in any order, and the values of a repeated index add up."""
+
+    size: int
+    indices: NDArray[np.integer[Any]]
+    values: Floats
+
+    def dot(self, w: Floats) -> float:
+        """⟨w, self⟩."""
+        return float(w.take(self.indices).dot(self.values))
+
+    def magnitude(self, w: Floats) -> float:
+        """The sum of the sizes of the terms of ⟨w, self⟩, to which its rounding error is proportional."""
+        return float(np.abs(w.take(self.indices) * self.values).sum())
+
+
+def as_vector(features: Any) -> Vector:
+    """Copy the non-zeros of a dense or sparse Ψ. One with several axes is flattened row by row."""
+    if type(features) is not np.ndarray and sparse.issparse(features):
+        return _from_sparse(features)
+    try:
+        dense = np.asarray(features)
+        numeric = dense.dtype.kind in "biuf"
+    except ValueError:
+        numeric = False
+    if not numeric:
+        raise InputError(
+            f"joint_feature returned {features!r:.60}; it must return real numbers, "
+            "as an array, a list or a SciPy sparse vector"
+        )
+    dense = dense.ravel()
+    indices = dense.nonzero()[0]
+    return Vector(len(dense), indices, dense.take(indices).astype(np.float64, copy=False))
+
+
+def _from_sparse(features: Any) -> Vector:
+    shape = features.shape
+    if features.format == "csr" and (len(shape) == 1 or shape[0] == 1):
+        count = features.indptr[-1]
+        indices = features.indices[:count].astype(np.int64)
+        # SciPy does not check a CSR vector's indices, and kernels check none.
+        if count and indices.view(np.uint64).max() >= shape[-1]:
+            raise InputError(f"joint_feature returned a sparse vector of size {shape[-1]} with an index outside it")
+        return Vector(shape[-1], indices, features.data[:count].astype(np.float64))
+    entries = features.tocoo(copy=False)
+    indices = np.ravel_multi_index(entries.coords, shape)
+    return Vector(math.prod(shape), indices, entries.data.astype(np.float64))
