@@ -1,0 +1,74 @@
+"""What a fit achieved."""
+
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, NamedTuple, Self
+
+StopReason = Literal["converged", "max_passes", "time_limit", "stalled", "interrupted"]
+
+
+class Progress(NamedTuple):
+    """The state of a fit after a pass. The primal and the gap are infinite until first measured."""
+
+    passes: int
+    primal: float
+    dual: float
+    gap: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Report:
+    """How a fit ended, and how close to the optimum it is.
+
+    Attributes
+    ----------
+    primal : the objective of the weights returned, or an upper bound on it, from a full pass of the oracle.
+        It is infinite if the fit was interrupted before any such pass.
+    dual : a lower bound on the optimum.
+    gap : (primal − dual) / primal.
+    certified : whether the gap is within `tol`, with no reason to doubt the oracle.
+    stop_reason : "converged", "max_passes", "time_limit", "interrupted", or "stalled" when the oracle finds
+        no violated cut but its bound leaves the gap open.
+    message : all this in a sentence, with advice.
+    passes : the training passes over the data.
+    seconds : wall-clock time of the passes and the solver, without compiling.
+    history : passes, primal, dual, gap and seconds after each pass, as named tuples.
+    """
+
+    primal: float
+    dual: float
+    gap: float
+    certified: bool
+    stop_reason: StopReason
+    message: str
+    passes: int
+    seconds: float
+    history: tuple[Progress, ...] = field(repr=False)
+
+    def as_dict(self) -> dict[str, Any]:
+        """The fields as values that JSON can hold: an infinite one becomes None."""
+        values = _finite({each.name: getattr(self, each.name) for each in fields(self)})
+        return values | {"history": [_finite(step._asdict()) for step in self.history]}
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        """The inverse of `as_dict`."""
+        values = _infinite(values)
+        values["history"] = tuple(Progress(**_infinite(step)) for step in values["history"])
+        return cls(**values)
+
+
+def relative_gap(primal: float, dual: float) -> float:
+    """(primal − dual) / primal, which is zero for a problem whose optimum is zero."""
+    if primal == math.inf:
+        return math.inf
+    return max(primal - dual, 0.0) / primal if primal > 0 else 0.0
+
+
+def _finite(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: None if value == math.inf else value for name, value in values.items()}
+
+
+def _infinite(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: math.inf if value is None else value for name, value in values.items()}

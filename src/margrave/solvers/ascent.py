@@ -1,0 +1,123 @@
+"""Block-coordinate ascent on the dual, over the cuts that a working set holds.
+
+The dual is Σ α·b − ½‖w‖², where w is Σ α·a with any weight of a forbidden sign set to zero. Each example's
+α sum to its penalty C·s_i, counting the zero cut. With squared slacks the sum is free instead, and the dual
+loses (Σ α)² / (4·C·s_i) for each example.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from margrave.arrays import Floats, Ints
+from margrave.compiling import kernel
+from margrave.cuts import Cuts
+from margrave.rows import Rows, clip_part
+from margrave.solvers.blocks import Block, Store, add_block, block_of, evaluate_block
+from margrave.solvers.simplex import shift_mass
+from margrave.solvers.upkeep import Policy, Scratch, drop_idle, offer_cut
+
+
+class Dual(NamedTuple):
+    """The problem and the point reached. Without constraints `signs` is empty, and `w` is `unclipped`."""
+
+    rows: Rows
+    penalties: Floats
+    squared: bool
+    signs: Floats
+    unclipped: Floats
+    w: Floats
+    gaps: Floats
+    """Each example's share of the duality gap when it was last visited, over the cuts that it holds."""
+
+
+@kernel
+def take_cuts(
+    store: Store, dual: Dual, policy: Policy, scratch: Scratch, examples: Ints, cuts: Cuts, margin: float
+) -> int:
+    """Offer each example its cut, step in its block, and return the number of cuts added.
+
+    A cut is added if its value exceeds those of the example's other cuts by more than `margin`.
+    """
+    added = 0
+    for index, example in enumerate(examples):
+        if dual.penalties[example] > 0.0:
+            added += offer_cut(store, dual.rows, policy, scratch, example, cuts, index, dual.w, margin)
+            _step(store, dual, policy, scratch, example, block_of(store, example))
+    return added
+
+
+@kernel
+def sweep(store: Store, dual: Dual, policy: Policy, scratch: Scratch, examples: Ints) -> None:
+    """Step in the block of each of `examples`."""
+    for example in examples:
+        block = block_of(store, example)
+        evaluate_block(dual.rows, block, dual.w, scratch.values)
+        _step(store, dual, policy, scratch, example, block)
+
+
+@kernel
+def _step(store: Store, dual: Dual, policy: Policy, scratch: Scratch, example: int, block: Block) -> None:
+    """Improve one block's α, given the values of its cuts in scratch.values, and update w once."""
+    count, penalty, values = len(block.alphas), dual.penalties[example], scratch.values
+    slack, mass, paid = 0.0, 0.0, 0.0
+    for slot in range(1, count):
+        slack = max(slack, values[slot])
+        mass += block.alphas[slot]
+        paid += block.alphas[slot] * values[slot]
+    if count == 1 or penalty == 0.0:
+        dual.gaps[example] = 0.0
+        return
+
+    if dual.squared:
+        # The dual's extra term acts as a zero cut with unlimited mass, whose value rises as it gives.
+        block.alphas[0], block.gram[0], values[0] = np.inf, 0.5 / penalty, 0.5 * mass / penalty
+        dual.gaps[example] = penalty * slack * slack - paid + 0.25 * mass * mass / penalty
+    else:
+        dual.gaps[example] = penalty * slack - paid
+
+    if dual.gaps[example] > 0.0:
+        enough = 0.1 * dual.gaps[example] / (mass + 2.0 * penalty * slack if dual.squared else penalty)
+        shift_mass(block.gram, values, block.alphas, scratch.steps, 2 * count, enough)
+        add_block(dual.rows, block, scratch.steps, dual.unclipped)
+        if len(dual.signs):
+            for part in block.parts:
+                clip_part(dual.rows, part, dual.unclipped, dual.signs, dual.w)
+
+    longest_idle = 0.0
+    for slot in range(1, count):
+        block.idle[slot] = 0.0 if block.alphas[slot] > 0.0 else block.idle[slot] + 1.0
+        longest_idle = max(longest_idle, block.idle[slot])
+    if longest_idle > policy.patience:
+        drop_idle(store, example, policy.patience, scratch.new_slots)
+
+
+@kernel
+def linear_term(store: Store, dual: Dual) -> float:
+    """The dual without its −½‖w‖²."""
+    total = 0.0
+    for example in range(len(dual.penalties)):
+        block, mass = block_of(store, example), 0.0
+        for slot in range(1, len(block.alphas)):
+            total += block.alphas[slot] * block.offsets[slot]
+            mass += block.alphas[slot]
+        if dual.squared and mass > 0.0:
+            total -= 0.25 * mass * mass / dual.penalties[example]
+    return total
+
+
+@kernel
+def rescale(store: Store, dual: Dual, factors: Floats) -> None:
+    """Multiply each example's α by its factor, make them feasible, and add up `unclipped` afresh."""
+    dual.unclipped[:] = 0.0
+    for example, penalty in enumerate(dual.penalties):
+        block, mass = block_of(store, example), 0.0
+        for slot in range(1, len(block.alphas)):
+            mass += block.alphas[slot]
+        factor = factors[example] if penalty > 0.0 else 0.0
+        if not dual.squared and factor * mass > penalty:
+            factor = penalty / mass
+        for slot in range(1, len(block.alphas)):
+            block.alphas[slot] *= factor
+        block.alphas[0], block.gram[0] = max(penalty - factor * mass, 0.0), 0.0
+        add_block(dual.rows, block, block.alphas, dual.unclipped)

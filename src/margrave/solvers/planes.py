@@ -1,0 +1,118 @@
+"""The master problem of the 1-slack solver: one slack variable, and planes that each average n cuts."""
+
+import numpy as np
+from scipy import sparse
+
+from margrave.arrays import Floats, Ints
+from margrave.compiling import kernel
+from margrave.rows import Rows, add_part, dot_rows, make_rows, row_part
+from margrave.solvers.base import Objective, inner
+from margrave.solvers.simplex import shift_mass
+from margrave.solvers.snapshot import SavedPlanes
+
+_PATIENCE = 20
+_MAX_PLANES = 1000
+_ENTRY_BYTES = 12 * 4
+"""A position and a value, with spare room, and twice over while the planes are rewritten."""
+
+
+class Planes:
+    """Maximises Σ α·b − ½‖w‖² over α ≥ 0 that sum to the total penalty. Plane 0 is the zero plane."""
+
+    def __init__(self, objective: Objective, size: int, saved: SavedPlanes, budget: float) -> None:
+        self._objective, self._size, self._budget = objective, size, budget
+        self._mass = float(objective.penalties.sum())
+        self._rows = make_rows(np.append(0, saved.starts), saved.positions, saved.values.copy())
+        self._offsets = np.append(0.0, saved.offsets)
+        self._alphas = np.append(max(self._mass - saved.alphas.sum(), 0.0), saved.alphas)
+        self._idle = np.zeros(len(self._alphas), np.int64)
+        matrix = self._matrix()
+        self._gram = (matrix @ matrix.T).toarray()
+        self.weights = np.zeros(size)
+        self.settle()
+
+    def add(self, normal: Floats, offset: float) -> None:
+        """Add the plane offset − ⟨w, normal⟩, with α = 0."""
+        self._make_room()
+        positions = np.flatnonzero(normal)
+        starts, old_positions, values = self._rows
+        start, end = int(starts[-1]), int(starts[-1]) + len(positions)
+        if end > len(values):
+            old_positions, values = np.resize(old_positions, 2 * end), np.resize(values, 2 * end)
+        old_positions[start:end], values[start:end] = positions, normal[positions]
+        self._rows = Rows(np.append(starts, np.uint64(end)), old_positions, values)
+
+        count = len(self._alphas)
+        gram = np.empty((count + 1, count + 1))
+        gram[:count, :count] = self._gram
+        gram[count] = gram[:, count] = dot_rows(self._rows, normal)
+        self._gram, self._offsets = gram, np.append(self._offsets, offset)
+        self._alphas, self._idle = np.append(self._alphas, 0.0), np.append(self._idle, 0)
+
+    def solve(self, precision: float) -> None:
+        """Improve α from where it is, until the master problem's own gap is about `precision`."""
+        count, enough = len(self._alphas), precision / self._mass
+        # Under sign constraints the Gram matrix overstates the curvature, so a solve falls short: repeat it.
+        for _ in range(10 if len(self._objective.signs) else 1):
+            if len(self._objective.signs):
+                values = self._offsets - dot_rows(self._rows, self.weights)
+            else:
+                values = self._offsets - np.einsum("ij,j", self._gram, self._alphas)
+            steps = np.empty(count)
+            shift_mass(self._gram.ravel(), values, self._alphas, steps, 200 + 20 * count, enough)
+            if not steps.any():
+                break
+            self.settle()
+        self._idle = np.where(self._alphas > 0, 0, self._idle + 1)
+
+    def settle(self) -> None:
+        """Make α feasible to the last digit, and add up the weights."""
+        self._alphas *= self._mass / self._alphas.sum()
+        self.weights[:] = 0.0
+        _add_rows(self._rows, self._alphas, self.weights)
+        self.weights[:] = self._objective.clip(self.weights)
+
+    def dual(self) -> float:
+        """The value of α."""
+        return inner(self._alphas, self._offsets) - 0.5 * inner(self.weights, self.weights)
+
+    def save(self) -> SavedPlanes:
+        """A copy of the planes, the zero plane aside."""
+        matrix = self._matrix()[1:]
+        starts, positions = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+        return SavedPlanes(starts, positions, matrix.data, self._offsets[1:].copy(), self._alphas[1:].copy())
+
+    def _matrix(self) -> sparse.csr_array:
+        starts = self._rows.starts.astype(np.int64)
+        entries = (self._rows.values[: starts[-1]], self._rows.positions[: starts[-1]].astype(np.int64), starts)
+        return sparse.csr_array(entries, shape=(len(starts) - 1, self._size))
+
+    def _make_room(self) -> None:
+        """Drop planes that have long been idle. Past the budget, merge the lighter half into their average."""
+        count = len(self._alphas)
+        if count > 3 and (count >= _MAX_PLANES or _ENTRY_BYTES * int(self._rows.starts[-1]) > self._budget):
+            by_weight = 1 + np.lexsort((-self._idle[1:], self._alphas[1:]))
+            self._regroup(np.sort(by_weight[count // 2 :]), by_weight[: count // 2])
+        elif np.count_nonzero(self._idle > _PATIENCE) > 1 + count // 8:
+            self._regroup(1 + np.flatnonzero(self._idle[1:] <= _PATIENCE), np.zeros(0, np.int64))
+
+    def _regroup(self, kept: Ints, merged: Ints) -> None:
+        kept = np.append(0, kept)
+        mixing, alphas, idle = np.eye(len(self._alphas))[kept], self._alphas[kept], self._idle[kept]
+        mass = self._alphas[merged].sum()
+        if mass > 0:
+            shares = np.zeros(len(self._alphas))
+            shares[merged] = self._alphas[merged] / mass
+            mixing, alphas, idle = np.vstack([mixing, shares]), np.append(alphas, mass), np.append(idle, 0)
+        mix = sparse.csr_array(mixing)
+        matrix = mix @ self._matrix()
+        self._rows = make_rows(matrix.indptr, matrix.indices, matrix.data)
+        self._gram = np.ascontiguousarray(mix @ (mix @ self._gram).T)
+        self._offsets, self._alphas, self._idle = mix @ self._offsets, alphas, idle
+
+
+@kernel
+def _add_rows(rows: Rows, scales: Floats, w: Floats) -> None:
+    for row, scale in enumerate(scales):
+        if scale != 0.0:
+            add_part(rows, row_part(row, 0), scale, w)

@@ -1,0 +1,81 @@
+"""A solver's progress as plain arrays, for a warm start or a checkpoint."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from margrave.arrays import Floats, Ints
+from margrave.rows import Rows, parts_fit
+from margrave.solvers.blocks import MAX_SLOTS
+
+
+class SavedCuts(NamedTuple):
+    """The cuts of each example in turn. `slots` numbers the cut, from 1, that each term belongs to."""
+
+    term_counts: Ints
+    cut_counts: Ints
+    parts: Ints
+    coefficients: Floats
+    slots: NDArray[np.uint8]
+    offsets: Floats
+    alphas: Floats
+
+
+class SavedPlanes(NamedTuple):
+    """The 1-slack solver's planes, as sparse rows of the size of w."""
+
+    starts: Ints
+    positions: Ints
+    values: Floats
+    offsets: Floats
+    alphas: Floats
+
+
+class Snapshot(NamedTuple):
+    """Valid only for the oracle that gave the cuts. Any solver can start from any other's."""
+
+    penalties: Floats
+    cuts: SavedCuts
+    planes: SavedPlanes
+
+
+def no_planes() -> SavedPlanes:
+    """The planes of a solver that has none."""
+    return SavedPlanes(np.zeros(1, np.int64), np.zeros(0, np.int64), np.zeros(0), np.zeros(0), np.zeros(0))
+
+
+def cold_start(examples: int) -> Snapshot:
+    """No progress at all."""
+    counts, ints, floats = np.zeros(examples, np.int64), np.zeros(0, np.int64), np.zeros(0)
+    cuts = SavedCuts(counts, counts, ints, floats, np.zeros(0, np.uint8), floats, floats)
+    return Snapshot(np.zeros(examples), cuts, no_planes())
+
+
+def is_sound(snapshot: Snapshot, examples: int, size: int, rows: Rows) -> bool:
+    """Whether a snapshot that was read from a file can be handed to kernels, which check no index."""
+    penalties, cuts, planes = snapshot
+    model = cold_start(0)
+    pairs: Iterable[tuple[Any, Any]] = zip(
+        (penalties, *cuts, *planes), (model.penalties, *model.cuts, *model.planes), strict=True
+    )
+    return bool(
+        all(array.dtype == like.dtype and array.ndim == 1 and np.isfinite(array).all() for array, like in pairs)
+        and len(penalties) == len(cuts.term_counts) == len(cuts.cut_counts) == examples
+        and _within(cuts.cut_counts, MAX_SLOTS)
+        and _within(cuts.term_counts, len(cuts.parts) + 1)
+        and len(cuts.parts) == len(cuts.coefficients) == len(cuts.slots) == cuts.term_counts.sum()
+        and len(cuts.offsets) == len(cuts.alphas) == cuts.cut_counts.sum()
+        and np.all((cuts.slots >= 1) & (cuts.slots <= np.repeat(cuts.cut_counts, cuts.term_counts)))
+        and parts_fit(rows, cuts.parts, size)
+        and len(planes.offsets) == len(planes.alphas) == len(planes.starts) - 1
+        and planes.starts[0] == 0
+        and planes.starts[-1] == len(planes.positions) == len(planes.values)
+        and _within(planes.positions, size)
+        and all(_within(array, np.inf) for array in (penalties, cuts.alphas, planes.alphas, np.diff(planes.starts)))
+    )
+
+
+def _within(array: Ints | Floats, end: float) -> bool:
+    return bool(np.all((array >= 0) & (array < end)))

@@ -1,0 +1,228 @@
+"""Kernels that change which cuts a block holds: adding, dropping, merging, and closing the holes left."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from margrave.arrays import Floats, Ints
+from margrave.compiling import kernel
+from margrave.cuts import Cuts
+from margrave.rows import Rows, add_part, clear_part, dot_part
+from margrave.solvers.blocks import (
+    RECORD_START,
+    SLOT_COUNT,
+    TERM_COUNT,
+    TERM_START,
+    Block,
+    Store,
+    block_of,
+    dot_block,
+    evaluate_block,
+    record_size,
+)
+
+_ROUNDING = 1e-12
+
+
+class Scratch(NamedTuple):
+    """`zeros` has the size of w, and the others a place for each slot."""
+
+    zeros: Floats
+    values: Floats
+    steps: Floats
+    new_slots: Ints
+
+
+class Policy(NamedTuple):
+    """How many slots a block may have, and for how many visits a cut may be idle."""
+
+    max_slots: int
+    patience: float
+
+
+@kernel
+def offer_cut(
+    store: Store,
+    rows: Rows,
+    policy: Policy,
+    scratch: Scratch,
+    example: int,
+    cuts: Cuts,
+    index: int,
+    w: Floats,
+    margin: float,
+) -> bool:
+    """Add cut `index` to an example's block if, at `w`, it beats the cuts there by more than `margin`.
+
+    Either way, scratch.values is left with the values of the block's cuts. The store must have room.
+    """
+    parts = cuts.parts[cuts.starts[index] : cuts.starts[index + 1]]
+    coefficients = cuts.coefficients[cuts.starts[index] : cuts.starts[index + 1]]
+    offset = value = cuts.offsets[index]
+    for term in range(len(parts)):
+        value -= coefficients[term] * dot_part(rows, parts[term], w)
+    best = evaluate_block(rows, block_of(store, example), w, scratch.values)
+    if not value > scratch.values[best] + margin + _ROUNDING * (offset + abs(value)):
+        return False
+
+    if store.places[example, SLOT_COUNT] >= policy.max_slots:
+        limit_slots(store, example, policy.max_slots - 1, scratch.new_slots)
+        evaluate_block(rows, block_of(store, example), w, scratch.values)
+    block = _append_cut(store, example, parts, coefficients, offset)
+    _fill_gram(rows, block, parts, coefficients, scratch.zeros)
+    scratch.values[len(block.alphas) - 1] = value
+    return True
+
+
+@kernel
+def room_needed(store: Store, examples: Ints, cuts: Cuts) -> tuple[int, int]:
+    """The terms and records that would be written if every one of the cuts were added."""
+    terms, records = cuts.starts[len(examples)], 0
+    for example in examples:
+        terms += store.places[example, TERM_COUNT]
+        records += record_size(store.places[example, SLOT_COUNT] + 1)
+    return terms, records
+
+
+@kernel
+def _append_cut(store: Store, example: int, parts: Ints, coefficients: Floats, offset: float) -> Block:
+    """Give an example one more cut, with α = 0. Its Gram row is left to `_fill_gram`."""
+    old = block_of(store, example)
+    count = len(old.alphas)
+    entry = store.places[example]
+    entry[TERM_START], entry[TERM_COUNT] = store.ends[0], len(old.parts) + len(parts)
+    entry[RECORD_START], entry[SLOT_COUNT] = store.ends[1], count + 1
+    store.ends[0] += entry[TERM_COUNT]
+    store.ends[1] += record_size(count + 1)
+    new = block_of(store, example)
+
+    kept, added = 0, 0
+    for term in range(len(new.parts)):
+        if added == len(parts) or (kept < len(old.parts) and old.parts[kept] <= parts[added]):
+            new.parts[term], new.coefficients[term] = old.parts[kept], old.coefficients[kept]
+            new.slots[term] = old.slots[kept]
+            kept += 1
+        else:
+            new.parts[term], new.coefficients[term] = parts[added], coefficients[added]
+            new.slots[term] = count
+            added += 1
+
+    for slot in range(count):
+        new.offsets[slot], new.alphas[slot] = old.offsets[slot], old.alphas[slot]
+        new.idle[slot] = old.idle[slot]
+        for other in range(count):
+            new.gram[slot * (count + 1) + other] = old.gram[slot * count + other]
+    new.offsets[count], new.alphas[count], new.idle[count] = offset, 0.0, 0.0
+    return new
+
+
+@kernel
+def _fill_gram(rows: Rows, block: Block, parts: Ints, coefficients: Floats, zeros: Floats) -> None:
+    """Compute the Gram row of the last cut, whose terms are given. `zeros` has w's size and is left zero."""
+    count = len(block.alphas)
+    for term in range(len(parts)):
+        add_part(rows, parts[term], coefficients[term], zeros)
+    last_row = block.gram[(count - 1) * count :]
+    dot_block(rows, block, zeros, last_row)
+    for part in parts:
+        clear_part(rows, part, zeros)
+    for slot in range(count - 1):
+        block.gram[slot * count + count - 1] = last_row[slot]
+
+
+@kernel
+def drop_idle(store: Store, example: int, patience: float, new_slots: Ints) -> None:
+    """Remove, in place, the cuts that have been idle for more than `patience` visits."""
+    old = block_of(store, example)
+    count, kept = len(old.alphas), 0
+    for slot in range(count):
+        stays = slot == 0 or old.idle[slot] <= patience
+        new_slots[slot] = kept if stays else -1
+        kept += stays
+    if kept == count:
+        return
+
+    end = 0
+    for term in range(len(old.parts)):
+        if new_slots[old.slots[term]] >= 0:
+            old.parts[end], old.coefficients[end] = old.parts[term], old.coefficients[term]
+            old.slots[end] = new_slots[old.slots[term]]
+            end += 1
+    store.places[example, TERM_COUNT], store.places[example, SLOT_COUNT] = end, kept
+
+    # The record is a table with one column for each slot: three rows, then one row for each slot.
+    record, end = store.records[store.places[example, RECORD_START] :], 0
+    for row in range(count + 3):
+        if row < 3 or new_slots[row - 3] >= 0:
+            for slot in range(count):
+                if new_slots[slot] >= 0:
+                    record[end] = record[row * count + slot]
+                    end += 1
+
+
+@kernel
+def limit_slots(store: Store, example: int, limit: int, new_slots: Ints) -> None:
+    """Bring a block down to `limit` ≥ 2 slots without changing w or the dual, lightest cuts first."""
+    while store.places[example, SLOT_COUNT] > limit:
+        block = block_of(store, example)
+        lightest = _lightest(block, 0)
+        if block.alphas[lightest] > 0.0:
+            _merge(block, lightest, _lightest(block, lightest))
+        block.idle[lightest] = np.inf
+        drop_idle(store, example, np.finfo(np.float64).max, new_slots)
+
+
+@kernel
+def _lightest(block: Block, excluded: int) -> int:
+    """The cut with the least α, and of those the longest idle."""
+    best = 2 if excluded == 1 else 1
+    for slot in range(best + 1, len(block.alphas)):
+        if slot != excluded and (block.alphas[slot], -block.idle[slot]) < (block.alphas[best], -block.idle[best]):
+            best = slot
+    return best
+
+
+@kernel
+def _merge(block: Block, source: int, target: int) -> None:
+    """Replace `target` by its average with `source`, weighted by α. An average of cuts is a cut."""
+    count = len(block.alphas)
+    total = block.alphas[source] + block.alphas[target]
+    share = block.alphas[source] / total
+    block.alphas[source], block.alphas[target] = 0.0, total
+    block.offsets[target] += share * (block.offsets[source] - block.offsets[target])
+    for slot in range(count):
+        at = target * count + slot
+        block.gram[at] += share * (block.gram[source * count + slot] - block.gram[at])
+    for slot in range(count):
+        at = slot * count + target
+        block.gram[at] += share * (block.gram[slot * count + source] - block.gram[at])
+
+    # The first term of each part takes the whole coefficient; a second is left to be dropped with `source`.
+    holder = -1
+    for term in range(len(block.parts)):
+        slot = block.slots[term]
+        if slot in (source, target):
+            block.coefficients[term] *= share if slot == source else 1.0 - share
+            if holder >= 0 and block.parts[holder] == block.parts[term]:
+                block.coefficients[holder] += block.coefficients[term]
+                block.slots[term] = source
+            else:
+                holder, block.slots[term] = term, target
+
+
+@kernel
+def pack(store: Store, order: Ints) -> None:
+    """Close the holes between blocks. `order` lists the examples as their blocks lie in memory."""
+    terms, records = 0, 0
+    for example in order:
+        entry = store.places[example]
+        for term in range(entry[TERM_COUNT]):
+            source = entry[TERM_START] + term
+            store.parts[terms + term], store.slots[terms + term] = store.parts[source], store.slots[source]
+            store.coefficients[terms + term] = store.coefficients[source]
+        for number in range(record_size(entry[SLOT_COUNT])):
+            store.records[records + number] = store.records[entry[RECORD_START] + number]
+        entry[TERM_START], entry[RECORD_START] = terms, records
+        terms += entry[TERM_COUNT]
+        records += record_size(entry[SLOT_COUNT])
+    store.ends[0], store.ends[1] = terms, records

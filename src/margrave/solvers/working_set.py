@@ -1,0 +1,134 @@
+"""The cuts that a solver holds for each example, within a memory budget."""
+
+import numpy as np
+
+from margrave.arrays import Floats, Ints, run_starts, runs
+from margrave.compiling import kernel
+from margrave.cuts import Cuts
+from margrave.rows import Rows, clear_part
+from margrave.solvers.blocks import (
+    MAX_SLOTS,
+    RECORD_START,
+    SLOT_COUNT,
+    TERM_COUNT,
+    TERM_START,
+    Store,
+    add_block,
+    block_of,
+    dot_block,
+    evaluate_block,
+)
+from margrave.solvers.snapshot import SavedCuts
+from margrave.solvers.upkeep import Policy, Scratch, limit_slots, pack, room_needed
+
+_TERM_BYTES, _RECORD_BYTES = 17, 8
+_SPARE = 1.5
+"""The arrays are this much larger than what they hold, so that they are seldom packed."""
+
+_LEAST_SLOTS = 3
+"""The zero cut, one merged cut and one new cut: with these the method is Frank-Wolfe's, and still converges."""
+
+
+class WorkingSet:
+    """Owns the arrays of a `Store`, and makes room in them between batches."""
+
+    def __init__(self, rows: Rows, size: int, saved: SavedCuts, policy: Policy, budget: float) -> None:
+        self.rows, self.policy, self._budget = rows, policy, budget
+        self.scratch = Scratch(np.zeros(size), np.zeros(MAX_SLOTS), np.zeros(MAX_SLOTS), np.zeros(MAX_SLOTS, np.int64))
+
+        slots = saved.cut_counts + 1
+        records = slots * (slots + 3)
+        places = np.column_stack([run_starts(saved.term_counts), saved.term_counts, run_starts(records), slots])
+        ends = np.array([len(saved.parts), records.sum()])
+        self.store = Store(
+            places, saved.parts.copy(), saved.coefficients.copy(), saved.slots.copy(), np.zeros(ends[1]), ends
+        )
+        self.store.records[self._cut_records()] = saved.offsets
+        self.store.records[self._cut_records() + np.repeat(slots, slots - 1)] = saved.alphas
+        if len(saved.offsets):
+            _fill_all_grams(self.store, rows, self.scratch)
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the cuts take, with their spare room."""
+        return _TERM_BYTES * len(self.store.parts) + _RECORD_BYTES * len(self.store.records)
+
+    def occupied(self) -> Ints:
+        """The examples that have a cut."""
+        return np.flatnonzero(self.store.places[:, SLOT_COUNT] > 1)
+
+    def reserve(self, examples: Ints, cuts: Cuts) -> None:
+        """Make room for the cuts. Past the budget, every example is allowed fewer from then on."""
+        terms, records = room_needed(self.store, examples, cuts)
+        ends = self.store.ends
+        if ends[0] + terms <= len(self.store.parts) and ends[1] + records <= len(self.store.records):
+            return
+        self._pack()
+        while self._wanted(terms, records) > self._budget and self.policy.max_slots > _LEAST_SLOTS:
+            fullest = min(self.policy.max_slots, int(self.store.places[:, SLOT_COUNT].max()))
+            self.policy = self.policy._replace(max_slots=max(fullest * 7 // 8, _LEAST_SLOTS))
+            _limit_all(self.store, self.policy.max_slots, self.scratch.new_slots)
+            self._pack()
+        # One array at a time and in place, so that the peak is not twice the budget. No view of them is alive.
+        for array in (self.store.parts, self.store.coefficients, self.store.slots):
+            array.resize(int(_SPARE * ends[0]) + terms, refcheck=False)
+        self.store.records.resize(int(_SPARE * ends[1]) + records, refcheck=False)
+
+    def slacks(self, w: Floats) -> Floats:
+        """For each example, the largest value at `w` among its cuts: a lower bound on L_i(w)."""
+        slacks = np.empty(len(self.store.places))
+        _best_values(self.store, self.rows, w, self.scratch.values, slacks)
+        return slacks
+
+    def save(self) -> SavedCuts:
+        """A copy of the cuts and their α."""
+        places, store = self.store.places, self.store
+        counts, slots = places[:, TERM_COUNT].copy(), places[:, SLOT_COUNT]
+        terms, cuts = runs(places[:, TERM_START], counts), self._cut_records()
+        return SavedCuts(
+            term_counts=counts,
+            cut_counts=slots - 1,
+            parts=store.parts[terms],
+            coefficients=store.coefficients[terms],
+            slots=store.slots[terms],
+            offsets=store.records[cuts],
+            alphas=store.records[cuts + np.repeat(slots, slots - 1)],
+        )
+
+    def _cut_records(self) -> Ints:
+        """Where the b of each cut is, the zero cuts aside. Its α comes one row of slots later."""
+        return runs(self.store.places[:, RECORD_START] + 1, self.store.places[:, SLOT_COUNT] - 1)
+
+    def _wanted(self, terms: int, records: int) -> float:
+        held_terms, held_records = _SPARE * self.store.ends
+        return _TERM_BYTES * (held_terms + terms) + _RECORD_BYTES * (held_records + records)
+
+    def _pack(self) -> None:
+        pack(self.store, np.argsort(self.store.places[:, RECORD_START]))
+
+
+@kernel
+def _best_values(store: Store, rows: Rows, w: Floats, values: Floats, best: Floats) -> None:
+    for example in range(len(best)):
+        best[example] = values[evaluate_block(rows, block_of(store, example), w, values)]
+
+
+@kernel
+def _limit_all(store: Store, limit: int, new_slots: Ints) -> None:
+    for example in range(len(store.places)):
+        limit_slots(store, example, limit, new_slots)
+
+
+@kernel
+def _fill_all_grams(store: Store, rows: Rows, scratch: Scratch) -> None:
+    for example in range(len(store.places)):
+        block = block_of(store, example)
+        count = len(block.alphas)
+        for slot in range(1, count):
+            scratch.steps[:count] = 0.0
+            scratch.steps[slot] = 1.0
+            add_block(rows, block, scratch.steps, scratch.zeros)
+            dot_block(rows, block, scratch.zeros, block.gram[slot * count :])
+            for term in range(len(block.parts)):
+                if block.slots[term] == slot:
+                    clear_part(rows, block.parts[term], scratch.zeros)

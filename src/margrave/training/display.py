@@ -1,0 +1,69 @@
+"""Progress on standard error: a live line in a terminal, and plain lines anywhere else."""
+
+import math
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from margrave.report import Progress
+
+
+class Display:
+    """Shows nothing."""
+
+    def advance(self, fraction: float) -> None:
+        """So much of the current pass is done."""
+
+    def show(self, progress: Progress) -> None:
+        """A pass has ended."""
+
+
+class _Lines(Display):
+    def show(self, progress: Progress) -> None:
+        print(_describe(progress), file=sys.stderr, flush=True)
+
+
+class _Live(Display):
+    def __init__(self) -> None:
+        from rich import console, progress
+
+        self.bar = progress.Progress(
+            progress.SpinnerColumn(),
+            progress.TextColumn("{task.description}"),
+            progress.BarColumn(bar_width=8),
+            console=console.Console(stderr=True),
+            redirect_stdout=False,
+        )
+        self._task = self.bar.add_task("pass    1", total=1.0 + 1e-9)
+
+    def advance(self, fraction: float) -> None:
+        self.bar.update(self._task, completed=fraction)
+
+    def show(self, progress: Progress) -> None:
+        self.bar.update(self._task, description=_describe(progress))
+
+
+@contextmanager
+def open_display(verbose: bool) -> Iterator[Display]:
+    """The display that suits standard error."""
+    if not verbose:
+        yield Display()
+    elif not sys.stderr.isatty():
+        yield _Lines()
+    else:
+        live = _Live()
+        with live.bar:
+            yield live
+
+
+def _describe(progress: Progress) -> str:
+    primal, gap = ("-", "-") if progress.primal == math.inf else (f"{progress.primal:.6g}", percent(progress.gap))
+    return (
+        f"pass {progress.passes:4}  primal {primal:>8}  dual {progress.dual:8.6g}  gap {gap:>6}  "
+        f"time {progress.seconds:.1f} s"
+    )
+
+
+def percent(gap: float) -> str:
+    """A gap to three digits."""
+    return f"{100 * gap:.3g}%"

@@ -1,0 +1,196 @@
+"""Passes of the oracle, the duality gap, and when to stop."""
+
+import math
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from margrave.arrays import Floats, Ints
+from margrave.compiling import clock
+from margrave.cuts import DECODER_ROUNDING, Cuts, Oracle
+from margrave.errors import InputError
+from margrave.report import Progress, Report, StopReason, relative_gap
+from margrave.solvers.base import Objective, Setup, Solver
+from margrave.solvers.snapshot import Snapshot, cold_start
+from margrave.training.display import Display
+from margrave.training.interrupts import Interrupts
+from margrave.training.verdict import verdict
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to train. `budget` is in bytes."""
+
+    solver: type[Solver]
+    tol: float
+    max_passes: float
+    time_limit: float
+    budget: float
+    threads: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where a warm start begins: with weights, and with the cuts behind them if the data is the same."""
+
+    weights: Floats
+    snapshot: Snapshot | None
+
+
+class Training:
+    """One run of a solver. At any moment between two batches it has weights and a report to give."""
+
+    def __init__(
+        self, oracle: Oracle, objective: Objective, plan: Plan, start: Start | None, interrupts: Interrupts
+    ) -> None:
+        self._oracle, self._objective, self._plan, self._interrupts = oracle, objective, plan, interrupts
+        self._started = clock()
+        self._random = np.random.default_rng(plan.seed)
+        snapshot = (start and start.snapshot) or cold_start(oracle.examples)
+        self.solver = plan.solver(
+            Setup(objective, oracle.rows, oracle.size, snapshot, plan.budget, self._random, self._must_stop)
+        )
+        self._best = objective.clip(start.weights) if start else None
+        self._primal = math.inf
+        self._attainable = math.inf
+        """The primal by the cuts found rather than by the oracle's bounds: all that a solver can work on."""
+        self._loss_scale = 0.0
+        self._doubt: str | None = None
+        self._history: list[Progress] = []
+
+    def run(self, display: Display, checkpoint: Callable[[], None]) -> Report:
+        """Train until a reason to stop. `checkpoint` is called between batches."""
+        self._display, self._checkpoint = display, checkpoint
+        with ThreadPoolExecutor(self._plan.threads) as self._pool:
+            reason = None
+            while reason is None:
+                reason = self._train_once()
+        return self.report(reason)
+
+    def weights(self) -> Floats:
+        """The weights with the least primal measured or, before any measurement, the latest."""
+        return self._best if self._best is not None else self.solver.candidate()
+
+    def report(self, reason: StopReason) -> Report:
+        """The report on `weights()`."""
+        now, doubt = self._progress(len(self._history)), self._oracle.doubt or self._doubt
+        return Report(
+            primal=now.primal,
+            dual=now.dual,
+            gap=now.gap,
+            certified=reason == "converged" and doubt is None,
+            stop_reason=reason,
+            message=verdict(reason, now.gap, self._plan.tol, doubt),
+            passes=now.passes,
+            seconds=now.seconds,
+            history=tuple(self._history),
+        )
+
+    def _train_once(self) -> StopReason | None:
+        passes, tol = len(self._history) + 1, self._plan.tol
+        if passes == 1 and self._best is not None:
+            fixed = self._best
+        elif passes % self.solver.measure_every == 0 or (passes > 1 and self._history[-1].gap <= 1.5 * tol):
+            fixed = self.solver.candidate()
+        else:
+            fixed = None
+
+        if fixed is None:
+            self._follow_solver()
+        else:
+            self._measure(fixed, learn=True)
+        reason = self._reason_to_stop(just_measured=fixed is not None)
+        if reason is None:
+            self.solver.refine(self._attainable)
+            reason = self._reason_to_stop(just_measured=fixed is not None)
+        if reason is None and (passes >= self._plan.max_passes or self._must_stop()):
+            self._measure(self.solver.candidate(), learn=False)
+            limit: StopReason = "max_passes" if passes >= self._plan.max_passes else "time_limit"
+            reason = self._reason_to_stop(just_measured=True) or limit
+
+        self._history.append(self._progress(passes))
+        self._display.show(self._history[-1])
+        return reason
+
+    def _follow_solver(self) -> None:
+        """A pass at the solver's own moving weights. It learns fastest, but gives no primal."""
+        for examples, cuts in self._batches(self.solver.weights):
+            self.solver.take(examples, cuts, self.solver.weights)
+            if self._must_stop():
+                return
+
+    def _measure(self, w: Floats, learn: bool) -> None:
+        """A pass at fixed weights, which gives their primal."""
+        found, bounds = np.empty((2, self._oracle.examples))
+        for examples, cuts in self._batches(w):
+            found[examples], bounds[examples] = cuts.values, cuts.bounds
+            self._loss_scale = max(self._loss_scale, cuts.offsets.max())
+            if learn and not self._must_stop():
+                self.solver.take(examples, cuts, w)
+        if self._interrupts.received:
+            return
+
+        # Every cut held is a lower bound on its L_i, so it audits the oracle's answer at no extra call.
+        known = self.solver.working_set.slacks(w)
+        for example in np.flatnonzero(known > bounds + DECODER_ROUNDING * (known + self._loss_scale))[:1]:
+            self._doubt = self._doubt or (
+                f"on example {example} the oracle's answer ({bounds[example]:.6g}) is beaten by one that it "
+                f"gave earlier ({known[example]:.6g}); run check_problem, or set heuristic = True"
+            )
+        primal = _finite(self._objective.primal(w, np.maximum(bounds, known)))
+        self._attainable = self._objective.primal(w, np.maximum(found, known))
+        # A doubtful primal may be too low, so an early one must not stand in the way of later weights.
+        if primal < self._primal or self._oracle.doubt or self._doubt:
+            self._best, self._primal = w, primal
+
+    def _batches(self, w: Floats) -> Iterator[tuple[Ints, Cuts]]:
+        """The cuts of every example, in a random order. A signal ends it early."""
+        order = self._random.permutation(self._oracle.examples)
+        size = int(np.clip(len(order) // 128, 16, 1024))
+        for start in range(0, len(order), size):
+            answers = self._interrupts.breakable(partial(self._ask, order[start : start + size], w))
+            if answers is None:
+                return
+            yield from answers
+            self._display.advance(min((start + size) / len(order), 1.0))
+            self._checkpoint()
+
+    def _ask(self, examples: Ints, w: Floats) -> list[tuple[Ints, Cuts]]:
+        """The whole batch is decoded before the solver sees any of it, so threads do not change the result."""
+        if self._plan.threads == 1 or not self._oracle.parallel:
+            return [(examples, self._oracle.cuts(examples, w))]
+        own, *others = np.array_split(examples, min(self._plan.threads, len(examples)))
+        futures = [(share, self._pool.submit(self._oracle.cuts, share, w)) for share in others]
+        return [(own, self._oracle.cuts(own, w))] + [(share, future.result()) for share, future in futures]
+
+    def _reason_to_stop(self, just_measured: bool) -> StopReason | None:
+        if self._interrupts.received:
+            return "interrupted"
+        # Only a true primal stays above the dual as new cuts come in; any other is good for its own pass.
+        if not just_measured and (self._oracle.doubt or self._doubt):
+            return None
+        dual, tol = _finite(self.solver.dual()), self._plan.tol
+        if relative_gap(self._primal, dual) <= tol:
+            self.solver.settle()
+            if relative_gap(self._primal, self.solver.dual()) <= tol:
+                return "converged"
+        elif just_measured and relative_gap(self._attainable, dual) <= 0.1 * tol:
+            return "stalled"
+        return None
+
+    def _must_stop(self) -> bool:
+        return self._interrupts.received is not None or clock() - self._started >= self._plan.time_limit
+
+    def _progress(self, passes: int) -> Progress:
+        dual = self.solver.dual()
+        return Progress(passes, self._primal, dual, relative_gap(self._primal, dual), clock() - self._started)
+
+
+def _finite(objective: float) -> float:
+    if not math.isfinite(objective):
+        raise InputError("the objective is too large to hold as a number; scale the features, the loss or C down")
+    return objective

@@ -1,0 +1,30 @@
+"""The sentence that tells a user how a fit ended and what to do about it."""
+
+import math
+
+from margrave.report import StopReason
+from margrave.training.display import percent
+
+_ADVICE = "Scale the features to similar, small ranges, lower C, or raise {} or tol."
+
+
+def verdict(reason: StopReason, gap: float, tol: float, doubt: str | None) -> str:
+    """The report's message."""
+    reached = f"a gap of {percent(gap)} (tol is {percent(tol)})"
+    if reason == "converged" and doubt is None:
+        return f"Certified within {percent(gap)} of the optimum."
+    ending = {
+        "converged": f"reached {reached}.",
+        "max_passes": f"stopped at the pass limit with {reached}. {_ADVICE.format('the pass limit')}",
+        "time_limit": f"stopped at the time limit with {reached}. {_ADVICE.format('the time limit')}",
+        "stalled": (
+            f"no violated cut can be found, but the oracle's upper bound leaves {reached}. The true gap may be "
+            "far smaller; an exact search (outputs, slack_argmax or argmax_per_loss) would show it."
+        ),
+        "interrupted": (
+            "interrupted before the gap was measured; the latest weights are kept."
+            if gap == math.inf
+            else f"interrupted with {reached}; the best weights so far are kept."
+        ),
+    }[reason]
+    return f"Not certified: {ending}" + (f" The gap cannot be trusted, because {doubt}." if doubt else "")
