@@ -1,0 +1,1 @@
+"""Users' features and labels, checked and turned into arrays."""

@@ -1,0 +1,120 @@
+"""Labels of any hashable type, numbered for the kernels, and the costs of confusing them."""
+
+from collections.abc import Callable, Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from margrave.arrays import Floats, Ints
+from margrave.errors import InputError
+
+Place = Callable[[int], str]
+
+
+def as_list(items: Any, name: str) -> list[Any]:
+    """The items of a list, an array or another iterable, with an array's as plain Python values."""
+    if hasattr(items, "to_numpy"):  # Iterating over a data frame would give its column names.
+        items = items.to_numpy()
+    if isinstance(items, np.ndarray) and items.ndim == 1 and items.dtype.kind in "biufUS":
+        return items.tolist()
+    if not np.iterable(items) or isinstance(items, Mapping | Set):
+        raise InputError(f"{name} is {items!r:.60}; expected a list")
+    return list(items)
+
+
+def distinct_labels(labels: list[Any], place: Place) -> list[Any]:
+    """The different labels, in order of first use."""
+    try:
+        found = list(dict.fromkeys(labels))
+        if all(label == label for label in found):
+            return [label.item() if isinstance(label, np.number | np.bool | np.character) else label for label in found]
+    except TypeError:
+        pass
+    index = next(index for index, label in enumerate(labels) if not _is_label(label))
+    raise InputError(
+        f"{place(index)}: {labels[index]!r:.60} cannot be a label; use a number other than NaN, "
+        "a string, a tuple or another hashable value"
+    )
+
+
+def _is_label(label: Any) -> bool:
+    try:
+        hash(label)
+        return bool(label == label)
+    except TypeError:
+        return False
+
+
+def in_order(labels: Iterable[Any]) -> list[Any]:
+    """Sorted; by type and then by text where labels cannot be compared."""
+    labels = list(labels)
+    try:
+        return sorted(labels)
+    except TypeError:
+        return sorted(labels, key=lambda label: (type(label).__name__, repr(label)))
+
+
+class Labels:
+    """A fixed list of labels, with the cost of predicting one for another."""
+
+    def __init__(self, values: Any, costs: Any = None) -> None:
+        given = as_list(values, "labels")
+        self.values = distinct_labels(given, lambda index: f"labels[{index}]")
+        if len(self.values) != len(given):
+            raise InputError(f"labels names a label twice: {given!r:.200}")
+        self.costs = None if costs is None else _check_costs(costs, self.values)
+        self._numbers = {label: number for number, label in enumerate(self.values)}
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def encode(self, labels: list[Any], place: Place) -> Ints:
+        """The number of each label. One that is not in the list is an error at `place`."""
+        try:
+            return np.fromiter(map(self._numbers.__getitem__, labels), np.int64, len(labels))
+        except (KeyError, TypeError):
+            index = next(i for i, y in enumerate(labels) if not _is_label(y) or y not in self._numbers)
+            raise InputError(
+                f"{place(index)}: the label {labels[index]!r:.60} is not among {self.values!r:.200}"
+            ) from None
+
+    def decode(self, numbers: Ints) -> NDArray[Any]:
+        """The labels with these numbers, in an array of their own type where NumPy has one that is exact."""
+        table = np.fromiter(self.values, object, len(self))
+        if {type(label) for label in self.values} in ({int}, {float}, {bool}, {str}):
+            typed = np.array(self.values)
+            if typed.tolist() == self.values and type(typed.tolist()[0]) is type(self.values[0]):
+                table = typed
+        return table[numbers]
+
+    def cost(self, true: Any, predicted: Any) -> float:
+        """The cost of one prediction. With a label that is not in the list, a mistake costs the most."""
+        if true == predicted:
+            return 0.0
+        if self.costs is None:
+            return 1.0
+        if true in self._numbers and predicted in self._numbers:
+            return float(self.costs[self._numbers[true], self._numbers[predicted]])
+        return float(self.costs.max())
+
+
+def _check_costs(costs: Any, labels: list[Any]) -> Floats:
+    try:
+        matrix = np.array(costs, dtype=np.float64, order="C")
+    except (ValueError, TypeError):
+        raise InputError("costs must be a square matrix of numbers, indexed [true, predicted]") from None
+    if matrix.shape != (len(labels), len(labels)):
+        raise InputError(
+            f"costs has shape {matrix.shape}, but there are {len(labels)} labels: {labels!r:.200}; "
+            "if the data lacks some, name them all with labels="
+        )
+    allowed = np.where(np.eye(len(labels), dtype=bool), matrix == 0, (matrix > 0) & np.isfinite(matrix))
+    if not allowed.all():
+        true, predicted = np.argwhere(~allowed)[0]
+        rule = "a right answer must cost 0" if true == predicted else "a mistake must have a positive, finite cost"
+        raise InputError(
+            f"costs[{true}, {predicted}] (true {labels[true]!r}, predicted {labels[predicted]!r}) "
+            f"is {matrix[true, predicted]:g}; {rule}"
+        )
+    return matrix

@@ -1,0 +1,140 @@
+"""Numeric features: one matrix with a row for each example, or one matrix for each sequence."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from margrave.arrays import Ints
+from margrave.errors import InputError
+from margrave.rows import Rows, make_rows
+
+Matrix: TypeAlias = sparse.csr_array
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """Sequences laid end to end: sequence i is the rows `starts[i]:starts[i + 1]` of `matrix`."""
+
+    matrix: Matrix
+    starts: Ints
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, index: int) -> Matrix:
+        return self.matrix[self.starts[index] : self.starts[index + 1]]
+
+    def __iter__(self) -> Iterator[Matrix]:
+        return (self[index] for index in range(len(self)))
+
+    def place(self, row: int) -> str:
+        """Where a row of the matrix is, in words."""
+        index = np.searchsorted(self.starts, row, side="right") - 1
+        return f"sequence {index}, token {row - self.starts[index]}"
+
+
+def as_matrix(X: Any) -> Matrix:
+    """Check (examples, features) data, dense or sparse, and give it as CSR."""
+    if isinstance(X, list | tuple) and X and sparse.issparse(X[0]):
+        X = _stack([_as_block(as_row(x), f"example {i}", "row") for i, x in enumerate(X)], "example")
+    matrix = Matrix(_as_block(X, "X", "example"), dtype=np.float64)
+    _check_values(matrix, lambda row: f"example {row}")
+    return matrix
+
+
+def as_row(x: Any) -> Any:
+    """One example's features as a matrix of one row."""
+    return x.reshape((1, -1)) if sparse.issparse(x) else [x]
+
+
+def as_sequences(X: Any) -> Sequences:
+    """Check a list of (length, features) matrices, dense or sparse, and lay them end to end."""
+    if isinstance(X, Sequences):
+        return X
+    if sparse.issparse(X) or isinstance(X, str | bytes) or not hasattr(X, "__iter__"):
+        raise InputError(f"X is a {type(X).__name__}; expected a list with one matrix for each sequence")
+    blocks = [_as_block(x, f"sequence {index}", "token") for index, x in enumerate(X)]
+    starts = np.cumsum([0] + [block.shape[0] for block in blocks], dtype=np.int64)
+    sequences = Sequences(_stack(blocks, "sequence"), starts)
+    _check_values(sequences.matrix, sequences.place)
+    return sequences
+
+
+def lay_out(matrix: Matrix, stride: int, indicators: list[Ints]) -> Rows:
+    """Rows for weights stored as a matrix of `stride` columns, with a row for each feature.
+
+    Each of `indicators` adds a feature after the others, which is 1 in the rows that it lists.
+    """
+    if indicators:
+        listed = np.concatenate(indicators)
+        columns = np.repeat(np.arange(len(indicators)), [len(rows) for rows in indicators])
+        added = Matrix((np.ones(len(listed)), (listed, columns)), shape=(matrix.shape[0], len(indicators)))
+        matrix = sparse.hstack([matrix, added], format="csr")
+    positions = matrix.indices.astype(np.uint32)
+    positions *= stride
+    return make_rows(matrix.indptr, positions, matrix.data)
+
+
+def _as_block(x: Any, name: str, row_name: str) -> Any:
+    """A two-dimensional array or sparse matrix of real numbers."""
+    if not sparse.issparse(x):
+        try:
+            x = np.asarray(x)
+            if x.dtype == object:
+                x = x.astype(np.float64)
+        except (ValueError, TypeError):
+            raise InputError(f"{name}: {_why_not_numeric(x, row_name)}") from None
+        if x.shape == (0,):
+            return np.zeros((0, 0))
+    if x.dtype.kind not in "biuf":
+        raise InputError(f"{name} holds {x.dtype.name} values; features must be real numbers")
+    if x.ndim != 2:
+        raise InputError(f"{name} has shape {x.shape}; expected one row of features for each {row_name}")
+    return x if sparse.issparse(x) else x.astype(np.float64, copy=False)
+
+
+def _why_not_numeric(x: Any, row_name: str) -> str:
+    expected = None
+    for index, row in enumerate(x if np.iterable(x) else []):
+        try:
+            shape = np.asarray(row, dtype=np.float64).shape
+        except (ValueError, TypeError):
+            return f"{row_name} {index} is {row!r:.60}; expected a row of numbers"
+        if expected is None:
+            expected = shape
+        if shape != expected:
+            return f"{row_name} {index} has shape {shape}, but {row_name} 0 has shape {expected}"
+    return f"expected a matrix of numbers, with one row for each {row_name}"
+
+
+def _stack(blocks: list[Any], name: str) -> Matrix:
+    filled = [(index, block) for index, block in enumerate(blocks) if block.shape[0]]
+    if not filled:
+        return Matrix((0, 0))
+    first, width = filled[0][0], filled[0][1].shape[1]
+    for index, block in filled:
+        if block.shape[1] != width:
+            raise InputError(f"{name} {index} has {block.shape[1]} features, but {name} {first} has {width}")
+    if not any(sparse.issparse(block) for _, block in filled):
+        return Matrix(np.concatenate([block for _, block in filled]))
+    parts = [block.tocsr() if sparse.issparse(block) else Matrix(block) for _, block in filled]
+    return Matrix(sparse.vstack(parts, format="csr"), dtype=np.float64)
+
+
+def _check_values(matrix: Matrix, place: Callable[[int], str]) -> None:
+    # SciPy lets a matrix be built with indices out of range, and kernels check none.
+    try:
+        matrix.check_format(full_check=True)
+    except ValueError as error:
+        raise InputError(f"X is a damaged sparse matrix: {error}") from None
+    finite = np.isfinite(matrix.data)
+    if not finite.all():
+        entry = int(finite.argmin())
+        row = int(np.searchsorted(matrix.indptr, entry, side="right")) - 1
+        raise InputError(
+            f"{place(row)}: feature {matrix.indices[entry]} is {matrix.data[entry]}; "
+            "replace NaN and infinity before use"
+        )

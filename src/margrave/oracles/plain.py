@@ -1,0 +1,115 @@
+"""The oracle of a problem that has only the plain methods."""
+
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Floats, Ints
+from margrave.compiling import kernel
+from margrave.cuts import DECODER_ROUNDING, Cuts, Oracle, Rescaling, close_cut, empty_cuts, put_term
+from margrave.oracles.examples import Example, blame, random_weights, read_only
+from margrave.oracles.searches import Found, choose_search
+from margrave.rows import check_size, no_rows
+from margrave.vectors import Vector
+
+
+class PlainOracle(Oracle):
+    """Calls the problem once an example. Nothing that it does for an example has the size of w."""
+
+    def __init__(self, examples: list[Example], rescaling: Rescaling, doubt: str | None) -> None:
+        problem = examples[0].problem
+        self.examples, self.size, self.rows = len(examples), examples[0].gold.features.size, no_rows()
+        check_size(self.size, "the joint features")
+        self.heuristic = problem.heuristic and doubt is None
+        self.doubt = "the problem declares its oracle heuristic" if self.heuristic else doubt
+        self._examples, self._slack = examples, rescaling == "slack"
+        self._search = choose_search(problem, rescaling)
+
+    def cuts(self, examples: Ints, w: Floats) -> Cuts:
+        frozen, answers = read_only(w), []
+        for index in examples.tolist():
+            try:
+                answers.append(self._answer(index, frozen))
+            except Exception as error:
+                blame(error, index)
+                raise
+
+        gold = self._gather([self._examples[index].gold.features for index in examples.tolist()])
+        found = self._gather([answer.output.features for answer in answers])
+        cuts = empty_cuts(len(examples), len(gold.parts) + len(found.parts))
+        cuts.offsets[:], cuts.values[:], cuts.bounds[:] = np.array([(a.output.loss, *a[1:]) for a in answers]).T
+        _subtract(gold, found, cuts.offsets if self._slack else np.ones(len(examples)), cuts)
+        return cuts
+
+    def identity(self) -> tuple[Any, ...]:
+        """Python objects and code cannot be compared, so this is what the problem does with them.
+
+        It covers the true Ψ of every example, and the cut of every example at fixed random weights. A heuristic
+        may answer differently each time, and certifies nothing, so its cuts are left out.
+        """
+        gold = self._gather([example.gold.features for example in self._examples])
+        used = slice(gold.starts[-1])
+        identity = (self.size, self._slack, gold.starts, gold.parts[used], gold.coefficients[used].astype(np.float32))
+        if self.heuristic:
+            return identity
+        # The weights are small, so that every example has a violated cut.
+        w = random_weights(self._examples[0].problem, self.size, np.random.default_rng(0))
+        w *= 1e-3 / np.abs(gold.coefficients[used]).max(initial=1.0)
+        batches = np.array_split(np.arange(self.examples), self.examples // 64 + 1)
+        probes = [(cuts.offsets, cuts.values - cuts.offsets) for cuts in (self.cuts(batch, w) for batch in batches)]
+        return (*identity, np.concatenate(probes, axis=1).astype(np.float32))
+
+    def _answer(self, index: int, w: Floats) -> Found:
+        example = self._examples[index]
+        found = self._search(example, w)
+        if found.bound >= 0.0:
+            return found
+        size = found.output.loss + example.gold.features.magnitude(w)
+        if found.bound < -DECODER_ROUNDING * size * (max(found.output.loss, 1.0) if self._slack else 1.0):
+            self.doubt = self.doubt or (
+                f"on example {index} the oracle returned an output that scores below the true one; "
+                "run check_problem, or set heuristic = True"
+            )
+        return Found(found.output, found.value, found.value) if found.value > 0 else Found(example.gold, 0.0, 0.0)
+
+    def _gather(self, vectors: list[Vector]) -> Cuts:
+        """The vectors end to end, each sorted and without repeats."""
+        indices = np.concatenate([vector.indices for vector in vectors], dtype=np.int64)
+        gathered = empty_cuts(len(vectors), 0)._replace(
+            parts=indices, coefficients=np.concatenate([vector.values for vector in vectors])
+        )
+        _tidy(gathered, np.cumsum([len(vector.values) for vector in vectors]))
+        return gathered
+
+
+@kernel
+def _tidy(vectors: Cuts, ends: Ints) -> None:
+    """Close each vector in place. Before, vector j ends at ends[j]."""
+    source = 0
+    for index in range(len(ends)):
+        end = vectors.starts[index]
+        for term in range(source, ends[index]):
+            end = put_term(vectors, end, vectors.parts[term], vectors.coefficients[term])
+        close_cut(vectors, index, end)
+        source = ends[index]
+
+
+@kernel
+def _subtract(gold: Cuts, found: Cuts, scales: Floats, cuts: Cuts) -> None:
+    """Write scales[j] · (gold[j] − found[j]) as the terms of cut j."""
+    end = 0
+    for index, scale in enumerate(scales):
+        g, g_end = gold.starts[index], gold.starts[index + 1]
+        f, f_end = found.starts[index], found.starts[index + 1]
+        while g < g_end or f < f_end:
+            from_gold = f == f_end or (g < g_end and gold.parts[g] <= found.parts[f])
+            part, difference = gold.parts[g] if from_gold else found.parts[f], 0.0
+            if from_gold:
+                difference += gold.coefficients[g]
+                g += 1
+            if f < f_end and found.parts[f] == part:
+                difference -= found.coefficients[f]
+                f += 1
+            if scale * difference != 0.0:
+                end = put_term(cuts, end, part, scale * difference)
+        cuts.starts[index + 1] = end

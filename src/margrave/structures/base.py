@@ -1,0 +1,82 @@
+"""What the estimator asks of a structure, beyond the plain methods of a `Problem`."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+
+from margrave.arrays import Floats, Ints
+from margrave.cuts import Oracle, Rescaling
+from margrave.errors import InputError
+from margrave.features.labels import as_list
+from margrave.problem import Problem
+
+
+class Structure(Problem, ABC):
+    """A problem that also works on whole data sets at once. These methods are not public."""
+
+    @property
+    def problem(self) -> Problem:
+        """The problem as its user knows it."""
+        return self
+
+    @abstractmethod
+    def inputs(self, X: Any) -> Any:
+        """Check X and put it in the form that the methods below take."""
+
+    def count(self, inputs: Any) -> int:
+        """The number of examples."""
+        return len(inputs)
+
+    def select(self, inputs: Any, indices: Ints) -> Any:
+        """Some of the examples, in the same form."""
+        return [inputs[index] for index in indices]
+
+    def split(self, inputs: Any) -> list[Any]:
+        """Each example's x, as the plain methods take it."""
+        return list(inputs)
+
+    @abstractmethod
+    def fitted(self, inputs: Any, Y: list[Any], previous: Self | None) -> Self:
+        """A copy that knows the labels and features of the training data, and those of `previous` too."""
+
+    @abstractmethod
+    def oracle(self, inputs: Any, Y: list[Any], rescaling: Rescaling) -> Oracle:
+        """The source of cuts for this data."""
+
+    @abstractmethod
+    def predict(self, inputs: Any, w: Floats) -> Any:
+        """The best output for each example."""
+
+    @abstractmethod
+    def carry_over(self, previous: Self, w: Floats, size: int) -> Floats:
+        """The weights of `previous`, moved to their places among this structure's `size` weights."""
+
+    @abstractmethod
+    def losses(self, Y: list[Any], predictions: Any) -> Floats:
+        """Δ for each example."""
+
+    def pairs(self, X: Any, Y: Any) -> tuple[Any, list[Any]]:
+        """Check inputs together with their true outputs."""
+        inputs, outputs = self.inputs(X), as_list(Y, "Y")
+        if self.count(inputs) != len(outputs):
+            raise InputError(f"X has {self.count(inputs)} examples, but Y has {len(outputs)}")
+        if not outputs:
+            raise InputError("there are no examples")
+        return inputs, outputs
+
+    def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
+        """One figure for model selection, where higher is better."""
+        return -float(np.average(self.losses(Y, predictions), weights=sample_weight))
+
+    def metrics(self, Y: list[Any], predictions: Any) -> dict[str, float]:
+        """The task's own metrics, as fractions."""
+        return {}
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """What `fitted` learned, for the model file."""
+
+    @abstractmethod
+    def restore(self, state: dict[str, Any], size: int) -> None:
+        """Take back what `state` gave, and raise ValueError unless it agrees with `size` weights."""

@@ -1,0 +1,157 @@
+"""Binary and multiclass classification."""
+
+from abc import abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from margrave.arrays import Floats, Ints
+from margrave.cuts import Oracle, Rescaling
+from margrave.errors import InputError
+from margrave.features.matrices import Matrix, as_matrix, as_row, lay_out
+from margrave.rows import Rows, make_rows
+from margrave.structures.flat_cuts import Classes, FlatOracle, score_classes
+from margrave.structures.labelled import Labelled
+
+_SCORES_AT_ONCE = 2**22
+
+
+class Flat(Labelled):
+    """One class for each row of features, with Ψ(x, y) = x ⊗ code(y)."""
+
+    @abstractmethod
+    def _codes(self) -> Matrix:
+        """The code of each class: (classes, columns of the weight matrix)."""
+
+    def joint_feature(self, x: Any, y: Any) -> Any:
+        matrix, codes = as_matrix(as_row(x)), self._codes()
+        row = self._rows(matrix)
+        (label,) = self._labels().encode([y], lambda _: "y")
+        code = slice(codes.indptr[label], codes.indptr[label + 1])
+        positions = np.add.outer(row.positions.astype(np.int64), codes.indices[code])
+        values = np.outer(row.values, codes.data[code])
+        return self._vector(x, self._size(matrix.shape[1]), positions.ravel(), values.ravel())
+
+    def loss(self, y_true: Any, y: Any) -> float:
+        return self._cost()(y_true, y)
+
+    def outputs(self, x: Any) -> list[Any]:
+        return list(self._labels().values)
+
+    def inputs(self, X: Any) -> Matrix:
+        return as_matrix(X)
+
+    def count(self, inputs: Matrix) -> int:
+        return inputs.shape[0]
+
+    def select(self, inputs: Matrix, indices: Ints) -> Matrix:
+        return inputs[indices]
+
+    def split(self, inputs: Matrix) -> list[Any]:
+        return [inputs[row : row + 1] for row in range(inputs.shape[0])]
+
+    def fitted(self, inputs: Matrix, Y: list[Any], previous: Self | None) -> Self:
+        return self._fitted(inputs.shape[1], Y, _place, previous)
+
+    def oracle(self, inputs: Matrix, Y: list[Any], rescaling: Rescaling) -> Oracle:
+        self._check_width(inputs)
+        labels, codes = self._labels(), self._codes()
+        costs = np.zeros((0, 0)) if labels.costs is None else labels.costs
+        classes = Classes(make_rows(codes.indptr, codes.indices, codes.data), codes.shape[1], costs)
+        size = self._size(self.n_features_)
+        return FlatOracle(size, self._rows(inputs), classes, labels.encode(Y, _place), rescaling == "slack")
+
+    def class_scores(self, inputs: Matrix, w: Floats) -> Floats:
+        """⟨w, Ψ(x, y)⟩ as (examples, classes)."""
+        self._check_width(inputs)
+        codes = self._codes()
+        scores = np.empty((inputs.shape[0], codes.shape[0]))
+        code_rows = make_rows(codes.indptr, codes.indices, codes.data)
+        w = self._check_weights(w, self.n_features_)
+        score_classes(self._rows(inputs), code_rows, w, np.empty(codes.shape[1]), scores)
+        return scores
+
+    def predict(self, inputs: Matrix, w: Floats) -> NDArray[Any]:
+        best = np.empty(inputs.shape[0], np.int64)
+        step = _SCORES_AT_ONCE // len(self.labels_) + 1
+        for start in range(0, len(best), step):
+            best[start : start + step] = self.class_scores(inputs[start : start + step], w).argmax(axis=1)
+        return self._labels().decode(best)
+
+    def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
+        return 1.0 + super().score(Y, predictions, sample_weight)
+
+    def losses(self, Y: list[Any], predictions: Any) -> Floats:
+        return np.fromiter(map(self._cost(), Y, predictions.tolist()), np.float64, len(Y))
+
+    def metrics(self, Y: list[Any], predictions: Any) -> dict[str, float]:
+        return {"accuracy": float(np.mean(self.losses(Y, predictions) == 0))}
+
+    def _size(self, width: int) -> int:
+        return (width + self.intercept) * self._codes().shape[1]
+
+    def _rows(self, matrix: Matrix) -> Rows:
+        return lay_out(matrix, self._codes().shape[1], [np.arange(matrix.shape[0])] if self.intercept else [])
+
+
+def _place(index: int) -> str:
+    return f"example {index}"
+
+
+class Binary(Flat):
+    """Two classes, with Ψ(x, y) = y·x for y in {−1, 1} and the 0/1 loss: the ordinary SVM.
+
+    X is (examples, features), dense or sparse. The weights are one for each feature, then the intercept.
+    The minimiser is half that of scikit-learn's `LinearSVC(loss="hinge")` with four times the C.
+
+    Parameters
+    ----------
+    labels : the label for y = −1, then that for y = 1. By default, the two in the data, sorted.
+    intercept : whether to add a feature that is always 1. Its weight is regularised like any other.
+    """
+
+    def __init__(self, *, labels: Any = None, intercept: bool = True) -> None:
+        self.labels = labels
+        self.intercept = intercept
+
+    def _codes(self) -> Matrix:
+        labels = self._labels().values
+        if len(labels) != 2:
+            raise InputError(f"Binary needs two classes, but there are {len(labels)}: {labels!r:.200}; use Multiclass")
+        return Matrix([[-1.0], [1.0]])
+
+    def carry_over(self, previous: Self, w: Floats, size: int) -> Floats:
+        carried = np.zeros((size, 1))
+        self._carry_matrix(previous, w[:, None], np.zeros(1, np.int64), carried)
+        swapped = previous.labels_ == self.labels_[::-1]
+        return -carried.ravel() if swapped else carried.ravel()
+
+
+class Multiclass(Flat):
+    """One class of many, with a weight for each feature and class (Crammer and Singer 2001).
+
+    X is (examples, features), dense or sparse. The weights are a (features, classes) matrix flattened row
+    by row, with the intercept as its last row.
+
+    Parameters
+    ----------
+    costs : Δ as a matrix indexed [true class, predicted class], in the order of `labels`. It is zero on
+        the diagonal and positive elsewhere. By default every mistake costs 1.
+    labels : every class. By default, those in the data, sorted.
+    intercept : whether to add a feature that is always 1. Its weights are regularised like any other.
+    """
+
+    def __init__(self, *, costs: ArrayLike | None = None, labels: Any = None, intercept: bool = True) -> None:
+        self.costs = costs
+        self.labels = labels
+        self.intercept = intercept
+
+    def _codes(self) -> Matrix:
+        count = len(self._labels())
+        return Matrix((np.ones(count), np.arange(count), np.arange(count + 1)), shape=(count, count))
+
+    def carry_over(self, previous: Self, w: Floats, size: int) -> Floats:
+        carried = np.zeros(size).reshape(-1, len(self.labels_))
+        self._carry_matrix(previous, w.reshape(-1, len(previous.labels_)), self._new_numbers(previous), carried)
+        return carried.ravel()

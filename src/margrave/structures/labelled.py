@@ -1,0 +1,109 @@
+"""What structures share that give labels to rows of numeric features."""
+
+import copy
+from abc import abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from margrave.arrays import Floats, Ints
+from margrave.errors import InputError
+from margrave.features.labels import Labels, Place, distinct_labels, in_order
+from margrave.features.matrices import Matrix
+from margrave.rows import check_size
+from margrave.structures.base import Structure
+
+
+class Labelled(Structure):
+    """Its weights begin with a matrix: a row for each feature, then the intercept's rows."""
+
+    labels: Any
+    costs: Any = None
+    intercept: bool
+
+    labels_: list[Any]
+    n_features_: int
+
+    @abstractmethod
+    def _size(self, width: int) -> int:
+        """The number of weights for inputs with `width` features."""
+
+    def _fitted(self, width: int, used: list[Any], place: Place, previous: Self | None) -> Self:
+        """A copy for data with `width` features and the labels `used`."""
+        known = [] if previous is None else previous.labels_
+        labels = self.labels
+        if labels is None:
+            labels = in_order(dict.fromkeys(known + distinct_labels(used, place)))
+        if previous is not None and width < previous.n_features_:
+            raise InputError(
+                f"X has {width} features, but the model being continued has {previous.n_features_}; "
+                "keep its columns, and add new ones at the end"
+            )
+        if previous is not None and previous.intercept != self.intercept:
+            raise InputError(f"the model being continued has intercept={previous.intercept}; keep it so")
+        fitted = copy.copy(self)
+        fitted._adopt(labels, width)
+        return fitted
+
+    def _adopt(self, labels: Any, width: int) -> None:
+        name = type(self).__name__
+        if not isinstance(self.intercept, bool | np.bool):
+            raise InputError(f"intercept must be True or False, not {self.intercept!r}")
+        self._table = Labels(labels, self.costs)
+        self.labels_, self.n_features_ = self._table.values, width
+        if len(self.labels_) < 2:
+            raise InputError(f"there is one class only, {self.labels_!r:.60}; {name} needs at least two")
+        if width < 1:
+            raise InputError("the data has no features")
+        check_size(self._size(width), f"{width:,} features and {len(self.labels_):,} labels")
+
+    def _labels(self) -> Labels:
+        """The labels that were learned or, before any fit, given."""
+        if hasattr(self, "_table"):
+            return self._table
+        if self.labels is None:
+            raise InputError(
+                f"this {type(self).__name__} does not know its labels yet; "
+                "pass labels=, or use the fitted copy in the estimator's problem_"
+            )
+        return Labels(self.labels, self.costs)
+
+    def _cost(self) -> Any:
+        """The cost of one label for another, as a function. The default needs no list of labels."""
+        return (Labels([]) if self.costs is None else self._labels()).cost
+
+    def _check_width(self, matrix: Matrix) -> None:
+        if matrix.shape[0] and matrix.shape[1] != self.n_features_:
+            raise InputError(f"X has {matrix.shape[1]} features, but the model has {self.n_features_}")
+
+    def _check_weights(self, w: Any, width: int) -> Floats:
+        """A caller's weights in the form that kernels take."""
+        w = np.require(w, np.float64, ["C", "W"])
+        if w.shape != (self._size(width),):
+            raise InputError(f"w has shape {w.shape}, but {width} features need {self._size(width)} weights")
+        return w
+
+    def _vector(self, x: Any, size: int, positions: Ints, values: Floats) -> Any:
+        """Ψ from its terms: sparse if x is."""
+        vector = sparse.coo_array((values, (positions,)), shape=(size,))
+        return vector.tocsr() if sparse.issparse(x) else vector.toarray()
+
+    def _carry_matrix(self, previous: Self, old: Floats, columns: Ints, new: Floats) -> None:
+        """Copy the `old` matrix's columns into `columns` of the `new` one, which may have more features."""
+        kept = columns >= 0
+        new[: previous.n_features_, columns[kept]] = old[: previous.n_features_, kept]
+        new[self.n_features_ :, columns[kept]] = old[previous.n_features_ :, kept]
+
+    def _new_numbers(self, previous: Self) -> Ints:
+        """The number here of each label of `previous`, or -1."""
+        numbers = {label: number for number, label in enumerate(self.labels_)}
+        return np.array([numbers.get(label, -1) for label in previous.labels_])
+
+    def state(self) -> dict[str, Any]:
+        return {"labels": self.labels_, "features": self.n_features_}
+
+    def restore(self, state: dict[str, Any], size: int) -> None:
+        self._adopt(state["labels"], int(state["features"]))
+        if size != self._size(self.n_features_):
+            raise ValueError(f"{size} weights for {self.n_features_} features and {len(self.labels_)} labels")
