@@ -1,0 +1,44 @@
+"""What the command line says when something is wrong, and how users' text reaches a terminal."""
+
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from margrave.errors import InputError
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """The text with its control characters spelled out, so that a terminal shows them rather than obeys."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def say(message: str) -> None:
+    """Write a message to standard error."""
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def plain_messages() -> Iterator[None]:
+    """Show warnings as one line, and end on bad input with a message and no traceback."""
+
+    def show_warning(message: Any, *place: Any, **more: Any) -> None:
+        say(f"Warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show_warning
+        try:
+            yield
+        except InputError as error:
+            raise click.ClickException(printable(str(error))) from None
+        except MemoryError:
+            raise click.ClickException("there is not enough memory for this job") from None
+        except KeyboardInterrupt:
+            say("Interrupted.")
+            raise SystemExit(130) from None

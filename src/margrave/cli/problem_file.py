@@ -1,0 +1,91 @@
+"""A user's problem, from a Python file that they name."""
+
+import importlib.util
+import inspect
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeGuard
+
+from margrave.errors import InputError
+from margrave.problem import Problem
+
+_NAME = re.compile(r"(?P<path>.+\.py)(?::(?P<member>\w+))?", re.IGNORECASE)
+_MODULE = "_margrave_problem"
+
+
+def names_a_file(name: str) -> bool:
+    """Whether a name has the form FILE.py or FILE.py:Class."""
+    return _NAME.fullmatch(name) is not None
+
+
+class ProblemFile:
+    """Runs the file as a module, and finds the problem in it."""
+
+    def __init__(self, name: str) -> None:
+        match = _NAME.fullmatch(name)
+        if match is None:
+            raise InputError(f"{name!r} does not name a problem; write FILE.py or FILE.py:Class")
+        self.path = match["path"]
+        self._location = Path(self.path).resolve()
+        spec = importlib.util.spec_from_file_location(_MODULE, self._location)
+        if not self._location.is_file() or spec is None or spec.loader is None:
+            raise InputError(f"{self.path} cannot be read: there is no such Python file")
+
+        # As when the file is run as a script, it can import its neighbours.
+        sys.path.insert(0, str(self._location.parent))
+        self._module = sys.modules[_MODULE] = importlib.util.module_from_spec(spec)
+        with self.explaining_errors():
+            spec.loader.exec_module(self._module)
+            self.problem = self._find(match["member"])
+
+    def function(self, name: str) -> Callable[..., Any] | None:
+        """A function that the file defines or imports."""
+        function = getattr(self._module, name, None)
+        return function if callable(function) else None
+
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        """Turn an exception that came through the user's file into a message with its line there."""
+        try:
+            yield
+        except InputError:
+            raise
+        except SyntaxError as error:
+            raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}") from None
+        except Exception as error:
+            frames = [f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename) == self._location]
+            if not frames:
+                raise
+            what = " ".join(line.strip() for line in traceback.format_exception_only(error))
+            raise InputError(f"{self.path}, line {frames[-1].lineno}, in {frames[-1].name}: {what}") from None
+
+    def _find(self, member: str | None) -> Problem:
+        members = vars(self._module)
+        classes = [name for name, value in members.items() if _is_problem_class(value) and value.__module__ == _MODULE]
+        if member is None and len(classes) != 1:
+            raise InputError(
+                f"{self.path} defines {len(classes)} subclasses of margrave.Problem ({', '.join(classes) or 'none'}); "
+                f"expected one, or a name as in {self.path}:Name"
+            )
+        member = member or classes[0]
+        found = members.get(member)
+        if isinstance(found, Problem):
+            return found
+        if not _is_problem_class(found):
+            raise InputError(f"{self.path} has no Problem named {member}")
+        try:
+            inspect.signature(found).bind()
+        except TypeError:
+            raise InputError(
+                f"{member} needs arguments; make an instance in {self.path}, as in problem = {member}(...), "
+                f"and name it as {self.path}:problem"
+            ) from None
+        return found()
+
+
+def _is_problem_class(value: Any) -> TypeGuard[type[Problem]]:
+    return isinstance(value, type) and issubclass(value, Problem)

@@ -1,0 +1,182 @@
+"""`StructuredSVM` and `load`."""
+
+import signal
+import warnings
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from margrave.arrays import Floats
+from margrave.cuts import Rescaling
+from margrave.errors import InputError
+from margrave.fitting import fit_model
+from margrave.problem import Problem
+from margrave.report import Report
+from margrave.settings import SAVED, as_sample_weights
+from margrave.storage.atomic import PathLike
+from margrave.storage.model_file import Model, read_model, write_model
+
+_BATCH = 256
+
+
+class StructuredSVM(BaseEstimator):
+    """A structured SVM. It minimises ½‖w‖² + C Σ s_i L_i(w), and predicts argmax_y ⟨w, Ψ(x, y)⟩.
+
+    Parameters
+    ----------
+    problem : a structure from `margrave.structures`, or a `Problem` of your own.
+    C : the weight of the training loss. It multiplies a sum over examples, not a mean.
+    rescaling : "margin" or "slack", the two upper bounds L_i on the loss.
+    solver : "dual", "n-slack" or "1-slack". All find the same optimum; "dual" is the quickest.
+    tol : training stops at this relative duality gap.
+    squared_slacks : use L_i² in place of L_i. The 1-slack solver cannot.
+    signs : constraints on `coef_`, as an array of its size or as {index: sign}. 1 keeps a weight from
+        going negative, -1 from going positive, and 0 leaves it free.
+    max_passes, time_limit : stop after so many passes or seconds; None is no limit. One more pass then
+        measures the gap reached.
+    memory_limit : megabytes for the solver's cuts. Past it they are merged, which slows convergence.
+    warm_start : start from the last fit or from the model loaded. The optimum is that of the new data and
+        settings; new labels, and new features after the old ones, are allowed.
+    checkpoint : a file that is kept up to date with the progress of `fit`.
+    resume : continue from `checkpoint` if it exists.
+    n_jobs : threads that decode for a built-in structure in `fit`; -1 is every core. The weights do not
+        depend on it.
+    random_state : the seed for the order of the examples.
+    verbose : show progress on standard error.
+
+    Attributes
+    ----------
+    coef_ : w, as one flat vector that lines up with `problem_.joint_feature`.
+    problem_ : a copy of the problem, which knows the labels and features of the training data.
+    report_ : a `Report` on how the fit ended and how close to the optimum it is.
+
+    Examples
+    --------
+    >>> from margrave.structures import Multiclass
+    >>> svm = StructuredSVM(Multiclass(), C=10).fit([[0, 1], [1, 0], [-1, -1]], ["up", "right", "back"])
+    >>> svm.predict([[0, 2]]).tolist(), svm.report_.certified
+    (['up'], True)
+    """
+
+    coef_: Floats
+    problem_: Any
+    report_: Report
+
+    # The command line notes here how it read the training file, for the model file and the checkpoint.
+    _source: dict[str, Any] | None = None
+
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        C: float = 1.0,
+        rescaling: Rescaling = "margin",
+        solver: str = "dual",
+        tol: float = 0.01,
+        squared_slacks: bool = False,
+        signs: ArrayLike | dict[int, int] | None = None,
+        max_passes: int | None = 1000,
+        time_limit: float | None = None,
+        memory_limit: float = 1024,
+        warm_start: bool = False,
+        checkpoint: PathLike | None = None,
+        resume: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.problem = problem
+        self.C = C
+        self.rescaling = rescaling
+        self.solver = solver
+        self.tol = tol
+        self.squared_slacks = squared_slacks
+        self.signs = signs
+        self.max_passes = max_passes
+        self.time_limit = time_limit
+        self.memory_limit = memory_limit
+        self.warm_start = warm_start
+        self.checkpoint = checkpoint
+        self.resume = resume
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, Y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from inputs X and their true outputs Y, with a weight s_i for each pair.
+
+        A fit that ends uncertified gives a ConvergenceWarning. Ctrl-C ends it early, with the best weights
+        so far. So does SIGTERM, which is then passed on as SystemExit.
+        """
+        previous = self._current() if self.warm_start and hasattr(self, "coef_") else None
+        outcome = fit_model(self.get_params(deep=False), X, Y, sample_weight, previous, self._source or {})
+        self._adopt(outcome.model)
+        if outcome.warn:
+            warnings.warn(self.report_.message, ConvergenceWarning, stacklevel=2)
+        if outcome.signal == signal.SIGTERM:
+            raise SystemExit(128 + signal.SIGTERM)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """The best output for each input: an array of classes for flat structures, and otherwise a list."""
+        structure = self._current().structure
+        return structure.predict(structure.inputs(X), self.coef_)
+
+    def score(self, X: Any, Y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """How good the predictions are; higher is better.
+
+        For the built-in structures it is 1 less the mean loss of a label, which under the default loss is
+        the accuracy. For a problem of your own it is the negative of the mean loss.
+        """
+        structure = self._current().structure
+        inputs, outputs = structure.pairs(X, Y)
+        weights = as_sample_weights(sample_weight, len(outputs))
+        return structure.score(outputs, structure.predict(inputs, self.coef_), weights)
+
+    def losses_and_bounds(self, X: Any, Y: Any) -> tuple[Floats, Floats]:
+        """For each example, the loss Δ(y_i, ŷ(x_i)) of the prediction, and its bound L_i(w) ≥ Δ.
+
+        The examples with the largest bounds are those that the model finds hardest to believe, and so the
+        first to check for a wrong label. Where the search for L_i is not exact, this is an upper bound on it.
+        """
+        model = self._current()
+        inputs, outputs = model.structure.pairs(X, Y)
+        losses = model.structure.losses(outputs, model.structure.predict(inputs, model.weights))
+        oracle = model.structure.oracle(inputs, outputs, model.settings["rescaling"])
+        batches = np.array_split(np.arange(len(outputs)), len(outputs) // _BATCH + 1)
+        return losses, np.concatenate([oracle.cuts(batch, model.weights).bounds for batch in batches])
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to a file, atomically. The file holds numbers and text, and never code."""
+        write_model(path, replace(self._current(), resumable=None))
+
+    def _current(self) -> Model:
+        """The model, with any change that the user has made to `coef_`."""
+        check_is_fitted(self, "coef_")
+        weights = np.require(self.coef_, np.float64, ["C", "W"])
+        if weights.shape != self._model.weights.shape:
+            raise InputError(f"coef_ has shape {weights.shape}, but the model has {len(self._model.weights)} weights")
+        return replace(self._model, weights=weights)
+
+    def _adopt(self, model: Model) -> None:
+        self._model = model
+        self.coef_, self.problem_, self.report_ = model.weights, model.structure.problem, model.report
+
+
+def load(path: PathLike, problem: Problem | None = None) -> StructuredSVM:
+    """Read a model or a checkpoint.
+
+    A model file never causes an import, so a problem of your own must be given again as `problem`. A built-in
+    structure comes from the file, with its parameters.
+    """
+    model = read_model(path, problem)
+    if set(model.settings) != {*SAVED, "random_state"}:
+        raise InputError(f"{path} is damaged: it has the settings {sorted(model.settings)!r:.200}")
+    svm = StructuredSVM(model.structure.problem.__sklearn_clone__(), **model.settings)
+    svm._adopt(model)
+    return svm

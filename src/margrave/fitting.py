@@ -1,0 +1,99 @@
+"""One fit, from data and parameters to a model: warm starts and checkpoints around the training loop."""
+
+import hashlib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from margrave.cuts import Oracle
+from margrave.errors import InputError
+from margrave.report import Report
+from margrave.settings import as_sample_weights, make_plan, saved_settings
+from margrave.signs import as_signs, combine_signs
+from margrave.solvers.base import Objective
+from margrave.solvers.snapshot import is_sound
+from margrave.storage.atomic import check_writable
+from margrave.storage.model_file import Model, Resumable, read_model, write_model
+from margrave.structures.base import Structure
+from margrave.structures.registry import as_structure
+from margrave.training.display import open_display
+from margrave.training.interrupts import Interrupts
+from margrave.training.loop import Start, Training
+from margrave.training.pacing import Pacer
+
+
+class Outcome(NamedTuple):
+    """A model, the signal that cut its training short, and whether its report calls for a warning."""
+
+    model: Model
+    signal: int | None
+    warn: bool
+
+
+def fit_model(
+    params: dict[str, Any], X: Any, Y: Any, sample_weight: Any, previous: Model | None, source: dict[str, Any]
+) -> Outcome:
+    """Train with the estimator's `params`, continuing from `previous` if it is given."""
+    plan, checkpoint = make_plan(params), params["checkpoint"]
+    if checkpoint is not None:
+        check_writable(checkpoint)
+    structure = as_structure(params["problem"])
+    if previous and type(previous.structure) is not type(structure):
+        raise InputError(f"a model of {previous.structure.problem!r} cannot be continued as {structure.problem!r}")
+    inputs, outputs = structure.pairs(X, Y)
+    penalties = float(params["C"]) * as_sample_weights(sample_weight, len(outputs))
+    structure = structure.fitted(inputs, outputs, previous.structure if previous else None)
+    oracle = structure.oracle(inputs, outputs, params["rescaling"])
+    signs = combine_signs(
+        as_signs(params["signs"], oracle.size, "signs"),
+        as_signs(structure.weight_signs(), oracle.size, "weight_signs()"),
+    )
+
+    fingerprint = _fingerprint(oracle) if checkpoint is not None or params["warm_start"] else None
+    if params["resume"] and Path(checkpoint).exists():
+        previous = read_model(checkpoint, structure.problem)
+        if previous.resumable is None:
+            raise InputError(f"{checkpoint} is a finished model and not a checkpoint; name another file")
+        if previous.resumable.fingerprint != fingerprint:
+            raise InputError(
+                f"{checkpoint} was made with other data, another problem or another rescaling; "
+                "to start afresh, do not resume, or name another checkpoint"
+            )
+    start = _start_from(previous, structure, oracle, fingerprint) if previous else None
+
+    def model(report: Report) -> Model:
+        progress = Resumable(fingerprint, training.solver.snapshot()) if fingerprint else None
+        return Model(structure, training.weights(), report, saved_settings(params), source, progress)
+
+    def write_checkpoint() -> None:
+        if checkpoint is not None:
+            write_model(checkpoint, model(training.report("interrupted")))
+
+    objective = Objective(penalties, bool(params["squared_slacks"]), signs)
+    with Interrupts() as interrupts, open_display(params["verbose"]) as display:
+        training = Training(oracle, objective, plan, start, interrupts)
+        result = model(training.run(display, Pacer(write_checkpoint)))
+        if checkpoint is not None:
+            write_model(checkpoint, result)
+    expected = result.report.certified or (oracle.heuristic and result.report.stop_reason == "converged")
+    return Outcome(result, interrupts.received, not expected)
+
+
+def _start_from(previous: Model, structure: Structure, oracle: Oracle, fingerprint: str | None) -> Start:
+    weights = structure.carry_over(previous.structure, previous.weights, oracle.size)
+    # A cut of other data is no lower bound for this data, and would make the certificate false.
+    if previous.resumable is None or previous.resumable.fingerprint != fingerprint:
+        return Start(weights, None)
+    if not is_sound(previous.resumable.snapshot, oracle.examples, oracle.size, oracle.rows):
+        raise InputError("the checkpoint is damaged: its cuts do not fit the data")
+    return Start(weights, previous.resumable.snapshot)
+
+
+def _fingerprint(oracle: Oracle) -> str:
+    digest = hashlib.sha256()
+    for item in oracle.identity():
+        array = np.asarray(item, order="C")
+        digest.update(repr(array.shape).encode())
+        digest.update(array.data)
+    return digest.hexdigest()

@@ -1,0 +1,181 @@
+"""The svmlight format: `label qid:3 1:0.5 7:2 # comment`, one row a line.
+
+scikit-learn's reader is not used because it refuses unsorted indices and labels that are words, names no
+line in its errors, and takes quadratic time with qid.
+"""
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Floats, Ints
+from margrave.errors import InputError
+from margrave.features.matrices import Matrix, Sequences
+from margrave.formats.text import display_name, numbered_lines
+from margrave.rows import MAX_WEIGHTS
+
+_NUMBER = r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
+_PAIR = rf"[0-9]++:{_NUMBER}"
+_LINE = re.compile(
+    rf"(?:(?!qid:|[0-9]++:)(?P<label>\S++)\s*+)?(?:qid:(?P<qid>\S++)\s*+)?(?P<pairs>(?:{_PAIR}(?:\s++|$))*+)",
+    re.ASCII | re.IGNORECASE,
+)
+_CHUNK = 2**20
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows of a file, with its feature indices as they are written."""
+
+    name: str
+    lines: Ints
+    labels: list[Any]
+    qids: list[str | None]
+    starts: Ints
+    indices: Ints
+    values: Floats
+
+    def error(self, row: int, message: str) -> InputError:
+        """An error at a row's line."""
+        return InputError(f"{self.name}, line {self.lines[row]}: {message}")
+
+    def lowest_index(self) -> int:
+        """0 if the file uses index 0, and otherwise 1."""
+        return int(self.indices.min(initial=1))
+
+    def width(self, base: int) -> int:
+        """The number of columns that hold every feature, if indices count from `base`."""
+        return int(self.indices.max(initial=base - 1)) + 1 - base
+
+    def matrix(self, base: int, width: int) -> Matrix:
+        """The features as `width` columns. Any that fall outside are left out."""
+        columns = self.indices - base
+        kept = (columns >= 0) & (columns < width) & (self.values != 0)
+        starts = np.concatenate([[0], np.cumsum(kept)])[self.starts]
+        return Matrix((self.values[kept], columns[kept], starts), shape=(len(self.lines), width))
+
+    def required_labels(self) -> list[Any]:
+        """The labels, where every row must have one."""
+        if None in self.labels:
+            raise self.error(self.labels.index(None), "no label; expected one at the start of the line")
+        return self.labels
+
+    def sequences(self, matrix: Matrix) -> Sequences:
+        """The rows of `matrix`, grouped by qid."""
+        starts, seen = [], set()
+        for row, qid in enumerate(self.qids):
+            if qid is None:
+                raise self.error(row, "no qid; the tokens of one sequence need the same qid:N after the label")
+            if row == 0 or qid != self.qids[row - 1]:
+                if qid in seen:
+                    raise self.error(row, f"qid {qid!r:.40} was used earlier; keep a sequence's lines together")
+                seen.add(qid)
+                starts.append(row)
+        return Sequences(matrix, np.array([*starts, len(self.qids)], np.int64))
+
+    def label_sequences(self, sequences: Sequences) -> list[list[Any]]:
+        """The labels, grouped as `sequences` are."""
+        labels = self.required_labels()
+        return [labels[start:end] for start, end in pairwise(sequences.starts.tolist())]
+
+
+def read_svmlight(path: str, encoding: str = "utf-8") -> Table:
+    """Read and check a file. Labels and qids may be missing; whoever needs them asks the table."""
+    name = display_name(path)
+    lines, labels, qids, counts = [], [], [], [0]
+    numbers, pending, pending_size = [], [], 0
+    for number, line in numbered_lines(path, encoding):
+        text = line.partition("#")[0].strip()
+        if not text:
+            continue
+        match = _LINE.fullmatch(text)
+        if match is None:
+            raise InputError(f"{name}, line {number}: {_what_is_wrong(text)}")
+        lines.append(number)
+        labels.append(match["label"])
+        qids.append(match["qid"])
+        counts.append(match["pairs"].count(":"))
+        pending.append(match["pairs"])
+        pending_size += len(text)
+        if pending_size > _CHUNK:
+            numbers.append(_parse_pairs(pending))
+            pending, pending_size = [], 0
+    if not lines:
+        raise InputError(f"{name} has no examples")
+
+    indices, values = np.concatenate([*numbers, _parse_pairs(pending)]).T
+    meanings = {label: _parse_label(label) for label in set(labels)}
+    table = Table(
+        name,
+        np.array(lines),
+        [meanings[label] for label in labels],
+        qids,
+        np.cumsum(counts),
+        np.minimum(indices, MAX_WEIGHTS + 1).astype(np.int64),
+        values.copy(),
+    )
+    _check_features(table)
+    _check_labels(table)
+    return table
+
+
+def _parse_pairs(texts: list[str]) -> Floats:
+    return np.fromstring(" ".join(texts).replace(":", " ").strip(), sep=" ").reshape(-1, 2)
+
+
+def _parse_label(label: str | None) -> Any:
+    """A number where the label is one, so that +1, 1 and 1.0 are the same class."""
+    if label is None or len(label) > 100 or not re.fullmatch(_NUMBER, label):
+        return label
+    if re.fullmatch("[-+]?[0-9]+", label):
+        return int(label)
+    return int(float(label)) if float(label).is_integer() else float(label)
+
+
+def _what_is_wrong(text: str) -> str:
+    expected = "expected a label and then index:value pairs, separated by spaces"
+    for position, field in enumerate(re.findall(r"\S+", text, re.ASCII)):
+        index, _, value = field.partition(":")
+        if re.fullmatch(_PAIR, field) or (position < 2 and index.lower() == "qid" and value):
+            continue
+        if position == 0 and not (index.isdigit() and index != field):
+            continue
+        if index.isdigit() and value.lower().lstrip("+-") in ("nan", "inf", "infinity"):
+            return f"feature {index:.20} is {value}; replace NaN and infinity before use"
+        if re.fullmatch("[0-9]+:[-+]?[0-9]+,[0-9]+", field):
+            return f"{field!r:.40} has a comma in its value; write decimals with a point"
+        return f"found {field!r:.40}; {expected} (start a title or a comment with #)"
+    return expected
+
+
+def _check_features(table: Table) -> None:
+    rows = np.repeat(np.arange(len(table.lines)), np.diff(table.starts))
+    for entry in np.flatnonzero(table.indices > MAX_WEIGHTS)[:1]:
+        raise table.error(rows[entry], f"a feature index is above the limit of {MAX_WEIGHTS:,}")
+    for entry in np.flatnonzero(~np.isfinite(table.values))[:1]:
+        raise table.error(rows[entry], f"feature {table.indices[entry]} is too large to hold as a number")
+    keys = np.sort(rows * (MAX_WEIGHTS + 1) + table.indices, kind="stable")
+    for key in keys[1:][keys[1:] == keys[:-1]][:1]:
+        row, index = divmod(int(key), MAX_WEIGHTS + 1)
+        raise table.error(row, f"feature {index} is given twice")
+
+
+def _check_labels(table: Table) -> None:
+    """A title, a row of a CSV file or a set of labels would each pass for a class of its own."""
+    bare = (np.diff(table.starts) == 0) & np.array([qid is None for qid in table.qids])
+    in_use = {label for label, alone in zip(table.labels, bare, strict=True) if not alone}
+    doubtful = {
+        label
+        for label in set(table.labels)
+        if isinstance(label, str) and (label not in in_use or re.fullmatch("[0-9]+(,[0-9]+)+", label))
+    }
+    for row, label in enumerate(table.labels if doubtful else []):
+        if label in doubtful:
+            raise table.error(
+                row,
+                f"found {label!r:.40}; expected one label and then index:value pairs, separated by spaces "
+                "(start a title or a comment with #)",
+            )

@@ -1,0 +1,100 @@
+"""The estimator's parameters, checked and turned into what the training loop takes."""
+
+import math
+import os
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from margrave.arrays import Floats
+from margrave.errors import InputError
+from margrave.solvers import SOLVERS
+from margrave.training.loop import Plan
+
+SAVED = ("C", "rescaling", "solver", "tol", "squared_slacks", "signs", "max_passes", "time_limit", "memory_limit")
+"""The parameters that a model file keeps. Paths, threads and display belong to the machine, not the model."""
+
+
+def make_plan(params: dict[str, Any]) -> Plan:
+    """Check every parameter that does not depend on the data."""
+    _choice(params, "rescaling", ("margin", "slack"))
+    solver = SOLVERS[_choice(params, "solver", SOLVERS)]
+    for name in ("squared_slacks", "warm_start", "resume"):
+        _choice(params, name, (False, True))
+    if params["squared_slacks"] and not solver.takes_squared_slacks:
+        able = " or ".join(repr(name) for name, kind in SOLVERS.items() if kind.takes_squared_slacks)
+        raise InputError(f"the {params['solver']} solver cannot take squared slacks; use the solver {able}")
+    if params["resume"] and params["checkpoint"] is None:
+        raise InputError("resume needs a checkpoint file to resume from")
+    if _positive(params, "C") == math.inf:
+        raise InputError("C must be finite")
+    if not (isinstance(params["tol"], Real) and 0 <= float(params["tol"]) < 1):
+        raise InputError(f"tol is a relative gap, at least 0 and below 1, not {params['tol']!r}")
+    return Plan(
+        solver=solver,
+        tol=float(params["tol"]),
+        max_passes=math.inf if params["max_passes"] is None else _positive(params, "max_passes", Integral),
+        time_limit=math.inf if params["time_limit"] is None else _positive(params, "time_limit"),
+        budget=_positive(params, "memory_limit") * 2**20,
+        threads=_threads(params["n_jobs"]),
+        seed=seed_from(params["random_state"]),
+    )
+
+
+def saved_settings(params: dict[str, Any]) -> dict[str, Any]:
+    """The parameters for the model file."""
+    seed = params["random_state"]
+    return {name: params[name] for name in SAVED} | {"random_state": seed if isinstance(seed, Integral) else None}
+
+
+def as_sample_weights(given: Any, examples: int) -> Floats:
+    """One weight an example, none negative and not all zero."""
+    if given is None:
+        return np.ones(examples)
+    try:
+        weights = np.array(given, dtype=np.float64)
+    except (ValueError, TypeError):
+        raise InputError("sample_weight must be a list of numbers") from None
+    if weights.shape != (examples,):
+        raise InputError(f"sample_weight has shape {weights.shape}, but there are {examples} examples")
+    for index in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1]:
+        raise InputError(f"example {index}: sample_weight is {weights[index]:g}; it must be finite and not negative")
+    if not weights.any():
+        raise InputError("sample_weight is zero for every example")
+    return weights
+
+
+def seed_from(random_state: Any) -> int:
+    """A seed from None, an integer, or one of NumPy's random generators."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    try:
+        return int(check_random_state(random_state).randint(2**31 - 1))
+    except ValueError:
+        raise InputError(
+            f"the seed must be None, an integer from 0 to 2³² − 1 or a generator, not {random_state!r}"
+        ) from None
+
+
+def _choice(params: dict[str, Any], name: str, choices: Collection[Any]) -> Any:
+    if not any(isinstance(params[name], str | int | np.bool) and params[name] == choice for choice in choices):
+        raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {params[name]!r}")
+    return params[name]
+
+
+def _positive(params: dict[str, Any], name: str, kind: type = Real) -> float:
+    value = params[name]
+    if not (isinstance(value, kind) and params[name] > 0):
+        raise InputError(f"{name} must be a positive {'integer' if kind is Integral else 'number'}, not {value!r}")
+    return float(params[name])
+
+
+def _threads(n_jobs: Any) -> int:
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise InputError(f"n_jobs must be a positive integer, or -1 for every core, not {n_jobs!r}")
+    return int(n_jobs) if int(n_jobs) > 0 else max((os.cpu_count() or 1) + 1 + int(n_jobs), 1)

@@ -1,0 +1,74 @@
+"""The file format: safetensors, with a JSON header, a format version and a checksum in its metadata."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+
+from margrave.errors import InputError
+from margrave.storage.atomic import PathLike, write_atomically
+
+FORMAT_VERSION = 1
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def write_container(path: PathLike, header: Any, arrays: Arrays) -> None:
+    """Write a header that JSON can hold, and numeric arrays."""
+    text = json.dumps(header, allow_nan=False)
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    metadata = {"margrave_format": str(FORMAT_VERSION), "header": text, "sha256": _checksum(text, arrays)}
+    write_atomically(path, safetensors.numpy.save(arrays, metadata))
+
+
+def read_container(path: PathLike) -> tuple[str, Arrays]:
+    """The header's text and the arrays, once the version and the checksum are found right."""
+    try:
+        with Path(path).open("rb") as file:
+            opening = file.read(9)
+        with safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+            _check_version(path, metadata.get("margrave_format"))
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror or error}") from None
+    except (SafetensorError, TypeError):
+        raise InputError(f"{path} {_what_it_is(opening)}") from None
+    text = metadata.get("header", "")
+    if metadata.get("sha256") != _checksum(text, arrays):
+        raise InputError(f"{path} is damaged: its checksum does not match; copy or train it again")
+    return text, arrays
+
+
+def _check_version(path: PathLike, version: str | None) -> None:
+    if version is None:
+        raise InputError(f"{path} is a safetensors file, but not a margrave model")
+    if version != str(FORMAT_VERSION):
+        raise InputError(
+            f"{path} has format version {version:.20}, which is newer than this margrave reads "
+            f"({FORMAT_VERSION}); upgrade margrave"
+        )
+
+
+def _what_it_is(opening: bytes) -> str:
+    """A safetensors file opens with the header's length in eight bytes, and then the header's brace."""
+    if not opening:
+        return "is empty; expected a margrave model"
+    if opening[4:] == b"\0\0\0\0{":
+        return "is truncated or damaged; copy or train it again"
+    if opening.isascii() and b"\0" not in opening:
+        return "is a text file, not a margrave model"
+    return "is not a margrave model"
+
+
+def _checksum(text: str, arrays: Arrays) -> str:
+    digest = hashlib.sha256(text.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(json.dumps([name, array.dtype.name, array.shape]).encode())
+        digest.update(array.data)
+    return digest.hexdigest()

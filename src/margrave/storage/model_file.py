@@ -1,0 +1,114 @@
+"""What a model file holds. A checkpoint is a model file that also holds the solver's progress."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from margrave import __version__
+from margrave.arrays import Floats
+from margrave.errors import InputError
+from margrave.problem import Problem
+from margrave.report import Report
+from margrave.solvers.snapshot import SavedCuts, SavedPlanes, Snapshot
+from margrave.storage.atomic import PathLike
+from margrave.storage.container import Arrays, read_container, write_container
+from margrave.storage.values import decode, encode
+from margrave.structures.base import Structure
+from margrave.structures.registry import BUILT_IN, as_structure
+
+
+class Resumable(NamedTuple):
+    """A solver's progress, and a hash of the data and problem that it belongs to."""
+
+    fingerprint: str
+    snapshot: Snapshot
+
+
+@dataclass(frozen=True)
+class Model:
+    """All that a fit leaves behind."""
+
+    structure: Structure
+    weights: Floats
+    report: Report
+    settings: dict[str, Any]
+    """The estimator's parameters at the time of the fit, less those that concern only the machine."""
+
+    source: dict[str, Any]
+    """How the command line read the training file."""
+
+    resumable: Resumable | None = None
+
+
+def write_model(path: PathLike, model: Model) -> None:
+    """Write a model, with the solver's progress if it has any."""
+    arrays: Arrays = {"weights": model.weights}
+    task = next((name for name, kind in BUILT_IN.items() if type(model.structure) is kind), None)
+    header = {
+        "written_by": __version__,
+        "task": task,
+        "problem": _encode_each(model.structure.get_params() if task else {}, arrays),
+        "state": _encode_each(model.structure.state(), arrays),
+        "settings": _encode_each(model.settings, arrays),
+        "source": model.source,
+        "report": model.report.as_dict(),
+        "fingerprint": model.resumable and model.resumable.fingerprint,
+    }
+    if model.resumable:
+        penalties, cuts, planes = model.resumable.snapshot
+        arrays["penalties"] = penalties
+        arrays |= {f"cuts.{name}": array for name, array in cuts._asdict().items()}
+        arrays |= {f"planes.{name}": array for name, array in planes._asdict().items()}
+    write_container(path, header, arrays)
+
+
+def read_model(path: PathLike, problem: Problem | None) -> Model:
+    """Read a model. `problem` is needed if it is not built in, since a file never causes an import."""
+    text, arrays = read_container(path)
+    try:
+        header = json.loads(text)
+        structure = _structure(header, arrays, problem)
+        weights = arrays["weights"]
+        if weights.dtype != np.float64 or weights.ndim != 1 or not np.isfinite(weights).all():
+            raise ValueError("the weights are not a vector of finite numbers")
+        structure.restore(_decode_each(header["state"], arrays), len(weights))
+        report, settings = Report.from_dict(header["report"]), _decode_each(header["settings"], arrays)
+        return Model(structure, weights, report, settings, dict(header["source"]), _resumable(header, arrays))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: its parts do not agree ({error!r:.200})") from None
+
+
+def _structure(header: dict[str, Any], arrays: Arrays, problem: Problem | None) -> Structure:
+    task = header["task"]
+    if task is None:
+        if problem is None or isinstance(problem, Structure):
+            raise InputError(
+                f"the model is for a problem of your own, {header['state']['class']!r:.60}; name it again, with "
+                "load(path, problem=...) or on the command line with --problem FILE.py"
+            )
+        return as_structure(problem)
+    if task not in BUILT_IN:
+        raise InputError(f"the model is for the task {task!r:.60}, which this margrave lacks; upgrade margrave")
+    if problem is not None and type(problem) is not BUILT_IN[task]:
+        raise InputError(f"the model is for the built-in task {task}, not for {type(problem).__name__}")
+    return BUILT_IN[task](**_decode_each(header["problem"], arrays))
+
+
+def _resumable(header: dict[str, Any], arrays: Arrays) -> Resumable | None:
+    if header["fingerprint"] is None:
+        return None
+    cuts = SavedCuts._make(arrays[f"cuts.{name}"] for name in SavedCuts._fields)
+    planes = SavedPlanes._make(arrays[f"planes.{name}"] for name in SavedPlanes._fields)
+    return Resumable(header["fingerprint"], Snapshot(arrays["penalties"], cuts, planes))
+
+
+def _encode_each(values: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
+    return {name: encode(value, arrays) for name, value in values.items()}
+
+
+def _decode_each(forms: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
+    return {name: decode(form, arrays) for name, form in forms.items()}

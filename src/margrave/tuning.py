@@ -1,0 +1,110 @@
+"""Choosing C along a warm-started path."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.model_selection import KFold, check_cv
+
+from margrave.arrays import Floats
+from margrave.errors import InputError
+from margrave.estimator import StructuredSVM
+from margrave.settings import as_sample_weights, make_plan, seed_from
+from margrave.structures.registry import as_structure
+
+DEFAULT_CS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What `tune` found.
+
+    Attributes
+    ----------
+    Cs : the values tried, ascending.
+    scores : the estimator's `score` on held-out data, as (values of C, folds).
+    certified : for each value, whether every one of its fits was certified.
+    best_C : the value with the best mean score, and of several the smallest.
+    """
+
+    Cs: tuple[float, ...]
+    scores: Floats
+    certified: tuple[bool, ...]
+    best_C: float
+
+
+def tune(
+    svm: StructuredSVM,
+    X: Any,
+    Y: Any,
+    Cs: Iterable[float] = DEFAULT_CS,
+    *,
+    cv: Any = 5,
+    validation: tuple[Any, Any] | None = None,
+    sample_weight: ArrayLike | None = None,
+) -> Tuning:
+    """Score an estimator at several values of C, each fit starting from the cuts of the one before.
+
+    `svm` gives every other setting and is left as it is. The score is taken on `validation`, a pair (X, Y), if
+    that is given. Otherwise `cv` is a number of shuffled folds, a scikit-learn splitter, or a list of (train,
+    test) indices.
+
+    >>> from sklearn.datasets import load_iris
+    >>> from margrave.structures import Multiclass
+    >>> X, Y = load_iris(return_X_y=True)
+    >>> svm = StructuredSVM(Multiclass(), random_state=0)
+    >>> best_C = tune(svm, X, Y, [0.001, 1]).best_C
+    >>> svm.set_params(C=best_C).fit(X, Y).C
+    1.0
+    """
+    values = list(Cs)
+    for C in values:
+        make_plan(svm.get_params(deep=False) | {"C": C})
+    if not values:
+        raise InputError("there is no value of C to try")
+    path = tuple(sorted({float(C) for C in values}))
+
+    structure = as_structure(svm.problem)
+    inputs, outputs = structure.pairs(X, Y)
+    weights = as_sample_weights(sample_weight, len(outputs))
+
+    def part(indices: Any) -> tuple[Any, list[Any], Floats]:
+        return structure.select(inputs, indices), [outputs[index] for index in indices], weights[indices]
+
+    if validation is None:
+        splits = [(np.asarray(train), np.asarray(test)) for train, test in _splits(cv, outputs, svm.random_state)]
+        folds: Iterable[Any] = ((part(train), part(test)) for train, test in splits)
+    else:
+        folds = [((inputs, outputs, weights), structure.pairs(*validation))]
+
+    results = np.array([list(_walk(svm, path, train, test, fold)) for fold, (train, test) in enumerate(folds, 1)])
+    scores, certified = results.T
+    return Tuning(path, scores, tuple(certified.all(axis=1).tolist()), path[scores.mean(axis=1).argmax()])
+
+
+def _splits(cv: Any, outputs: list[Any], random_state: Any) -> Iterable[tuple[Any, Any]]:
+    if not isinstance(cv, Integral):
+        return check_cv(cv).split(np.zeros(len(outputs)), outputs)
+    if not 2 <= int(cv) <= len(outputs):
+        raise InputError(f"cannot make {cv} folds of {len(outputs)} examples; use from 2 to {len(outputs)}")
+    return KFold(cv, shuffle=True, random_state=seed_from(random_state)).split(np.zeros(len(outputs)))
+
+
+def _walk(
+    svm: StructuredSVM, path: tuple[float, ...], train: Any, test: Any, fold: int
+) -> Iterator[tuple[float, bool]]:
+    walker = clone(svm).set_params(warm_start=True, checkpoint=None, resume=False, verbose=False)
+    for C in path:
+        report = walker.set_params(C=C).fit(*train).report_
+        if report.stop_reason == "interrupted":
+            raise KeyboardInterrupt
+        score = walker.score(*test)
+        if svm.verbose:
+            line = f"fold {fold}  C {C:<8g}  score {score:.4f}  passes {report.passes:4}  time {report.seconds:.1f} s"
+            print(line, file=sys.stderr, flush=True)
+        yield score, report.certified
