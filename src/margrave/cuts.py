@@ -48,6 +48,18 @@ def empty_cuts(count: int, capacity: int) -> Cuts:
     )
 
 
+def join_cuts(batches: list[Cuts]) -> Cuts:
+    """Several batches as one."""
+    return Cuts(
+        np.cumsum(np.concatenate([[0], *(np.diff(cuts.starts) for cuts in batches)])),
+        np.concatenate([cuts.parts[: cuts.starts[-1]] for cuts in batches]),
+        np.concatenate([cuts.coefficients[: cuts.starts[-1]] for cuts in batches]),
+        np.concatenate([cuts.offsets for cuts in batches]),
+        np.concatenate([cuts.values for cuts in batches]),
+        np.concatenate([cuts.bounds for cuts in batches]),
+    )
+
+
 class Oracle(ABC):
     """A problem, its data and a rescaling, seen as a source of cuts."""
 

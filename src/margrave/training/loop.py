@@ -10,7 +10,7 @@ import numpy as np
 
 from margrave.arrays import Floats, Ints
 from margrave.compiling import clock
-from margrave.cuts import DECODER_ROUNDING, Cuts, Oracle
+from margrave.cuts import DECODER_ROUNDING, Cuts, Oracle, join_cuts
 from margrave.errors import InputError
 from margrave.report import Progress, Report, StopReason, relative_gap
 from margrave.solvers.base import Objective, Setup, Solver
@@ -152,20 +152,21 @@ class Training:
         order = self._random.permutation(self._oracle.examples)
         size = int(np.clip(len(order) // 128, 16, 1024))
         for start in range(0, len(order), size):
-            answers = self._interrupts.breakable(partial(self._ask, order[start : start + size], w))
-            if answers is None:
+            examples = order[start : start + size]
+            cuts = self._interrupts.breakable(partial(self._ask, examples, w))
+            if cuts is None:
                 return
-            yield from answers
+            yield examples, cuts
             self._display.advance(min((start + size) / len(order), 1.0))
             self._checkpoint()
 
-    def _ask(self, examples: Ints, w: Floats) -> list[tuple[Ints, Cuts]]:
-        """The whole batch is decoded before the solver sees any of it, so threads do not change the result."""
+    def _ask(self, examples: Ints, w: Floats) -> Cuts:
+        """The solver gets the batch whole, so threads do not change the result."""
         if self._plan.threads == 1 or not self._oracle.parallel:
-            return [(examples, self._oracle.cuts(examples, w))]
+            return self._oracle.cuts(examples, w)
         own, *others = np.array_split(examples, min(self._plan.threads, len(examples)))
-        futures = [(share, self._pool.submit(self._oracle.cuts, share, w)) for share in others]
-        return [(own, self._oracle.cuts(own, w))] + [(share, future.result()) for share, future in futures]
+        futures = [self._pool.submit(self._oracle.cuts, share, w) for share in others]
+        return join_cuts([self._oracle.cuts(own, w), *(future.result() for future in futures)])
 
     def _reason_to_stop(self, just_measured: bool) -> StopReason | None:
         if self._interrupts.received:
