@@ -14,7 +14,8 @@ from numba.core import event
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels write into buffers and never allocate, so they need no reference counting (_nrt), which would
-# cost two atomic operations for every array passed from one kernel to another.
+# cost two atomic operations for every array passed from one kernel to another. The price is that a kernel
+# may return a view to another kernel, but not to Python, which would get the whole array.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 _digests: dict[str, str] = {}

@@ -10,6 +10,7 @@ import numpy as np
 from margrave.arrays import Floats
 from margrave.errors import InputError
 from margrave.problem import Problem
+from margrave.rows import check_size
 from margrave.signs import as_signs
 from margrave.vectors import Vector, as_vector
 
@@ -34,6 +35,7 @@ class Example:
             raise InputError(f"loss(y, y) is {self.gold.loss:g} for y = {y!r:.60}; the true output must cost 0")
         if self.size == 0:
             raise InputError("joint_feature returned an empty vector")
+        check_size(self.size, "the joint features")
 
     def describe(self, y: Any) -> Output:
         """Δ and Ψ of an output."""

@@ -9,7 +9,7 @@ from margrave.compiling import kernel
 from margrave.cuts import DECODER_ROUNDING, Cuts, Oracle, Rescaling, close_cut, empty_cuts, put_term
 from margrave.oracles.examples import Example, blame, random_weights, read_only
 from margrave.oracles.searches import Found, choose_search
-from margrave.rows import check_size, no_rows
+from margrave.rows import no_rows
 from margrave.vectors import Vector
 
 
@@ -19,7 +19,6 @@ class PlainOracle(Oracle):
     def __init__(self, examples: list[Example], rescaling: Rescaling, doubt: str | None) -> None:
         problem = examples[0].problem
         self.examples, self.size, self.rows = len(examples), examples[0].gold.features.size, no_rows()
-        check_size(self.size, "the joint features")
         self.heuristic = problem.heuristic and doubt is None
         self.doubt = "the problem declares its oracle heuristic" if self.heuristic else doubt
         self._examples, self._slack = examples, rescaling == "slack"

@@ -1,5 +1,6 @@
 """The ways to find an example's most violating output, by what the problem offers."""
 
+import inspect
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -15,6 +16,16 @@ from margrave.rows import Rows, dot_rows, make_rows
 from margrave.vectors import Vector
 
 _TABLE_BUDGET = 2**28
+_METHODS = (
+    "joint_feature",
+    "loss",
+    "outputs",
+    "argmax",
+    "loss_augmented_argmax",
+    "slack_argmax",
+    "argmax_per_loss",
+    "weight_signs",
+)
 
 
 class Found(NamedTuple):
@@ -40,13 +51,21 @@ def choose_search(problem: Problem, rescaling: Rescaling) -> Search:
 
 
 def require_methods(problem: Problem) -> None:
-    """Refuse a problem that lacks a method, before any work is done."""
+    """Refuse a problem that lacks a method or has one with the wrong arguments, before any work is done."""
     missing = [name for name in ("joint_feature", "loss") if not defines(problem, name)]
     if not defines(problem, "outputs"):
         decoders = [name for name in ("argmax", "loss_augmented_argmax") if not defines(problem, name)]
         missing += [f"{' and '.join(decoders)} (or outputs instead)"] if decoders else []
     if missing:
         raise InputError(f"{type(problem).__name__} must define {', '.join(missing)}")
+    for name in _METHODS:
+        arguments = list(inspect.signature(getattr(Problem, name)).parameters)
+        try:
+            inspect.signature(getattr(problem, name)).bind(*arguments[1:])
+        except TypeError:
+            raise InputError(f"{type(problem).__name__}.{name} must be a method of ({', '.join(arguments)})") from None
+        except ValueError:  # A compiled function need not show its signature.
+            continue
 
 
 def _loss_augmented(example: Example, w: Floats) -> Found:
