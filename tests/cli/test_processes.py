@@ -1,0 +1,86 @@
+"""What only a process of its own can show."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from margrave import load
+
+# Ends the process in the middle of its fourth write to a file, with half of the bytes on disk.
+KILLED_IN_MID_WRITE = """
+import itertools, os, signal
+from margrave.cli import main
+from margrave.training.pacing import Pacer
+
+def fsync(descriptor, calls=itertools.count(1)):
+    if next(calls) == 4:
+        os.ftruncate(descriptor, os.fstat(descriptor).st_size // 2)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+os.fsync = fsync
+Pacer.__call__ = lambda self: self._write()
+main()
+"""
+
+
+def start(line, program=("-m", "margrave"), **environment):
+    return subprocess.Popen(
+        [sys.executable, *program, *line.split()],
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+
+
+def finish(process, status):
+    try:
+        output, errors = process.communicate(timeout=300)
+    finally:
+        process.kill()
+    assert process.returncode == status, errors
+    assert "Traceback" not in errors
+    return output, errors
+
+
+@pytest.mark.parametrize("solver", ["dual", "n-slack", "1-slack"])
+def test_a_run_killed_in_mid_write_resumes_to_the_same_optimum(margrave, solver):
+    line = f"train chain chain.svm -o m.mgv --solver {solver} --tol 1e-7 --json"
+    finish(start(f"{line} --checkpoint saved", ("-c", KILLED_IN_MID_WRITE)), -signal.SIGKILL)
+    assert not Path("m.mgv").exists()
+    assert load("saved").report_.stop_reason == "interrupted"
+
+    resumed = json.loads(margrave(f"{line} --checkpoint saved --resume").stdout)
+    unbroken = json.loads(margrave(line).stdout)
+    assert resumed["certified"]
+    assert resumed["primal"] == pytest.approx(unbroken["primal"], rel=2e-7)
+    assert resumed["history"][0]["dual"] > unbroken["history"][0]["dual"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_a_model_marked_as_interrupted_and_exits_non_zero(margrave, number):
+    with start("train chain chain.svm -o m.mgv -C 1e9 --tol 0 --max-passes 100000") as process:
+        next(line for line in process.stderr if line.startswith("pass    4"))
+        process.send_signal(number)
+        output, _ = finish(process, 128 + number)
+    assert "stop reason  interrupted" in output
+    assert "was interrupted" in margrave("evaluate m.mgv chain.svm").stderr
+
+
+def test_labels_come_back_under_the_c_locale(margrave):
+    margrave("train multiclass - -o m.mgv", stdin="B-größe 1:1\n色 2:1\n")
+    Path("in.svm").write_text("色 2:1\n色 1:1\n", encoding="utf-8")
+    process = start("predict m.mgv in.svm", LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
+    assert finish(process, 0)[0] == "色\nB-größe\n"
+
+
+def test_help_does_not_wait_for_the_numerical_libraries():
+    _, imports = finish(start("train --help", ("-X", "importtime", "-m", "margrave")), 0)
+    assert "click" in imports
+    assert not any(name in imports for name in ("numba", "numpy", "sklearn"))

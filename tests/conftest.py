@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("margrave", derandomize=True, deadline=None, max_examples=150, database=None)
+settings.load_profile("margrave")
+
+
+@pytest.fixture
+def data():
+    """The folder of public data sets."""
+    if not os.environ.get("MARGRAVE_DATA"):
+        pytest.skip("set MARGRAVE_DATA to the folder of public data sets; see docs/benchmarks.md")
+    return Path(os.environ["MARGRAVE_DATA"])

@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from margrave import StructuredSVM
+from margrave.cuts import close_cut, empty_cuts, put_term
+from margrave.rows import add_part, make_rows, row_part
+from margrave.solvers import SOLVERS, DualSolver
+from margrave.solvers.base import Objective, Setup
+from margrave.solvers.blocks import add_block, block_of
+from margrave.solvers.snapshot import cold_start, is_sound
+from margrave.solvers.upkeep import limit_slots
+from margrave.structures import Chain
+
+from catalogue import CASES
+from reference import assert_brackets
+
+SIZE, EXAMPLES = 12, 3
+
+
+def solver_for(rows, start=None, budget=2**20, size=SIZE, examples=EXAMPLES):
+    objective = Objective(np.ones(examples), False, np.zeros(0))
+    random = np.random.default_rng(0)
+    return DualSolver(Setup(objective, rows, size, start or cold_start(examples), budget, random, lambda: False))
+
+
+def filled_solver(seed):
+    """A solver that has taken random cuts, whose parts overlap and mix rows with single weights."""
+    random = np.random.default_rng(seed)
+    rows = make_rows(np.array([0, 3, 3, 7]), random.integers(SIZE - 2, size=7), random.normal(size=7))
+    solver = solver_for(rows)
+    for _ in range(12):
+        cuts = empty_cuts(EXAMPLES, 6 * EXAMPLES)
+        for index in range(EXAMPLES):
+            end = cuts.starts[index]
+            for _ in range(3):
+                end = put_term(cuts, end, row_part(random.integers(3), random.integers(3)), random.normal())
+                end = put_term(cuts, end, random.integers(SIZE), random.normal())
+            close_cut(cuts, index, end)
+        cuts.offsets[:] = random.uniform(0.5, 1, EXAMPLES)
+        solver.take(np.arange(EXAMPLES), cuts, solver.weights)
+    return solver, rows
+
+
+def assert_consistent(solver, rows):
+    """The Gram matrices and the weights are what the cuts, spelled out, make them."""
+    w = np.zeros(SIZE)
+    for example in range(EXAMPLES):
+        block = block_of.py_func(solver.working_set.store, example)
+        normals = np.zeros((len(block.alphas), SIZE))
+        for part, coefficient, slot in zip(block.parts, block.coefficients, block.slots, strict=True):
+            add_part(rows, part, coefficient, normals[slot])
+        assert_allclose(block.gram, (normals @ normals.T).ravel(), atol=1e-9)
+        assert block.alphas.min() >= 0
+        assert block.alphas.sum() == pytest.approx(1)
+        add_block(rows, block, block.alphas, w)
+    assert_allclose(solver.weights, w, atol=1e-9)
+
+
+@given(st.integers(0, 10**6), st.integers(2, 4))
+def test_merging_cuts_keeps_the_weights_and_the_dual(seed, limit):
+    solver, rows = filled_solver(seed)
+    assert_consistent(solver, rows)
+    dual, held = solver.dual(), solver.working_set
+    for example in range(EXAMPLES):
+        limit_slots(held.store, example, limit, held.scratch.new_slots)
+        assert len(block_of.py_func(held.store, example).alphas) <= limit
+    assert_consistent(solver, rows)
+    assert solver.dual() == pytest.approx(dual)
+
+
+def test_a_snapshot_restores_the_same_dual_point():
+    solver, rows = filled_solver(0)
+    restored = solver_for(rows, solver.snapshot())
+    assert_consistent(restored, rows)
+    assert_allclose(restored.weights, solver.weights, atol=1e-12)
+    assert restored.dual() == pytest.approx(solver.dual())
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        *(("parts", part) for part in (SIZE, -1, 9 << 32, (1 << 32) + SIZE - 1)),
+        *(("slots", slot) for slot in (0, 200)),
+        ("alphas", -1),
+        ("offsets", np.nan),
+        ("term_counts", 999),
+        ("cut_counts", 300),
+    ],
+)
+def test_a_snapshot_with_a_wrong_entry_is_unsound(field, value):
+    solver, rows = filled_solver(0)
+    snapshot = solver.snapshot()
+    assert is_sound(snapshot, EXAMPLES, SIZE, rows)
+    getattr(snapshot.cuts, field)[0] = value
+    assert not is_sound(snapshot, EXAMPLES, SIZE, rows)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("name", ["chain-costs-sparse", "own-outputs"])
+def test_the_optimum_is_reached_with_no_memory_to_speak_of(name, solver):
+    case = CASES[name]
+    svm = case.fit(solver=solver, C=0.3, memory_limit=1e-6, max_passes=5000, warm_start=True)
+    assert svm.report_.certified
+    assert_brackets(svm.report_, case.enumerated.solve(0.3, "margin")[0])
+    assert svm._model.resumable.snapshot.cuts.cut_counts.max() <= 2
+
+
+def test_the_cuts_stay_within_the_budget():
+    random = np.random.default_rng(0)
+    Y = random.integers(5, size=(400, 8))
+    X = np.eye(5)[Y] + random.normal(size=(400, 8, 5))
+    problem = StructuredSVM(Chain(), tol=0.9).fit(X, Y).problem_
+    oracle = problem.oracle(*problem.pairs(X, Y), "margin")
+
+    def peak(budget):
+        solver, sizes = solver_for(oracle.rows, budget=budget, size=oracle.size, examples=400), []
+        for batch in list(np.arange(400).reshape(-1, 16)) * 15:
+            solver.take(batch, oracle.cuts(batch, solver.weights), solver.weights)
+            sizes.append(solver.working_set.nbytes)
+        return max(sizes)
+
+    budget = 0.75 * peak(2**30)
+    assert peak(budget) <= budget

@@ -1,0 +1,135 @@
+import json
+import os
+from enum import Enum
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from margrave import InputError, StructuredSVM, load
+from margrave.storage import container
+from margrave.storage.atomic import write_atomically
+from margrave.structures import Chain, Multiclass
+
+from catalogue import CASES, own
+from toy_problems import ByOutputs, Scaled
+
+
+@pytest.fixture
+def path(tmp_path):
+    CASES["chain-costs-sparse"].fit().save(tmp_path / "model.mgv")
+    return tmp_path / "model.mgv"
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["B-größe", "色"],
+        [0, 1],
+        [1, 2],
+        [-1, 1],
+        [False, True],
+        [0.5, np.inf],
+        [1, "1"],
+        [None, b"\xff"],
+        [("B", 1), ("I", (2, 3))],
+        [frozenset("ab"), frozenset()],
+        [2**70, -1],
+        ["a", "a\0"],
+    ],
+    ids=ascii,
+)
+def test_labels_come_back_with_their_types(labels, tmp_path):
+    eye = np.eye(2)
+    StructuredSVM(Multiclass(), C=10).fit(eye, labels).save(tmp_path / "flat")
+    StructuredSVM(Chain(), C=10).fit([eye], [labels]).save(tmp_path / "chain")
+    for predicted in (load(tmp_path / "flat").predict(eye).tolist(), load(tmp_path / "chain").predict([eye])[0]):
+        assert [(type(label), label) for label in predicted] == [(type(label), label) for label in labels]
+
+
+def test_a_label_that_would_need_code_to_load_is_refused_and_the_old_file_kept(path):
+    before, colour = path.read_bytes(), Enum("Colour", "RED BLUE")
+    svm = StructuredSVM(Multiclass()).fit(np.eye(2), list(colour))
+    with pytest.raises(InputError, match="a model file cannot hold <Colour"):
+        svm.save(path)
+    assert path.read_bytes() == before
+
+
+def test_the_settings_come_back(tmp_path):
+    svm = CASES["multiclass"].fit(C=0.3, solver="n-slack", squared_slacks=True, signs={0: 1, -1: -1}, time_limit=50)
+    svm.save(tmp_path / "model.mgv")
+    assert repr(load(tmp_path / "model.mgv")) == repr(svm)
+
+
+def test_plain_safetensors_reads_the_weights(path):
+    assert np.array_equal(safetensors.numpy.load_file(path)["weights"], load(path).coef_)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda content: b"", "is empty"),
+        (lambda content: content[: len(content) // 2], "is truncated"),
+        (lambda content: content[:-1], "is truncated"),
+        (lambda content: b"1 1:0.5 2:1\n", "is a text file"),
+        (lambda content: b"\x80\x04\x95" * 9, "is not a margrave model"),
+        (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "checksum does not match"),
+        (lambda content: content.replace(b"bee", b"bea"), "checksum does not match"),
+        (lambda content: content.replace(b'"margrave_format":"1"', b'"margrave_format":"2"'), "version 2.*upgrade"),
+        (lambda content: safetensors.numpy.save({"w": np.ones(1)}), "a safetensors file, but not a margrave model"),
+    ],
+)
+def test_a_damaged_file_gets_an_error_that_says_how(path, damage, message):
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(InputError, match=rf"model\.mgv .*{message}"):
+        load(path)
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda header, arrays: arrays.update(weights=arrays["weights"][:-1]), "parts do not agree"),
+        (lambda header, arrays: arrays["weights"].fill(np.nan), "parts do not agree"),
+        (lambda header, arrays: header["state"].update(features=4), "parts do not agree"),
+        (lambda header, arrays: header["state"].update(labels={"pickle": "x"}), "parts do not agree"),
+        (lambda header, arrays: header.pop("report"), "parts do not agree"),
+        (lambda header, arrays: header["settings"].update(checkpoint="elsewhere"), "it has the settings"),
+        (lambda header, arrays: header.update(task="os.path"), "which this margrave lacks"),
+    ],
+)
+def test_a_file_whose_parts_disagree_is_refused_despite_a_right_checksum(path, edit, message):
+    text, arrays = container.read_container(path)
+    header = json.loads(text)
+    edit(header, arrays)
+    container.write_container(path, header, arrays)
+    with pytest.raises(InputError, match=message):
+        load(path)
+
+
+def test_a_problem_of_ones_own_must_be_named_again_and_be_the_same(path):
+    with pytest.raises(InputError, match="built-in task chain, not for ByOutputs"):
+        load(path, ByOutputs())
+    own(Scaled(1.0)).fit().save(path)
+    with pytest.raises(InputError, match="'Scaled'; name it again"):
+        load(path)
+    with pytest.warns(UserWarning, match=r"is being loaded with Scaled\(scale=2.0\)"):
+        load(path, Scaled(2.0))
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(path, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    before = path.read_bytes()
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(InputError, match="No space left"):
+        write_atomically(path, b"new")
+    assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], before)
+
+
+def test_writing_keeps_a_link_and_the_files_mode(path):
+    link = path.with_name("link")
+    link.symlink_to(path)
+    path.chmod(0o640)
+    write_atomically(link, b"new")
+    assert (link.is_symlink(), path.read_bytes(), path.stat().st_mode & 0o777) == (True, b"new", 0o640)

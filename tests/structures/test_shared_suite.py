@@ -1,0 +1,110 @@
+"""What every structure in the catalogue must do."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from margrave import check_problem, load, structures
+from margrave.rows import add_part
+from margrave.solvers import SOLVERS
+
+from catalogue import BUILT_IN, CASES
+from reference import dense
+
+each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+each_rescaling = pytest.mark.parametrize("rescaling", ["margin", "slack"])
+
+
+def trial_weights(size):
+    """Zero and small integers make many outputs tie."""
+    random = np.random.default_rng(0)
+    yield np.zeros(size)
+    for scale in (0.03, 0.3, 1, 10):
+        yield from scale * random.normal(size=(4, size))
+    yield from random.integers(-1, 2, size=(4, size)).astype(float)
+
+
+def test_every_built_in_is_in_the_catalogue():
+    assert {type(case.problem).__name__ for case in BUILT_IN.values()} == set(structures.__all__)
+
+
+@each_case
+def test_passes_check_problem(case):
+    assert check_problem(case.problem, case.X, case.Y) is None
+
+
+@each_case
+def test_plain_methods_match_the_definition(case):
+    problem = case.fit().problem_
+    for x, y_true in zip(case.inputs, case.Y, strict=True):
+        for y in case.outputs(x):
+            assert_allclose(dense(problem.joint_feature(x, y)), dense(case.joint_feature(x, y)), atol=1e-12)
+            assert problem.loss(y_true, y) == pytest.approx(case.loss(y_true, y))
+
+
+@each_case
+def test_decoders_match_enumeration(case):
+    svm = case.fit()
+    for svm.coef_ in trial_weights(case.enumerated.size):
+        w, predictions = svm.coef_, svm.predict(case.X)
+        for x, y_true, predicted in zip(case.inputs, case.Y, predictions, strict=True):
+            found = [predicted, svm.problem_.argmax(x, w), svm.problem_.loss_augmented_argmax(x, y_true, w)]
+            every = [*found, *case.outputs(x)]
+            scores = np.array([dense(case.joint_feature(x, y)) @ w for y in every])
+            augmented = scores + [case.loss(y_true, y) for y in every]
+            assert_allclose([*scores[:2], augmented[2]], [scores[3:].max()] * 2 + [augmented[3:].max()], atol=1e-9)
+
+
+@each_case
+@each_rescaling
+def test_oracle_gives_the_most_violated_cut(case, rescaling):
+    structure = case.fit()._model.structure
+    oracle = structure.oracle(*structure.pairs(case.X, case.Y), rescaling)
+    order = np.arange(oracle.examples)[::-1].copy()
+    for w in trial_weights(oracle.size):
+        cuts, bounds = oracle.cuts(order, w), case.enumerated.bounds(w, rescaling)[order]
+        assert_allclose(cuts.bounds, bounds, atol=1e-9)
+        assert_allclose(cuts.values, bounds, atol=1e-9)
+        for index, example in enumerate(order):
+            terms = slice(cuts.starts[index], cuts.starts[index + 1])
+            assert np.all(np.diff(cuts.parts[terms]) > 0)
+            normal = np.zeros(oracle.size)
+            for part, coefficient in zip(cuts.parts[terms], cuts.coefficients[terms], strict=True):
+                add_part(oracle.rows, part, coefficient, normal)
+            a, b = case.enumerated.cuts(example, rescaling)
+            assert np.min(np.abs(a - normal).sum(axis=1) + np.abs(b - cuts.offsets[index])) < 1e-9
+            assert cuts.offsets[index] - normal @ w == pytest.approx(bounds[index], abs=1e-9)
+
+
+@each_case
+@each_rescaling
+def test_loss_of_the_prediction_is_at_most_its_bound(case, rescaling):
+    svm = case.fit(rescaling=rescaling)
+    for svm.coef_ in trial_weights(case.enumerated.size):
+        losses, bounds = svm.losses_and_bounds(case.X, case.Y)
+        assert_allclose(losses, list(map(case.loss, case.Y, svm.predict(case.X))))
+        assert_allclose(bounds, case.enumerated.bounds(svm.coef_, rescaling), atol=1e-9)
+        assert np.all(losses <= bounds + 1e-9)
+
+
+@each_case
+def test_survives_saving_and_pickling(case, tmp_path):
+    svm = case.fit(rescaling="slack", C=2)
+    svm.save(tmp_path / "model.mgv")
+    problem = None if type(case.problem).__name__ in structures.__all__ else case.problem
+    for copy in (load(tmp_path / "model.mgv", problem), pickle.loads(pickle.dumps(svm))):
+        assert_array_equal(copy.coef_, svm.coef_)
+        assert copy.report_ == svm.report_
+        assert list(copy.predict(case.X)) == list(svm.predict(case.X))
+        assert_array_equal(copy.losses_and_bounds(case.X, case.Y), svm.losses_and_bounds(case.X, case.Y))
+        assert_array_equal(copy.fit(case.X, case.Y).coef_, svm.coef_)
+
+
+@each_case
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_threads_do_not_change_the_weights(case, solver):
+    one, two, many = (case.fit(solver=solver, n_jobs=jobs).coef_ for jobs in (1, 2, 16))
+    assert_array_equal(one, two)
+    assert_array_equal(one, many)

@@ -1,0 +1,154 @@
+"""Warm starts, continued training and checkpoints."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.exceptions import ConvergenceWarning
+
+from margrave import InputError, StructuredSVM, load
+from margrave.solvers import SOLVERS
+from margrave.structures import Binary, Chain, Multiclass
+
+from catalogue import CASES, own
+from reference import assert_brackets, dense
+from toy_problems import ByOutputs
+
+TOL = 1e-5
+
+
+@pytest.mark.parametrize(("first", "second"), list(product(SOLVERS, repeat=2)))
+@pytest.mark.parametrize("name", ["chain-costs-sparse", "own-per-loss"])
+def test_a_warm_start_reaches_the_optimum_of_each_new_setting(name, first, second):
+    case, size = CASES[name], CASES[name].enumerated.size
+    svm = case.fit(solver=first, warm_start=True, tol=TOL)
+    changes = [
+        ({"C": 3.0, "solver": second}, 1.0),
+        ({"C": 0.05}, 1.0),
+        ({}, np.resize([0, 2.0, 0.5], len(case.Y))),
+        ({"signs": np.resize([1.0, -1.0, 0.0], size)}, 1.0),
+        ({"rescaling": "slack", "signs": None, "C": 1.0}, 1.0),
+        ({"squared_slacks": second != "1-slack"}, 1.0),
+        ({"squared_slacks": False, "C": 0.01}, 1.0),
+    ]
+    for change, weights in changes:
+        report = svm.set_params(**change).fit(case.X, case.Y, weights * np.ones(len(case.Y))).report_
+        assert report.certified
+        assert_brackets(report, case.enumerated.solve(svm.C, svm.rescaling, weights, svm.squared_slacks, svm.signs)[0])
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_warm_start_at_the_optimum_takes_one_pass(solver):
+    case = CASES["chain"]
+    svm = case.fit(solver=solver, warm_start=True, tol=TOL)
+    assert svm.report_.passes > 3
+    assert svm.fit(case.X, case.Y).report_.passes == 1
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("name", ["chain", "own-outputs"])
+def test_cuts_of_other_data_are_not_reused(name, solver):
+    case = CASES[name]
+    svm = StructuredSVM(case.problem, solver=solver, warm_start=True, tol=TOL).fit([x / 9 for x in case.X], case.Y)
+    assert_brackets(svm.fit(case.X, case.Y).report_, case.enumerated.solve(1.0, "margin")[0])
+
+
+def test_cuts_of_another_loss_are_not_reused():
+    class Costly(ByOutputs):
+        def loss(self, y_true, y):
+            return 5 * super().loss(y_true, y)
+
+    case = own(ByOutputs())
+    svm = own(Costly()).fit(warm_start=True).set_params(problem=case.problem, tol=TOL)
+    assert_brackets(svm.fit(case.X, case.Y).report_, case.enumerated.solve(1.0, "margin")[0])
+
+
+def test_a_second_fit_without_warm_start_is_a_fresh_model():
+    svm = StructuredSVM(Multiclass()).fit(np.eye(3), ["a", "b", "c"]).fit(np.eye(2), [5, 7])
+    assert (svm.problem_.labels_, len(svm.coef_)) == ([5, 7], 6)
+    assert not hasattr(svm.problem, "labels_")
+
+
+@pytest.mark.parametrize("name", ["multiclass", "chain"])
+@pytest.mark.parametrize("intercept", [False, True])
+def test_a_saved_model_continues_with_new_labels_and_features(name, intercept, tmp_path):
+    case = CASES[name]
+    problem = type(case.problem)(intercept=intercept)
+    # The new label sorts first, so that every old weight has to move.
+    old_Y = [np.where(np.array(y, str) == "ant", "cat", np.array(y, str)).tolist() for y in case.Y]
+    old = StructuredSVM(problem, random_state=0).fit([x[..., :2] for x in case.X], old_Y)
+    old.save(tmp_path / "old.mgv")
+
+    svm = load(tmp_path / "old.mgv").set_params(warm_start=True, tol=TOL).fit(case.X, case.Y)
+    fresh = StructuredSVM(problem, tol=TOL, random_state=0).fit(case.X, case.Y)
+    assert svm.problem_.labels_ == ["ant", "bee", "cat"]
+    assert svm.report_.certified
+    assert svm.report_.primal == pytest.approx(fresh.report_.primal, rel=2 * TOL)
+
+    carried = svm.problem_.carry_over(old.problem_, old.coef_, len(svm.coef_))
+    assert np.sum(carried**2) == pytest.approx(np.sum(old.coef_**2))
+    for x, y in zip(case.X, old_Y, strict=True):
+        before = dense(old.problem_.joint_feature(x[..., :2], y)) @ old.coef_
+        assert dense(svm.problem_.joint_feature(x, y)) @ carried == pytest.approx(before)
+
+
+def test_a_continued_model_keeps_labels_that_the_new_data_lacks():
+    svm = StructuredSVM(Multiclass(), warm_start=True).fit(np.eye(3), ["a", "b", "c"])
+    assert svm.fit(np.eye(3)[:1], ["a"]).problem_.labels_ == ["a", "b", "c"]
+
+
+def test_a_problem_of_ones_own_continues_with_features_added_at_the_end():
+    class Longer(ByOutputs):
+        def joint_feature(self, x, y):
+            return np.append(super().joint_feature(x, y), sum(y))
+
+    case = own(ByOutputs())
+    svm = case.fit(warm_start=True, tol=1e-8).set_params(problem=Longer()).fit(case.X, case.Y)
+    assert_allclose(svm.coef_, own(Longer()).fit(tol=1e-8).coef_, atol=1e-3)
+    with pytest.raises(InputError, match="size 6, but the model being continued has 7"):
+        svm.set_params(problem=ByOutputs()).fit(case.X, case.Y)
+
+
+@pytest.mark.parametrize(
+    ("problem", "X", "message"),
+    [
+        (Multiclass(), [[1], [2]], "X has 1 features, but the model being continued has 2"),
+        (Multiclass(intercept=False), np.eye(2), "has intercept=True"),
+        (Binary(), np.eye(2), "cannot be continued as Binary"),
+    ],
+)
+def test_a_model_is_not_continued_as_something_else(problem, X, message):
+    svm = StructuredSVM(Multiclass(), warm_start=True).fit(np.eye(2), [0, 1])
+    with pytest.raises(InputError, match=message):
+        svm.set_params(problem=problem).fit(X, [0, 1])
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_resumed_fit_starts_from_the_dual_of_its_checkpoint(solver, tmp_path):
+    case, params = CASES["chain"], {"solver": solver, "tol": 1e-9, "checkpoint": tmp_path / "checkpoint"}
+    with pytest.warns(ConvergenceWarning):
+        first = case.fit(max_passes=4, **params).report_
+    second = case.fit(resume=True, **params).report_
+    assert first.history[0].dual < first.dual <= second.history[0].dual
+    assert second.certified
+    assert_brackets(second, case.enumerated.solve(1.0, "margin")[0])
+
+
+def test_a_checkpoint_of_something_else_is_refused_and_left_whole(tmp_path):
+    case, path = CASES["chain"], tmp_path / "checkpoint"
+    svm = case.fit(checkpoint=path, resume=True)
+    before = path.read_bytes()
+    with pytest.raises(InputError, match="was made with other data"):
+        svm.fit(case.X[:-1], case.Y[:-1])
+    with pytest.raises(InputError, match="another rescaling"):
+        case.fit(checkpoint=path, resume=True, rescaling="slack")
+    assert path.read_bytes() == before
+    svm.save(path)
+    with pytest.raises(InputError, match="is a finished model and not a checkpoint"):
+        svm.fit(case.X, case.Y)
+
+
+def test_a_checkpoint_that_cannot_be_written_is_found_before_the_data_is_read(tmp_path):
+    with pytest.raises(InputError, match="folder does not exist"):
+        StructuredSVM(Chain(), checkpoint=tmp_path / "no" / "checkpoint").fit(None, None)
