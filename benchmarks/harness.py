@@ -1,0 +1,55 @@
+"""Running a job in a process of its own, and showing what it measured."""
+
+import re
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+Result = dict[str, Any]
+
+
+def measure(runs: int, job: Callable[..., Result], *arguments: Any) -> Result:
+    """The result of the run with the median "seconds", with the peak memory of its process as "MB".
+
+    A job imports what it needs itself, so that a peer's process does not hold margrave's libraries.
+    """
+    results = []
+    for _ in range(runs):
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            results.append(pool.submit(_with_peak, job, *arguments).result())
+    return sorted(results, key=lambda result: result["seconds"])[runs // 2]
+
+
+def _with_peak(job: Callable[..., Result], *arguments: Any) -> Result:
+    result = job(*arguments)
+    # Unlike getrusage, this leaves out the memory of the parent process. It needs Linux.
+    return result | {"MB": int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024}
+
+
+def timed(work: Callable[..., Any], *arguments: Any) -> float:
+    """Wall-clock seconds."""
+    started = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - started
+
+
+def timed_fit(svm: Any, X: Any, Y: Any) -> Result:
+    """The whole of `fit`, once a loose fit has loaded the kernels. A fit that is not certified is an error."""
+    type(svm)(**svm.get_params(deep=False) | {"tol": 0.5}).fit(X, Y)
+    seconds, report = timed(svm.fit, X, Y), svm.report_
+    if not report.certified:
+        raise RuntimeError(report.message)
+    return {"seconds": seconds, "passes": report.passes, "dual": report.dual, "primal": report.primal}
+
+
+def print_table(title: str, columns: dict[str, str], rows: Iterable[Result]) -> None:
+    """`columns` maps each heading to a format string over a row's fields. One that a row lacks is left blank."""
+    print(f"\n{title}\n\n| {' | '.join(columns)} |\n|{' --- |' * len(columns)}", flush=True)
+    for row in rows:
+        cells = (
+            form.format(**row) if set(re.findall(r"{(\w+)", form)) <= row.keys() else "" for form in columns.values()
+        )
+        print(f"| {' | '.join(cells)} |", flush=True)

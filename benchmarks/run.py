@@ -1,0 +1,32 @@
+"""Measure margrave's speed and memory, and print Markdown tables. docs/benchmarks.md gives the method."""
+
+import argparse
+import os
+import platform
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+SECTIONS = ["ocr", "flat", "plain", "startup"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", help="the folder of public data sets")
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default all")
+    parser.add_argument("--runs", type=int, default=3, help="runs to take the median of")
+    options = parser.parse_args()
+    if not options.data or not Path(options.data).is_dir():
+        parser.error(f"{options.data!r} is not a folder; docs/benchmarks.md says where to get the data")
+    if unknown := set(options.sections) - set(SECTIONS):
+        parser.error(f"there is no section {unknown.pop()!r}")
+
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("margrave", "numba", "python-crfsuite"))
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, {libraries}")
+    for name in options.sections or SECTIONS:
+        import_module(name).report(Path(options.data), options.runs)
+
+
+if __name__ == "__main__":
+    main()
