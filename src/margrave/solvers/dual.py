@@ -36,7 +36,9 @@ class DualSolver(Solver):
         self._average = _Average(setup.size)
         self._mean_row = max(1.0, len(setup.rows.values) / len(setup.rows.starts))
 
-        self._rescale(_warm_factors(setup.start, objective.penalties))
+        # After a change of C or of the sample weights, each cut keeps its share of its example's penalty.
+        before = setup.start.penalties
+        self._rescale(np.divide(objective.penalties, before, out=np.ones(len(before)), where=before > 0))
 
     def candidate(self) -> Floats:
         return (self._average.w if self._average.count else self.weights).copy()
@@ -87,14 +89,6 @@ class DualSolver(Solver):
     def _rescale(self, factors: Floats) -> None:
         ascent.rescale(self.working_set.store, self._dual, factors)
         self.weights[:] = self._setup.objective.clip(self._dual.unclipped)
-
-
-def _warm_factors(start: Snapshot, penalties: Floats) -> Floats:
-    """How to scale each example's α for a new C: with C if they used all of it, and otherwise not at all."""
-    owners = np.repeat(np.arange(len(penalties)), start.cuts.cut_counts)
-    mass = np.bincount(owners, start.cuts.alphas, len(penalties))
-    at_limit = (mass > 0) & (mass >= 0.999 * start.penalties)
-    return np.divide(penalties, start.penalties, out=np.ones(len(penalties)), where=at_limit & (start.penalties > 0))
 
 
 class _Average:
