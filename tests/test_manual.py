@@ -1,0 +1,43 @@
+"""The examples in the README and the manual run, and print what they say."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from margrave.cli import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if {"python", "console"} & dict(blocks(page)).keys()], ids=lambda page: page.name
+)
+def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "manual"}
+    for language, content in blocks(page):
+        if language == "python":
+            exec(compile(content, page.name, "exec"), namespace)
+        elif language == "text":
+            assert capsys.readouterr().out == content
+        elif language == "console":
+            for line in content.splitlines():
+                result = CliRunner().invoke(main, line.removeprefix("$ margrave "), catch_exceptions=False)
+                assert result.exit_code == 0, result.output
+
+
+def test_every_link_within_the_project_leads_somewhere():
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            text = (page.parent / (path or page.name)).read_text(encoding="utf-8")
+            headings = [heading.lower().replace(" ", "-") for heading in re.findall("^#+ (.*)", text, re.MULTILINE)]
+            assert not anchor or anchor in headings, f"{page.name}: {path}#{anchor}"
