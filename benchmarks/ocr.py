@@ -62,11 +62,12 @@ def _margrave(data: Path, part: str, rescaling: str, solver: str) -> Result:
 
 
 def _path(data: Path, name: str) -> Result:
+    from margrave import tune
+
     X, Y = _words(data, "fold1")
     _svm(C=0.1, warm_start=True).fit(X, Y).fit(X, Y)  # This loads the kernels.
     cold = sum(timed(_svm(C=C).fit, X, Y) for C in PATHS[name])
-    walker = _svm(warm_start=True)
-    warm = sum(timed(walker.set_params(C=C).fit, X, Y) for C in PATHS[name])
+    warm = timed(lambda: tune(_svm(), X, Y, PATHS[name], validation=(X[:1], Y[:1])))
     return {"name": name, "cold": cold, "seconds": warm, "share": warm / cold}
 
 

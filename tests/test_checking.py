@@ -43,6 +43,18 @@ def overwrite_y(self, x, y_true, w):
     return y_true
 
 
+def fill_buffer(self, x, w):
+    buffer = vars(self).setdefault("buffer", [])
+    buffer[:] = ByDecoders.argmax(self, x, w)
+    return buffer
+
+
+def refill(self, x):
+    buffer = []
+    for buffer[:] in taggings(x):
+        yield buffer
+
+
 def psi_times(factor):
     return lambda self, x, y: Tagging.joint_feature(self, x, y) * factor(x, y)
 
@@ -93,6 +105,12 @@ UNTRAINABLE = {
         r"example 0: loss_augmented_argmax mutated .*: y_true\[0\]",
     ),
     "mutates w": (planted(ByDecoders, argmax=shift_w), "example 0: .*w must not be mutated"),
+    "reuses its answer": (planted(ByDecoders, argmax=fill_buffer), r"example \d: an output from argmax was changed"),
+    "reuses a candidate": (planted(ByOutputs, outputs=refill), "example 0: an output from outputs was changed"),
+    "swapped arguments": (
+        planted(ByDecoders, loss_augmented_argmax=lambda self, x, w, y: y),
+        r"must be a method of \(self, x, y_true, w\)",
+    ),
     "no oracle": (planted(Tagging, argmax=ByDecoders.argmax), "must define loss_augmented_argmax"),
     "nothing": (Problem(), "must define joint_feature, loss, argmax and loss_augmented_argmax"),
 }
@@ -179,6 +197,16 @@ def test_right_decoders_pass_at_any_scale_of_features(scale):
     X, Y = tagging_data(count=20)
     problem = planted(ByDecoders, outputs=lambda self, x: taggings(x))
     assert check_problem(problem, [scale * x for x in X], Y) is None
+
+
+def test_a_joint_feature_that_ignores_the_output_is_named_as_the_cause():
+    with pytest.raises(InputError, match="the same Ψ for every output"):
+        check_problem(planted(ByDecoders, joint_feature=lambda self, x, y: np.tile(x[0], 3)), *data())
+
+
+def test_an_answer_that_is_no_output_is_traced_to_its_decoder():
+    with pytest.raises(TypeError, match="The output was None, which argmax returned"):
+        check_problem(planted(ByDecoders, argmax=lambda self, x, w: None), *data())
 
 
 def test_a_users_exception_comes_through_with_its_example():

@@ -149,6 +149,14 @@ def test_a_checkpoint_of_something_else_is_refused_and_left_whole(tmp_path):
         svm.fit(case.X, case.Y)
 
 
+@pytest.mark.parametrize("resume", [False, True])
+def test_a_checkpoint_never_replaces_another_kind_of_file(resume, tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(InputError, match="would replace another file"):
+        CASES["chain"].fit(checkpoint=tmp_path / "notes", resume=resume)
+    assert (tmp_path / "notes").read_text() == "mine"
+
+
 def test_a_checkpoint_that_cannot_be_written_is_found_before_the_data_is_read(tmp_path):
     with pytest.raises(InputError, match="folder does not exist"):
         StructuredSVM(Chain(), checkpoint=tmp_path / "no" / "checkpoint").fit(None, None)

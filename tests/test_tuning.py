@@ -45,3 +45,13 @@ def test_a_fold_that_lacks_a_label_of_the_cost_matrix_is_trained_with_the_labels
 def test_a_bad_request_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         tune(StructuredSVM(Chain()), X, Y, **options)
+
+
+def test_an_error_in_one_fold_names_the_fold():
+    with pytest.raises(InputError, match="training part of fold 2: there is one class only"):
+        tune(StructuredSVM(Multiclass()), np.eye(3), [0, 0, 1], cv=[([0, 2], [1]), ([0, 1], [2])])
+
+
+def test_another_kind_of_estimator_is_refused():
+    with pytest.raises(InputError, match="tune takes a StructuredSVM"):
+        tune(GridSearchCV(StructuredSVM(Chain()), {}), X, Y)

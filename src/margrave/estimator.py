@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from margrave.arrays import Floats
 from margrave.cuts import Rescaling
 from margrave.errors import InputError
+from margrave.features.columns import check_columns
 from margrave.fitting import fit_model
 from margrave.problem import Problem
 from margrave.report import Report
@@ -124,16 +125,16 @@ class StructuredSVM(BaseEstimator):
 
     def predict(self, X: Any) -> Any:
         """The best output for each input: an array of classes for flat structures, and otherwise a list."""
-        structure = self._current().structure
+        structure = self._model_for(X).structure
         return structure.predict(structure.inputs(X), self.coef_)
 
     def score(self, X: Any, Y: Any, sample_weight: ArrayLike | None = None) -> float:
         """How good the predictions are; higher is better.
 
-        For the built-in structures it is 1 less the mean loss of a label, which under the default loss is
+        For the built-in structures it is 1 − (the mean loss of a label), which under the default loss is
         the accuracy. For a problem of your own it is the negative of the mean loss.
         """
-        structure = self._current().structure
+        structure = self._model_for(X).structure
         inputs, outputs = structure.pairs(X, Y)
         weights = as_sample_weights(sample_weight, len(outputs))
         return structure.score(outputs, structure.predict(inputs, self.coef_), weights)
@@ -144,7 +145,7 @@ class StructuredSVM(BaseEstimator):
         The examples with the largest bounds are those that the model finds hardest to believe, and so the
         first to check for a wrong label. Where the search for L_i is not exact, this is an upper bound on it.
         """
-        model = self._current()
+        model = self._model_for(X)
         inputs, outputs = model.structure.pairs(X, Y)
         losses = model.structure.losses(outputs, model.structure.predict(inputs, model.weights))
         oracle = model.structure.oracle(inputs, outputs, model.settings["rescaling"])
@@ -162,6 +163,11 @@ class StructuredSVM(BaseEstimator):
         if weights.shape != self._model.weights.shape:
             raise InputError(f"coef_ has shape {weights.shape}, but the model has {len(self._model.weights)} weights")
         return replace(self._model, weights=weights)
+
+    def _model_for(self, X: Any) -> Model:
+        model = self._current()
+        check_columns(model.structure.columns(X), model.source.get("columns"), "X", "the model")
+        return model
 
     def _adopt(self, model: Model) -> None:
         self._model = model

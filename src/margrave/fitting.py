@@ -1,20 +1,20 @@
 """One fit, from data and parameters to a model: warm starts and checkpoints around the training loop."""
 
 import hashlib
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from margrave.cuts import Oracle
 from margrave.errors import InputError
+from margrave.features.columns import check_columns
 from margrave.report import Report
 from margrave.settings import as_sample_weights, make_plan, saved_settings
 from margrave.signs import as_signs, combine_signs
 from margrave.solvers.base import Objective
 from margrave.solvers.snapshot import is_sound
 from margrave.storage.atomic import check_writable
-from margrave.storage.model_file import Model, Resumable, read_model, write_model
+from margrave.storage.model_file import Model, Resumable, holds_checkpoint, read_model, write_model
 from margrave.structures.base import Structure
 from margrave.structures.registry import as_structure
 from margrave.training.display import open_display
@@ -38,10 +38,15 @@ def fit_model(
     plan, checkpoint = make_plan(params), params["checkpoint"]
     if checkpoint is not None:
         check_writable(checkpoint)
+    saved = checkpoint is not None and holds_checkpoint(checkpoint)
     structure = as_structure(params["problem"])
     if previous and type(previous.structure) is not type(structure):
         raise InputError(f"a model of {previous.structure.problem!r} cannot be continued as {structure.problem!r}")
     inputs, outputs = structure.pairs(X, Y)
+    if columns := structure.columns(X):
+        known = previous.source.get("columns") if previous else None
+        check_columns(columns[: len(known or ())], known, "X", "the model being continued")
+        source = source | {"columns": columns}
     penalties = float(params["C"]) * as_sample_weights(sample_weight, len(outputs))
     structure = structure.fitted(inputs, outputs, previous.structure if previous else None)
     oracle = structure.oracle(inputs, outputs, params["rescaling"])
@@ -51,11 +56,9 @@ def fit_model(
     )
 
     fingerprint = _fingerprint(oracle) if checkpoint is not None or params["warm_start"] else None
-    if params["resume"] and Path(checkpoint).exists():
+    if params["resume"] and saved:
         previous = read_model(checkpoint, structure.problem)
-        if previous.resumable is None:
-            raise InputError(f"{checkpoint} is a finished model and not a checkpoint; name another file")
-        if previous.resumable.fingerprint != fingerprint:
+        if previous.resumable is None or previous.resumable.fingerprint != fingerprint:
             raise InputError(
                 f"{checkpoint} was made with other data, another problem or another rescaling; "
                 "to start afresh, do not resume, or name another checkpoint"

@@ -1,6 +1,7 @@
 """Choosing C along a warm-started path."""
 
 import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Integral
@@ -62,6 +63,8 @@ def tune(
     >>> svm.set_params(C=best_C).fit(X, Y).C
     1.0
     """
+    if not isinstance(svm, StructuredSVM):
+        raise InputError(f"tune takes a StructuredSVM, not a {type(svm).__name__}; for that, use GridSearchCV")
     values = list(Cs)
     for C in values:
         make_plan(svm.get_params(deep=False) | {"C": C})
@@ -98,9 +101,16 @@ def _splits(cv: Any, outputs: list[Any], random_state: Any) -> Iterable[tuple[An
 def _walk(
     svm: StructuredSVM, path: tuple[float, ...], train: Any, test: Any, fold: int
 ) -> Iterator[tuple[float, bool]]:
-    walker = clone(svm).set_params(warm_start=True, checkpoint=None, resume=False, verbose=False)
+    # A terminal shows each fit live. A log gets one line for it, rather than one for each of its passes.
+    live = svm.verbose and sys.stderr.isatty()
+    walker = clone(svm).set_params(warm_start=True, checkpoint=None, resume=False, verbose=live)
     for C in path:
-        report = walker.set_params(C=C).fit(*train).report_
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Not certified: interrupted")  # It says that weights are kept.
+                report = walker.set_params(C=C).fit(*train).report_
+        except InputError as error:
+            raise InputError(f"in the training part of fold {fold}: {error}") from error
         if report.stop_reason == "interrupted":
             raise KeyboardInterrupt
         score = walker.score(*test)

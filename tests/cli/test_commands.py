@@ -57,6 +57,17 @@ def test_a_model_from_python_must_be_told_the_index_base(margrave):
     assert margrave("predict m.mgv - --index-base 1", stdin="1:1\n").stdout == "a\n"
 
 
+def test_a_files_labels_match_those_of_a_model_from_python_as_they_are_written(margrave):
+    StructuredSVM(Multiclass()).fit(np.eye(3), ["007", "2", True]).save("m.mgv")
+    assert "100.00%" in margrave("evaluate m.mgv - --index-base 1", stdin="007 1:1\n2 2:1\nTrue 3:1\n").stdout
+
+
+@pytest.mark.filterwarnings("default")
+def test_a_file_with_no_known_feature_gets_a_warning(margrave):
+    margrave("train multiclass flat.svm -o m.mgv")
+    assert "no feature that the model knows" in margrave("predict m.mgv -", stdin="6:1\n").stderr
+
+
 @pytest.mark.filterwarnings("default")
 def test_a_fit_that_does_not_converge_is_saved_with_a_warning(margrave):
     result = margrave("train chain chain.svm -o m.mgv --max-passes 1 -q")
@@ -75,6 +86,8 @@ def test_a_warm_start_takes_new_labels_and_features(margrave):
     ("line", "message"),
     [
         ("train chain missing.svm -o no/m.mgv", "cannot write no/m.mgv: its folder does not exist"),
+        ("train chain missing.svm -o -", "cannot go to standard output"),
+        ("train chain chain.svm -o m.mgv --checkpoint flat.svm", "would replace another file"),
         ("train chain missing.svm -o .", "it is a folder"),
         ("train chain missing.svm -o m.mgv -C -1", "C must be a positive number"),
         ("train chain missing.svm -o m.mgv --solver 1-slack --squared-slacks", "cannot take squared slacks"),

@@ -80,6 +80,16 @@ def test_labels_come_back_under_the_c_locale(margrave):
     assert finish(process, 0)[0] == "色\nB-größe\n"
 
 
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("command", ["predict", "evaluate"])
+def test_a_full_disk_under_standard_output_is_one_line_of_error(margrave, command):
+    margrave("train multiclass flat.svm -o m.mgv")
+    with Path("/dev/full").open("w") as full:
+        line = [sys.executable, "-m", "margrave", command, "m.mgv", "flat.svm"]
+        result = subprocess.run(line, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (result.returncode, result.stderr) == (1, "Error: [Errno 28] No space left on device\n")
+
+
 def test_help_does_not_wait_for_the_numerical_libraries():
     _, imports = finish(start("train --help", ("-X", "importtime", "-m", "margrave")), 0)
     assert "click" in imports

@@ -83,6 +83,7 @@ def test_a_file_as_users_save_it_reads_as_the_clean_one(read, content):
         ("title", "found 'title'"),
         ("2,0.5,1", "found '2,0.5,1'"),
         ("1,2 qid:2 3:1", "expected one label"),
+        ("# qid:2 3:1", "cannot be a label"),
         ("2 3:1", "no qid"),
         ("2 qid:1 3:1", "qid '1' was used earlier"),
         ("qid:2 3:1", "no label"),
@@ -91,6 +92,16 @@ def test_a_file_as_users_save_it_reads_as_the_clean_one(read, content):
 def test_a_malformed_line_is_an_error_with_its_number(read, line, message):
     with pytest.raises(InputError, match=rf"in\.svm, line 5: .*{message}"):
         contents(read(f"{CLEAN}\n{line}\n"))
+
+
+def test_a_hash_inside_a_label_starts_no_comment(read):
+    table = read("C# 1:1#note\nC 2:1 # note\n# C 3:1\n4:1#note\n")
+    assert (table.labels, table.indices.tolist()) == (["C#", "C", None], [1, 2, 4])
+
+
+def test_two_spellings_of_a_fraction_are_one_label_with_a_warning(read):
+    with pytest.warns(UserWarning, match="1.1 and 1.10 are taken as one number"):
+        assert read("1.1 1:1\n1.10 2:1\n").labels == [1.1, 1.1]
 
 
 @pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])

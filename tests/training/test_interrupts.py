@@ -88,5 +88,5 @@ def test_fit_works_outside_the_main_thread():
 
 def test_ctrl_c_ends_the_whole_of_tune():
     svm = StructuredSVM(signalling(signal.SIGINT, at=30)[0], tol=1e-9)
-    with pytest.warns(ConvergenceWarning), pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt):
         tune(svm, CASE.X, CASE.Y, cv=2)

@@ -9,6 +9,7 @@ import click
 from margrave import tuning
 from margrave.cli.messages import say
 from margrave.cli.tasks import Data, Reading, Task, check_distinct, known_source, task_named
+from margrave.errors import InputError
 from margrave.estimator import StructuredSVM
 from margrave.report import Report
 from margrave.settings import make_plan
@@ -22,7 +23,7 @@ def train(task: str, file: str, output: str, warm_start: str | None, as_json: bo
     checkpoint = options["checkpoint"]
     check_distinct(output, file, task, checkpoint)
     check_distinct(checkpoint, file, task, warm_start)
-    check_writable(output)
+    _check_model_path(output)
     chosen, reading, svm = _prepare(task, options)
     known = None
     if warm_start is not None:
@@ -31,6 +32,8 @@ def train(task: str, file: str, output: str, warm_start: str | None, as_json: bo
         svm.set_params(warm_start=True)._adopt(previous)
         if getattr(previous.structure, "costs", None) is not None:
             say(f"Warning: {warm_start} has a cost matrix, but the command line trains with the default loss.")
+        if previous.settings.get("signs") is not None:
+            say(f"Warning: {warm_start} has sign constraints, but the command line trains without them.")
     if svm.resume and not Path(checkpoint).exists():
         say(f"There is no checkpoint {checkpoint} yet, so training starts from the beginning.")
 
@@ -59,7 +62,7 @@ def tune(
         raise click.UsageError(f"-C takes numbers separated by commas: {error}") from None
     if output is not None:
         check_distinct(output, file, task, validation)
-        check_writable(output)
+        _check_model_path(output)
     chosen, reading, svm = _prepare(task, options)
     data = chosen.read(file, reading, None, labels=True, grow=True)
     held_out = chosen.read(validation, reading, data.source, labels=True, grow=False)[:2] if validation else None
@@ -79,6 +82,12 @@ def tune(
         say("The best value is at one end of those tried; a better one may lie beyond it.")
     if output is not None and (status := _fit_and_save(svm.set_params(C=found.best_C), chosen, data, output)):
         raise SystemExit(status)
+
+
+def _check_model_path(output: str) -> None:
+    if output == "-":
+        raise InputError("a model cannot go to standard output; name a file")
+    check_writable(output)
 
 
 def _prepare(name: str, options: dict[str, Any]) -> tuple[Task, Reading, StructuredSVM]:

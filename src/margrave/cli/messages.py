@@ -4,7 +4,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
@@ -35,7 +35,15 @@ def plain_messages() -> Iterator[None]:
         warnings.showwarning = show_warning
         try:
             yield
+            sys.stdout.flush()
         except InputError as error:
+            raise click.ClickException(printable(str(error))) from None
+        except BrokenPipeError:
+            raise  # click ends quietly.
+        except OSError as error:
+            # What could not be written must not be tried again at exit.
+            with suppress(OSError):
+                sys.stdout.close()
             raise click.ClickException(printable(str(error))) from None
         except MemoryError:
             raise click.ClickException("there is not enough memory for this job") from None

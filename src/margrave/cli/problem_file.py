@@ -60,12 +60,14 @@ class ProblemFile:
             frames = [f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename) == self._location]
             if not frames:
                 raise
-            what = " ".join(line.strip() for line in traceback.format_exception_only(error))
+            what = "\n".join(line.strip() for line in traceback.format_exception_only(error))
             raise InputError(f"{self.path}, line {frames[-1].lineno}, in {frames[-1].name}: {what}") from None
 
     def _find(self, member: str | None) -> Problem:
         members = vars(self._module)
-        classes = [name for name, value in members.items() if _is_problem_class(value) and value.__module__ == _MODULE]
+        homes = {name: value.__module__ for name, value in members.items() if _is_problem_class(value)}
+        classes = [name for name, home in homes.items() if home == _MODULE]
+        classes = classes or [name for name, home in homes.items() if not home.startswith("margrave.")]
         if member is None and len(classes) != 1:
             raise InputError(
                 f"{self.path} defines {len(classes)} subclasses of margrave.Problem ({', '.join(classes) or 'none'}); "

@@ -45,9 +45,13 @@ class Task:
         """Read a file. `known` is the source of an existing model, whose columns are kept, or added to if `grow`."""
         table = read_svmlight(path, reading.encoding)
         base = _index_base(table, reading, known)
+        if known:
+            table = table.with_labels_of(known.get("labels", []))
         width = known.get("features", 0) if known else 0
         if grow or not width:
             width = max(width, table.width(base))
+        if len(table.indices) and table.indices.min() >= base + width:
+            warnings.warn(f"{table.name} has no feature that the model knows", stacklevel=1)
         X, Y = self._arrange(table, base, width, labels)
         return Data(X, Y, {"format": "svmlight", "index_base": base, "features": width})
 
@@ -121,8 +125,12 @@ def task_named(name: str, no_intercept: bool) -> Task:
 
 
 def known_source(model: Model) -> dict[str, Any]:
-    """How to read files for a model. One that was trained in Python knows at most its number of features."""
-    return {"features": getattr(model.structure, "n_features_", 0)} | model.source
+    """How to read files for a model. One that was trained in Python does not know an index base."""
+    structure = model.structure
+    return {
+        "features": getattr(structure, "n_features_", 0),
+        "labels": getattr(structure, "labels_", []),
+    } | model.source
 
 
 def check_distinct(output: str | None, *others: str | None) -> None:

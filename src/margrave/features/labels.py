@@ -32,10 +32,12 @@ def distinct_labels(labels: list[Any], place: Place) -> list[Any]:
     except TypeError:
         pass
     index = next(index for index, label in enumerate(labels) if not _is_label(label))
-    raise InputError(
-        f"{place(index)}: {labels[index]!r:.60} cannot be a label; use a number other than NaN, "
-        "a string, a tuple or another hashable value"
+    advice = (
+        "if the labels are a column, flatten it"
+        if isinstance(labels[index], list | np.ndarray) and len(labels[index]) == 1
+        else "use a number other than NaN, a string, a tuple or another hashable value"
     )
+    raise InputError(f"{place(index)}: {labels[index]!r:.60} cannot be a label; {advice}")
 
 
 def _is_label(label: Any) -> bool:
@@ -100,6 +102,10 @@ class Labels:
 
 
 def _check_costs(costs: Any, labels: list[Any]) -> Floats:
+    if hasattr(costs, "loc") and hasattr(costs, "columns"):
+        if not set(labels) == set(costs.index) == set(costs.columns):
+            raise InputError(f"costs is a data frame, so its rows and columns must be named {labels!r:.200}")
+        costs = costs.loc[labels, labels]
     try:
         matrix = np.array(costs, dtype=np.float64, order="C")
     except (ValueError, TypeError):

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from margrave.arrays import Ints
 from margrave.errors import InputError
+from margrave.features.columns import check_columns, column_names
 from margrave.rows import Rows, make_rows
 
 Matrix: TypeAlias = sparse.csr_array
@@ -56,6 +57,12 @@ def as_sequences(X: Any) -> Sequences:
         return X
     if sparse.issparse(X) or isinstance(X, str | bytes) or not hasattr(X, "__iter__"):
         raise InputError(f"X is a {type(X).__name__}; expected a list with one matrix for each sequence")
+    if hasattr(X, "columns"):
+        raise InputError("X is one table; expected a list with one matrix for each sequence")
+    X = list(X)
+    if names := column_names(X):
+        for index, x in enumerate(X):
+            check_columns(column_names(x), names, f"sequence {index}", "sequence 0")
     blocks = [_as_block(x, f"sequence {index}", "token") for index, x in enumerate(X)]
     starts = np.cumsum([0] + [block.shape[0] for block in blocks], dtype=np.int64)
     sequences = Sequences(_stack(blocks, "sequence"), starts)
@@ -90,7 +97,9 @@ def _as_block(x: Any, name: str, row_name: str) -> Any:
         if x.shape == (0,):
             return np.zeros((0, 0))
     if x.dtype.kind not in "biuf":
-        raise InputError(f"{name} holds {x.dtype.name} values; features must be real numbers")
+        raise InputError(
+            f"{name} holds {'text' if x.dtype.kind in 'US' else x.dtype.name}; features must be real numbers"
+        )
     if x.ndim != 2:
         raise InputError(f"{name} has shape {x.shape}; expected one row of features for each {row_name}")
     return x if sparse.issparse(x) else x.astype(np.float64, copy=False)

@@ -5,9 +5,10 @@ line in its errors, and takes quadratic time with qid.
 """
 
 import re
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -23,6 +24,8 @@ _LINE = re.compile(
     rf"(?:(?!qid:|[0-9]++:)(?P<label>\S++)\s*+)?(?:qid:(?P<qid>\S++)\s*+)?(?P<pairs>(?:{_PAIR}(?:\s++|$))*+)",
     re.ASCII | re.IGNORECASE,
 )
+_ROW_LABELLED_HASH = re.compile(rf"\s*+#\s++qid:\S++\s++{_PAIR}", re.IGNORECASE)
+_FIRST_FIELD = re.compile(r"\s*+[^\s#:][^\s:]*+")
 _CHUNK = 2**20
 
 
@@ -63,6 +66,11 @@ class Table:
             raise self.error(self.labels.index(None), "no label; expected one at the start of the line")
         return self.labels
 
+    def with_labels_of(self, known: list[Any]) -> Self:
+        """The same rows, with any label that is written like one of a model's labels replaced by that label."""
+        meanings = {_parse_label(str(label)): label for label in known if label is not None}
+        return replace(self, labels=[meanings.get(label, label) for label in self.labels])
+
     def sequences(self, matrix: Matrix) -> Sequences:
         """The rows of `matrix`, grouped by qid."""
         starts, seen = [], set()
@@ -88,8 +96,10 @@ def read_svmlight(path: str, encoding: str = "utf-8") -> Table:
     lines, labels, qids, counts = [], [], [], [0]
     numbers, pending, pending_size = [], [], 0
     for number, line in numbered_lines(path, encoding):
-        text = line.partition("#")[0].strip()
+        text = _without_comment(line)
         if not text:
+            if _ROW_LABELLED_HASH.match(line):
+                raise InputError(f"{name}, line {number}: # starts a comment and cannot be a label; rename the label")
             continue
         match = _LINE.fullmatch(text)
         if match is None:
@@ -107,7 +117,7 @@ def read_svmlight(path: str, encoding: str = "utf-8") -> Table:
         raise InputError(f"{name} has no examples")
 
     indices, values = np.concatenate([*numbers, _parse_pairs(pending)]).T
-    meanings = {label: _parse_label(label) for label in set(labels)}
+    meanings = _parse_labels(labels, name)
     table = Table(
         name,
         np.array(lines),
@@ -120,6 +130,25 @@ def read_svmlight(path: str, encoding: str = "utf-8") -> Table:
     _check_features(table)
     _check_labels(table)
     return table
+
+
+def _without_comment(line: str) -> str:
+    """A # inside the label, as in C#, starts no comment."""
+    if "#" not in line:
+        return line.strip()
+    label = _FIRST_FIELD.match(line)
+    comment = line.find("#", label.end() if label else 0)
+    return (line if comment < 0 else line[:comment]).strip()
+
+
+def _parse_labels(labels: list[str | None], name: str) -> dict[str | None, Any]:
+    meanings = {label: _parse_label(label) for label in dict.fromkeys(labels)}
+    spellings: dict[float, str | None] = {}
+    for label, meaning in meanings.items():
+        # Unlike 1 and 1.0, these may be section numbers.
+        if isinstance(meaning, float) and spellings.setdefault(meaning, label) != label:
+            warnings.warn(f"{name}: the labels {spellings[meaning]} and {label} are taken as one number", stacklevel=1)
+    return meanings
 
 
 def _parse_pairs(texts: list[str]) -> Floats:

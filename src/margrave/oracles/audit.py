@@ -6,6 +6,7 @@ answers make a pool, and an exact decoder's answer is never beaten within it.
 
 import warnings
 from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from margrave.errors import InputError
 from margrave.oracles.examples import Example, Output, at_example, random_weights, read_only
 from margrave.oracles.mutation import describe_contents, first_change
 from margrave.problem import Problem, candidates, defines
+
+_WATCHED_ANSWERS = 4
 
 Aim = Callable[[Floats, Floats], Floats]
 """What a decoder should maximise, from the pool's losses and their scores less the true output's."""
@@ -86,6 +89,7 @@ class _Watch:
         self._check("joint_feature")
         self.example = Example(problem, x, y, size)
         self._check("loss")
+        self._last_answers: dict[str, tuple[Any, dict[str, object]]] = {}
         self.pool: list[Any] = [y]
         self.described: list[Output] = [self.example.gold]
 
@@ -99,13 +103,32 @@ class _Watch:
         else:
             answers = iter([problem.argmax(x, w) if method == "argmax" else getattr(problem, method)(x, y, w)])
         first = len(self.pool)
+        for y in islice(answers, _WATCHED_ANSWERS):
+            self._watch_answer(method, y)
+            self.pool.append(y)
         self.pool += answers
         self._check(method)
         added = self.pool[first:]
-        self.described += self.example.describe_all(added) if method == "outputs" else map(self.example.describe, added)
+        if method == "outputs":
+            self.described += self.example.describe_all(added)
+        else:
+            self.described += (self._describe_answer(method, y) for y in added)
         self._check("joint_feature or loss")
         # argmax_per_loss may leave out the true output, which training adds too.
         return [0] * (method == "argmax_per_loss") + list(range(first, len(self.pool)))
+
+    def _describe_answer(self, method: str, y: Any) -> Output:
+        try:
+            return self.example.describe(y)
+        except Exception as error:
+            error.add_note(f"The output was {y!r:.60}, which {method} returned.")
+            raise
+
+    def _watch_answer(self, method: str, y: Any) -> None:
+        before, contents = self._last_answers.get(method, (None, {}))
+        self._last_answers[method] = y, describe_contents("y", y)
+        if first_change(contents, describe_contents("y", before)):
+            raise InputError(f"an output from {method} was changed by a later call; return a new object each time")
 
     def _describe(self) -> dict[str, object]:
         return describe_contents("x", self._arguments[0]) | describe_contents("y_true", self._arguments[1])
@@ -146,6 +169,8 @@ def _diagnose(problem: Problem, method: str, trials: list[_Trial]) -> str | None
     causes = [
         cause for mistake, cause in _MISTAKES.get(method, []) if all(trial.rival(mistake) is None for trial in trials)
     ]
+    if not any(trial.leads.any() for trial in trials):
+        causes = ["is beaten, and joint_feature gives the same Ψ for every output"]
     if problem.heuristic and not causes:
         return None
     trial, rival = beaten

@@ -61,11 +61,14 @@ def require_methods(problem: Problem) -> None:
     for name in _METHODS:
         arguments = list(inspect.signature(getattr(Problem, name)).parameters)
         try:
-            inspect.signature(getattr(problem, name)).bind(*arguments[1:])
+            given = inspect.signature(getattr(problem, name)).bind(*arguments[1:]).arguments
+            fits = all(given.get(argument, argument) == argument for argument in {"w", "y_true"} & set(arguments))
         except TypeError:
-            raise InputError(f"{type(problem).__name__}.{name} must be a method of ({', '.join(arguments)})") from None
+            fits = False
         except ValueError:  # A compiled function need not show its signature.
-            continue
+            fits = True
+        if not fits:
+            raise InputError(f"{type(problem).__name__}.{name} must be a method of ({', '.join(arguments)})")
 
 
 def _loss_augmented(example: Example, w: Floats) -> Found:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +38,7 @@ class Model:
     """The estimator's parameters at the time of the fit, less those that concern only the machine."""
 
     source: dict[str, Any]
-    """How the command line read the training file."""
+    """How the training data was laid out: a file's format, index base and width, or a frame's columns."""
 
     resumable: Resumable | None = None
 
@@ -80,6 +81,19 @@ def read_model(path: PathLike, problem: Problem | None) -> Model:
         raise InputError(f"{path}: {error}") from None
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise InputError(f"{path} is damaged: its parts do not agree ({error!r:.200})") from None
+
+
+def holds_checkpoint(path: PathLike) -> bool:
+    """Whether there is a checkpoint at `path`. Any other contents are an error, as a checkpoint would replace them."""
+    if not Path(path).is_file() or not Path(path).stat().st_size:
+        return False
+    try:
+        _, arrays = read_container(path)
+    except InputError as error:
+        raise InputError(f"the checkpoint would replace another file, so name a new one: {error}") from None
+    if "penalties" not in arrays:
+        raise InputError(f"{path} is a finished model and not a checkpoint; name another file")
+    return True
 
 
 def _structure(header: dict[str, Any], arrays: Arrays, problem: Problem | None) -> Structure:

@@ -8,6 +8,7 @@ import numpy as np
 from margrave.arrays import Floats, Ints
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError
+from margrave.features.columns import column_names
 from margrave.features.labels import as_list
 from margrave.problem import Problem
 
@@ -23,6 +24,10 @@ class Structure(Problem, ABC):
     @abstractmethod
     def inputs(self, X: Any) -> Any:
         """Check X and put it in the form that the methods below take."""
+
+    def columns(self, X: Any) -> list[str] | None:
+        """The names of the features, if X has them."""
+        return column_names(X)
 
     def count(self, inputs: Any) -> int:
         """The number of examples."""

@@ -44,6 +44,10 @@ class Custom(Structure):
             return [matrix[row : row + 1] for row in range(matrix.shape[0])]
         return as_list(X, "X")
 
+    def columns(self, X: Any) -> list[str] | None:
+        # A frame that is one example reaches the problem whole, with its names.
+        return None if isinstance(X, list | tuple) else super().columns(X)
+
     def fitted(self, inputs: list[Any], Y: list[Any], previous: Self | None) -> Self:
         return type(self)(copy.copy(self._problem))
 

@@ -44,6 +44,8 @@ class Labelled(Structure):
             raise InputError(f"the model being continued has intercept={previous.intercept}; keep it so")
         fitted = copy.copy(self)
         fitted._adopt(labels, width)
+        # Its parameters go into the model file, so they are kept as a plain list and array.
+        fitted.labels, fitted.costs = None if self.labels is None else fitted.labels_, fitted._table.costs
         return fitted
 
     def _adopt(self, labels: Any, width: int) -> None:

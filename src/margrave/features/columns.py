@@ -1,0 +1,25 @@
+"""The column names of data frames. Features are taken by position, so names serve only to catch a mix-up."""
+
+from itertools import zip_longest
+from typing import Any
+
+from margrave.errors import InputError
+
+
+def column_names(X: Any) -> list[str] | None:
+    """The names of a frame's columns, or those of the first frame in a list. Numbered columns have none."""
+    frame = X[0] if isinstance(X, list | tuple) and X else X
+    names = list(frame.columns) if hasattr(frame, "columns") and hasattr(frame, "to_numpy") else []
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def check_columns(names: list[str] | None, expected: list[str] | None, where: str, other: str) -> None:
+    """Refuse names that differ from the expected ones, where both are known."""
+    if names is None or expected is None:
+        return
+    for position, (name, wanted) in enumerate(zip_longest(names, expected)):
+        if name != wanted:
+            raise InputError(
+                f"column {position} of {where} is {name!r:.60}, but {other} has {wanted!r:.60} there; "
+                "give the same columns in the same order"
+            )
