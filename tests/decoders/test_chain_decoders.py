@@ -79,6 +79,13 @@ def test_slack_decoder_matches_enumeration(sequence):
     assert value == pytest.approx(violation(sequence, path, slack=True), abs=1e-9)
 
 
+@given(sequences(labels=(3, 3)))
+def test_slack_decoder_is_exact_when_one_cost_dwarfs_the_others(sequence):
+    sequence = sequence._replace(costs=np.array([[0, 1, 1e17], [1, 0, 1], [1, 1, 0]]))
+    sequence.scores[:] += np.random.default_rng(0).normal(scale=0.01, size=sequence.scores.shape)
+    assert decode_slack(sequence)[0] == pytest.approx(violation(sequence, every_path(sequence), slack=True))
+
+
 @given(sequences(), st.sampled_from([0, 3]))
 def test_slack_decoder_gives_a_true_bound_when_out_of_room(sequence, prefixes):
     bound, path = decode_slack(sequence, prefixes)

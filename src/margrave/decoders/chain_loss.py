@@ -171,7 +171,8 @@ def _search_prefixes(
                 reach = score + weight * loss + ahead
                 if reach <= needed or score <= highest:
                     continue
-                if reach <= _needed(best, weight, max(loss, least_cost)):
+                # The same test at this prefix's own loss, without a term weight·loss that could swamp the rest.
+                if loss > 0.0 and weight * loss * loss >= best and score + ahead <= best / loss:
                     continue
                 if end > label_first and work.losses[end - 1] == loss:
                     end -= 1
