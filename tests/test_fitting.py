@@ -1,19 +1,20 @@
 """Warm starts, continued training and checkpoints."""
 
-from itertools import product
+from itertools import count, product
+from threading import Lock
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
-from margrave import InputError, StructuredSVM, load
+from margrave import InputError, Problem, StructuredSVM, load
 from margrave.solvers import SOLVERS
 from margrave.structures import Binary, Chain, Multiclass
 
 from catalogue import CASES, own
 from reference import assert_brackets, dense
-from toy_problems import ByOutputs
+from toy_problems import ByDecoders, ByOutputs
 
 TOL = 1e-5
 
@@ -62,6 +63,67 @@ def test_cuts_of_another_loss_are_not_reused():
     case = own(ByOutputs())
     svm = own(Costly()).fit(warm_start=True).set_params(problem=case.problem, tol=TOL)
     assert_brackets(svm.fit(case.X, case.Y).report_, case.enumerated.solve(1.0, "margin")[0])
+
+
+class Pick(Problem):
+    """x has a feature for each output. Output 1 is neither the truth nor the costliest, and so is easy to overlook."""
+
+    near_miss = 1.0
+
+    def outputs(self, x):
+        return range(3)
+
+    def joint_feature(self, x, y):
+        return [x[y]]
+
+    def loss(self, y_true, y):
+        return [0, self.near_miss, 2][y]
+
+
+Edited = type("Pick", (Pick,), {"joint_feature": lambda self, x, y: [x[y] * (0.5 if y == 1 else 1)]})
+
+
+def pick(**attributes):
+    problem = Pick()
+    vars(problem).update(attributes)
+    return problem
+
+
+@pytest.mark.parametrize(
+    ("before", "x", "after"),
+    [
+        (pick(), [0, -0.5, -2], pick()),
+        (pick(near_miss=1.5), [0, -1, -2], pick()),
+        (pick(near_miss=1.5, heuristic=True), [0, -1, -2], pick(heuristic=True)),
+        (Edited(), [0, -1, -2], pick()),
+    ],
+    ids=["data", "attribute", "heuristic", "code"],
+)
+def test_a_change_to_one_rival_output_is_noticed(before, x, after, tmp_path):
+    svm = StructuredSVM(before, C=10, tol=1e-6, warm_start=True, checkpoint=tmp_path / "saved").fit([x], [0])
+    with pytest.raises(InputError, match="was made with other data"):
+        svm.set_params(problem=after, resume=True).fit([[0, -1, -2]], [0])
+    assert_brackets(svm.set_params(resume=False).fit([[0, -1, -2]], [0]).report_, 0.5)
+    assert svm.coef_ == pytest.approx([1], abs=1e-3)
+
+
+def test_a_problem_that_cannot_be_pickled_resumes(tmp_path):
+    for _ in range(2):
+        svm = StructuredSVM(pick(lock=Lock()), tol=1e-6, checkpoint=tmp_path / "saved", resume=True)
+        svm.fit([[0, -1, -2]], [0])
+    assert (svm.report_.certified, svm.report_.passes) == (True, 1)
+
+
+def test_an_oracle_that_was_caught_stays_in_doubt_when_its_fit_is_resumed(tmp_path):
+    calls = count()
+
+    class SlipsOnce(ByDecoders):
+        def loss_augmented_argmax(self, x, y_true, w):
+            return y_true if next(calls) in range(46, 64) else super().loss_augmented_argmax(x, y_true, w)
+
+    for _ in range(2):
+        with pytest.warns(ConvergenceWarning, match="is beaten by another"):
+            assert not own(SlipsOnce()).fit(tol=1e-6, checkpoint=tmp_path / "saved", resume=True).report_.certified
 
 
 def test_a_second_fit_without_warm_start_is_a_fresh_model():

@@ -66,7 +66,7 @@ def fit_model(
     start = _start_from(previous, structure, oracle, fingerprint) if previous else None
 
     def model(report: Report) -> Model:
-        progress = Resumable(fingerprint, training.solver.snapshot()) if fingerprint else None
+        progress = Resumable(fingerprint, training.solver.snapshot(), training.doubt) if fingerprint else None
         return Model(structure, training.weights(), report, saved_settings(params), source, progress)
 
     def write_checkpoint() -> None:
@@ -87,10 +87,10 @@ def _start_from(previous: Model, structure: Structure, oracle: Oracle, fingerpri
     weights = structure.carry_over(previous.structure, previous.weights, oracle.size)
     # A cut of other data is no lower bound for this data, and would make the certificate false.
     if previous.resumable is None or previous.resumable.fingerprint != fingerprint:
-        return Start(weights, None)
+        return Start(weights, None, None)
     if not is_sound(previous.resumable.snapshot, oracle.examples, oracle.size, oracle.rows):
         raise InputError("the checkpoint is damaged: its cuts do not fit the data")
-    return Start(weights, previous.resumable.snapshot)
+    return Start(weights, previous.resumable.snapshot, previous.resumable.doubt)
 
 
 def _fingerprint(oracle: Oracle) -> str:

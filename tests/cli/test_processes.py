@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -94,3 +95,12 @@ def test_help_does_not_wait_for_the_numerical_libraries():
     _, imports = finish(start("train --help", ("-X", "importtime", "-m", "margrave")), 0)
     assert "click" in imports
     assert not any(name in imports for name in ("numba", "numpy", "sklearn"))
+
+
+def test_a_problem_from_a_file_resumes_in_another_process(margrave):
+    examples = Path(__file__).parents[2] / "examples"
+    for name in ("grades.py", "grades.csv"):
+        shutil.copy(examples / name, name)
+    line = "train grades.py grades.csv -o m.mgv --checkpoint saved --resume --json"
+    first, second = (json.loads(finish(start(line, PYTHONHASHSEED=seed), 0)[0]) for seed in "12")
+    assert first["passes"] > second["passes"] == 1

@@ -78,3 +78,12 @@ def test_features_that_are_all_zero_are_certified_at_zero_weights(solver):
     svm = StructuredSVM(Multiclass(intercept=False), solver=solver).fit(np.zeros((4, 2)), [0, 1, 0, 1])
     assert svm.report_.certified
     assert (svm.report_.primal, svm.coef_.any()) == (4.0, False)
+
+
+@each_solver
+def test_rounding_does_not_cast_doubt_on_an_exact_oracle(solver):
+    for seed in range(150):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(random.integers(2, 5), 6)).round(1)
+        svm = StructuredSVM(Multiclass(), C=10, solver=solver, random_state=0)
+        assert svm.fit(X, np.arange(len(X)) % 3).report_.certified

@@ -8,6 +8,7 @@ from margrave.arrays import Floats, Ints
 from margrave.compiling import kernel
 from margrave.cuts import DECODER_ROUNDING, Cuts, Oracle, Rescaling, close_cut, empty_cuts, put_term
 from margrave.oracles.examples import Example, blame, random_weights, read_only
+from margrave.oracles.identity import source_hash
 from margrave.oracles.searches import Found, choose_search
 from margrave.rows import no_rows
 from margrave.vectors import Vector
@@ -41,22 +42,24 @@ class PlainOracle(Oracle):
         return cuts
 
     def identity(self) -> tuple[Any, ...]:
-        """Python objects and code cannot be compared, so this is what the problem does with them.
+        """What the cuts are made from and, since Python code can depend on anything, what they come out as.
 
-        It covers the true Ψ of every example, and the cut of every example at fixed random weights. A heuristic
-        may answer differently each time, and certifies nothing, so its cuts are left out.
+        The latter is the true Ψ of every example, and its cut at two fixed random weights: small ones, where
+        the loss decides, and ones where the score matters too. A heuristic may answer differently each time,
+        and certifies nothing, so its cuts are left out.
         """
-        gold = self._gather([example.gold.features for example in self._examples])
-        used = slice(gold.starts[-1])
-        identity = (self.size, self._slack, gold.starts, gold.parts[used], gold.coefficients[used].astype(np.float32))
-        if self.heuristic:
-            return identity
-        # The weights are small, so that every example has a violated cut.
-        w = random_weights(self._examples[0].problem, self.size, np.random.default_rng(0))
-        w *= 1e-3 / np.abs(gold.coefficients[used]).max(initial=1.0)
+        problem, gold = self._examples[0].problem, self._gather([example.gold.features for example in self._examples])
+        parts, values = gold.parts[: gold.starts[-1]], gold.coefficients[: gold.starts[-1]]
+        direction = random_weights(problem, self.size, np.random.default_rng(0))
+        direction /= np.sqrt(np.sum(values**2) / self.examples) or 1.0
         batches = np.array_split(np.arange(self.examples), self.examples // 64 + 1)
-        probes = [(cuts.offsets, cuts.values - cuts.offsets) for cuts in (self.cuts(batch, w) for batch in batches)]
-        return (*identity, np.concatenate(probes, axis=1).astype(np.float32))
+        probes = [
+            np.array([cuts.offsets, cuts.values - cuts.offsets], np.float32)
+            for w in (() if self.heuristic else (1e-3 * direction, 3.0 * direction))
+            for cuts in (self.cuts(batch, w) for batch in batches)
+        ]
+        source = source_hash(problem, [(example.x, example.y) for example in self._examples])
+        return (source, self.size, self._slack, gold.starts, parts, values.astype(np.float32), *probes)
 
     def _answer(self, index: int, w: Floats) -> Found:
         example = self._examples[index]

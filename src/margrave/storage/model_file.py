@@ -21,10 +21,11 @@ from margrave.structures.registry import BUILT_IN, as_structure
 
 
 class Resumable(NamedTuple):
-    """A solver's progress, and a hash of the data and problem that it belongs to."""
+    """A solver's progress, a hash of the data and problem that it belongs to, and any fault seen in the oracle."""
 
     fingerprint: str
     snapshot: Snapshot
+    doubt: str | None
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ def write_model(path: PathLike, model: Model) -> None:
         "source": model.source,
         "report": model.report.as_dict(),
         "fingerprint": model.resumable and model.resumable.fingerprint,
+        "doubt": model.resumable and model.resumable.doubt,
     }
     if model.resumable:
         penalties, cuts, planes = model.resumable.snapshot
@@ -117,7 +119,7 @@ def _resumable(header: dict[str, Any], arrays: Arrays) -> Resumable | None:
         return None
     cuts = SavedCuts._make(arrays[f"cuts.{name}"] for name in SavedCuts._fields)
     planes = SavedPlanes._make(arrays[f"planes.{name}"] for name in SavedPlanes._fields)
-    return Resumable(header["fingerprint"], Snapshot(arrays["penalties"], cuts, planes))
+    return Resumable(header["fingerprint"], Snapshot(arrays["penalties"], cuts, planes), header["doubt"])
 
 
 def _encode_each(values: dict[str, Any], arrays: Arrays) -> dict[str, Any]:

@@ -19,6 +19,8 @@ from margrave.training.display import Display
 from margrave.training.interrupts import Interrupts
 from margrave.training.verdict import verdict
 
+_ADVICE = "run check_problem, or set heuristic = True"
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -35,10 +37,11 @@ class Plan:
 
 @dataclass(frozen=True)
 class Start:
-    """Where a warm start begins: with weights, and with the cuts behind them if the data is the same."""
+    """Where a warm start begins: with weights, and if the data is the same, with their cuts and any doubt."""
 
     weights: Floats
     snapshot: Snapshot | None
+    doubt: str | None
 
 
 class Training:
@@ -58,8 +61,12 @@ class Training:
         self._primal = math.inf
         self._attainable = math.inf
         """The primal by the cuts found rather than by the oracle's bounds: all that a solver can work on."""
-        self._loss_scale = 0.0
-        self._doubt: str | None = None
+        self._measured: tuple[Floats, Floats, float] | None = None
+        """The latest weights that were measured, with the oracle's bounds there and the primal."""
+        self._bounds = np.full(oracle.examples, math.inf)
+        """The oracle's bounds at the best weights."""
+        self._loss_scale = snapshot.cuts.offsets.max(initial=0.0)
+        self._doubt = start.doubt if start else None
         self._history: list[Progress] = []
 
     def run(self, display: Display, checkpoint: Callable[[], None]) -> Report:
@@ -71,13 +78,18 @@ class Training:
                 reason = self._train_once()
         return self.report(reason)
 
+    @property
+    def doubt(self) -> str | None:
+        """Why the primal may be too low, if there is any reason."""
+        return self._oracle.doubt or self._doubt
+
     def weights(self) -> Floats:
         """The weights with the least primal measured or, before any measurement, the latest."""
         return self._best if self._best is not None else self.solver.candidate()
 
     def report(self, reason: StopReason) -> Report:
         """The report on `weights()`."""
-        now, doubt = self._progress(len(self._history)), self._oracle.doubt or self._doubt
+        now, doubt = self._progress(len(self._history)), self.doubt
         return Report(
             primal=now.primal,
             dual=now.dual,
@@ -128,24 +140,28 @@ class Training:
         found, bounds = np.empty((2, self._oracle.examples))
         for examples, cuts in self._batches(w):
             found[examples], bounds[examples] = cuts.values, cuts.bounds
-            self._loss_scale = max(self._loss_scale, cuts.offsets.max())
             if learn and not self._must_stop():
                 self.solver.take(examples, cuts, w)
         if self._interrupts.received:
             return
 
-        # Every cut held is a lower bound on its L_i, so it audits the oracle's answer at no extra call.
+        known = self._audit(w, bounds)
+        primal = _finite(self._objective.primal(w, np.maximum(bounds, known)))
+        self._attainable = self._objective.primal(w, np.maximum(found, known))
+        self._measured = w, bounds, primal
+        # A doubtful primal may be too low, so an early one must not stand in the way of later weights.
+        if primal < self._primal or self.doubt:
+            self._best, self._bounds, self._primal = self._measured
+
+    def _audit(self, w: Floats, bounds: Floats) -> Floats:
+        """Each L_i(w) by the cuts held. It is a lower bound, so it checks the oracle's bounds at no extra call."""
         known = self.solver.working_set.slacks(w)
         for example in np.flatnonzero(known > bounds + DECODER_ROUNDING * (known + self._loss_scale))[:1]:
             self._doubt = self._doubt or (
-                f"on example {example} the oracle's answer ({bounds[example]:.6g}) is beaten by one that it "
-                f"gave earlier ({known[example]:.6g}); run check_problem, or set heuristic = True"
+                f"on example {example} the oracle's answer ({bounds[example]:.6g}) is beaten by another that it "
+                f"gave ({known[example]:.6g}); {_ADVICE}"
             )
-        primal = _finite(self._objective.primal(w, np.maximum(bounds, known)))
-        self._attainable = self._objective.primal(w, np.maximum(found, known))
-        # A doubtful primal may be too low, so an early one must not stand in the way of later weights.
-        if primal < self._primal or self._oracle.doubt or self._doubt:
-            self._best, self._primal = w, primal
+        return known
 
     def _batches(self, w: Floats) -> Iterator[tuple[Ints, Cuts]]:
         """The cuts of every example, in a random order. A signal ends it early."""
@@ -156,6 +172,7 @@ class Training:
             cuts = self._interrupts.breakable(partial(self._ask, examples, w))
             if cuts is None:
                 return
+            self._loss_scale = max(self._loss_scale, cuts.offsets.max())
             yield examples, cuts
             self._display.advance(min((start + size) / len(order), 1.0))
             self._checkpoint()
@@ -172,14 +189,19 @@ class Training:
         if self._interrupts.received:
             return "interrupted"
         # Only a true primal stays above the dual as new cuts come in; any other is good for its own pass.
-        if not just_measured and (self._oracle.doubt or self._doubt):
+        if not just_measured and self.doubt:
             return None
         dual, tol = _finite(self.solver.dual()), self._plan.tol
         if relative_gap(self._primal, dual) <= tol:
             self.solver.settle()
             if relative_gap(self._primal, self.solver.dual()) <= tol:
+                self._audit(self.weights(), self._bounds)
+                if self.solver.dual() > self._primal * (1.0 + 10 * DECODER_ROUNDING):
+                    self._doubt = self._doubt or f"the dual is above the primal; {_ADVICE}"
                 return "converged"
-        elif just_measured and relative_gap(self._attainable, dual) <= 0.1 * tol:
+        elif just_measured and self._measured and relative_gap(self._attainable, dual) <= 0.1 * tol:
+            # The bounds are too loose to choose between weights, and the latest are optimal for every cut found.
+            self._best, self._bounds, self._primal = self._measured
             return "stalled"
         return None
 

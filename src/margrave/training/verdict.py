@@ -18,8 +18,9 @@ def verdict(reason: StopReason, gap: float, tol: float, doubt: str | None) -> st
         "max_passes": f"stopped at the pass limit with {reached}. {_ADVICE.format('the pass limit')}",
         "time_limit": f"stopped at the time limit with {reached}. {_ADVICE.format('the time limit')}",
         "stalled": (
-            f"no violated cut can be found, but the oracle's upper bound leaves {reached}. The true gap may be "
-            "far smaller; an exact search (outputs, slack_argmax or argmax_per_loss) would show it."
+            f"no violated cut can be found, but the oracle's upper bound leaves {reached}. The weights may be "
+            "near the optimum or far from it. Add an exact search (outputs, slack_argmax or argmax_per_loss), or "
+            "use margin rescaling."
         ),
         "interrupted": (
             "interrupted before the gap was measured; the latest weights are kept."
