@@ -11,8 +11,8 @@ from typing import Any
 Result = dict[str, Any]
 
 
-def measure(runs: int, job: Callable[..., Result], *arguments: Any) -> Result:
-    """The result of the run with the median "seconds", with the peak memory of its process as "MB".
+def measure(runs: int, job: Callable[..., Result], *arguments: Any, by: str = "seconds") -> Result:
+    """The result of the median run, with the peak memory of its process as "MB".
 
     A job imports what it needs itself, so that a peer's process does not hold margrave's libraries.
     """
@@ -20,7 +20,7 @@ def measure(runs: int, job: Callable[..., Result], *arguments: Any) -> Result:
     for _ in range(runs):
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             results.append(pool.submit(_with_peak, job, *arguments).result())
-    return sorted(results, key=lambda result: result["seconds"])[runs // 2]
+    return sorted(results, key=lambda result: result[by])[runs // 2]
 
 
 def _with_peak(job: Callable[..., Result], *arguments: Any) -> Result:

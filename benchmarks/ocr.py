@@ -36,7 +36,8 @@ def report(data: Path, runs: int) -> None:
     print(f"\nCRFsuite takes {peer['seconds'] / fits['other-folds', 'margin', 'dual']['seconds']:.1f} times as long.")
 
     columns = {"C": "{name}", "Cold, seconds": "{cold:.2f}", "Path, seconds": "{seconds:.2f}", "Share": "{share:.0%}"}
-    print_table("Eight values of C on OCR fold1", columns, (measure(runs, _path, data, name) for name in PATHS))
+    paths = (measure(runs, _path, data, name, by="share") for name in PATHS)
+    print_table("Eight values of C on OCR fold1", columns, paths)
 
 
 def _words(data: Path, part: str) -> tuple[list[Any], list[Any]]:
