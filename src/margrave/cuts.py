@@ -19,6 +19,8 @@ Rescaling = Literal["margin", "slack"]
 DECODER_ROUNDING = 1e-5
 """How far, relative to the scores and losses, an exact decoder may miss. It allows for single precision."""
 
+DOUBT_ADVICE = "run check_problem, or set heuristic = True"
+
 
 class Cuts(NamedTuple):
     """One cut for each example of a batch, and what the oracle learned about L_i on the way.

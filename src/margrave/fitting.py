@@ -13,8 +13,9 @@ from margrave.settings import as_sample_weights, make_plan, saved_settings
 from margrave.signs import as_signs, combine_signs
 from margrave.solvers.base import Objective
 from margrave.solvers.snapshot import is_sound
-from margrave.storage.atomic import check_writable
-from margrave.storage.model_file import Model, Resumable, holds_checkpoint, read_model, write_model
+from margrave.storage.atomic import PathLike, check_writable
+from margrave.storage.container import Contents
+from margrave.storage.model_file import Model, Resumable, parse_model, read_checkpoint, write_model
 from margrave.structures.base import Structure
 from margrave.structures.registry import as_structure
 from margrave.training.display import open_display
@@ -36,9 +37,7 @@ def fit_model(
 ) -> Outcome:
     """Train with the estimator's `params`, continuing from `previous` if it is given."""
     plan, checkpoint = make_plan(params), params["checkpoint"]
-    if checkpoint is not None:
-        check_writable(checkpoint)
-    saved = checkpoint is not None and holds_checkpoint(checkpoint)
+    saved = None if checkpoint is None else _open_checkpoint(checkpoint, params["resume"])
     structure = as_structure(params["problem"])
     if previous and type(previous.structure) is not type(structure):
         raise InputError(f"a model of {previous.structure.problem!r} cannot be continued as {structure.problem!r}")
@@ -56,8 +55,8 @@ def fit_model(
     )
 
     fingerprint = _fingerprint(oracle) if checkpoint is not None or params["warm_start"] else None
-    if params["resume"] and saved:
-        previous = read_model(checkpoint, structure.problem)
+    if saved:
+        previous = parse_model(checkpoint, saved, structure.problem)
         if previous.resumable is None or previous.resumable.fingerprint != fingerprint:
             raise InputError(
                 f"{checkpoint} was made with other data, another problem or another rescaling; "
@@ -81,6 +80,13 @@ def fit_model(
             write_model(checkpoint, result)
     expected = result.report.certified or (oracle.heuristic and result.report.stop_reason == "converged")
     return Outcome(result, interrupts.received, not expected)
+
+
+def _open_checkpoint(path: PathLike, resume: bool) -> Contents | None:
+    """Check that a checkpoint may be written at `path`, and give the one there if it is to be resumed."""
+    check_writable(path)
+    saved = read_checkpoint(path)
+    return saved if resume else None
 
 
 def _start_from(previous: Model, structure: Structure, oracle: Oracle, fingerprint: str | None) -> Start:

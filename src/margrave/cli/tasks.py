@@ -45,7 +45,7 @@ class Task:
         """Read a file. `known` is the source of an existing model, whose columns are kept, or added to if `grow`."""
         table = read_svmlight(path, reading.encoding)
         base = _index_base(table, reading, known)
-        if known:
+        if known and labels:
             table = table.with_labels_of(known.get("labels", []))
         width = known.get("features", 0) if known else 0
         if grow or not width:

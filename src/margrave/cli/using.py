@@ -27,7 +27,6 @@ def predict(model: str, file: str, output: str | None, problem: str | None, **re
         write_atomically(output, text.encode(errors="backslashreplace"))
     else:
         sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode(errors="backslashreplace"))
-        sys.stdout.buffer.flush()
 
 
 def evaluate(model: str, file: str, problem: str | None, as_json: bool, **reading: Any) -> None:

@@ -103,16 +103,16 @@ class _Watch:
         else:
             answers = iter([problem.argmax(x, w) if method == "argmax" else getattr(problem, method)(x, y, w)])
         first = len(self.pool)
-        for y in islice(answers, _WATCHED_ANSWERS):
-            self._watch_answer(method, y)
-            self.pool.append(y)
+        for answer in islice(answers, _WATCHED_ANSWERS):
+            self._watch_answer(method, answer)
+            self.pool.append(answer)
         self.pool += answers
         self._check(method)
         added = self.pool[first:]
         if method == "outputs":
             self.described += self.example.describe_all(added)
         else:
-            self.described += (self._describe_answer(method, y) for y in added)
+            self.described += (self._describe_answer(method, answer) for answer in added)
         self._check("joint_feature or loss")
         # argmax_per_loss may leave out the true output, which training adds too.
         return [0] * (method == "argmax_per_loss") + list(range(first, len(self.pool)))
@@ -150,14 +150,16 @@ def _try_example(
     unit = 1.0 / (float(np.linalg.norm(example.gold.features.values)) or 1.0)
     asked = []
     for turn, scale in enumerate(scales):
-        direction = directions[turn % len(directions)]
-        w = read_only(scale * unit * direction)
-        asked += [(method, direction, scale * unit, watch.ask(method, w)) for method in methods]
+        which = turn % len(directions)
+        w = read_only(scale * unit * directions[which])
+        asked += [(method, which, scale * unit, watch.ask(method, w)) for method in methods]
 
     losses = np.array([output.loss for output in watch.described])
-    for method, direction, factor, answers in asked:
-        scores = factor * np.array([output.features.dot(direction) for output in watch.described])
-        size = losses.max() + abs(factor) * max(output.features.magnitude(direction) for output in watch.described)
+    products = np.array([[output.features.dot(w) for output in watch.described] for w in directions])
+    magnitudes = [max(output.features.magnitude(w) for output in watch.described) for w in directions]
+    for method, which, factor, answers in asked:
+        scores = factor * products[which]
+        size = losses.max() + abs(factor) * magnitudes[which]
         yield method, _Trial(index, watch.pool, losses, scores - scores[0], DECODER_ROUNDING * size, answers)
 
 

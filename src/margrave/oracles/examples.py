@@ -67,9 +67,9 @@ class Example:
         return outputs
 
 
-def make_examples(problem: Problem, X: list[Any], Y: list[Any], size: int | None = None) -> list[Example]:
+def make_examples(problem: Problem, X: list[Any], Y: list[Any]) -> list[Example]:
     """An `Example` for each pair, all with one size of Ψ."""
-    examples = []
+    examples, size = [], None
     for index, (x, y) in enumerate(zip(X, Y, strict=True)):
         with at_example(index):
             examples.append(Example(problem, x, y, size))

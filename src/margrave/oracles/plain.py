@@ -6,7 +6,7 @@ import numpy as np
 
 from margrave.arrays import Floats, Ints
 from margrave.compiling import kernel
-from margrave.cuts import DECODER_ROUNDING, Cuts, Oracle, Rescaling, close_cut, empty_cuts, put_term
+from margrave.cuts import DECODER_ROUNDING, DOUBT_ADVICE, Cuts, Oracle, Rescaling, close_cut, empty_cuts, put_term
 from margrave.oracles.examples import Example, blame, random_weights, read_only
 from margrave.oracles.identity import source_hash
 from margrave.oracles.searches import Found, choose_search
@@ -69,8 +69,7 @@ class PlainOracle(Oracle):
         size = found.output.loss + example.gold.features.magnitude(w)
         if found.bound < -DECODER_ROUNDING * size * (max(found.output.loss, 1.0) if self._slack else 1.0):
             self.doubt = self.doubt or (
-                f"on example {index} the oracle returned an output that scores below the true one; "
-                "run check_problem, or set heuristic = True"
+                f"on example {index} the oracle returned an output that scores below the true one; {DOUBT_ADVICE}"
             )
         return Found(found.output, found.value, found.value) if found.value > 0 else Found(example.gold, 0.0, 0.0)
 

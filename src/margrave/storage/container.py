@@ -16,6 +16,7 @@ from margrave.storage.atomic import PathLike, write_atomically
 FORMAT_VERSION = 1
 
 Arrays = dict[str, NDArray[Any]]
+Contents = tuple[str, Arrays]
 
 
 def write_container(path: PathLike, header: Any, arrays: Arrays) -> None:
@@ -26,7 +27,7 @@ def write_container(path: PathLike, header: Any, arrays: Arrays) -> None:
     write_atomically(path, safetensors.numpy.save(arrays, metadata))
 
 
-def read_container(path: PathLike) -> tuple[str, Arrays]:
+def read_container(path: PathLike) -> Contents:
     """The header's text and the arrays, once the version and the checksum are found right."""
     try:
         with Path(path).open("rb") as file:

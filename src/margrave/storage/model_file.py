@@ -14,7 +14,7 @@ from margrave.problem import Problem
 from margrave.report import Report
 from margrave.solvers.snapshot import SavedCuts, SavedPlanes, Snapshot
 from margrave.storage.atomic import PathLike
-from margrave.storage.container import Arrays, read_container, write_container
+from margrave.storage.container import Arrays, Contents, read_container, write_container
 from margrave.storage.values import decode, encode
 from margrave.structures.base import Structure
 from margrave.structures.registry import BUILT_IN, as_structure
@@ -69,7 +69,12 @@ def write_model(path: PathLike, model: Model) -> None:
 
 def read_model(path: PathLike, problem: Problem | None) -> Model:
     """Read a model. `problem` is needed if it is not built in, since a file never causes an import."""
-    text, arrays = read_container(path)
+    return parse_model(path, read_container(path), problem)
+
+
+def parse_model(path: PathLike, contents: Contents, problem: Problem | None) -> Model:
+    """The model in `contents`, which were read from `path`."""
+    text, arrays = contents
     try:
         header = json.loads(text)
         structure = _structure(header, arrays, problem)
@@ -85,17 +90,17 @@ def read_model(path: PathLike, problem: Problem | None) -> Model:
         raise InputError(f"{path} is damaged: its parts do not agree ({error!r:.200})") from None
 
 
-def holds_checkpoint(path: PathLike) -> bool:
-    """Whether there is a checkpoint at `path`. Any other contents are an error, as a checkpoint would replace them."""
+def read_checkpoint(path: PathLike) -> Contents | None:
+    """The checkpoint at `path`, if there is one. Any other contents are an error, as one would replace them."""
     if not Path(path).is_file() or not Path(path).stat().st_size:
-        return False
+        return None
     try:
-        _, arrays = read_container(path)
+        text, arrays = read_container(path)
     except InputError as error:
         raise InputError(f"the checkpoint would replace another file, so name a new one: {error}") from None
     if "penalties" not in arrays:
         raise InputError(f"{path} is a finished model and not a checkpoint; name another file")
-    return True
+    return text, arrays
 
 
 def _structure(header: dict[str, Any], arrays: Arrays, problem: Problem | None) -> Structure:

@@ -10,7 +10,7 @@ import numpy as np
 
 from margrave.arrays import Floats, Ints
 from margrave.compiling import clock
-from margrave.cuts import DECODER_ROUNDING, Cuts, Oracle, join_cuts
+from margrave.cuts import DECODER_ROUNDING, DOUBT_ADVICE, Cuts, Oracle, join_cuts
 from margrave.errors import InputError
 from margrave.report import Progress, Report, StopReason, relative_gap
 from margrave.solvers.base import Objective, Setup, Solver
@@ -18,8 +18,6 @@ from margrave.solvers.snapshot import Snapshot, cold_start
 from margrave.training.display import Display
 from margrave.training.interrupts import Interrupts
 from margrave.training.verdict import verdict
-
-_ADVICE = "run check_problem, or set heuristic = True"
 
 
 @dataclass(frozen=True)
@@ -159,7 +157,7 @@ class Training:
         for example in np.flatnonzero(known > bounds + DECODER_ROUNDING * (known + self._loss_scale))[:1]:
             self._doubt = self._doubt or (
                 f"on example {example} the oracle's answer ({bounds[example]:.6g}) is beaten by another that it "
-                f"gave ({known[example]:.6g}); {_ADVICE}"
+                f"gave ({known[example]:.6g}); {DOUBT_ADVICE}"
             )
         return known
 
@@ -194,10 +192,11 @@ class Training:
         dual, tol = _finite(self.solver.dual()), self._plan.tol
         if relative_gap(self._primal, dual) <= tol:
             self.solver.settle()
-            if relative_gap(self._primal, self.solver.dual()) <= tol:
+            dual = self.solver.dual()
+            if relative_gap(self._primal, dual) <= tol:
                 self._audit(self.weights(), self._bounds)
-                if self.solver.dual() > self._primal * (1.0 + 10 * DECODER_ROUNDING):
-                    self._doubt = self._doubt or f"the dual is above the primal; {_ADVICE}"
+                if dual > self._primal * (1.0 + 10 * DECODER_ROUNDING):
+                    self._doubt = self._doubt or f"the dual is above the primal; {DOUBT_ADVICE}"
                 return "converged"
         elif just_measured and self._measured and relative_gap(self._attainable, dual) <= 0.1 * tol:
             # The bounds are too loose to choose between weights, and the latest are optimal for every cut found.
