@@ -15,6 +15,7 @@ from sklearn.model_selection import KFold, check_cv
 from margrave.arrays import Floats
 from margrave.errors import InputError
 from margrave.estimator import StructuredSVM
+from margrave.features.columns import check_columns
 from margrave.settings import as_sample_weights, make_plan, seed_from
 from margrave.structures.registry import as_structure
 
@@ -83,6 +84,7 @@ def tune(
         splits = [(np.asarray(train), np.asarray(test)) for train, test in _splits(cv, outputs, svm.random_state)]
         folds: Iterable[Any] = ((part(train), part(test)) for train, test in splits)
     else:
+        check_columns(structure.columns(validation[0]), structure.columns(X), "the validation data", "X")
         folds = [((inputs, outputs, weights), structure.pairs(*validation))]
 
     results = np.array([list(_walk(svm, path, train, test, fold)) for fold, (train, test) in enumerate(folds, 1)])

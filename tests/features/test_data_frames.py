@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from margrave import InputError, StructuredSVM, load
+from margrave import InputError, StructuredSVM, load, tune
 from margrave.structures import Chain, Multiclass
 
 FRAME, LABELS = pd.DataFrame(np.eye(2), columns=["wet", "dry"]), pd.Series(["a", "b"], index=[7, 3])
@@ -17,6 +17,8 @@ def test_columns_in_another_order_are_refused_also_after_loading(problem, wrap, 
     for method in (svm.score, svm.losses_and_bounds, svm.fit, lambda X, Y: svm.predict(X)):
         with pytest.raises(InputError, match=r"column 0 of X is 'dry', but the model.* has 'wet'"):
             method(wrap(SWAPPED), wrap(LABELS))
+    with pytest.raises(InputError, match="column 0 of the validation data is 'dry', but X has 'wet'"):
+        tune(svm, wrap(FRAME), wrap(LABELS), validation=(wrap(SWAPPED), wrap(LABELS)))
     assert svm.fit(wrap(FRAME.assign(new=1)), wrap(LABELS)).problem_.n_features_ == 3
 
 
