@@ -10,13 +10,24 @@ if TYPE_CHECKING:
     from margrave.classifier import StructuredClassifier
     from margrave.errors import InputError
     from margrave.estimator import StructuredSVM, load
+    from margrave.features.sequences import Constrained
     from margrave.problem import Problem
     from margrave.tuning import tune
 
-__all__ = ["InputError", "Problem", "StructuredClassifier", "StructuredSVM", "check_problem", "load", "tune"]
+__all__ = [
+    "Constrained",
+    "InputError",
+    "Problem",
+    "StructuredClassifier",
+    "StructuredSVM",
+    "check_problem",
+    "load",
+    "tune",
+]
 
 # Names are imported on first use, so that `margrave --help` does not wait for Numba and scikit-learn.
 _HOMES = {
+    "Constrained": "features.sequences",
     "InputError": "errors",
     "Problem": "problem",
     "StructuredClassifier": "classifier",

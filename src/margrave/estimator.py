@@ -18,7 +18,7 @@ from margrave.features.columns import check_columns
 from margrave.fitting import fit_model
 from margrave.problem import Problem
 from margrave.report import Report
-from margrave.settings import SAVED, as_sample_weights
+from margrave.settings import SAVED, as_k, as_sample_weights
 from margrave.storage.atomic import PathLike
 from margrave.storage.model_file import Model, read_model, write_model
 
@@ -127,6 +127,36 @@ class StructuredSVM(BaseEstimator):
         """The best output for each input: an array of classes for flat structures, and otherwise a list."""
         structure = self._model_for(X).structure
         return structure.predict(structure.inputs(X), self.coef_)
+
+    def predict_k_best(self, X: Any, k: int) -> list[list[tuple[Any, float]]]:
+        """For each input of a `Chain`, the k best outputs with their scores ⟨w, Ψ⟩, best first.
+
+        The first is that of `predict`. There are fewer than k where fewer are possible.
+        """
+        structure = self._model_for(X).structure
+        return structure.k_best(structure.inputs(X), self.coef_, as_k(k))
+
+    def max_marginals(self, X: Any) -> list[Floats]:
+        """For each input of a `Chain`, the best score ⟨w, Ψ⟩ of an output with each label at each token.
+
+        Each is a (length, labels) array in the order of `problem_.labels_`, with −∞ where a constraint is broken.
+        """
+        structure = self._model_for(X).structure
+        return structure.max_marginals(structure.inputs(X), self.coef_)
+
+    def predict_confidence(self, X: Any) -> list[Floats]:
+        """For each token of a `Chain`'s inputs, how much score the best output loses if that token's label must change.
+
+        It is 0 for a tie, and infinite where no other label is allowed. It is not a probability.
+        """
+        structure = self._model_for(X).structure
+        return structure.confidences(structure.inputs(X), self.coef_)
+
+    def evaluate(self, X: Any, Y: Any) -> dict[str, Any]:
+        """The number of `examples`, their mean `loss`, and the task's own metrics, such as `accuracy` and `f1`."""
+        structure = self._model_for(X).structure
+        inputs, outputs = structure.pairs(X, Y)
+        return structure.evaluation(outputs, structure.predict(inputs, self.coef_))
 
     def score(self, X: Any, Y: Any, sample_weight: ArrayLike | None = None) -> float:
         """How good the predictions are; higher is better.

@@ -17,6 +17,8 @@ from margrave.training.loop import Plan
 SAVED = ("C", "rescaling", "solver", "tol", "squared_slacks", "signs", "max_passes", "time_limit", "memory_limit")
 """The parameters that a model file keeps. Paths, threads and display belong to the machine, not the model."""
 
+MAX_K = 100_000
+
 
 def make_plan(params: dict[str, Any]) -> Plan:
     """Check every parameter that does not depend on the data."""
@@ -65,6 +67,13 @@ def as_sample_weights(given: Any, examples: int) -> Floats:
     if not weights.any():
         raise InputError("sample_weight is zero for every example")
     return weights
+
+
+def as_k(k: Any) -> int:
+    """The number of best outputs to give."""
+    if not (isinstance(k, Integral) and 1 <= int(k) <= MAX_K):
+        raise InputError(f"k must be an integer from 1 to the limit of {MAX_K:,}, not {k!r}")
+    return int(k)
 
 
 def seed_from(random_state: Any) -> int:

@@ -29,7 +29,7 @@ def test_train_predict_and_evaluate_agree_with_python(margrave):
     assert trained.stderr.count("pass ") == len(report["history"]) == report["passes"]
 
     predicted = np.array(svm.predict(X))
-    assert margrave("predict m.mgv chain.svm").stdout.split() == list(map(str, predicted.ravel()))
+    assert margrave("predict m.mgv chain.svm --labels-only").stdout.split() == list(map(str, predicted.ravel()))
     wrong = predicted != Y
     assert json.loads(margrave("evaluate m.mgv chain.svm --json").stdout) == pytest.approx(
         {"examples": 30, "loss": wrong.sum() / 30, "accuracy": 1 - wrong.mean(), "exact_match": 1 - wrong.any(1).mean()}

@@ -62,7 +62,22 @@ def test_the_settings_come_back(tmp_path):
 
 
 def test_plain_safetensors_reads_the_weights(path):
-    assert np.array_equal(safetensors.numpy.load_file(path)["weights"], load(path).coef_)
+    arrays, w = safetensors.numpy.load_file(path), load(path).coef_
+    assert np.array_equal(np.flatnonzero(np.unpackbits(arrays["weights.used"])), np.flatnonzero(w))
+    assert np.array_equal(arrays["weights.values"], w[w != 0])
+
+
+def test_a_large_vocabulary_comes_back_whole_and_a_damaged_one_is_refused(path):
+    names = [f"{odd}{number}" for number in range(300) for odd in ("色", "a\nb", '"\0', "\udc80")]
+    StructuredSVM(Chain()).fit([[names[:600], names[600:]]], [[0, 1]]).save(path)
+    assert load(path).problem_.features_ == sorted(names)
+    text, arrays = container.read_container(path)
+    header = json.loads(text)
+    key = dict(header["state"]["vocabulary"]["dict"])["names"]["strings"]
+    for damaged in (arrays[key][:-40], arrays[key][1:]):
+        container.write_container(path, header, arrays | {key: damaged})
+        with pytest.raises(InputError, match="parts do not agree"):
+            load(path)
 
 
 @pytest.mark.parametrize(
@@ -88,8 +103,10 @@ def test_a_damaged_file_gets_an_error_that_says_how(path, damage, message):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda header, arrays: arrays.update(weights=arrays["weights"][:-1]), "parts do not agree"),
-        (lambda header, arrays: arrays["weights"].fill(np.nan), "parts do not agree"),
+        (lambda header, arrays: arrays.update({"weights.values": np.ones(1)}), "parts do not agree"),
+        (lambda header, arrays: header.update(weights=10**12), "parts do not agree"),
+        (lambda header, arrays: header["state"].update(vocabulary={"dict": [["names", []]]}), "parts do not agree"),
+        (lambda header, arrays: arrays["weights.values"].fill(np.nan), "parts do not agree"),
         (lambda header, arrays: header["state"].update(features=4), "parts do not agree"),
         (lambda header, arrays: header["state"].update(labels={"pickle": "x"}), "parts do not agree"),
         (lambda header, arrays: header.pop("report"), "parts do not agree"),

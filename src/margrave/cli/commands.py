@@ -25,13 +25,37 @@ def _choice(*names: str) -> click.Choice[str]:
 
 
 _reading = _options(
-    click.option("--format", type=_choice("svmlight"), help="The format of FILE.  [default: svmlight]"),
+    click.option(
+        "--format",
+        type=_choice("svmlight", "conll", "conllu", "crfsuite"),
+        help="The format of FILE.  [default: the model's; in training, told from the first lines]",
+    ),
     click.option("--encoding", default="utf-8", help="The text encoding of FILE."),
     click.option(
         "--index-base",
         type=click.IntRange(0, 1),
-        help="The first feature index.  [default: the model's; in training 0 if FILE uses it, else 1]",
+        help="svmlight: the first feature index.  [default: the model's; in training 0 if FILE uses it, else 1]",
     ),
+    click.option(
+        "--label-column",
+        metavar="COLUMN",
+        help="conll, conllu: the label's column, counted from 0 or by name.  [default: the model's; the last, or UPOS]",
+    ),
+)
+
+_constraints = _options(
+    click.option("--scheme", type=_choice("bio", "bioes"), help="chain: allow only tags that are legal in it."),
+    click.option("--forbid", nargs=2, multiple=True, metavar="A B", help="chain: never let label B follow label A."),
+    click.option(
+        "--allowed-labels",
+        is_flag=True,
+        help="conll: FILE has one more column, last, with the labels allowed for each token: A, A|B, or _ for any.",
+    ),
+)
+
+_features = _options(
+    click.option("--template", metavar="FILE", help="conll, conllu: a CRF++ template.  [default: built-in features]"),
+    click.option("--min-count", type=click.IntRange(1), help="chain: leave out string features that are rarer."),
 )
 
 _learning = _options(
@@ -69,6 +93,8 @@ def main() -> None:
 @click.option("-C", "C", default=1.0, help="The weight of the training loss.")
 @_learning
 @_reading
+@_features
+@_constraints
 @click.option("--warm-start", metavar="MODEL", help="Start from this model; FILE may add labels and features.")
 @click.option("--checkpoint", metavar="PATH", help="Keep this file up to date with the progress made.")
 @click.option("--resume", is_flag=True, help="Continue from the checkpoint, if it exists.")
@@ -93,6 +119,8 @@ def train(**options: Any) -> None:
 @click.option("--validation", metavar="FILE", help="Score on this file, rather than cross-validate.")
 @_learning
 @_reading
+@_features
+@_constraints
 @_json
 @plain_messages()
 def tune(**options: Any) -> None:
@@ -109,11 +137,19 @@ def tune(**options: Any) -> None:
 @click.argument("model")
 @click.argument("file")
 @click.option("-o", "--output", metavar="OUT", help="The file to write.  [default: standard output]")
+@click.option("--labels-only", is_flag=True, help="chain: write just the labels, with a blank line after a sequence.")
+@click.option("--k-best", type=click.IntRange(1), metavar="K", help="chain: write the K best labellings, with scores.")
+@click.option("--confidence", is_flag=True, help="chain: add the score lost if a token's label had to change.")
 @_own_problem
 @_reading
+@_constraints
 @plain_messages()
 def predict(**options: Any) -> None:
-    """Write a predicted label for each row of FILE."""
+    """Predict the labels for FILE, which need not have any.
+
+    A chain writes FILE back with its predictions, and other tasks write one on each line. The output has the
+    encoding of FILE.
+    """
     from margrave.cli import using
 
     using.predict(**options)
@@ -122,8 +158,10 @@ def predict(**options: Any) -> None:
 @main.command()
 @click.argument("model")
 @click.argument("file")
+@click.option("--plot-confusion", metavar="PICTURE", help="Draw the confusion matrix, as .png, .svg or .pdf.")
 @_own_problem
 @_reading
+@_constraints
 @_json
 @plain_messages()
 def evaluate(**options: Any) -> None:
@@ -131,6 +169,20 @@ def evaluate(**options: Any) -> None:
     from margrave.cli import using
 
     using.evaluate(**options)
+
+
+@main.command()
+@click.argument("model")
+@click.option("--top", default=10, type=click.IntRange(0), help="How many features to list for each label.")
+@click.option("--plot-convergence", metavar="PICTURE", help="Draw the gap after each pass, as .png, .svg or .pdf.")
+@click.option("--plot-transitions", metavar="PICTURE", help="Draw a chain's transition matrix.")
+@_json
+@plain_messages()
+def inspect(**options: Any) -> None:
+    """Show a model's settings, its certificate and its largest weights."""
+    from margrave.cli import inspection
+
+    inspection.inspect(**options)
 
 
 @main.command()

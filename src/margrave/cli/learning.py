@@ -8,22 +8,21 @@ import click
 
 from margrave import tuning
 from margrave.cli.messages import say
-from margrave.cli.tasks import Data, Reading, Task, check_distinct, known_source, task_named
+from margrave.cli.outputs import check_distinct, check_output
+from margrave.cli.reports import report_fields
+from margrave.cli.tasks import set_parameters, task_named
+from margrave.cli.tasks.base import Data, Reading, Source, Task, known_source
 from margrave.errors import InputError
 from margrave.estimator import StructuredSVM
-from margrave.report import Report
 from margrave.settings import make_plan
-from margrave.storage.atomic import check_writable
 from margrave.storage.model_file import read_model
-from margrave.training.display import percent
 
 
 def train(task: str, file: str, output: str, warm_start: str | None, as_json: bool, **options: Any) -> None:
     """Fit a model to a file, and save it even if training is interrupted."""
     checkpoint = options["checkpoint"]
-    check_distinct(output, file, task, checkpoint)
-    check_distinct(checkpoint, file, task, warm_start)
-    _check_model_path(output)
+    _check_model_path(output, file, task, checkpoint, options["template"])
+    check_distinct(checkpoint, file, task, warm_start, options["template"])
     chosen, reading, svm = _prepare(task, options)
     known = None
     if warm_start is not None:
@@ -32,13 +31,17 @@ def train(task: str, file: str, output: str, warm_start: str | None, as_json: bo
         svm.set_params(warm_start=True)._adopt(previous)
         if getattr(previous.structure, "costs", None) is not None:
             say(f"Warning: {warm_start} has a cost matrix, but the command line trains with the default loss.")
+        for name in ("scheme", "forbidden"):
+            if getattr(previous.structure, name, None) and not getattr(chosen.problem, name, None):
+                say(f"Warning: the constraints of {warm_start} ({name}) are not kept unless they are given again.")
         if previous.settings.get("signs") is not None:
             say(f"Warning: {warm_start} has sign constraints, but the command line trains without them.")
     if svm.resume and not Path(checkpoint).exists():
         say(f"There is no checkpoint {checkpoint} yet, so training starts from the beginning.")
 
-    status = _fit_and_save(svm, chosen, chosen.read(file, reading, known, labels=True, grow=True), output)
-    print(json.dumps(svm.report_.as_dict()) if as_json else _summary(svm.report_))
+    status = _fit_and_save(svm, chosen, _read(chosen, file, reading, known, svm.verbose), output)
+    summary = "\n".join(f"{name:12} {value}" for name, value in report_fields(svm.report_).items())
+    print(json.dumps(svm.report_.as_dict()) if as_json else summary)
     if status:
         raise SystemExit(status)
 
@@ -61,11 +64,10 @@ def tune(
     except ValueError as error:
         raise click.UsageError(f"-C takes numbers separated by commas: {error}") from None
     if output is not None:
-        check_distinct(output, file, task, validation)
-        _check_model_path(output)
+        _check_model_path(output, file, task, validation, options["template"])
     chosen, reading, svm = _prepare(task, options)
-    data = chosen.read(file, reading, None, labels=True, grow=True)
-    held_out = chosen.read(validation, reading, data.source, labels=True, grow=False)[:2] if validation else None
+    data = _read(chosen, file, reading, None, svm.verbose)
+    held_out = chosen.read(validation, reading, data.source, training=False)[:2] if validation else None
     with chosen.running():
         path = values if Cs else tuning.DEFAULT_CS
         found = tuning.tune(svm, data.X, data.Y, path, cv=5 if folds is None else folds, validation=held_out)
@@ -84,19 +86,26 @@ def tune(
         raise SystemExit(status)
 
 
-def _check_model_path(output: str) -> None:
+def _check_model_path(output: str, *others: str | None) -> None:
     if output == "-":
         raise InputError("a model cannot go to standard output; name a file")
-    check_writable(output)
+    check_output(output, *others)
 
 
 def _prepare(name: str, options: dict[str, Any]) -> tuple[Task, Reading, StructuredSVM]:
     """Check the options before a large file is read."""
-    task = task_named(name, options.pop("no_intercept"))
-    reading = Reading(options.pop("format"), options.pop("encoding"), options.pop("index_base"))
+    task, reading = task_named(name), Reading.taken_from(options)
+    set_parameters(task, options)
     svm = StructuredSVM(task.problem, verbose=not options.pop("quiet"), **options)
     make_plan(svm.get_params(deep=False))
     return task, reading, svm
+
+
+def _read(task: Task, file: str, reading: Reading, known: Source | None, verbose: bool) -> Data:
+    data = task.read(file, reading, known, training=True)
+    if verbose and data.summary:
+        say(data.summary)
+    return data
 
 
 def _fit_and_save(svm: StructuredSVM, task: Task, data: Data, output: str) -> int:
@@ -113,17 +122,3 @@ def _fit_and_save(svm: StructuredSVM, task: Task, data: Data, output: str) -> in
     if svm.verbose:
         say(f"Saved the model as {output}")
     return status
-
-
-def _summary(report: Report) -> str:
-    measured = report.primal < float("inf")
-    fields = {
-        "primal": f"{report.primal:.8g}" if measured else "not measured",
-        "dual": f"{report.dual:.8g}",
-        "gap": percent(report.gap) if measured else "not measured",
-        "certified": "yes" if report.certified else "no",
-        "stop reason": report.stop_reason,
-        "passes": report.passes,
-        "seconds": f"{report.seconds:.2f}",
-    }
-    return "\n".join(f"{name:12} {value}" for name, value in fields.items())

@@ -19,6 +19,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def one_line(text: str) -> str:
+    """Printable text that keeps to its line of a table."""
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
 def say(message: str) -> None:
     """Write a message to standard error."""
     print(printable(message), file=sys.stderr, flush=True)

@@ -1,54 +1,68 @@
 """`predict` and `evaluate`."""
 
 import json
-import sys
 from typing import Any
 
-from margrave.cli.messages import printable, say
+import click
+
+from margrave.cli import plots
+from margrave.cli.messages import one_line, say
+from margrave.cli.outputs import check_output, write_lines
 from margrave.cli.problem_file import ProblemFile
-from margrave.cli.tasks import OwnTask, Reading, Task, check_distinct, known_source
-from margrave.storage.atomic import check_writable, write_atomically
+from margrave.cli.tasks import set_parameters, task_for
+from margrave.cli.tasks.base import Reading, Task, Writing, known_source
+from margrave.cli.tasks.own import OwnTask
 from margrave.storage.model_file import Model, read_model
 
 
-def predict(model: str, file: str, output: str | None, problem: str | None, **reading: Any) -> None:
-    """Write a prediction for each row of a file."""
+def predict(model: str, file: str, output: str | None, problem: str | None, **options: Any) -> None:
+    """Write the predictions for a file."""
+    reading, writing = Reading.taken_from(options), Writing.taken_from(options)
+    if writing.k_best and writing.confidence:
+        raise click.UsageError("give --k-best or --confidence, not both")
     if output == "-":
         output = None
     if output is not None:
-        check_distinct(output, model, file, problem)
-        check_writable(output)
-    task, saved = _open(model, problem)
-    data = task.read(file, Reading(**reading), known_source(saved), labels=False, grow=False)
-    with task.running():
-        predictions = saved.structure.predict(saved.structure.inputs(data.X), saved.weights)
-        text = "".join(f"{line}\n" for line in task.lines(predictions))
-    if output is not None:
-        write_atomically(output, text.encode(errors="backslashreplace"))
-    else:
-        sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode(errors="backslashreplace"))
+        check_output(output, model, file, problem)
+    task, saved = _open(model, problem, options)
+    write_lines(task.predictions(file, reading, writing, saved), output, reading.encoding)
 
 
-def evaluate(model: str, file: str, problem: str | None, as_json: bool, **reading: Any) -> None:
+def evaluate(
+    model: str, file: str, problem: str | None, as_json: bool, plot_confusion: str | None, **options: Any
+) -> None:
     """Print the mean loss and the task's metrics on a labelled file."""
-    task, saved = _open(model, problem)
-    data = task.read(file, Reading(**reading), known_source(saved), labels=True, grow=False)
+    reading = Reading.taken_from(options)
+    if plot_confusion:
+        plots.check_picture(plot_confusion, model, file, problem)
+    task, saved = _open(model, problem, options)
+    data = task.read(file, reading, known_source(saved), training=False)
     with task.running():
         inputs, outputs = saved.structure.pairs(data.X, data.Y)
         predictions = saved.structure.predict(inputs, saved.weights)
-        loss = float(saved.structure.losses(outputs, predictions).mean())
-    metrics = saved.structure.metrics(outputs, predictions)
-    if as_json:
-        print(json.dumps({"examples": len(outputs), "loss": loss} | metrics))
-    else:
-        print(f"{'examples':12} {len(outputs)}\n{'mean loss':12} {loss:.4f}")
-        for name, value in metrics.items():
-            print(f"{name.replace('_', ' '):12} {value:.2%}")
+        results = saved.structure.evaluation(outputs, predictions)
+    if plot_confusion:
+        plots.confusion(saved.structure.confusion(outputs, predictions), plot_confusion)
+    write_lines([[json.dumps(results)] if as_json else _evaluation_lines(**results)])
 
 
-def _open(path: str, problem: str | None) -> tuple[Task, Model]:
+def _evaluation_lines(examples: int, loss: float, types: dict[str, Any] | None = None, **metrics: float) -> list[str]:
+    lines = [f"{'examples':12} {examples}", f"{'mean loss':12} {loss:.4f}"]
+    lines += (f"{name.replace('_', ' '):12} {value:.2%}" for name, value in metrics.items())
+    if types and set(types) != {""}:
+        lines += ["", "precision   recall       f1    spans  type"]
+        lines += (
+            f"{row['precision']:9.2%} {row['recall']:8.2%} {row['f1']:8.2%} {row['spans']:8}  {one_line(name)}"
+            for name, row in types.items()
+        )
+    return lines
+
+
+def _open(path: str, problem: str | None, options: dict[str, Any]) -> tuple[Task, Model]:
     own = OwnTask(ProblemFile(problem)) if problem else None
     model = read_model(path, own.problem if own else None)
     if model.report.stop_reason == "interrupted":
         say(f"Warning: the training of {path} was interrupted.")
-    return own or Task(model.structure), model
+    task = own or task_for(model.structure)
+    set_parameters(task, options)
+    return task, model

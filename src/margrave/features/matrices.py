@@ -1,7 +1,6 @@
-"""Numeric features: one matrix with a row for each example, or one matrix for each sequence."""
+"""Numeric features: matrices with a row for each example or token."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,65 +8,23 @@ from scipy import sparse
 
 from margrave.arrays import Ints
 from margrave.errors import InputError
-from margrave.features.columns import check_columns, column_names
 from margrave.rows import Rows, make_rows
 
 Matrix: TypeAlias = sparse.csr_array
 
 
-@dataclass(frozen=True)
-class Sequences:
-    """Sequences laid end to end: sequence i is the rows `starts[i]:starts[i + 1]` of `matrix`."""
-
-    matrix: Matrix
-    starts: Ints
-
-    def __len__(self) -> int:
-        return len(self.starts) - 1
-
-    def __getitem__(self, index: int) -> Matrix:
-        return self.matrix[self.starts[index] : self.starts[index + 1]]
-
-    def __iter__(self) -> Iterator[Matrix]:
-        return (self[index] for index in range(len(self)))
-
-    def place(self, row: int) -> str:
-        """Where a row of the matrix is, in words."""
-        index = np.searchsorted(self.starts, row, side="right") - 1
-        return f"sequence {index}, token {row - self.starts[index]}"
-
-
 def as_matrix(X: Any) -> Matrix:
     """Check (examples, features) data, dense or sparse, and give it as CSR."""
     if isinstance(X, list | tuple) and X and sparse.issparse(X[0]):
-        X = _stack([_as_block(as_row(x), f"example {i}", "row") for i, x in enumerate(X)], "example")
-    matrix = Matrix(_as_block(X, "X", "example"), dtype=np.float64)
-    _check_values(matrix, lambda row: f"example {row}")
+        X = stack([as_block(as_row(x), f"example {i}", "row") for i, x in enumerate(X)], "example")
+    matrix = Matrix(as_block(X, "X", "example"), dtype=np.float64)
+    check_values(matrix, lambda row: f"example {row}")
     return matrix
 
 
 def as_row(x: Any) -> Any:
     """One example's features as a matrix of one row."""
     return x.reshape((1, -1)) if sparse.issparse(x) else [x]
-
-
-def as_sequences(X: Any) -> Sequences:
-    """Check a list of (length, features) matrices, dense or sparse, and lay them end to end."""
-    if isinstance(X, Sequences):
-        return X
-    if sparse.issparse(X) or isinstance(X, str | bytes) or not hasattr(X, "__iter__"):
-        raise InputError(f"X is a {type(X).__name__}; expected a list with one matrix for each sequence")
-    if hasattr(X, "columns"):
-        raise InputError("X is one table; expected a list with one matrix for each sequence")
-    X = list(X)
-    if names := column_names(X):
-        for index, x in enumerate(X):
-            check_columns(column_names(x), names, f"sequence {index}", "sequence 0")
-    blocks = [_as_block(x, f"sequence {index}", "token") for index, x in enumerate(X)]
-    starts = np.cumsum([0] + [block.shape[0] for block in blocks], dtype=np.int64)
-    sequences = Sequences(_stack(blocks, "sequence"), starts)
-    _check_values(sequences.matrix, sequences.place)
-    return sequences
 
 
 def lay_out(matrix: Matrix, stride: int, indicators: list[Ints]) -> Rows:
@@ -85,7 +42,7 @@ def lay_out(matrix: Matrix, stride: int, indicators: list[Ints]) -> Rows:
     return make_rows(matrix.indptr, positions, matrix.data)
 
 
-def _as_block(x: Any, name: str, row_name: str) -> Any:
+def as_block(x: Any, name: str, row_name: str) -> Any:
     """A two-dimensional array or sparse matrix of real numbers."""
     if not sparse.issparse(x):
         try:
@@ -119,7 +76,8 @@ def _why_not_numeric(x: Any, row_name: str) -> str:
     return f"expected a matrix of numbers, with one row for each {row_name}"
 
 
-def _stack(blocks: list[Any], name: str) -> Matrix:
+def stack(blocks: list[Any], name: str) -> Matrix:
+    """The blocks, one above another. Errors call each by `name`."""
     filled = [(index, block) for index, block in enumerate(blocks) if block.shape[0]]
     if not filled:
         return Matrix((0, 0))
@@ -133,7 +91,8 @@ def _stack(blocks: list[Any], name: str) -> Matrix:
     return Matrix(sparse.vstack(parts, format="csr"), dtype=np.float64)
 
 
-def _check_values(matrix: Matrix, place: Callable[[int], str]) -> None:
+def check_values(matrix: Matrix, place: Callable[[int], str], names: list[str] | None = None) -> None:
+    """Refuse a damaged matrix, NaN and infinity."""
     # SciPy lets a matrix be built with indices out of range, and kernels check none.
     try:
         matrix.check_format(full_check=True)
@@ -143,7 +102,7 @@ def _check_values(matrix: Matrix, place: Callable[[int], str]) -> None:
     if not finite.all():
         entry = int(finite.argmin())
         row = int(np.searchsorted(matrix.indptr, entry, side="right")) - 1
+        feature = f"{names[matrix.indices[entry]]!r:.60}" if names else matrix.indices[entry]
         raise InputError(
-            f"{place(row)}: feature {matrix.indices[entry]} is {matrix.data[entry]}; "
-            "replace NaN and infinity before use"
+            f"{place(row)}: feature {feature} is {matrix.data[entry]}; replace NaN and infinity before use"
         )

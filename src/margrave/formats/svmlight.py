@@ -6,6 +6,7 @@ line in its errors, and takes quadratic time with qid.
 
 import re
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
@@ -14,8 +15,9 @@ import numpy as np
 
 from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
-from margrave.features.matrices import Matrix, Sequences
-from margrave.formats.text import display_name, numbered_lines
+from margrave.features.matrices import Matrix
+from margrave.features.sequences import Origin, Sequences
+from margrave.formats.text import Text, open_text
 from margrave.rows import MAX_WEIGHTS
 
 _NUMBER = r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
@@ -26,6 +28,9 @@ _LINE = re.compile(
 )
 _ROW_LABELLED_HASH = re.compile(rf"\s*+#\s++qid:\S++\s++{_PAIR}", re.IGNORECASE)
 _FIRST_FIELD = re.compile(r"\s*+[^\s#:][^\s:]*+")
+_LABEL = re.compile(r"^(?!qid:|[0-9]++:)\S++\s*+", re.ASCII | re.IGNORECASE)
+_QID = re.compile(r"\s*+(?:[^\s#]\S*+\s++)?qid:([^\s#]++)", re.ASCII | re.IGNORECASE)
+_ROW_START = re.compile(rf"\s*+(?:\S++\s++)?(?:qid:\S|(?:{_PAIR}\s*+)++(?:#|$))", re.ASCII | re.IGNORECASE)
 _CHUNK = 2**20
 
 
@@ -82,7 +87,7 @@ class Table:
                     raise self.error(row, f"qid {qid!r:.40} was used earlier; keep a sequence's lines together")
                 seen.add(qid)
                 starts.append(row)
-        return Sequences(matrix, np.array([*starts, len(self.qids)], np.int64))
+        return Sequences(matrix, np.array([*starts, len(self.qids)], np.int64), origin=Origin(self.name, self.lines))
 
     def label_sequences(self, sequences: Sequences) -> list[list[Any]]:
         """The labels, grouped as `sequences` are."""
@@ -91,11 +96,16 @@ class Table:
 
 
 def read_svmlight(path: str, encoding: str = "utf-8") -> Table:
-    """Read and check a file. Labels and qids may be missing; whoever needs them asks the table."""
-    name = display_name(path)
+    """Read and check a whole file."""
+    return parse_svmlight(open_text(path, encoding))
+
+
+def parse_svmlight(source: Text) -> Table:
+    """Check the rows of a text. Labels and qids may be missing; whoever needs them asks the table."""
+    name = source.name
     lines, labels, qids, counts = [], [], [], [0]
     numbers, pending, pending_size = [], [], 0
-    for number, line in numbered_lines(path, encoding):
+    for number, line in source.lines:
         text = _without_comment(line)
         if not text:
             if _ROW_LABELLED_HASH.match(line):
@@ -113,14 +123,14 @@ def read_svmlight(path: str, encoding: str = "utf-8") -> Table:
         if pending_size > _CHUNK:
             numbers.append(_parse_pairs(pending))
             pending, pending_size = [], 0
-    if not lines:
+    if not source.sample:
         raise InputError(f"{name} has no examples")
 
     indices, values = np.concatenate([*numbers, _parse_pairs(pending)]).T
     meanings = _parse_labels(labels, name)
     table = Table(
         name,
-        np.array(lines),
+        np.array(lines, np.int64),
         [meanings[label] for label in labels],
         qids,
         np.cumsum(counts),
@@ -130,6 +140,30 @@ def read_svmlight(path: str, encoding: str = "utf-8") -> Table:
     _check_features(table)
     _check_labels(table)
     return table
+
+
+def is_svmlight(line: str) -> bool:
+    """Whether a line has a qid, or nothing but features, after any label."""
+    return bool(_ROW_START.match(line))
+
+
+def qid_changes() -> Callable[[str], bool]:
+    """A function that is given each line in turn, and says whether it starts a sequence."""
+    last = None
+
+    def changes(line: str) -> bool:
+        nonlocal last
+        before, match = last, _QID.match(line)
+        last = match[1] if match else last
+        return last != before
+
+    return changes
+
+
+def relabel(line: str, label: str, confidence: str | None) -> str:
+    """A row with another label, and perhaps a confidence in its comment."""
+    rest = _LABEL.sub("", line.strip(), 1)
+    return f"{label} {rest}" + (f" # confidence={confidence}" if confidence else "")
 
 
 def _without_comment(line: str) -> str:

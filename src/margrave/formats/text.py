@@ -4,9 +4,12 @@ import io
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from itertools import chain
 from lzma import LZMAError
+from typing import Self
 
 from xopen import xopen
 
@@ -14,16 +17,64 @@ from margrave.errors import InputError
 
 MAX_LINE = 2**26
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_SAMPLE_LINES = 50
+PASSAGE = 2**19
+"""About how many characters are held at a time, where a file is read in passages."""
+
+Line = tuple[int, str]
 
 
-def display_name(path: str) -> str:
-    """What messages call a file."""
-    return "standard input" if path == "-" else path
+@dataclass(frozen=True)
+class Text:
+    """Lines without their ends, each with its number from 1. Those of a whole file can be read only once."""
+
+    name: str
+    lines: Iterable[Line]
+
+    sample: list[Line]
+    """The file's first lines that are not blank and do not start with #, from which its layout is told."""
+
+    def error(self, number: int, message: object) -> InputError:
+        """An error at a line."""
+        return InputError(f"{self.name}, line {number}: {message}")
+
+    def passages(self, may_cut: Callable[[str], bool]) -> Iterator[Self]:
+        """The text in pieces of bounded size. `may_cut` sees every line, and says whether one may start with it."""
+        lines: list[Line] = []
+        size = 0
+        for line in self.lines:
+            if may_cut(line[1]) and size >= PASSAGE:
+                yield replace(self, lines=lines)
+                lines, size = [], 0
+            lines.append(line)
+            size += len(line[1]) + 1
+        yield replace(self, lines=lines)
 
 
-def numbered_lines(path: str, encoding: str = "utf-8") -> Iterator[tuple[int, str]]:
-    """Each line of a plain or compressed file, or of standard input for "-", with its number from 1."""
-    name, number = display_name(path), 0
+def check_encoding(encoding: str) -> None:
+    """Refuse a name that is not that of a text encoding."""
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding)
+    except LookupError:
+        raise InputError(f"{encoding!r} is not a text encoding that Python knows") from None
+
+
+def open_text(path: str, encoding: str = "utf-8") -> Text:
+    """A plain or compressed file, or standard input for "-"."""
+    name = "standard input" if path == "-" else path
+    lines, opening, sample, size = _numbered_lines(path, name, encoding), [], [], 0
+    for number, line in lines:
+        opening.append((number, line))
+        size += len(line) + 1
+        if line.strip(" \t")[:1] not in ("", "#"):
+            sample.append((number, line))
+        if len(sample) == _SAMPLE_LINES or (sample and size >= PASSAGE):
+            break
+    return Text(name, chain(opening, lines), sample)
+
+
+def _numbered_lines(path: str, name: str, encoding: str) -> Iterator[Line]:
+    number = 0
     try:
         with (
             nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as raw,  # noqa: PTH123
@@ -36,12 +87,10 @@ def numbered_lines(path: str, encoding: str = "utf-8") -> Iterator[tuple[int, st
                     raise InputError(f"{name}, line {number}: longer than the limit of {MAX_LINE:,} characters")
                 if not line.isascii() and _UNDECODED.search(line):
                     raise UnicodeError
-                yield number, line.lstrip("\ufeff")
+                yield number, line.lstrip("\ufeff").removesuffix("\n")
     except UnicodeError:
         raise InputError(
             f"{name}, line {max(number, 1)}: not {encoding.upper()}; name the file's encoding with --encoding"
         ) from None
-    except LookupError:
-        raise InputError(f"{encoding!r} is not a text encoding that Python knows") from None
     except (OSError, EOFError, zlib.error, LZMAError) as error:
         raise InputError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}") from None

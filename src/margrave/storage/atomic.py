@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from margrave.errors import InputError
 
@@ -13,16 +14,24 @@ PathLike = str | os.PathLike[str]
 
 
 def write_atomically(path: PathLike, content: bytes) -> None:
-    """Write a temporary file beside `path`, and rename it once it is safely on disk."""
+    """Write the whole of a file."""
+    with open_atomically(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def open_atomically(path: PathLike) -> Iterator[BinaryIO]:
+    """A temporary file beside `path`, which takes its place once it is complete and safely on disk."""
     with _explained(path):
         if _is_stream(path):
-            Path(path).write_bytes(content)
+            with Path(path).open("wb") as stream:
+                yield stream
             return
         with _temporary_beside(path) as (temporary, target):
             with temporary.open("xb") as file:
                 if target.exists():
                     shutil.copymode(target, temporary)
-                file.write(content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             temporary.replace(target)

@@ -1,6 +1,8 @@
 """What a model file holds. A checkpoint is a model file that also holds the solver's progress."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +14,7 @@ from margrave.arrays import Floats
 from margrave.errors import InputError
 from margrave.problem import Problem
 from margrave.report import Report
+from margrave.rows import MAX_WEIGHTS
 from margrave.solvers.snapshot import SavedCuts, SavedPlanes, Snapshot
 from margrave.storage.atomic import PathLike
 from margrave.storage.container import Arrays, Contents, read_container, write_container
@@ -44,13 +47,26 @@ class Model:
     resumable: Resumable | None = None
 
 
+class Outline(NamedTuple):
+    """A model's task or its problem's class, its number of weights and how it was trained; if built in, all of it."""
+
+    task: str
+    size: int
+    report: Report
+    settings: dict[str, Any]
+    model: Model | None
+
+
 def write_model(path: PathLike, model: Model) -> None:
     """Write a model, with the solver's progress if it has any."""
-    arrays: Arrays = {"weights": model.weights}
+    # With string features, most pairs of a feature and a label never occur and keep a weight of zero.
+    used = model.weights != 0
+    arrays: Arrays = {"weights.used": np.packbits(used), "weights.values": model.weights[used]}
     task = next((name for name, kind in BUILT_IN.items() if type(model.structure) is kind), None)
     header = {
         "written_by": __version__,
         "task": task,
+        "weights": len(model.weights),
         "problem": _encode_each(model.structure.get_params() if task else {}, arrays),
         "state": _encode_each(model.structure.state(), arrays),
         "settings": _encode_each(model.settings, arrays),
@@ -75,19 +91,23 @@ def read_model(path: PathLike, problem: Problem | None) -> Model:
 def parse_model(path: PathLike, contents: Contents, problem: Problem | None) -> Model:
     """The model in `contents`, which were read from `path`."""
     text, arrays = contents
-    try:
+    with _explained(path):
         header = json.loads(text)
         structure = _structure(header, arrays, problem)
-        weights = arrays["weights"]
-        if weights.dtype != np.float64 or weights.ndim != 1 or not np.isfinite(weights).all():
-            raise ValueError("the weights are not a vector of finite numbers")
+        weights = _weights(header["weights"], arrays["weights.used"], arrays["weights.values"])
         structure.restore(_decode_each(header["state"], arrays), len(weights))
         report, settings = Report.from_dict(header["report"]), _decode_each(header["settings"], arrays)
         return Model(structure, weights, report, settings, dict(header["source"]), _resumable(header, arrays))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-        raise InputError(f"{path} is damaged: its parts do not agree ({error!r:.200})") from None
+
+
+def read_outline(path: PathLike) -> Outline:
+    """What can be known of any model without the user's code."""
+    text, arrays = read_container(path)
+    with _explained(path):
+        header = json.loads(text)
+        task, size = str(header["task"] or header["state"]["class"]), int(header["weights"])
+        report, settings = Report.from_dict(header["report"]), _decode_each(header["settings"], arrays)
+    return Outline(task, size, report, settings, parse_model(path, (text, arrays), None) if header["task"] else None)
 
 
 def read_checkpoint(path: PathLike) -> Contents | None:
@@ -101,6 +121,27 @@ def read_checkpoint(path: PathLike) -> Contents | None:
     if "penalties" not in arrays:
         raise InputError(f"{path} is a finished model and not a checkpoint; name another file")
     return text, arrays
+
+
+@contextmanager
+def _explained(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: its parts do not agree ({error!r:.200})") from None
+
+
+def _weights(size: int, used: Any, values: Any) -> Floats:
+    if used.shape != ((size + 7) // 8,) or not 0 <= size <= MAX_WEIGHTS:
+        raise ValueError(f"there are not {size} weights")
+    places = np.flatnonzero(np.unpackbits(used, count=size))
+    if values.dtype != np.float64 or values.shape != places.shape or not np.isfinite(values).all():
+        raise ValueError("the weights are not a vector of finite numbers")
+    weights = np.zeros(size)
+    weights[places] = values
+    return weights
 
 
 def _structure(header: dict[str, Any], arrays: Arrays, problem: Problem | None) -> Structure:

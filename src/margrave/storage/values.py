@@ -1,23 +1,26 @@
 """Python values as JSON that gives them back with their types. Only a closed list of types is ever built."""
 
+import json
 import math
+import zlib
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from margrave.errors import InputError
 from margrave.storage.container import Arrays
 
 _COLLECTIONS: dict[str, Callable[[Any], Any]] = {"tuple": tuple, "frozenset": frozenset, "dict": dict}
+_MANY_STRINGS = 1000
+MAX_TEXT = 2**30
 
 
 def encode(value: Any, arrays: Arrays) -> Any:
-    """The JSON form of a value. Numeric arrays are put in `arrays`, and named."""
+    """The JSON form of a value. Numeric arrays, and long lists of strings, are put in `arrays` and named."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        name = f"array{len(arrays)}"
-        arrays[name] = value
-        return {"array": name}
+        return {"array": _put(value, arrays)}
     if isinstance(value, np.number | np.bool | np.character):
         value = value.item()
     kind = type(value)
@@ -27,6 +30,8 @@ def encode(value: Any, arrays: Arrays) -> Any:
         return {"float": repr(value)}
     if kind is bytes:
         return {"bytes": value.hex()}
+    if kind is list and len(value) >= _MANY_STRINGS and set(map(type, value)) <= {str, np.str_}:
+        return {"strings": _put(_compress(value), arrays)}
     if kind in (list, range, np.ndarray):
         return [encode(item, arrays) for item in value]
     if kind is dict:
@@ -48,8 +53,30 @@ def decode(form: Any, arrays: Arrays) -> Any:
     ((tag, content),) = form.items()
     if tag == "array":
         return arrays[content]
+    if tag == "strings":
+        return _decompress(arrays[content])
     if tag == "float":
         return float(content)
     if tag == "bytes":
         return bytes.fromhex(content)
     return _COLLECTIONS[tag](decode(content, arrays))
+
+
+def _put(array: NDArray[Any], arrays: Arrays) -> str:
+    name = f"array{len(arrays)}"
+    arrays[name] = array
+    return name
+
+
+def _compress(strings: list[str]) -> NDArray[np.uint8]:
+    text = json.dumps(strings, separators=(",", ":")).encode()
+    if len(text) > MAX_TEXT:
+        raise InputError(f"the names of the features are past the limit of {MAX_TEXT:,} bytes; raise the minimum count")
+    return np.frombuffer(zlib.compress(text, 3), np.uint8)
+
+
+def _decompress(array: NDArray[Any]) -> Any:
+    try:
+        return json.loads(zlib.decompressobj().decompress(array.tobytes(), MAX_TEXT))
+    except zlib.error as error:
+        raise ValueError(error) from None

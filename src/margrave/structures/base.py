@@ -1,7 +1,7 @@
 """What the estimator asks of a structure, beyond the plain methods of a `Problem`."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,6 +11,14 @@ from margrave.errors import InputError
 from margrave.features.columns import column_names
 from margrave.features.labels import as_list
 from margrave.problem import Problem
+
+
+class Table(NamedTuple):
+    """A matrix with names for its rows and columns."""
+
+    rows: list[Any]
+    columns: list[Any]
+    values: Floats
 
 
 class Structure(Problem, ABC):
@@ -53,6 +61,19 @@ class Structure(Problem, ABC):
     def predict(self, inputs: Any, w: Floats) -> Any:
         """The best output for each example."""
 
+    def k_best(self, inputs: Any, w: Floats, k: int) -> list[list[tuple[Any, float]]]:
+        """The k best outputs for each example, with their scores."""
+        raise self._lacks("k-best outputs")
+
+    def max_marginals(self, inputs: Any, w: Floats) -> list[Floats]:
+        """For each example, the best score with each label at each position, as (positions, labels)."""
+        raise self._lacks("max-marginals")
+
+    def confidences(self, inputs: Any, w: Floats) -> list[Floats]:
+        """For each example and position, the score that is lost if the label there must change."""
+        ranked = (np.sort(table, axis=1) for table in self.max_marginals(inputs, w))
+        return [table[:, -1] - table[:, -2] for table in ranked]
+
     @abstractmethod
     def carry_over(self, previous: Self, w: Floats, size: int) -> Floats:
         """The weights of `previous`, moved to their places among this structure's `size` weights."""
@@ -74,8 +95,20 @@ class Structure(Problem, ABC):
         """One figure for model selection, where higher is better."""
         return -float(np.average(self.losses(Y, predictions), weights=sample_weight))
 
-    def metrics(self, Y: list[Any], predictions: Any) -> dict[str, float]:
-        """The task's own metrics, as fractions."""
+    def metrics(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
+        """The task's own metrics, as fractions, and perhaps tables of them by name."""
+        return {}
+
+    def evaluation(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
+        """The number of examples, their mean loss, and the metrics."""
+        return {"examples": len(Y), "loss": float(self.losses(Y, predictions).mean())} | self.metrics(Y, predictions)
+
+    def confusion(self, Y: list[Any], predictions: Any) -> Table:
+        """How often each true label, in the rows, was predicted as each label."""
+        raise self._lacks("confusion matrix")
+
+    def weight_tables(self, w: Floats) -> dict[str, Table]:
+        """The weights by name: "features" and "transitions", with a column for each label, where there are such."""
         return {}
 
     @abstractmethod
@@ -85,3 +118,6 @@ class Structure(Problem, ABC):
     @abstractmethod
     def restore(self, state: dict[str, Any], size: int) -> None:
         """Take back what `state` gave, and raise ValueError unless it agrees with `size` weights."""
+
+    def _lacks(self, what: str) -> InputError:
+        return InputError(f"{type(self.problem).__name__} gives no {what}")

@@ -11,6 +11,7 @@ from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix, as_matrix, as_row, lay_out
 from margrave.rows import Rows, make_rows
+from margrave.structures.base import Table
 from margrave.structures.flat_cuts import Classes, FlatOracle, score_classes
 from margrave.structures.labelled import Labelled
 
@@ -87,6 +88,13 @@ class Flat(Labelled):
 
     def metrics(self, Y: list[Any], predictions: Any) -> dict[str, float]:
         return {"accuracy": float(np.mean(self.losses(Y, predictions) == 0))}
+
+    def confusion(self, Y: list[Any], predictions: Any) -> Table:
+        return self._confusion(Y, predictions.tolist())
+
+    def weight_tables(self, w: Floats) -> dict[str, Table]:
+        codes, names = self._codes(), [*range(self.n_features_), *["(intercept)"] * self.intercept]
+        return {"features": Table(names, self.labels_, w.reshape(-1, codes.shape[1]) @ codes.T)}
 
     def _size(self, width: int) -> int:
         return (width + self.intercept) * self._codes().shape[1]

@@ -1,0 +1,92 @@
+"""`inspect`."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Floats, Ints
+from margrave.cli import plots
+from margrave.cli.messages import one_line
+from margrave.cli.outputs import write_lines
+from margrave.cli.reports import report_fields
+from margrave.errors import InputError
+from margrave.storage.model_file import Model, Outline, read_outline
+from margrave.structures.base import Table
+
+
+def inspect(model: str, top: int, as_json: bool, plot_convergence: str | None, plot_transitions: str | None) -> None:
+    """Describe a model, and perhaps draw it."""
+    if plot_convergence:
+        plots.check_picture(plot_convergence, model, plot_transitions)
+    if plot_transitions:
+        plots.check_picture(plot_transitions, model)
+    outline = read_outline(model)
+    tables = outline.model.structure.weight_tables(outline.model.weights) if outline.model else {}
+    if plot_transitions:
+        if "transitions" not in tables:
+            raise InputError(f"{model} has no transitions to draw")
+        plots.transitions(tables["transitions"], plot_transitions)
+    if plot_convergence:
+        plots.convergence(outline.report, outline.settings["tol"], plot_convergence)
+    found = _description(outline, tables, top)
+    write_lines([[json.dumps(found, default=_plain)] if as_json else list(map(one_line, _lines(found, outline, top)))])
+
+
+def _description(outline: Outline, tables: dict[str, Table], top: int) -> dict[str, Any]:
+    found = {"task": outline.task, "weights": outline.size, "settings": outline.settings}
+    found |= {"report": outline.report.as_dict()}
+    if model := outline.model:
+        found |= {"parameters": model.structure.get_params(), "source": model.source}
+        if "features" in tables:
+            rows, labels, weights = tables["features"]
+            found["labels"] = labels
+            found["top_features"] = [
+                [[_feature_name(rows[row], model), column[row]] for row in _largest(column, top) if column[row] > 0]
+                for column in weights.T
+            ]
+        if "transitions" in tables:
+            found["transitions"] = tables["transitions"].values
+    return found
+
+
+def _feature_name(name: str | int, model: Model) -> str:
+    """A numbered feature is called what the training data called it."""
+    if isinstance(name, str):
+        return name
+    return model.source["columns"][name] if "columns" in model.source else str(name + model.source.get("index_base", 0))
+
+
+def _largest(values: Floats, count: int) -> Ints:
+    chosen = np.argpartition(-values, min(count, len(values) - 1))[:count]
+    return chosen[np.lexsort((chosen, -values[chosen]))]
+
+
+def _lines(found: dict[str, Any], outline: Outline, top: int) -> Iterator[str]:
+    parameters = {name: value for name, value in found.get("parameters", {}).items() if name != "labels"}
+    if template := parameters.get("template"):
+        parameters["template"] = f"{len(template.splitlines())} lines; --json prints them"
+    labels = found.get("labels", [])
+    model = {"task": found["task"], "weights": f"{found['weights']:,}", "labels": " ".join(map(str, labels)) or None}
+    sections = {
+        "Model": model | parameters,
+        "Training file": found.get("source", {}),
+        "Settings": found["settings"],
+        outline.report.message: report_fields(outline.report),
+    }
+    for title, fields in sections.items():
+        shown = {name.replace("_", " "): value for name, value in fields.items() if value is not None}
+        rows = (f"  {name:15} {_plain(value)!s:.300}" for name, value in shown.items())
+        yield from [title, *rows, ""] if shown else []
+    for label, features in zip(labels, found.get("top_features", []), strict=True):
+        yield from [f"Top features for {label}", *(f"  {weight:8.3f}  {name}" for name, weight in features), ""]
+    if "transitions" in found:
+        weights = found["transitions"].ravel()
+        for title, sign in (("Highest transitions", 1), ("Lowest transitions", -1)):
+            pairs = [(at, *divmod(at, len(labels))) for at in _largest(sign * weights, top) if sign * weights[at] > 0]
+            yield from [title, *(f"  {weights[at]:8.3f}  {labels[a]} -> {labels[b]}" for at, a, b in pairs), ""]
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray) else str(value)

@@ -1,0 +1,35 @@
+"""Where results are written."""
+
+import codecs
+import sys
+from collections.abc import Iterable
+from contextlib import nullcontext
+from os.path import realpath
+
+from margrave.cli.messages import printable
+from margrave.errors import InputError
+from margrave.storage.atomic import check_writable, open_atomically
+
+
+def check_distinct(output: str | None, *others: str | None) -> None:
+    """Refuse an output that would overwrite another file of the same command."""
+    for other in others:
+        if output and other and realpath(output) == realpath(other):
+            raise InputError(f"{output} is named twice, and writing it would destroy its contents; name another file")
+
+
+def check_output(output: str, *others: str | None) -> None:
+    """Find out before a long job whether its result can be written to a file."""
+    check_distinct(output, *others)
+    check_writable(output)
+
+
+def write_lines(batches: Iterable[list[str]], output: str | None = None, encoding: str = "utf-8") -> None:
+    """Write lines as they come, to standard output or to a file that appears only once it is complete."""
+    texts = ("\n".join([*lines, ""]) for lines in batches)
+    if output is None and sys.stdout.isatty():
+        texts, encoding = (printable(text) for text in texts), sys.stdout.encoding
+    with nullcontext(sys.stdout.buffer) if output is None else open_atomically(output) as file:
+        for content in codecs.iterencode(texts, encoding, "backslashreplace"):
+            file.write(content)
+            file.flush()

@@ -1,0 +1,18 @@
+"""A fit's report, as the commands print it."""
+
+from margrave.report import Report
+from margrave.training.display import percent
+
+
+def report_fields(report: Report) -> dict[str, str]:
+    """Each figure by its name."""
+    measured = report.primal < float("inf")
+    return {
+        "primal": f"{report.primal:.8g}" if measured else "not measured",
+        "dual": f"{report.dual:.8g}",
+        "gap": percent(report.gap) if measured else "not measured",
+        "certified": "yes" if report.certified else "no",
+        "stop reason": report.stop_reason,
+        "passes": str(report.passes),
+        "seconds": f"{report.seconds:.2f}",
+    }

@@ -1,0 +1,50 @@
+"""A task on the command line: a problem, and how its data is read and its predictions written."""
+
+from typing import Any
+
+from margrave.cli.problem_file import ProblemFile, names_a_file
+from margrave.cli.tasks.base import Task, flag
+from margrave.cli.tasks.own import OwnTask
+from margrave.cli.tasks.rows import RowTask
+from margrave.cli.tasks.tagging import TaggingTask
+from margrave.errors import InputError
+from margrave.problem import Problem
+from margrave.structures import Binary, Chain, Multiclass
+from margrave.structures.registry import BUILT_IN
+
+_TASKS: dict[type[Problem], type[Task]] = {Binary: RowTask, Multiclass: RowTask, Chain: TaggingTask}
+
+
+def task_for(structure: Problem) -> Task:
+    """The task of a built-in structure."""
+    return _TASKS[type(structure)](structure)
+
+
+def task_named(name: str) -> Task:
+    """The task that TASK names."""
+    if names_a_file(name):
+        return OwnTask(ProblemFile(name))
+    if name.lower() not in BUILT_IN:
+        raise InputError(
+            f"there is no task {name!r}; use {', '.join(BUILT_IN)}, or a Python file with your own problem"
+        )
+    return task_for(BUILT_IN[name.lower()]())
+
+
+def set_parameters(task: Task, options: dict[str, Any]) -> None:
+    """Take the options that are parameters of a built-in structure out of `options`, and set those that are given."""
+    forbidden = [*(getattr(task.problem, "forbidden", None) or []), *options.get("forbid", [])]
+    parameters = {
+        "no_intercept": ("intercept", False),
+        "min_count": ("min_count", options.get("min_count")),
+        "scheme": ("scheme", options.get("scheme")),
+        "forbid": ("forbidden", forbidden),
+    }
+    for option, (parameter, value) in parameters.items():
+        if not options.pop(option, None):
+            continue
+        if isinstance(task, OwnTask):
+            raise InputError(f"{flag(option)} is for the built-in tasks; your problem's methods decide that")
+        if parameter not in task.problem.get_params():
+            raise InputError(f"{flag(option)} does not apply to the task {type(task.problem).__name__.lower()}")
+        task.problem.set_params(**{parameter: value})

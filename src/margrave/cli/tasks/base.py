@@ -1,0 +1,102 @@
+"""What the commands ask of a task, and the options that they pass on to it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, Self
+
+from margrave.errors import InputError
+from margrave.formats.text import check_encoding
+from margrave.problem import Problem
+from margrave.storage.model_file import Model
+
+Source = dict[str, Any]
+"""What a model remembers of its training file, to read other files the same way."""
+
+
+class Data(NamedTuple):
+    """A file's examples, and a sentence on how it was understood if that is worth saying."""
+
+    X: Any
+    Y: Any
+    source: Source
+    summary: str = ""
+
+
+@dataclass(frozen=True)
+class _Options:
+    @classmethod
+    def taken_from(cls, options: dict[str, Any]) -> Self:
+        """Take the options of this group out of a command's."""
+        return cls(**{field.name: options.pop(field.name) for field in fields(cls) if field.name in options})
+
+    def allow_only(self, *names: str, for_what: str) -> None:
+        """Refuse any other option that was given, since it would be ignored."""
+        for field in fields(self):
+            if field.name not in names and getattr(self, field.name) != field.default:
+                raise InputError(f"{flag(field.name)} does not apply to {for_what}")
+
+
+@dataclass(frozen=True)
+class Reading(_Options):
+    """The options that say how to read a file."""
+
+    format: str | None = None
+    encoding: str = "utf-8"
+    index_base: int | None = None
+    label_column: str | None = None
+    allowed_labels: bool = False
+    template: str | None = None
+
+    def __post_init__(self) -> None:
+        check_encoding(self.encoding)
+
+
+@dataclass(frozen=True)
+class Writing(_Options):
+    """The options that say what to write for a prediction."""
+
+    k_best: int | None = None
+    confidence: bool = False
+    labels_only: bool = False
+
+
+class Task(ABC):
+    """A problem, with the files that it is trained on and writes."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    @abstractmethod
+    def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
+        """Read a labelled file, as the `known` source was read if there is one.
+
+        In `training` the file may add features, and settles those of the problem's parameters that depend on it.
+        """
+
+    @abstractmethod
+    def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
+        """The lines to write for a file, some at a time."""
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Surrounds work that may call the user's code."""
+        yield
+
+
+def known_source(model: Model) -> Source:
+    """How to read files for a model. One that was trained in Python knows no format and no index base."""
+    structure = model.structure
+    vocabulary = getattr(structure, "vocabulary", None)
+    return {
+        "features": getattr(structure, "n_features_", 0),
+        "labels": getattr(structure, "labels_", []),
+        "template": getattr(structure, "template", None),
+        "token_columns": vocabulary and vocabulary.columns,
+    } | model.source
+
+
+def flag(option: str) -> str:
+    """An option as it is typed."""
+    return "--" + option.replace("_", "-")

@@ -1,0 +1,78 @@
+"""From the options, the model and a file's first lines, to which of its columns are features and which the label."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from margrave.cli.tasks.base import Reading, Source
+from margrave.errors import InputError
+from margrave.features.templates import Template, parse_template
+from margrave.formats import conllu
+from margrave.formats.conll import Conll, count_columns
+from margrave.formats.text import Text, open_text
+from margrave.formats.tokens import TokenFormat
+
+
+class Layout(NamedTuple):
+    """How to read a file, what a model should remember of that, and `--template` as `Chain` takes it."""
+
+    format: TokenFormat
+    source: Source
+    template: str | None
+
+
+def conll_layout(text: Text, reading: Reading, known: Source | None, labelled: bool) -> Layout:
+    """A token is every column but the label. Unless it must be `labelled`, the file may lack that column."""
+    reading.allow_only("format", "encoding", "label_column", "allowed_labels", "template", for_what="conll files")
+    width, line = count_columns(text)
+    own = width - reading.allowed_labels
+    features = known["token_columns"] if known else max(own - 1, 1)
+    if own != features + 1 and (labelled or own != features):
+        expected = f"the model's {features}" if known else "the token"
+        raise text.error(
+            line,
+            f"{width} column{'s' * (width != 1)}; expected {expected} and {'' if labelled else 'perhaps '}a label"
+            f"{', then the labels allowed' * reading.allowed_labels}, separated by spaces or tabs",
+        )
+    label = _label_column(reading, known, "conll", [str(number) for number in range(features + 1)], features)
+    template = _template(reading, label, own)
+    return Layout(
+        Conll(width, label if own > features else None, reading.allowed_labels),
+        {"format": "conll", "label_column": label, "token_columns": features},
+        template.text_for([column for column in range(own) if column != label]) if template else None,
+    )
+
+
+def conllu_layout(text: Text, reading: Reading, known: Source | None, labelled: bool) -> Layout:
+    """A token is FORM and any columns that a template names, since the others are seldom known before tagging."""
+    reading.allow_only("format", "encoding", "label_column", "template", for_what="conllu files")
+    label = _label_column(reading, known, "conllu", list(conllu.COLUMNS), conllu.UPOS)
+    columns = (known or {}).get("conllu_columns", [conllu.FORM])
+    if template := _template(reading, label, len(conllu.COLUMNS)):
+        template.check_columns(lambda column: "which is the ID; FORM is column 1" if column == conllu.ID else None)
+        columns = sorted({conllu.FORM, *template.columns()})
+    if label in (conllu.ID, *columns):
+        raise InputError(f"{conllu.COLUMNS[label]} is read as input, so it cannot be the label")
+    return Layout(
+        conllu.Conllu(columns, label),
+        {"format": "conllu", "label_column": label, "token_columns": len(columns), "conllu_columns": columns},
+        template.text_for(columns) if template else None,
+    )
+
+
+def _label_column(reading: Reading, known: Source | None, format: str, names: list[str], default: int) -> int:
+    given = reading.label_column
+    if given is None:
+        return known["label_column"] if known and known.get("format") == format else default
+    with suppress(ValueError, IndexError):
+        return names.index(given.upper()) if given.upper() in names else range(len(names))[int(given)]
+    raise InputError(f"--label-column is {given!r:.40}; the columns are {', '.join(names)}, and -1 is the last")
+
+
+def _template(reading: Reading, label: int, width: int) -> Template | None:
+    if reading.template is None:
+        return None
+    text = open_text(reading.template, reading.encoding)
+    template = parse_template("\n".join(line for _, line in text.lines), text.name)
+    template.check_columns(lambda column: f"but the columns are 0 to {width - 1}" if column >= width else None)
+    template.check_columns(lambda column: "which holds the label" if column == label else None)
+    return template

@@ -1,0 +1,76 @@
+"""Writing a file of sequences back with the predicted labels."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from margrave.cli.tasks.base import Writing
+from margrave.features.sequences import Sequences
+from margrave.formats.text import Text
+from margrave.settings import as_k
+from margrave.storage.model_file import Model
+
+
+class Marker(NamedTuple):
+    """How a format writes a token's line with a label and perhaps a confidence, and how any other line."""
+
+    mark: Callable[[str, str, str | None], str]
+    keep: Callable[[str], str]
+
+
+class _Labelling(NamedTuple):
+    heading: str | None
+    labels: list[Any]
+    confidences: list[str] | list[None]
+
+
+def predicted_lines(passage: Text, inputs: Sequences, model: Model, marker: Marker, writing: Writing) -> list[str]:
+    """The output for a passage, from which `inputs` were read."""
+    labellings = _labellings(inputs, model, writing)
+    if writing.labels_only:
+        return [line for choices in labellings for choice in choices for line in _bare_lines(choice)]
+
+    lines = dict(passage.lines)
+    numbers = inputs.origin.lines.tolist() if inputs.origin else []
+    tokens = [numbers[start:end] for start, end in pairwise(inputs.starts.tolist())]
+    written: list[str] = []
+    done = min(lines, default=1)
+    for index, (own, choices) in enumerate(zip(tokens, labellings, strict=True)):
+        # A sequence's lines reach to the blank lines around it, so that each of k copies has its comments.
+        first, end = own[0], own[-1] + 1
+        while first > done and lines[first - 1].strip(" \t"):
+            first -= 1
+        while lines.get(end, "").strip(" \t") and not (index + 1 < len(tokens) and end == tokens[index + 1][0]):
+            end += 1
+        written += (marker.keep(lines[number]) for number in range(done, first))
+        for rank, (heading, labels, confidences) in enumerate(choices):
+            marks = dict(zip(own, zip(map(str, labels), confidences, strict=True), strict=True))
+            written += [""] * (rank > 0) + ([heading] if heading else [])
+            written += (
+                marker.mark(lines[number], *marks[number]) if number in marks else marker.keep(lines[number])
+                for number in range(first, end)
+            )
+        done = end
+    return written + [marker.keep(line) for number, line in lines.items() if number >= done]
+
+
+def _labellings(inputs: Sequences, model: Model, writing: Writing) -> Iterator[list[_Labelling]]:
+    structure, w = model.structure, model.weights
+    if writing.k_best:
+        for choices in structure.k_best(inputs, w, as_k(writing.k_best)):
+            yield [
+                _Labelling(f"# rank = {rank}, score = {score:.6f}", labels, [None] * len(labels))
+                for rank, (labels, score) in enumerate(choices, 1)
+            ]
+    elif writing.confidence:
+        for labels, confidences in zip(structure.predict(inputs, w), structure.confidences(inputs, w), strict=True):
+            yield [_Labelling(None, labels, [f"{value:.4f}" for value in confidences.tolist()])]
+    else:
+        for labels in structure.predict(inputs, w):
+            yield [_Labelling(None, labels, [None] * len(labels))]
+
+
+def _bare_lines(labelling: _Labelling) -> list[str]:
+    heading, labels, confidences = labelling
+    rows = (f"{label}\t{value}" if value else str(label) for label, value in zip(labels, confidences, strict=True))
+    return [*([heading] if heading else []), *rows, ""]

@@ -1,0 +1,57 @@
+"""The task of a user's own problem."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from margrave.cli.problem_file import ProblemFile
+from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, known_source
+from margrave.cli.tasks.rows import read_rows
+from margrave.errors import InputError
+from margrave.formats.text import open_text
+from margrave.rows import check_size
+from margrave.storage.model_file import Model
+
+
+class OwnTask(Task):
+    """Its file may define `read(path)` and `show(y)`; otherwise it gets svmlight data."""
+
+    def __init__(self, file: ProblemFile) -> None:
+        super().__init__(file.problem)
+        self._file = file
+
+    def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
+        return self._read(path, reading, known, training, labelled=True)
+
+    def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
+        writing.allow_only(for_what="a problem of your own")
+        data, show = self._read(path, reading, known_source(model), False, labelled=False), self._file.function("show")
+        with self.running():
+            lines = [
+                str((show or str)(y)) for y in model.structure.predict(model.structure.inputs(data.X), model.weights)
+            ]
+        yield lines
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with self._file.explaining_errors():
+            yield
+
+    def _read(self, path: str, reading: Reading, known: Source | None, training: bool, labelled: bool) -> Data:
+        read = self._file.function("read")
+        if read is None:
+            return _dense_rows(path, reading, known, training, labelled)
+        reading.allow_only(for_what=f"{self._file.path}, which reads the data itself")
+        with self.running():
+            pair = read(path)
+        if not (isinstance(pair, tuple) and len(pair) == 2):
+            raise InputError(f"read(path) in {self._file.path} must return a pair (X, Y), not {pair!r:.60}")
+        return Data(pair[0], pair[1], {})
+
+
+def _dense_rows(path: str, reading: Reading, known: Source | None, training: bool, labelled: bool) -> Data:
+    table, matrix, source = read_rows(open_text(path, reading.encoding), reading, known, training)
+    check_size(matrix.shape[0] * matrix.shape[1], f"as dense rows for your problem, the features in {table.name}")
+    if not any(table.qids):
+        return Data(matrix.toarray(), table.required_labels() if labelled else None, source)
+    sequences = table.sequences(matrix)
+    return Data([x.toarray() for x in sequences], table.label_sequences(sequences) if labelled else None, source)

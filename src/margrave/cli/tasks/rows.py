@@ -1,0 +1,61 @@
+"""Tasks with one example on each row of an svmlight file."""
+
+import warnings
+from collections.abc import Iterator
+
+from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, known_source
+from margrave.errors import InputError
+from margrave.features.matrices import Matrix
+from margrave.formats.svmlight import Table, parse_svmlight
+from margrave.formats.text import Text, open_text
+from margrave.storage.model_file import Model
+
+
+class RowTask(Task):
+    """Classification."""
+
+    def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
+        table, matrix, source = read_rows(open_text(path, reading.encoding), reading, known, training)
+        return Data(matrix, table.required_labels(), source)
+
+    def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
+        writing.allow_only("labels_only", for_what=f"the task {type(self.problem).__name__.lower()}")
+        for passage in open_text(path, reading.encoding).passages(lambda line: True):
+            _, matrix, _ = read_rows(passage, reading, known_source(model), False)
+            yield list(map(str, model.structure.predict(model.structure.inputs(matrix), model.weights).tolist()))
+
+
+def read_rows(text: Text, reading: Reading, known: Source | None, training: bool) -> tuple[Table, Matrix, Source]:
+    """An svmlight text, with its features in the `known` columns and, in `training`, any further ones."""
+    if reading.format not in (None, "svmlight"):
+        raise InputError(f"this task reads svmlight files; the format {reading.format} is for the task chain")
+    reading.allow_only("format", "encoding", "index_base", for_what="svmlight files")
+    table = parse_svmlight(text)
+    base = _index_base(table, reading, known)
+    if known:
+        table = table.with_labels_of(known.get("labels", []))
+    width = known.get("features", 0) if known else 0
+    if training or not width:
+        width = max(width, table.width(base))
+    if len(table.indices) and table.indices.min() >= base + width:
+        warnings.warn(f"{table.name} has no feature that the model knows", stacklevel=1)
+    return table, table.matrix(base, width), {"format": "svmlight", "index_base": base, "features": width}
+
+
+def _index_base(table: Table, reading: Reading, known: Source | None) -> int:
+    if known is None:
+        base = table.lowest_index() if reading.index_base is None else reading.index_base
+    elif reading.index_base is None and "index_base" not in known:
+        raise InputError(
+            "the model was not trained from a file, so it does not know whether feature indices start at 0 or at 1; "
+            "say which with --index-base"
+        )
+    else:
+        base = known["index_base"] if reading.index_base is None else reading.index_base
+    if table.lowest_index() < base:
+        warnings.warn(
+            f"{table.name} uses feature index 0, which is ignored because indices are taken to start at 1; "
+            "if they start at 0 in this file, say --index-base 0",
+            stacklevel=1,
+        )
+    return base

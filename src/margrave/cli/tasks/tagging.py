@@ -1,0 +1,95 @@
+"""The task `chain`, on files in any of its formats."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, known_source
+from margrave.cli.tasks.layouts import Layout, conll_layout, conllu_layout
+from margrave.cli.tasks.marking import Marker, predicted_lines
+from margrave.cli.tasks.rows import read_rows
+from margrave.errors import InputError
+from margrave.features.sequences import Sequences
+from margrave.formats import svmlight
+from margrave.formats.crfsuite import Crfsuite
+from margrave.formats.recognition import recognise
+from margrave.formats.text import Text, open_text
+from margrave.formats.tokens import Tagged, check_labels
+from margrave.storage.model_file import Model
+from margrave.structures import Chain
+
+
+class TaggingTask(Task):
+    """Sequence labelling."""
+
+    problem: Chain
+
+    def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
+        text = open_text(path, reading.encoding)
+        name = _format(text, reading, known)
+        if name == "svmlight":
+            table, matrix, source = read_rows(text, reading, known, training)
+            inputs = table.sequences(matrix)
+            Y = table.label_sequences(inputs)
+        else:
+            layout = self._layout(name, text, reading, known, labelled=True)
+            tagged, source = layout.format.read(text, (known or {}).get("labels", [])), layout.source
+            check_labels(tagged)
+            if training and name != "crfsuite":
+                self.problem.template = layout.template or (known or {}).get("template") or "default"
+            inputs, Y = self._inputs(tagged), tagged.Y
+        labels = set(chain.from_iterable(Y))
+        self._spell_forbidden([*labels, *(known or {}).get("labels", [])])
+        counts = f"{len(Y):,} sequences, {inputs.starts[-1]:,} tokens, {len(labels):,} labels"
+        return Data(inputs, Y, source, "" if name == "svmlight" else f"Read {text.name} as {name}: {counts}")
+
+    def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
+        text, known = open_text(path, reading.encoding), known_source(model)
+        name = _format(text, reading, known)
+        self._spell_forbidden(known["labels"])
+        if name == "svmlight":
+            marker = Marker(svmlight.relabel, str)
+            for passage in text.passages(svmlight.qid_changes()):
+                table, matrix, _ = read_rows(passage, reading, known, False)
+                yield predicted_lines(passage, table.sequences(matrix), model, marker, writing)
+        else:
+            format = self._layout(name, text, reading, known, labelled=False).format
+            marker = Marker(format.mark, format.keep)
+            for passage in text.passages(format.separates):
+                inputs = self._inputs(format.read(passage, known["labels"]))
+                yield predicted_lines(passage, inputs, model, marker, writing)
+
+    def _layout(self, name: str, text: Text, reading: Reading, known: Source | None, labelled: bool) -> Layout:
+        if name != "crfsuite":
+            return (conll_layout if name == "conll" else conllu_layout)(text, reading, known, labelled)
+        reading.allow_only("format", "encoding", for_what="crfsuite files")
+        format = Crfsuite()
+        if not labelled and self.problem.vocabulary:
+            format = Crfsuite(set(map(str, self.problem.labels_)), self.problem.vocabulary.numbers)
+        return Layout(format, {"format": "crfsuite", "token_columns": 0}, None)
+
+    def _inputs(self, tagged: Tagged) -> Sequences:
+        inputs, model = replace(self.problem.inputs(tagged.X), origin=tagged.origin), self.problem.vocabulary
+        if model and inputs.vocabulary and tagged.X and model.numbers.keys().isdisjoint(inputs.vocabulary.names):
+            warnings.warn(f"{tagged.origin.name} has no feature that the model knows", stacklevel=1)
+        return inputs
+
+    def _spell_forbidden(self, labels: list[Any]) -> None:
+        """`--forbid` gives text, where the labels may be numbers."""
+        meanings = {str(label): label for label in labels} | {label: label for label in labels}
+        if self.problem.forbidden:
+            self.problem.forbidden = [[meanings.get(each, each) for each in pair] for pair in self.problem.forbidden]
+
+
+def _format(text: Text, reading: Reading, known: Source | None) -> str:
+    if not text.sample:
+        raise InputError(f"{text.name} has no examples")
+    if known is None:
+        return reading.format or recognise(text)
+    fitting = {None: ["svmlight"], 0: ["crfsuite"]}.get(known.get("token_columns"), ["conll", "conllu"])
+    if reading.format not in (None, *fitting):
+        raise InputError(f"the model's features come from {' or '.join(fitting)} files, not from {reading.format}")
+    found = recognise(text)
+    return reading.format or known.get("format") or (found if found in fitting else fitting[0])

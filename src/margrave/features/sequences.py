@@ -1,0 +1,158 @@
+"""Sequences of tokens, in any of the forms that users give them, laid end to end."""
+
+from collections.abc import Iterator, Mapping, Set
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from numbers import Integral
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from margrave.arrays import Ints, runs
+from margrave.errors import InputError
+from margrave.features.columns import check_columns, column_names
+from margrave.features.expansion import as_columns, expand
+from margrave.features.labels import as_list
+from margrave.features.matrices import Matrix, as_block, check_values, stack
+from margrave.features.templates import default_template, parse_template
+from margrave.features.tokens import has_named_features, read_tokens
+from margrave.features.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Constrained:
+    """A sequence for `Chain` whose labels are pinned or limited at some positions, in training or prediction.
+
+    Parameters
+    ----------
+    tokens : the sequence, in any form that `Chain` takes.
+    allowed : for each limited position, one label, or a list or set of labels. -1 is the last position.
+
+    Examples
+    --------
+    >>> from margrave import StructuredSVM
+    >>> from margrave.structures import Chain
+    >>> svm = StructuredSVM(Chain(), C=10).fit([[["the"], ["fish"], ["swim"]]], [["det", "noun", "verb"]])
+    >>> svm.predict([Constrained([["the"], ["fish"]], {0: ["det", "noun"], -1: "verb"})])
+    [['det', 'verb']]
+    """
+
+    tokens: Any
+    allowed: Mapping[int, Any]
+
+
+class Origin(NamedTuple):
+    """The file that tokens were read from, and the line of each."""
+
+    name: str
+    lines: Ints
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """Sequence i is the rows `starts[i]:starts[i + 1]` of `matrix`."""
+
+    matrix: Matrix
+    starts: Ints
+
+    vocabulary: Vocabulary | None = None
+    """The names of the matrix's columns, if they have any."""
+
+    allowed: dict[int, list[Any]] = field(default_factory=dict)
+    """The labels that a row may take, for the rows that are limited."""
+
+    origin: Origin | None = None
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __iter__(self) -> Iterator[Any]:
+        for start, end in zip(self.starts.tolist(), self.starts[1:].tolist(), strict=False):
+            allowed = {row - start: self.allowed[row] for row in range(start, end) if row in self.allowed}
+            yield Constrained(self.matrix[start:end], allowed) if allowed else self.matrix[start:end]
+
+    def place(self, row: int) -> str:
+        """Where a row of the matrix is, in words."""
+        if self.origin is not None:
+            return f"{self.origin.name}, line {self.origin.lines[row]}"
+        index = np.searchsorted(self.starts, row, side="right") - 1
+        return f"sequence {index}, token {row - self.starts[index]}"
+
+    def select(self, indices: Ints) -> Self:
+        """Some of the sequences."""
+        lengths = np.diff(self.starts)[indices]
+        rows = runs(self.starts[indices], lengths)
+        return replace(
+            self,
+            matrix=self.matrix[rows],
+            starts=np.append(0, np.cumsum(lengths)),
+            allowed={new: self.allowed[old] for new, old in enumerate(rows.tolist()) if old in self.allowed},
+            origin=self.origin and Origin(self.origin.name, self.origin.lines[rows]),
+        )
+
+
+def as_sequences(X: Any, template: str | None = None) -> Sequences:
+    """Check a list of sequences. Each is a matrix, or a list of tokens: features or, for a template, columns."""
+    if isinstance(X, Sequences):
+        return X
+    if sparse.issparse(X) or isinstance(X, str | bytes | Mapping | Set) or not hasattr(X, "__iter__"):
+        raise InputError(f"X is a {type(X).__name__}; expected a list with one matrix or list for each sequence")
+    if hasattr(X, "columns"):
+        raise InputError("X is one table; expected a list with one matrix or list for each sequence")
+    given = list(X)
+    plain = [_tokens_of(x, index) for index, x in enumerate(given)]
+    if names := column_names(plain):
+        for index, x in enumerate(plain):
+            check_columns(column_names(x), names, f"sequence {index}", "sequence 0")
+    if (template is not None or has_named_features(plain)) and not any(map(sparse.issparse, plain)):
+        sequences = _from_tokens([as_list(x, f"sequence {index}") for index, x in enumerate(plain)], template)
+    else:
+        blocks = [as_block(x, f"sequence {index}", "token") for index, x in enumerate(plain)]
+        sequences = Sequences(stack(blocks, "sequence"), _starts([block.shape[0] for block in blocks]))
+    check_values(sequences.matrix, sequences.place, sequences.vocabulary.names if sequences.vocabulary else None)
+    return replace(sequences, allowed=_allowed_rows(given, sequences.starts.tolist()))
+
+
+def template_text(template: str, columns: int) -> str:
+    """The text that the `template` parameter stands for, on tokens with so many columns."""
+    return default_template(columns) if template == "default" else template
+
+
+def _tokens_of(x: Any, index: int) -> Any:
+    tokens = x.tokens if isinstance(x, Constrained) else x
+    if isinstance(tokens, str | bytes | Mapping | Set):
+        raise InputError(f"sequence {index} is {tokens!r:.60}; expected a list of tokens, as X is a list of sequences")
+    return list(tokens) if isinstance(tokens, Iterator) else tokens
+
+
+def _starts(lengths: list[int]) -> Ints:
+    return np.cumsum([0, *lengths], dtype=np.int64)
+
+
+def _from_tokens(sequences: list[list[Any]], template: str | None) -> Sequences:
+    outline, tokens = Sequences(Matrix((0, 0)), _starts(list(map(len, sequences)))), chain.from_iterable(sequences)
+    if template is None:
+        matrix, vocabulary = read_tokens(tokens, outline.place)
+    else:
+        columns = as_columns(tokens, outline.place)
+        matrix, vocabulary = expand(parse_template(template_text(template, len(columns))), columns, outline.starts)
+    return Sequences(matrix, outline.starts, vocabulary)
+
+
+def _allowed_rows(given: list[Any], starts: list[int]) -> dict[int, list[Any]]:
+    rows: dict[int, list[Any]] = {}
+    for index, x in enumerate(given):
+        if not isinstance(x, Constrained):
+            continue
+        if not isinstance(x.allowed, Mapping):
+            raise InputError(f"sequence {index}: allowed is {x.allowed!r:.60}; expected a dict from position to labels")
+        length = starts[index + 1] - starts[index]
+        for position, labels in x.allowed.items():
+            if not (isinstance(position, Integral) and -length <= int(position) < length):
+                raise InputError(f"sequence {index} has {length} tokens, so it has no position {position!r:.60}")
+            row = starts[index] + int(position) % length
+            if row in rows:
+                raise InputError(f"sequence {index}: allowed names position {row - starts[index]} twice")
+            rows[row] = list(labels) if isinstance(labels, list | Set | np.ndarray) else [labels]
+    return rows

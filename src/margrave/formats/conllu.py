@@ -1,0 +1,56 @@
+"""CoNLL-U, the format of Universal Dependencies.
+
+The conllu package is not used, because it names no line in its errors and does not write lines back as they were.
+"""
+
+import re
+from dataclasses import dataclass
+from sys import intern
+
+from margrave.errors import InputError
+from margrave.formats.tokens import Row, TokenFormat
+
+COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+ID, FORM, UPOS, MISC = 0, 1, 3, 9
+
+_MAY_BE_EMPTY = {"LEMMA", "FEATS", "MISC"}
+_NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")
+_ROW = re.compile(r"[0-9]+(?:[-.][0-9]+)?(?:\t[^\t]*+){9}")
+
+
+def is_conllu(line: str) -> bool:
+    """Whether a line has an ID and nine more columns."""
+    return bool(_ROW.fullmatch(line.strip(" \t")))
+
+
+@dataclass
+class Conllu(TokenFormat):
+    """A token is the `columns` of a word. Comments, multiword tokens and empty nodes are no tokens."""
+
+    columns: list[int]
+    label: int
+
+    def parse(self, line: str, position: int) -> Row | None:
+        line = line.strip(" \t")
+        if line.startswith("#"):
+            return None
+        fields = line.split("\t")
+        if len(fields) != len(COLUMNS):
+            raise InputError(f"CoNLL-U has 10 columns separated by tabs, but this line has {len(fields)}")
+        if fields[ID] != str(position + 1):
+            if _NOT_A_WORD.fullmatch(fields[ID]):
+                return None
+            raise InputError(
+                f"the ID is {fields[ID]!r:.40}; expected {position + 1}, as words count from 1 after each blank line"
+            )
+        label = fields[self.label].strip(" ")
+        missing = not label or (label == "_" and COLUMNS[self.label] not in _MAY_BE_EMPTY)
+        return tuple([intern(fields[column].strip(" ")) for column in self.columns]), None if missing else label, None
+
+    def mark(self, line: str, label: str, confidence: str | None) -> str:
+        fields = line.strip(" \t").split("\t")
+        fields[self.label] = label
+        if confidence:
+            kept = [item for item in fields[MISC].split("|") if item != "_" and not item.startswith("Confidence=")]
+            fields[MISC] = "|".join([*kept, f"Confidence={confidence}"])
+        return "\t".join(fields)

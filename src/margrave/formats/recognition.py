@@ -1,0 +1,16 @@
+"""Telling the format of a file of sequences, where the user names none."""
+
+from margrave.formats.conllu import is_conllu
+from margrave.formats.crfsuite import is_crfsuite
+from margrave.formats.svmlight import is_svmlight
+from margrave.formats.text import Text
+
+_SIGNS = {"svmlight": is_svmlight, "conllu": is_conllu, "crfsuite": is_crfsuite}
+
+
+def recognise(text: Text) -> str:
+    """The format that most of the first lines are in. Any text can be columns, so that comes last."""
+    for name, sign in _SIGNS.items():
+        if 2 * sum(sign(line) for _, line in text.sample) > len(text.sample):
+            return name
+    return "conll"

@@ -1,0 +1,90 @@
+"""What the formats share that have a token on each line and a blank line after each sequence."""
+
+import re
+from abc import ABC, abstractmethod
+from array import array
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from margrave.errors import InputError
+from margrave.features.sequences import Constrained, Origin
+from margrave.features.spans import are_span_tags, parse_tag
+from margrave.formats.text import Text
+
+_HEADING = re.compile(r"(gold|pos|ner?|chunk|bio|iob2?)?[-_]?(label|tag|class|target)s?|[ux]?pos|ner|chunk|gold", re.I)
+
+Row = tuple[Any, str | None, list[str] | None]
+"""A token, its label if the line has one, and the labels that it is limited to if it is."""
+
+
+class Tagged(NamedTuple):
+    """The sequences of a text as `Chain` takes them, their labels, and the line of each token."""
+
+    X: list[Any]
+    Y: list[list[Any]]
+    origin: Origin
+
+
+class TokenFormat(ABC):
+    """Reads one line, and writes it back with a prediction."""
+
+    @abstractmethod
+    def parse(self, line: str, position: int) -> Row | None:
+        """The token on a line that `position` tokens of its sequence precede, or None for a line that holds none."""
+
+    @abstractmethod
+    def mark(self, line: str, label: str, confidence: str | None) -> str:
+        """A token's line with its predicted label."""
+
+    def keep(self, line: str) -> str:
+        """Any other line, as it is written back."""
+        return line
+
+    def separates(self, line: str) -> bool:
+        """Whether a line ends any sequence before it."""
+        return not line.strip(" \t")
+
+    def read(self, text: Text, known: list[Any]) -> Tagged:
+        """Every sequence of a text. A label that is written like one of the `known` ones is that label."""
+        meanings: dict[str | None, Any] = {str(label): label for label in known}
+        X, Y, numbers = [], [], array("q")
+        tokens: list[Any] = []
+        labels: list[Any] = []
+        allowed: dict[int, list[Any]] = {}
+        for number, line in chain(text.lines, [(0, "")]):
+            if self.separates(line):
+                if tokens:
+                    X.append(Constrained(tokens, allowed) if allowed else tokens)
+                    Y.append(labels)
+                    tokens, labels, allowed = [], [], {}
+                continue
+            try:
+                row = self.parse(line, len(tokens))
+            except InputError as error:
+                raise text.error(number, error) from None
+            if row is not None:
+                if row[2] is not None:
+                    allowed[len(tokens)] = [meanings.get(label, label) for label in row[2]]
+                tokens.append(row[0])
+                labels.append(meanings.setdefault(row[1], row[1]))
+                numbers.append(number)
+        return Tagged(X, Y, Origin(text.name, np.array(numbers)))
+
+
+def check_labels(tagged: Tagged) -> None:
+    """Refuse a whole file that has no examples, lacks a label, or starts with a row of headings."""
+    name, lines = tagged.origin
+    labels = list(chain.from_iterable(tagged.Y))
+    if not labels:
+        raise InputError(f"{name} has no examples")
+    if None in labels:
+        raise InputError(f"{name}, line {lines[labels.index(None)]}: the token has no label")
+    first, others = labels[0], list(set(islice(labels, 1, None)))
+    odd = are_span_tags(others) and parse_tag(first) is None
+    if others and first not in others and (odd or _HEADING.fullmatch(str(first))):
+        raise InputError(
+            f"{name}, line {lines[0]}: the label {first!r:.40} occurs nowhere else, so this line looks like a title "
+            "or a row of headings; remove it"
+        )

@@ -1,0 +1,5 @@
+"""Sequence labelling."""
+
+from margrave.structures.chain.structure import Chain
+
+__all__ = ["Chain"]

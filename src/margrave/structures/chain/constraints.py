@@ -1,0 +1,114 @@
+"""Which label sequences are allowed: span schemes, forbidden transitions, and labels limited at a position."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from margrave.arrays import Floats, Ints
+from margrave.errors import InputError
+from margrave.features.labels import Labels, as_list
+from margrave.features.sequences import Sequences
+from margrave.features.spans import OUTSIDE, Tag, continues, parse_tag
+
+_SCHEMES = {"bio": "BIO", "bioes": "BIESO"}
+_FIRST, _LAST = 1, 2
+
+
+class Limits(NamedTuple):
+    """Constraints as terms to add to scores: 0 where something is allowed, and −∞ where it is not."""
+
+    kinds: Ints
+    """Each token's row of `masks`. Row 0 allows every label."""
+
+    masks: Floats
+    """(kinds, labels)"""
+
+    steps: Floats
+    """[previous label, next label]"""
+
+
+class Constraints:
+    """A chain's `scheme` and `forbidden`, checked against its labels."""
+
+    def __init__(self, labels: Labels, scheme: Any, forbidden: Any) -> None:
+        self._labels, self._scheme = labels, scheme.lower() if isinstance(scheme, str) else scheme
+        # The last row and column stand for the two ends of a sequence.
+        self._legal = np.ones((len(labels) + 1,) * 2, bool)
+        if scheme is not None:
+            tags = [*self._tags(), OUTSIDE]
+            self._legal[:] = [[self._may_follow(before, tag) for tag in tags] for before in tags]
+        self._steps = self._legal[:-1, :-1].copy()
+        for pair in forbidden_pairs(forbidden) or []:
+            self._steps[tuple(labels.encode(list(pair), lambda _: "a forbidden transition"))] = False
+
+    def limits(self, inputs: Sequences) -> Limits:
+        """The constraints on these sequences."""
+        first, last = self._legal[-1, :-1], self._legal[:-1, -1]
+        masks = [np.ones(len(first), bool), first, last, first & last]
+        kinds, edges = np.zeros(inputs.starts[-1], np.int64), np.unique(inputs.starts)
+        kinds[edges[:-1]] += _FIRST
+        kinds[edges[1:] - 1] += _LAST
+        made: dict[tuple[int, ...], int] = {}
+        for row, labels in inputs.allowed.items():
+            numbers = self._labels.encode(labels, lambda _, row=row: inputs.place(row))  # type: ignore[misc]
+            key = (kinds[row], *numbers.tolist())
+            if key not in made:
+                made[key] = len(masks)
+                masks.append(masks[kinds[row]] & np.isin(np.arange(len(first)), numbers))
+            kinds[row] = made[key]
+        return Limits(kinds, np.where(masks, 0.0, -np.inf), np.where(self._steps, 0.0, -np.inf))
+
+    def check_gold(self, inputs: Sequences, limits: Limits, gold: Ints) -> None:
+        """Refuse true labels that no decoder could give."""
+        broken = limits.masks[limits.kinds, gold] < 0
+        inner = np.setdiff1d(np.arange(len(gold)), inputs.starts)
+        broken[inner] |= ~self._steps[gold[inner - 1], gold[inner]]
+        for row in np.flatnonzero(broken)[:1]:
+            raise InputError(f"{inputs.place(row)}: {self._fault(inputs, gold, int(row))}")
+
+    def _fault(self, inputs: Sequences, gold: Ints, row: int) -> str:
+        label, before = self._labels.values[gold[row]], self._labels.values[gold[row - 1]]
+        if label not in inputs.allowed.get(row, [label]):
+            return f"the label {label!r:.60} is not among those allowed there, {inputs.allowed[row]!r:.200}"
+        if row in inputs.starts:
+            what = "end a sequence" if self._legal[-1, gold[row]] else "start a sequence"
+        elif not self._legal[gold[row - 1], gold[row]]:
+            what = f"follow {before!r:.60}"
+        elif not self._steps[gold[row - 1], gold[row]]:
+            return f"{label!r:.60} follows {before!r:.60}, which is forbidden; correct the labels, or allow the pair"
+        else:
+            what = "end a sequence"
+        rule = "a span starts with B" if self._scheme == "bio" else "a span is S alone, or runs from B to E"
+        return (
+            f"{label!r:.60} cannot {what} in the scheme {self._scheme}, where {rule}; correct the labels, "
+            "or train without the scheme and set it only to predict"
+        )
+
+    def _tags(self) -> list[Tag]:
+        if not isinstance(self._scheme, str) or self._scheme not in _SCHEMES:
+            raise InputError(f"scheme must be 'bio', 'bioes' or None, not {self._scheme!r:.60}")
+        tags = []
+        for label in self._labels.values:
+            tag = parse_tag(label)
+            if tag is None or tag.role not in _SCHEMES[self._scheme]:
+                expected = "O, B-type or I-type" if self._scheme == "bio" else "O, or B, I, E or S with -type"
+                raise InputError(f"the label {label!r:.60} is not of the scheme {self._scheme}; expected {expected}")
+            tags.append(tag)
+        if self._scheme == "bioes" and not any(tag.role in "ES" for tag in tags):
+            raise InputError("no label is an E or an S, so no span could end in the scheme bioes; use the scheme bio")
+        return tags
+
+    def _may_follow(self, before: Tag, tag: Tag) -> bool:
+        must_continue = tag.role in "IE" or (self._scheme == "bioes" and before.role in "BI")
+        return continues(before, tag) or not must_continue
+
+
+def forbidden_pairs(forbidden: Any) -> list[tuple[Any, Any]] | None:
+    """The `forbidden` parameter as a plain list."""
+    if forbidden is None:
+        return None
+    pairs = list(forbidden) if isinstance(forbidden, set | frozenset) else as_list(forbidden, "forbidden")
+    for pair in pairs:
+        if not isinstance(pair, list | tuple | np.ndarray) or len(pair) != 2:
+            raise InputError(f"forbidden holds {pair!r:.60}; expected pairs of labels, (previous, next)")
+    return [(before, after) for before, after in pairs]
