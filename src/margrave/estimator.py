@@ -68,9 +68,6 @@ class StructuredSVM(BaseEstimator):
     problem_: Any
     report_: Report
 
-    # The command line notes here how it read the training file, for the model file and the checkpoint.
-    _source: dict[str, Any] | None = None
-
     def __init__(
         self,
         problem: Problem,
@@ -115,7 +112,7 @@ class StructuredSVM(BaseEstimator):
         so far. So does SIGTERM, which is then passed on as SystemExit.
         """
         previous = self._current() if self.warm_start and hasattr(self, "coef_") else None
-        outcome = fit_model(self.get_params(deep=False), X, Y, sample_weight, previous, self._source or {})
+        outcome = fit_model(self.get_params(deep=False), X, Y, sample_weight, previous, {})
         self._adopt(outcome.model)
         if outcome.warn:
             warnings.warn(self.report_.message, ConvergenceWarning, stacklevel=2)

@@ -7,7 +7,6 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from margrave.arrays import Floats
 from margrave.errors import InputError
@@ -80,12 +79,12 @@ def seed_from(random_state: Any) -> int:
     """A seed from None, an integer, or one of NumPy's random generators."""
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))
-    try:
-        return int(check_random_state(random_state).randint(2**31 - 1))
-    except ValueError:
-        raise InputError(
-            f"the seed must be None, an integer from 0 to 2³² − 1 or a generator, not {random_state!r}"
-        ) from None
+    if isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32:
+        random_state = np.random.RandomState(int(random_state))
+    # As in scikit-learn, None is NumPy's global generator.
+    if not (random_state is None or isinstance(random_state, np.random.RandomState)):
+        raise InputError(f"the seed must be None, an integer from 0 to 2³² − 1 or a generator, not {random_state!r}")
+    return int((random_state or np.random).randint(2**31 - 1))
 
 
 def _choice(params: dict[str, Any], name: str, choices: Collection[Any]) -> Any:

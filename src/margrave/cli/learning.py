@@ -1,21 +1,25 @@
-"""`train` and `tune`."""
+"""`train` and `tune`.
+
+`train` calls `fit_model` and not the estimator, whose import of scikit-learn can take longer than the fit.
+"""
 
 import json
+import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from margrave import tuning
 from margrave.cli.messages import say
 from margrave.cli.outputs import check_distinct, check_output
 from margrave.cli.reports import report_fields
 from margrave.cli.tasks import set_parameters, task_named
-from margrave.cli.tasks.base import Data, Reading, Source, Task, known_source
+from margrave.cli.tasks.base import Data, Reading, Task, known_source
 from margrave.errors import InputError
-from margrave.estimator import StructuredSVM
+from margrave.fitting import Outcome, fit_model
 from margrave.settings import make_plan
-from margrave.storage.model_file import read_model
+from margrave.storage.model_file import Model, read_model, write_model
 
 
 def train(task: str, file: str, output: str, warm_start: str | None, as_json: bool, **options: Any) -> None:
@@ -23,27 +27,17 @@ def train(task: str, file: str, output: str, warm_start: str | None, as_json: bo
     checkpoint = options["checkpoint"]
     _check_model_path(output, file, task, checkpoint, options["template"])
     check_distinct(checkpoint, file, task, warm_start, options["template"])
-    chosen, reading, svm = _prepare(task, options)
-    known = None
-    if warm_start is not None:
-        previous = read_model(warm_start, chosen.problem)
-        known = known_source(previous)
-        svm.set_params(warm_start=True)._adopt(previous)
-        if getattr(previous.structure, "costs", None) is not None:
-            say(f"Warning: {warm_start} has a cost matrix, but the command line trains with the default loss.")
-        for name in ("scheme", "forbidden"):
-            if getattr(previous.structure, name, None) and not getattr(chosen.problem, name, None):
-                say(f"Warning: the constraints of {warm_start} ({name}) are not kept unless they are given again.")
-        if previous.settings.get("signs") is not None:
-            say(f"Warning: {warm_start} has sign constraints, but the command line trains without them.")
-    if svm.resume and not Path(checkpoint).exists():
+    chosen, reading, params = _prepare(task, options)
+    previous = None if warm_start is None else _open_previous(warm_start, chosen)
+    if params["resume"] and not Path(checkpoint).exists():
         say(f"There is no checkpoint {checkpoint} yet, so training starts from the beginning.")
 
-    status = _fit_and_save(svm, chosen, _read(chosen, file, reading, known, svm.verbose), output)
-    summary = "\n".join(f"{name:12} {value}" for name, value in report_fields(svm.report_).items())
-    print(json.dumps(svm.report_.as_dict()) if as_json else summary)
-    if status:
-        raise SystemExit(status)
+    data = _read(chosen, file, reading, previous, params["verbose"])
+    outcome = _fit_and_save(params, chosen, data, previous, output)
+    report = outcome.model.report
+    summary = "\n".join(f"{name:12} {value}" for name, value in report_fields(report).items())
+    print(json.dumps(report.as_dict()) if as_json else summary)
+    _pass_on_signal(outcome)
 
 
 def tune(
@@ -57,6 +51,9 @@ def tune(
     **options: Any,
 ) -> None:
     """Score a path of C, and perhaps train with the best."""
+    from margrave import tuning
+    from margrave.estimator import StructuredSVM
+
     if folds is not None and validation is not None:
         raise click.UsageError("give --folds or --validation, not both")
     try:
@@ -65,12 +62,12 @@ def tune(
         raise click.UsageError(f"-C takes numbers separated by commas: {error}") from None
     if output is not None:
         _check_model_path(output, file, task, validation, options["template"])
-    chosen, reading, svm = _prepare(task, options)
-    data = _read(chosen, file, reading, None, svm.verbose)
+    chosen, reading, params = _prepare(task, options)
+    data = _read(chosen, file, reading, None, params["verbose"])
     held_out = chosen.read(validation, reading, data.source, training=False)[:2] if validation else None
     with chosen.running():
-        path = values if Cs else tuning.DEFAULT_CS
-        found = tuning.tune(svm, data.X, data.Y, path, cv=5 if folds is None else folds, validation=held_out)
+        path, cv = values if Cs else tuning.DEFAULT_CS, 5 if folds is None else folds
+        found = tuning.tune(StructuredSVM(**params), data.X, data.Y, path, cv=cv, validation=held_out)
 
     means = found.scores.mean(axis=1).tolist()
     if as_json:
@@ -82,8 +79,8 @@ def tune(
         print(f"best C: {found.best_C:g}")
     if len(found.Cs) > 1 and found.best_C in (found.Cs[0], found.Cs[-1]):
         say("The best value is at one end of those tried; a better one may lie beyond it.")
-    if output is not None and (status := _fit_and_save(svm.set_params(C=found.best_C), chosen, data, output)):
-        raise SystemExit(status)
+    if output is not None:
+        _pass_on_signal(_fit_and_save(params | {"C": found.best_C}, chosen, data, None, output))
 
 
 def _check_model_path(output: str, *others: str | None) -> None:
@@ -92,33 +89,46 @@ def _check_model_path(output: str, *others: str | None) -> None:
     check_output(output, *others)
 
 
-def _prepare(name: str, options: dict[str, Any]) -> tuple[Task, Reading, StructuredSVM]:
-    """Check the options before a large file is read."""
-    task, reading = task_named(name), Reading.taken_from(options)
+def _prepare(name: str, options: dict[str, Any]) -> tuple[Task, Reading, dict[str, Any]]:
+    """Check the options before a large file is read, and give the estimator's parameters."""
+    task, reading, verbose = task_named(name), Reading.taken_from(options), not options.pop("quiet")
     set_parameters(task, options)
-    svm = StructuredSVM(task.problem, verbose=not options.pop("quiet"), **options)
-    make_plan(svm.get_params(deep=False))
-    return task, reading, svm
+    without_option = {"C": 1.0, "signs": None, "warm_start": False, "checkpoint": None, "resume": False}
+    params = without_option | options | {"problem": task.problem, "verbose": verbose}
+    make_plan(params)
+    return task, reading, params
 
 
-def _read(task: Task, file: str, reading: Reading, known: Source | None, verbose: bool) -> Data:
-    data = task.read(file, reading, known, training=True)
+def _open_previous(path: str, task: Task) -> Model:
+    previous = read_model(path, task.problem)
+    if getattr(previous.structure, "costs", None) is not None:
+        say(f"Warning: {path} has a cost matrix, but the command line trains with the default loss.")
+    for name in ("scheme", "forbidden"):
+        if getattr(previous.structure, name, None) and not getattr(task.problem, name, None):
+            say(f"Warning: the constraints of {path} ({name}) are not kept unless they are given again.")
+    if previous.settings.get("signs") is not None:
+        say(f"Warning: {path} has sign constraints, but the command line trains without them.")
+    return previous
+
+
+def _read(task: Task, file: str, reading: Reading, previous: Model | None, verbose: bool) -> Data:
+    data = task.read(file, reading, known_source(previous) if previous else None, training=True)
     if verbose and data.summary:
         say(data.summary)
     return data
 
 
-def _fit_and_save(svm: StructuredSVM, task: Task, data: Data, output: str) -> int:
-    """Returns the exit status: that of the signal, if one interrupted the fit."""
-    svm._source, before = data.source, getattr(svm, "report_", None)
-    try:
-        with task.running():
-            status = 130 if svm.fit(data.X, data.Y).report_.stop_reason == "interrupted" else 0
-    except SystemExit:
-        if getattr(svm, "report_", None) is before:
-            raise
-        status = 143
-    svm.save(output)
-    if svm.verbose:
+def _fit_and_save(params: dict[str, Any], task: Task, data: Data, previous: Model | None, output: str) -> Outcome:
+    with task.running():
+        outcome = fit_model(params | {"warm_start": bool(previous)}, data.X, data.Y, None, previous, data.source)
+    write_model(output, replace(outcome.model, resumable=None))
+    if outcome.warn:
+        warnings.warn(outcome.model.report.message, stacklevel=1)
+    if params["verbose"]:
         say(f"Saved the model as {output}")
-    return status
+    return outcome
+
+
+def _pass_on_signal(outcome: Outcome) -> None:
+    if outcome.signal:
+        raise SystemExit(128 + outcome.signal)

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from itertools import count, groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ def as_columns(tokens: Iterable[Any], place: Place) -> list[tuple[str, ...]]:
     """Check tokens that are words or rows of strings, and give the columns."""
     rows = [(token,) if isinstance(token, str) else token for token in tokens]
     if set(map(type, rows)) <= {list, tuple, np.ndarray} and len(set(map(len, rows))) <= 1:
-        columns = list(zip(*rows, strict=True))
+        columns = _transposed(rows)
         if all(set(map(type, column)) <= {str, np.str_} for column in columns) and (columns or not rows):
             return columns
     for index, row in enumerate(rows):
@@ -41,7 +42,11 @@ def as_columns(tokens: Iterable[Any], place: Place) -> list[tuple[str, ...]]:
             raise InputError(f"{place(index)}: found {row!r:.60}; a template takes a word, or a list of strings")
         if len(row) != len(rows[0]):
             raise InputError(f"{place(index)}: {len(row)} columns, but earlier tokens have {len(rows[0])}")
-    return list(zip(*rows, strict=True))
+    return _transposed(rows)
+
+
+def _transposed(rows: list[Any]) -> list[tuple[str, ...]]:
+    return [tuple(map(itemgetter(column), rows)) for column in range(len(rows[0]) if rows else 0)]
 
 
 def expand(template: Template, columns: list[tuple[str, ...]], starts: Ints) -> tuple[Matrix, Vocabulary]:

@@ -82,6 +82,7 @@ class _Reader:
             starts = np.searchsorted(rows, np.arange(self.row + 1)) * sizes[key]
             columns = np.tile(np.array(elements[key], np.int32), len(rows))
             matrix += self._matrix(np.concatenate(vectors, dtype=np.float64), columns, starts)
+        matrix.eliminate_zeros()
         return matrix, Vocabulary(list(self._numbers), sizes)
 
     def _matrix(self, values: Any, columns: Any, starts: Any) -> Matrix:
@@ -115,7 +116,8 @@ class _Reader:
                 )
 
     def _add_items(self, prefix: str, items: Iterable[Any]) -> None:
-        for item in items:
+        # The order of a set differs between processes, and the model should not.
+        for item in sorted(items, key=str) if isinstance(items, Set) else items:
             if isinstance(item, str):
                 self._columns.append(self._numbers[prefix + item])
                 self._values.append(1.0)

@@ -6,11 +6,13 @@ split into folds without a model. It is then translated into the model's.
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import compress, repeat
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
 
+from margrave.arrays import Ints
+from margrave.compiling import kernel
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix
 
@@ -35,14 +37,15 @@ class Vocabulary:
     def kept(self, matrix: Matrix, min_count: int, previous: Self | None) -> Self:
         """The vocabulary of a model trained on `matrix`: that of `previous`, then vectors, then frequent names.
 
-        Each group is sorted, so the weights do not depend on the order in which a set or a dict was built.
+        Those come in order of first use, which keeps the rare features of one sequence together in memory.
         """
         if previous is not None:
             previous._check_vectors(self)
-        counts = np.bincount(matrix.indices[matrix.data != 0], minlength=len(self.names))
+        order = np.empty(len(self.names), np.int64)
+        order = order[: _by_first_use(matrix.indices, np.zeros(len(order), np.int64), min_count, order)]
         elements = [name for key, size in sorted(self.vectors.items()) for name in element_names(key, size)]
-        frequent = sorted(compress(self.names, (counts >= min_count).tolist()))
-        if not frequent and not elements and not previous and counts.any():
+        frequent = [self.names[column] for column in order.tolist()]
+        if not frequent and not elements and not previous and matrix.nnz:
             raise InputError(f"no feature occurs {min_count} times; lower the minimum count")
         names, vectors = (previous.names, previous.vectors) if previous else ([], {})
         return type(self)(list(dict.fromkeys(names + elements + frequent)), vectors | self.vectors, self.columns)
@@ -54,12 +57,11 @@ class Vocabulary:
             raise InputError(f"the tokens have {own.columns} columns, but the model's have {self.columns}")
         numbers = np.fromiter(map(self.numbers.get, own.names, repeat(-1)), np.int32, len(own.names))
         columns = numbers[matrix.indices]
-        known = columns >= 0
-        entries = np.where(known, matrix.data, 0.0), np.where(known, columns, 0), matrix.indptr.copy()
-        translated = Matrix(entries, shape=(matrix.shape[0], len(self.names)))
-        translated.eliminate_zeros()
-        translated.sum_duplicates()
-        return translated
+        known, shape = columns >= 0, (matrix.shape[0], len(self.names))
+        if known.all():
+            return Matrix((matrix.data, columns, matrix.indptr), shape=shape)
+        starts = matrix.indptr - np.searchsorted(np.flatnonzero(~known), matrix.indptr).astype(matrix.indptr.dtype)
+        return Matrix((matrix.data[known], columns[known], starts), shape=shape)
 
     def state(self) -> dict[str, Any]:
         """The fields, for a model file."""
@@ -82,3 +84,16 @@ class Vocabulary:
 def element_names(key: str, size: int) -> list[str]:
     """The names of a dense vector's elements."""
     return [f"{key}[{index}]" for index in range(size)]
+
+
+@kernel
+def _by_first_use(columns: Ints, counts: Ints, min_count: int, order: Ints) -> int:
+    """Write into `order` the columns that occur `min_count` times, and return how many. `counts` starts at zero."""
+    for column in columns:
+        counts[column] += 1
+    found = 0
+    for column in columns:
+        if counts[column] >= min_count:
+            order[found], counts[column] = column, 0
+            found += 1
+    return found

@@ -61,7 +61,7 @@ class Constraints:
     def check_gold(self, inputs: Sequences, limits: Limits, gold: Ints) -> None:
         """Refuse true labels that no decoder could give."""
         broken = limits.masks[limits.kinds, gold] < 0
-        inner = np.setdiff1d(np.arange(len(gold)), inputs.starts)
+        inner = np.delete(np.arange(len(gold) + 1), inputs.starts)
         broken[inner] |= ~self._steps[gold[inner - 1], gold[inner]]
         for row in np.flatnonzero(broken)[:1]:
             raise InputError(f"{inputs.place(row)}: {self._fault(inputs, gold, int(row))}")

@@ -198,7 +198,7 @@ class Chain(Labelled):
         if previous and (previous.vocabulary is None) != (inputs.vocabulary is None):
             raise InputError(f"the model being continued has {'string' if previous.vocabulary else 'numeric'} features")
         if inputs.vocabulary is not None:
-            return inputs.vocabulary.kept(inputs.matrix, self.min_count, previous.vocabulary if previous else None)
+            return inputs.vocabulary.kept(inputs.matrix, int(self.min_count), previous.vocabulary if previous else None)
         if self.template is not None or self.min_count > 1:
             raise InputError("the features are numbers, but a template and a minimum count are for strings")
         return None
