@@ -11,7 +11,7 @@ from itertools import pairwise, product
 import numpy as np
 from scipy import sparse
 
-from margrave import Problem, StructuredSVM
+from margrave import Constrained, Problem, StructuredSVM
 from margrave.structures import Binary, Chain, Multiclass
 
 import toy_problems
@@ -105,6 +105,52 @@ def chain(form=np.asarray, intercept=True, costs=None):
     )
 
 
+TAGS = ["B-x", "I-x", "O"]
+
+
+def constrained_chain():
+    """BIO, one forbidden pair, and limits at some positions."""
+    plain, rename = chain(costs=COSTS), dict(zip(TAGS, NAMES, strict=True))
+    Y = [["B-x", "I-x", "O"], ["O"], ["O", "B-x", "I-x", "B-x"], [], ["O", "O"], ["B-x", "O", "B-x"]]
+    allowed = [{1: {"I-x", "O"}}, {0: ["O"]}, {0: ["O"], 3: ["B-x", "I-x"]}, {}, {}, {}]
+
+    def outputs(x):
+        for y in product(TAGS, repeat=len(x.tokens)):
+            legal = not {("O", "I-x"), ("B-x", "B-x")} & set(pairwise(["O", *y]))
+            if legal and all(y[position] in labels for position, labels in x.allowed.items()):
+                yield list(y)
+
+    return Case(
+        Chain(costs=COSTS, scheme="bio", forbidden=[("B-x", "B-x")]),
+        [Constrained(*pair) for pair in zip(plain.X, allowed, strict=True)],
+        Y,
+        lambda x, y: plain.joint_feature(x.tokens, [rename[tag] for tag in y]),
+        lambda *ys: plain.loss(*([rename[tag] for tag in y] for y in ys)),
+        outputs,
+    )
+
+
+def template_chain():
+    """Words and the words before them, and with no B line, no transitions."""
+    X, Y = ["pq", "q", "", "qpp", "pp"], [["ant", "bee"], ["cat"], [], ["bee", "ant", "cat"], ["cat", "ant"]]
+    features = ["p", "after _", "q", "after p", "after q"]
+
+    def joint_feature(x, y):
+        weights = np.zeros((5, 3))
+        for word, before, name in zip(x, ["_", *x], y, strict=False):
+            weights[[features.index(word), features.index(f"after {before}")]] += _one_hot(name)
+        return weights
+
+    return Case(
+        Chain(template="U0:%x[0,0]\nU1:%x[-1,0]", intercept=False),
+        [list(words) for words in X],
+        Y,
+        joint_feature,
+        lambda y_true, y: sum(map(_cost(None), y_true, y)),
+        lambda x: map(list, product(NAMES, repeat=len(x))),
+    )
+
+
 def own(problem):
     plain = toy_problems.Tagging()
     return Case(problem, *toy_problems.tagging_data(), plain.joint_feature, plain.loss, toy_problems.taggings)
@@ -117,6 +163,8 @@ BUILT_IN = {
     "multiclass-costs-sparse": multiclass(sparse.csc_array, costs=COSTS),
     "chain": chain(intercept=False),
     "chain-costs-sparse": chain(sparse.csr_array, costs=COSTS),
+    "chain-constrained": constrained_chain(),
+    "chain-template": template_chain(),
 }
 
 CASES = BUILT_IN | {

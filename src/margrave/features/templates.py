@@ -1,7 +1,7 @@
 """Feature templates: CRF++'s language, with macros for lower case, shape and affixes added."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -20,6 +20,9 @@ class Macro(NamedTuple):
     view: str
     offset: int
     column: int
+
+    def __str__(self) -> str:
+        return f"%{self.view}[{self.offset},{self.column}]"
 
 
 class Rule(NamedTuple):
@@ -53,8 +56,8 @@ class Template:
         lines = [
             rule.texts[0]
             + "".join(
-                f"%{view}[{offset},{columns.index(column)}]{text}"
-                for (view, offset, column), text in zip(rule.macros, rule.texts[1:], strict=True)
+                f"{macro._replace(column=columns.index(macro.column))}{text}"
+                for macro, text in zip(rule.macros, rule.texts[1:], strict=True)
             )
             for rule in self.rules
         ]
@@ -100,21 +103,16 @@ def _parse_rule(number: int, line: str) -> Rule:
 
 def default_template(columns: int) -> str:
     """Features for any language: the word in column 0 and its neighbours, and windows over the other columns."""
-    lines = _windows("x", 0, [[0]])
-    lines += _windows("lower", 0, [[-2], [-1], [0], [1], [2], [-1, 0], [0, 1]])
-    lines += _windows("shape", 0, [[-2], [-1], [0], [1], [2], [-1, 0], [0, 1], [-1, 0, 1]])
-    for size in range(1, 5):
-        lines += _windows(f"prefix{size}", 0, [[0]]) + _windows(f"suffix{size}", 0, [[0]])
-    lines += _windows("suffix2", 0, [[-1], [1]]) + _windows("suffix3", 0, [[-1], [1]])
-    for column in range(1, columns):
-        spans = [range(first, first + size) for size in (1, 2, 3) for first in range(-2, 4 - size)]
-        lines += _windows("x", column, spans)
+    windows = [[-2], [-1], [0], [1], [2], [-1, 0], [0, 1], [-1, 0, 1]]
+    rules = [[Macro(view, 0, 0)] for view in ["x", *(f"{end}fix{size}" for end in ("pre", "suf") for size in "1234")]]
+    rules += ([Macro("lower", offset, 0) for offset in window] for window in windows if len(window) < 3)
+    rules += [[Macro("lower", -1, 0), Macro("shape", 0, 0)], [Macro("shape", 0, 0), Macro("lower", 1, 0)]]
+    for view, column in [("shape", 0), *(("x", column) for column in range(1, columns))]:
+        rules += ([Macro(view, offset, column) for offset in window] for window in windows)
+    lines = (f"U:{'/'.join(map(_title, rule))}={'/'.join(map(str, rule))}" for rule in rules)
     return "\n".join([*lines, "B"])
 
 
-def _windows(view: str, column: int, windows: Iterable[Iterable[int]]) -> list[str]:
-    name = f"column{column}" if column else "word" if view == "x" else view
-    return [
-        f"U:{name}[{','.join(map(str, window))}]=" + "/".join(f"%{view}[{offset},{column}]" for offset in window)
-        for window in windows
-    ]
+def _title(macro: Macro) -> str:
+    name = f"column{macro.column}" if macro.column else "word" if macro.view == "x" else macro.view
+    return f"{name}[{macro.offset}]"

@@ -228,7 +228,7 @@ def _check_features(table: Table) -> None:
 
 def _check_labels(table: Table) -> None:
     """A title, a row of a CSV file or a set of labels would each pass for a class of its own."""
-    bare = (np.diff(table.starts) == 0) & np.array([qid is None for qid in table.qids])
+    bare = (np.diff(table.starts) == 0) & np.array([qid is None for qid in table.qids], bool)
     in_use = {label for label, alone in zip(table.labels, bare, strict=True) if not alone}
     doubtful = {
         label
