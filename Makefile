@@ -12,7 +12,7 @@ test: $(VENV)/installed-test
 
 # Kernels check no bounds, so the tests that drive them are run once more with checks compiled in.
 test-bounds: $(VENV)/installed-test
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q tests/decoders tests/oracles tests/solvers tests/structures tests/test_fitting.py
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q tests/decoders tests/features tests/oracles tests/solvers tests/structures tests/test_fitting.py
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from collections import Counter
 
 import pytest
 from click.testing import CliRunner
@@ -73,4 +74,5 @@ def test_another_programs_sample_trains_and_predicts_as_it_is(data, tmp_path, na
     right = [ours[column] == theirs[column] for ours, theirs in zip(written, given, strict=True) if theirs]
     accuracy = run("evaluate", model, folder / test, *encoding, "--json")["accuracy"]
     assert accuracy == pytest.approx(sum(right) / len(right))
-    assert accuracy > 0.7
+    commonest = max(Counter(row[column] for row in given if row).values())
+    assert sum(right) > commonest

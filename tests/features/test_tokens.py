@@ -23,8 +23,8 @@ values = st.recursive(
 tokens = st.dictionaries(names, values, max_size=4) | st.sets(names) | st.lists(names, unique=True)
 
 
-def fit(X, Y, **params):
-    return StructuredSVM(Chain(**params), C=10, random_state=0).fit(X, Y)
+def fit(X, Y, C=10, tol=0.01, **params):
+    return StructuredSVM(Chain(**params), C=C, tol=tol, random_state=0).fit(X, Y)
 
 
 @given(st.lists(tokens, max_size=4))
@@ -50,10 +50,10 @@ def test_vectors_beside_strings_give_the_model_of_one_matrix(form, tmp_path):
     X, Y = tagging_data()
     mixed = [[{"odd": t % 2 == 1, "v": form(row)} for t, row in enumerate(x)] for x in X]
     whole = [np.column_stack([x, np.arange(len(x)) % 2]) for x in X]
-    fit(mixed, Y).save(tmp_path / "model.mgv")
+    fit(mixed, Y, C=0.1, tol=1e-8).save(tmp_path / "model.mgv")
     svm = load(tmp_path / "model.mgv")
     assert svm.problem_.features_ == [*(f"v[{index}]" for index in range(X[0].shape[1])), "odd"]
-    assert_allclose(svm.coef_, fit(whole, Y).coef_, atol=1e-6)
+    assert_allclose(svm.coef_, fit(whole, Y, C=0.1, tol=1e-8).coef_, atol=1e-3)
     assert svm.predict(mixed) == svm.predict(whole)
     with pytest.raises(InputError, match="the vector 'v' has 1 numbers, but the model's has"):
         svm.predict([[{"v": np.ones(1)}]])

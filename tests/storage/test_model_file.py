@@ -70,7 +70,7 @@ def test_plain_safetensors_reads_the_weights(path):
 def test_a_large_vocabulary_comes_back_whole_and_a_damaged_one_is_refused(path):
     names = [f"{odd}{number}" for number in range(300) for odd in ("色", "a\nb", '"\0', "\udc80")]
     StructuredSVM(Chain()).fit([[names[:600], names[600:]]], [[0, 1]]).save(path)
-    assert load(path).problem_.features_ == sorted(names)
+    assert load(path).problem_.features_ == names
     text, arrays = container.read_container(path)
     header = json.loads(text)
     key = dict(header["state"]["vocabulary"]["dict"])["names"]["strings"]

@@ -17,6 +17,9 @@ class Marker(NamedTuple):
     mark: Callable[[str, str, str | None], str]
     keep: Callable[[str], str]
 
+    apart: Callable[[str], bool]
+    """Whether a line with no token stands apart from the sequence beside it, and is not repeated with k copies."""
+
 
 class _Labelling(NamedTuple):
     heading: str | None
@@ -35,12 +38,11 @@ def predicted_lines(passage: Text, inputs: Sequences, model: Model, marker: Mark
     tokens = [numbers[start:end] for start, end in pairwise(inputs.starts.tolist())]
     written: list[str] = []
     done = min(lines, default=1)
-    for index, (own, choices) in enumerate(zip(tokens, labellings, strict=True)):
-        # A sequence's lines reach to the blank lines around it, so that each of k copies has its comments.
+    for own, choices in zip(tokens, labellings, strict=True):
         first, end = own[0], own[-1] + 1
-        while first > done and lines[first - 1].strip(" \t"):
+        while first > done and not marker.apart(lines[first - 1]):
             first -= 1
-        while lines.get(end, "").strip(" \t") and not (index + 1 < len(tokens) and end == tokens[index + 1][0]):
+        while end in lines and not marker.apart(lines[end]):
             end += 1
         written += (marker.keep(lines[number]) for number in range(done, first))
         for rank, (heading, labels, confidences) in enumerate(choices):

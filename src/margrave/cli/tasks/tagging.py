@@ -50,13 +50,13 @@ class TaggingTask(Task):
         name = _format(text, reading, known)
         self._spell_forbidden(known["labels"])
         if name == "svmlight":
-            marker = Marker(svmlight.relabel, str)
+            marker = Marker(svmlight.relabel, str, lambda _: True)
             for passage in text.passages(svmlight.qid_changes()):
                 table, matrix, _ = read_rows(passage, reading, known, False)
                 yield predicted_lines(passage, table.sequences(matrix), model, marker, writing)
         else:
             format = self._layout(name, text, reading, known, labelled=False).format
-            marker = Marker(format.mark, format.keep)
+            marker = Marker(format.mark, format.keep, format.separates)
             for passage in text.passages(format.separates):
                 inputs = self._inputs(format.read(passage, known["labels"]))
                 yield predicted_lines(passage, inputs, model, marker, writing)
