@@ -88,7 +88,7 @@ def test_a_file_as_users_save_it_gives_the_same_model_and_predictions(margrave, 
         CONLL.replace(" ", "\t"),
         CONLL.replace(" ", "   "),
         "-DOCSTART- -X- O\n\n" + CONLL.replace("\n\nNew", "\n-DOCSTART-\nNew"),
-        "# id = 1\n" + CONLL.replace("New", "# text = New York\nNew"),
+        "# id = 1\n# Exported on: 2020\n# Source: web\n" + CONLL.replace("New", "# text = New York\nNew"),
     ],
     ids=["tabs", "aligned", "documents", "comments"],
 )

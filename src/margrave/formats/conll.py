@@ -12,7 +12,7 @@ from margrave.formats.tokens import Row, TokenFormat
 # Other white space, such as the ideographic space, can be a token.
 _FIELD = re.compile("[^ \t]+")
 _TAB = re.compile("(?<! ) *+\t[ \t]*+")
-_COMMENT = re.compile("# [^ \t]+ = ")
+_COMMENT = re.compile(r"# (?:[^ \t]+ =|\w[\w ]*+:) ")
 _DOCUMENT = "-DOCSTART-"
 
 
