@@ -294,3 +294,54 @@ def test_a_bad_file_or_option_is_an_error_with_its_place(train, content, options
 def test_input_that_does_not_fit_the_model_or_the_task_is_refused(margrave, train, line, stdin, message):
     train(CONLL)
     assert message in margrave(line, 1, stdin=stdin).stderr
+
+
+LONGER = CONLL + "\n" + CONLL
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        ("\n\n".join("# sentence 1\n" + block for block in LONGER.split("\n\n")), "each sequence starts with #"),
+        ("1 a A\n2 b B\n3 c A\n4 a B\n\n" * 2, "column 0 numbers the tokens"),
+        (LONGER.replace("V O", "V 0"), "'0' is not one"),
+    ],
+)
+@pytest.mark.filterwarnings("default")
+def test_a_training_file_that_is_probably_misread_gets_a_warning(margrave, content, warning):
+    Path("in").write_text(content, "utf-8")
+    assert warning in margrave("train chain in -o m.mgv").stderr
+    Path("in").write_text(LONGER, "utf-8")
+    assert "Warning" not in margrave("train chain in -o m.mgv").stderr
+
+
+@pytest.mark.parametrize(
+    ("trained_on", "command", "given", "warning"),
+    [
+        (CONLL, "predict", "Oslo B-größe\nsleeps O\n" * 4, "is a column missing?"),
+        (CONLL, "predict", "O Oslo N\n", "none that the model knows"),
+        (CONLL, "evaluate", "Oslo N noun\n", "none that the model knows"),
+        (CRFSUITE, "predict", "Oslo\nsleeps\n", "no feature that the model knows"),
+    ],
+)
+@pytest.mark.filterwarnings("default")
+def test_a_file_that_does_not_suit_the_model_gets_a_warning(margrave, train, trained_on, command, given, warning):
+    train(trained_on)
+    assert warning in margrave(f"{command} m.mgv -", stdin=given).stderr
+    assert not margrave(f"{command} m.mgv in").stderr
+
+
+@pytest.mark.filterwarnings("default")
+def test_tune_warns_of_validation_labels_that_training_lacks(margrave, train):
+    train(CONLL)
+    assert "none that the model knows" in margrave("tune chain in -C 1 --validation -", stdin="Oslo N noun\n").stderr
+
+
+def test_headings_are_refused_in_files_that_were_joined(train):
+    assert "row of headings" in train(("word pos label\n" + CONLL + "\n") * 2, status=1)
+
+
+def test_a_label_that_the_encoding_cannot_hold_is_an_error(margrave, train):
+    train(CONLL)
+    assert "latin-1 cannot hold" in margrave("predict m.mgv - --encoding latin-1 -o out", 1, "New N\nYork N\n").stderr
+    assert not Path("out").exists()

@@ -61,7 +61,7 @@ def test_a_template_as_users_type_it_gives_the_same_features():
     ("line", "message"),
     [
         ("B01:%x[0,0]", "is a B line with a macro, which is not supported"),
-        ("U1:%x[0,2]", "names column 2, but the last is 1"),
+        ("U1:%x[0,2]", "names column 2, counted from 0, but the tokens have only 2"),
         ("U1:%x[0]", r"'%x\[0\]' is not a macro"),
         ("U1:%x[100,0]", "with a row from -99 to 99"),
         ("U1:%x[0,-1]", "is not a macro"),

@@ -144,3 +144,9 @@ def test_data_that_gives_no_usable_features_is_refused(X, params, message):
 def test_a_model_of_numbers_refuses_strings():
     with pytest.raises(InputError, match="was trained on numbers"):
         fit([np.eye(2)], [[0, 1]]).predict([[["a", "b"]]])
+
+
+def test_features_of_another_kind_than_the_models_get_a_warning():
+    svm = fit([[{"word": "a"}, {"word": "b"}]], [[0, 1]])
+    with pytest.warns(UserWarning, match="X has no feature that the model knows; the model's are such as 'word:b'"):
+        svm.predict([[[f"word={letter}"] for letter in "abcdefghij"]])

@@ -64,7 +64,8 @@ def tune(
         _check_model_path(output, file, task, validation, options["template"])
     chosen, reading, params = _prepare(task, options)
     data = _read(chosen, file, reading, None, params["verbose"])
-    held_out = chosen.read(validation, reading, data.source, training=False)[:2] if validation else None
+    known = data.source | {"labels": data.labels}
+    held_out = chosen.read(validation, reading, known, training=False)[:2] if validation else None
     with chosen.running():
         path, cv = values if Cs else tuning.DEFAULT_CS, 5 if folds is None else folds
         found = tuning.tune(StructuredSVM(**params), data.X, data.Y, path, cv=cv, validation=held_out)

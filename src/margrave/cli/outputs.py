@@ -24,12 +24,22 @@ def check_output(output: str, *others: str | None) -> None:
     check_writable(output)
 
 
-def write_lines(batches: Iterable[list[str]], output: str | None = None, encoding: str = "utf-8") -> None:
-    """Write lines as they come, to standard output or to a file that appears only once it is complete."""
+def write_lines(batches: Iterable[list[str]], output: str | None = None, encoding: str | None = None) -> None:
+    """Write lines as they come, to standard output or to a file that appears only once it is complete.
+
+    Data has an `encoding`, which must hold it exactly. A report has none, and is UTF-8.
+    """
     texts = ("\n".join([*lines, ""]) for lines in batches)
+    errors = "backslashreplace" if encoding is None else "strict"
     if output is None and sys.stdout.isatty():
-        texts, encoding = (printable(text) for text in texts), sys.stdout.encoding
+        texts, encoding, errors = (printable(text) for text in texts), sys.stdout.encoding, "backslashreplace"
     with nullcontext(sys.stdout.buffer) if output is None else open_atomically(output) as file:
-        for content in codecs.iterencode(texts, encoding, "backslashreplace"):
-            file.write(content)
-            file.flush()
+        try:
+            for content in codecs.iterencode(texts, encoding or "utf-8", errors):
+                file.write(content)
+                file.flush()
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"the output has {error.object[error.start : error.end]!r:.40}, which {encoding} cannot hold; "
+                "convert the input to UTF-8"
+            ) from None

@@ -53,7 +53,8 @@ def expand(template: Template, columns: list[tuple[str, ...]], starts: Ints) -> 
     """A row for each token, with a 1 for each rule, and the names of the features."""
     if not columns:
         return Matrix((0, 0)), Vocabulary([])
-    template.check_columns(lambda column: f"but the last is {len(columns) - 1}" if column >= len(columns) else None)
+    lacking = f"counted from 0, but the tokens have only {len(columns)}"
+    template.check_columns(lambda column: lacking if column >= len(columns) else None)
     tokens, lengths = len(columns[0]), np.diff(starts)
     before = np.arange(tokens) - np.repeat(starts[:-1], lengths)
     after = np.repeat(lengths, lengths) - 1 - before

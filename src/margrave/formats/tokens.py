@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from array import array
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,10 +81,13 @@ def check_labels(tagged: Tagged) -> None:
         raise InputError(f"{name} has no examples")
     if None in labels:
         raise InputError(f"{name}, line {lines[labels.index(None)]}: the token has no label")
-    first, others = labels[0], list(set(islice(labels, 1, None)))
+    # Files that were joined have their headings more than once.
+    tokens = list(chain.from_iterable(getattr(x, "tokens", x) for x in tagged.X))
+    first = labels[0]
+    others = list({label for token, label in zip(tokens, labels, strict=True) if token != tokens[0] or label != first})
     odd = are_span_tags(others) and parse_tag(first) is None
     if others and first not in others and (odd or _HEADING.fullmatch(str(first))):
         raise InputError(
             f"{name}, line {lines[0]}: the label {first!r:.40} occurs nowhere else, so this line looks like a title "
-            "or a row of headings; remove it"
+            "or a row of headings; remove it or, if it is a token, start the file with another sequence"
         )

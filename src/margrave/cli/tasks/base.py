@@ -1,7 +1,7 @@
 """What the commands ask of a task, and the options that they pass on to it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Self
@@ -16,12 +16,13 @@ Source = dict[str, Any]
 
 
 class Data(NamedTuple):
-    """A file's examples, and a sentence on how it was understood if that is worth saying."""
+    """A file's examples, a sentence on how it was understood if that is worth saying, and any labels in it."""
 
     X: Any
     Y: Any
     source: Source
     summary: str = ""
+    labels: Sequence[Any] = ()
 
 
 @dataclass(frozen=True)

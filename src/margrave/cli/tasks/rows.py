@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 
 from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, known_source
+from margrave.cli.tasks.doubts import doubt_labels
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix
 from margrave.formats.svmlight import Table, parse_svmlight
@@ -16,7 +17,9 @@ class RowTask(Task):
 
     def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
         table, matrix, source = read_rows(open_text(path, reading.encoding), reading, known, training)
-        return Data(matrix, table.required_labels(), source)
+        if known and not training:
+            doubt_labels(table.name, table.labels, known.get("labels", []))
+        return Data(matrix, table.required_labels(), source, labels=list(set(table.labels)))
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
         writing.allow_only("labels_only", for_what=f"the task {type(self.problem).__name__.lower()}")

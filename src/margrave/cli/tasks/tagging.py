@@ -1,12 +1,12 @@
 """The task `chain`, on files in any of its formats."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, known_source
+from margrave.cli.tasks.doubts import doubt_columns, doubt_labels, doubt_tags
 from margrave.cli.tasks.layouts import Layout, conll_layout, conllu_layout
 from margrave.cli.tasks.marking import Marker, predicted_lines
 from margrave.cli.tasks.rows import read_rows
@@ -39,11 +39,18 @@ class TaggingTask(Task):
             check_labels(tagged)
             if training and name != "crfsuite":
                 self.problem.template = layout.template or (known or {}).get("template") or "default"
+            if name == "conll":
+                doubt_columns(tagged, [], self.problem.template == "default")
             inputs, Y = self._inputs(tagged), tagged.Y
         labels = set(chain.from_iterable(Y))
+        if training:
+            doubt_tags(text.name, labels)
+        else:
+            doubt_labels(text.name, labels, (known or {}).get("labels", []))
         self._spell_forbidden([*labels, *(known or {}).get("labels", [])])
         counts = f"{len(Y):,} sequences, {inputs.starts[-1]:,} tokens, {len(labels):,} labels"
-        return Data(inputs, Y, source, "" if name == "svmlight" else f"Read {text.name} as {name}: {counts}")
+        summary = "" if name == "svmlight" else f"Read {text.name} as {name}: {counts}"
+        return Data(inputs, Y, source, summary, list(labels))
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
         text, known = open_text(path, reading.encoding), known_source(model)
@@ -58,8 +65,11 @@ class TaggingTask(Task):
             format = self._layout(name, text, reading, known, labelled=False).format
             marker = Marker(format.mark, format.keep, format.separates)
             for passage in text.passages(format.separates):
-                inputs = self._inputs(format.read(passage, known["labels"]))
-                yield predicted_lines(passage, inputs, model, marker, writing)
+                tagged = format.read(passage, known["labels"])
+                if name == "conll":
+                    doubt_columns(tagged, known["labels"], False)
+                    doubt_labels(text.name, set(chain(*tagged.Y)) - {"_", "?", "-"}, known["labels"])
+                yield predicted_lines(passage, self._inputs(tagged), model, marker, writing)
 
     def _layout(self, name: str, text: Text, reading: Reading, known: Source | None, labelled: bool) -> Layout:
         if name != "crfsuite":
@@ -71,10 +81,7 @@ class TaggingTask(Task):
         return Layout(format, {"format": "crfsuite", "token_columns": 0}, None)
 
     def _inputs(self, tagged: Tagged) -> Sequences:
-        inputs, model = replace(self.problem.inputs(tagged.X), origin=tagged.origin), self.problem.vocabulary
-        if model and inputs.vocabulary and tagged.X and model.numbers.keys().isdisjoint(inputs.vocabulary.names):
-            warnings.warn(f"{tagged.origin.name} has no feature that the model knows", stacklevel=1)
-        return inputs
+        return replace(self.problem.inputs(tagged.X), origin=tagged.origin)
 
     def _spell_forbidden(self, labels: list[Any]) -> None:
         """`--forbid` gives text, where the labels may be numbers."""

@@ -1,5 +1,6 @@
 """`Chain`."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -207,7 +208,13 @@ class Chain(Labelled):
         """The inputs with the model's columns."""
         matrix = inputs.matrix
         if self.vocabulary and (inputs.vocabulary or not matrix.shape[1]):
-            matrix = self.vocabulary.translate(matrix, inputs.vocabulary or Vocabulary([]))
+            own = inputs.vocabulary or Vocabulary([])
+            matrix = self.vocabulary.translate(matrix, own)
+            # A word or two may well be new, but not a whole file.
+            if matrix.shape[0] and not matrix.nnz and (inputs.origin or len(own.names) >= 10):
+                name = inputs.origin.name if inputs.origin else "X"
+                such = f"; the model's are such as {self.vocabulary.names[-1]!r:.60}"
+                warnings.warn(f"{name} has no feature that the model knows{such}", stacklevel=1)
         elif inputs.vocabulary and matrix.shape[0]:
             why = "was trained on numbers" if hasattr(self, "labels_") else "has not been fitted to any"
             raise InputError(f"the features are strings, but this Chain {why}")

@@ -1,0 +1,46 @@
+"""Warnings about a file that can be read, but probably not as its user means it."""
+
+import warnings
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any
+
+from margrave.features.spans import are_span_tags, parse_tag
+from margrave.formats.tokens import Tagged
+
+_ENOUGH_TOKENS = 8
+
+
+def doubt_labels(name: str, labels: Iterable[Any], known: list[Any]) -> None:
+    """A file's labels, beside a model's."""
+    given = set(labels) - {None}
+    if known and given and given.isdisjoint(known):
+        example = min(map(str, given))
+        _warn(f"{name} has labels such as {example!r:.40}, and none that the model knows; is that the right column?")
+
+
+def doubt_tags(name: str, labels: set[Any]) -> None:
+    """The labels of a training file."""
+    others = sorted(str(label) for label in labels if parse_tag(label) is None)
+    if others and 3 * len(others) < len(labels) and are_span_tags([label for label in labels if parse_tag(label)]):
+        _warn(f"{name} has span tags, but {others[0]!r:.40} is not one, so evaluate will give no scores of spans")
+
+
+def doubt_columns(tagged: Tagged, known: list[Any], default_features: bool) -> None:
+    """The tokens of a column file."""
+    name, sequences = tagged.origin.name, [getattr(x, "tokens", x) for x in tagged.X]
+    if sum(map(len, sequences)) < _ENOUGH_TOKENS:
+        return
+    if len(sequences) > 1 and all(x[0][0].startswith("#") for x in sequences):
+        _warn(f"{name}: each sequence starts with #, which is read as a token; write a comment as # name = value")
+    if default_features and all(
+        token[0] == str(at + int(x[0][0] != "0")) for x in sequences for at, token in enumerate(x)
+    ):
+        _warn(f"{name}: column 0 numbers the tokens, but is taken as the word; remove it, or give a --template")
+    last = {token[-1] for token in chain(*sequences)} if known and tagged.Y[0][0] is None else set()
+    if len(last) > 1 and last <= set(map(str, known)):
+        _warn(f"{name}: the last column holds the model's labels, but is read as a feature; is a column missing?")
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=1)
