@@ -302,7 +302,7 @@ LONGER = CONLL + "\n" + CONLL
 @pytest.mark.parametrize(
     ("content", "warning"),
     [
-        ("\n\n".join("# sentence 1\n" + block for block in LONGER.split("\n\n")), "each sequence starts with #"),
+        ("".join(f"# sentence {n}\na N A\nb V B\n\n" for n in range(3)), "each sequence starts with #"),
         ("1 a A\n2 b B\n3 c A\n4 a B\n\n" * 2, "column 0 numbers the tokens"),
         (LONGER.replace("V O", "V 0"), "'0' is not one"),
     ],
