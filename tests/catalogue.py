@@ -3,17 +3,19 @@
 Each case writes out Ψ, Δ and the outputs on its own, so that the structure is compared with something independent.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise, product
 
 import numpy as np
 from scipy import sparse
 
 from margrave import Constrained, Problem, StructuredSVM
-from margrave.structures import Binary, Chain, Multiclass
+from margrave.structures import Alignment, Binary, Chain, Dependency, Grammar, Multiclass, Taxonomy
 
+import pieced_cases
 import toy_problems
 from reference import Enumerated, dense
 
@@ -151,6 +153,79 @@ def template_chain():
     )
 
 
+def taxonomy():
+    """Ants have two parents, and bees are both a class and a parent."""
+    plain, nodes = multiclass(sparse.csr_array), ["animal", "ant", "bee", "cat", "insect", "pest"]
+    edges = [("animal", "insect"), ("insect", "bee"), ("bee", "ant"), ("pest", "ant"), ("animal", "cat")]
+    above = {"ant": set(nodes) - {"cat"}, "bee": {"bee", "insect", "animal"}, "cat": {"cat", "animal"}}
+    return Case(
+        Taxonomy(edges),
+        plain.X,
+        plain.Y,
+        lambda x, y: np.outer(np.append(dense(x), 1), [node in above[y] for node in nodes]),
+        lambda a, b: len(above[a] ^ above[b]) / 2,
+        plain.outputs,
+    )
+
+
+def alignment(**params):
+    Y = [("abca", "a-cb"), ("-ab", "cab"), ("--", "ba"), ("bb-a", "-bcc"), ("c--", "cab"), ("ab", "ab")]
+    return Case(
+        Alignment(**params),
+        [tuple(row.replace("-", "") for row in y) for y in Y],
+        Y,
+        partial(pieced_cases.alignment_features, alphabet="abc", **params),
+        pieced_cases.missed_pairs,
+        pieced_cases.alignments,
+    )
+
+
+TREES = [
+    "(S (N (d a) (n b)) (V (v c)))",
+    "(S (N (N (n b))) (V (v c) (N (n a))))",
+    "(S (V (v c) (N (n b)) (N (n b))))",
+    "(N (n b) (v c) (n b))",
+    "(N (N (n a)) (V (v a)))",
+    "(N (n b))",
+    "(S (N (n b)) (v c) (N (d a) (n b)))",
+]
+
+
+def _fitted(problem, X, Y):
+    """The names of a structure's features, once they are needed."""
+    return cache(lambda: problem.fitted(*problem.pairs(X, Y), None))
+
+
+def grammar(**params):
+    """Unary chains, a label twice over one span, and long rules."""
+    X = [[(word, tag) for tag, word in re.findall(r"\((\w) (\w)\)", tree)] for tree in TREES]
+    fitted, parses = _fitted(Grammar(**params), X, TREES), cache(partial(pieced_cases.parses, trees=TREES))
+    return Case(
+        Grammar(**params),
+        X,
+        TREES,
+        lambda x, y: pieced_cases.grammar_features(x, y, fitted()),
+        partial(pieced_cases.span_loss, f1=params.get("loss_type") == "f1"),
+        lambda x: parses(tuple(x)),
+    )
+
+
+def dependency(projective):
+    X = [[(word, word.upper()) for word in words] for words in ("ab", "", "abb", "b", "bab")]
+    heads = [[2, 0], [], [2, 0, 2], [0], [3, 1, 0] if projective else [3, 0, 2]]
+    Y = [[(head, "xy"[word > 0] if head else "root") for word, head in enumerate(each)] for each in heads]
+    problem = Dependency(projective=projective, hash_bits=4)
+    fitted = _fitted(problem, X, Y)
+    return Case(
+        problem,
+        X,
+        Y,
+        lambda x, y: pieced_cases.dependency_features(x, y, fitted()),
+        lambda y_true, y: sum(a != b for a, b in zip(y_true, y, strict=True)),
+        partial(pieced_cases.dependency_trees, relations="xy", projective=projective),
+    )
+
+
 def own(problem):
     plain = toy_problems.Tagging()
     return Case(problem, *toy_problems.tagging_data(), plain.joint_feature, plain.loss, toy_problems.taggings)
@@ -165,6 +240,13 @@ BUILT_IN = {
     "chain-costs-sparse": chain(sparse.csr_array, costs=COSTS),
     "chain-constrained": constrained_chain(),
     "chain-template": template_chain(),
+    "taxonomy": taxonomy(),
+    "alignment": alignment(intercept=False),
+    "alignment-prior-context": alignment(prior={("a", "a"): 2, ("c", "a"): -0.7, ("b", "c"): 0.4}, context=2),
+    "grammar": grammar(),
+    "grammar-f1-rules": grammar(loss_type="f1", span_features=False),
+    "dependency-projective": dependency(True),
+    "dependency-crossing": dependency(False),
 }
 
 CASES = BUILT_IN | {

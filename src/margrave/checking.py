@@ -1,5 +1,6 @@
 """`check_problem`."""
 
+import warnings
 from typing import Any
 
 from margrave.errors import InputError
@@ -24,6 +25,10 @@ def check_problem(problem: Problem, X: Any, Y: Any, *, random_state: int = 0) ->
     structure = as_structure(problem)
     inputs, outputs = structure.pairs(X, Y)
     fitted = structure.fitted(inputs, outputs, None)
-    fault = audit(fitted.problem, fitted.split(inputs), outputs, range(len(outputs)), _SCALES, random_state)
+    with warnings.catch_warnings():
+        if structure is problem:  # A built-in's loss may not tell two outputs apart, and then they are equally right.
+            warnings.filterwarnings("ignore", ".*the loss is zero between")
+        X, Y = fitted.split(inputs), fitted.targets(outputs)
+        fault = audit(fitted.problem, X, Y, range(len(Y)), _SCALES, random_state)
     if fault:
         raise InputError(fault)

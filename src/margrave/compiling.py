@@ -31,6 +31,16 @@ def kernel(function: Function) -> Function:
         return numba.njit(**_OPTIONS)(function)
 
 
+def inlined(function: Function) -> Function:
+    """A function that is written out in each kernel that calls it, and so may return a slice of a tuple's array."""
+    return numba.njit(inline="always", **_OPTIONS)(function)
+
+
+def uncompiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel of plain arithmetic as Python, which also takes whole arrays."""
+    return function.py_func  # type: ignore[attr-defined]
+
+
 def _digest(module_name: str) -> str:
     """A hash of a module's source and of every margrave module that it takes a function or class from."""
     if module_name not in _digests:

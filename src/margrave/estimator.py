@@ -174,7 +174,9 @@ class StructuredSVM(BaseEstimator):
         """
         model = self._model_for(X)
         inputs, outputs = model.structure.pairs(X, Y)
-        losses = model.structure.losses(outputs, model.structure.predict(inputs, model.weights))
+        losses = model.structure.losses(
+            model.structure.targets(outputs), model.structure.predict(inputs, model.weights)
+        )
         oracle = model.structure.oracle(inputs, outputs, model.settings["rescaling"])
         batches = np.array_split(np.arange(len(outputs)), len(outputs) // _BATCH + 1)
         return losses, np.concatenate([oracle.cuts(batch, model.weights).bounds for batch in batches])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.arrays import Floats, Ints
+from margrave.arrays import Floats, Ints, runs
 from margrave.compiling import kernel
 from margrave.errors import InputError
 
@@ -148,6 +148,18 @@ def score_row(rows: Rows, row: int, w: Floats, scores: Floats) -> None:
         a, va = rows.positions[last], rows.values[last]
         for k in range(width):
             scores[k] += va * w[a + k]
+
+
+def spell_out(rows: Rows, parts: Ints, coefficients: Floats) -> tuple[Ints, Floats]:
+    """The positions and values of a sum of parts. A position may repeat."""
+    row, shift = (parts >> _SHIFT_BITS) - 1, parts & ((1 << _SHIFT_BITS) - 1)
+    single, starts = row < 0, rows.starts.astype(np.int64)
+    counts = np.diff(starts)[row[~single]]
+    entries = runs(starts[row[~single]], counts)
+    return (
+        np.concatenate([shift[single], rows.positions[entries] + np.repeat(shift[~single], counts)]),
+        np.concatenate([coefficients[single], rows.values[entries] * np.repeat(coefficients[~single], counts)]),
+    )
 
 
 @kernel

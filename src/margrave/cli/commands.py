@@ -27,7 +27,7 @@ def _choice(*names: str) -> click.Choice[str]:
 _reading = _options(
     click.option(
         "--format",
-        type=_choice("svmlight", "conll", "conllu", "crfsuite"),
+        type=_choice("svmlight", "conll", "conllu", "crfsuite", "fasta", "brackets", "tagged"),
         help="The format of FILE.  [default: the model's; in training, told from the first lines]",
     ),
     click.option("--encoding", default="utf-8", help="The text encoding of FILE."),
@@ -51,11 +51,21 @@ _constraints = _options(
         is_flag=True,
         help="conll: FILE has one more column, last, with the labels allowed for each token: A, A|B, or _ for any.",
     ),
+    click.option("--max-length", type=click.IntRange(1), metavar="WORDS", help="grammar: leave out longer sentences."),
+    click.option("--non-projective", is_flag=True, help="dependency: let arcs cross."),
 )
 
 _features = _options(
     click.option("--template", metavar="FILE", help="conll, conllu: a CRF++ template.  [default: built-in features]"),
     click.option("--min-count", type=click.IntRange(1), help="chain: leave out string features that are rarer."),
+    click.option("--taxonomy", metavar="FILE", help="taxonomy: a parent and a child on each line."),
+    click.option("--class-names", metavar="FILE", help="taxonomy: its names for the labels 1, 2, ..., one a line."),
+    click.option("--prior", metavar="FILE", help="alignment: a known substitution matrix, as one more feature."),
+    click.option("--context", type=click.IntRange(0, 20), help="alignment: letters on each side that count too."),
+    click.option("--loss", type=_choice("spans", "f1"), help="grammar: wrong spans, or 1 - F1.  [default: spans]"),
+    click.option("--no-span-features", is_flag=True, help="grammar: score the rules alone."),
+    click.option("--siblings", type=click.IntRange(0, 100), help="grammar: children that a long rule remembers."),
+    click.option("--parents", is_flag=True, help="grammar: let a phrase's rules depend on its parent."),
 )
 
 _learning = _options(
@@ -103,7 +113,8 @@ def main() -> None:
 def train(**options: Any) -> None:
     """Learn a model from FILE.
 
-    TASK is binary, multiclass, chain, or a Python file with a problem of your own (FILE.py or FILE.py:Class).
+    TASK is binary, multiclass, taxonomy, chain, alignment, grammar, dependency, or a Python file with a problem of
+    your own (FILE.py or FILE.py:Class).
     """
     from margrave.cli import learning
 
@@ -147,8 +158,8 @@ def tune(**options: Any) -> None:
 def predict(**options: Any) -> None:
     """Predict the labels for FILE, which need not have any.
 
-    A chain writes FILE back with its predictions, and other tasks write one on each line. The output has the
-    encoding of FILE.
+    The tasks chain, alignment and dependency write FILE back with their predictions, and the others write one on
+    each line. The output has the encoding of FILE.
     """
     from margrave.cli import using
 
@@ -176,6 +187,7 @@ def evaluate(**options: Any) -> None:
 @click.option("--top", default=10, type=click.IntRange(0), help="How many features to list for each label.")
 @click.option("--plot-convergence", metavar="PICTURE", help="Draw the gap after each pass, as .png, .svg or .pdf.")
 @click.option("--plot-transitions", metavar="PICTURE", help="Draw a chain's transition matrix.")
+@click.option("--export-matrix", metavar="FILE", help="Write an alignment's substitution matrix, for Biopython.")
 @_json
 @plain_messages()
 def inspect(**options: Any) -> None:

@@ -9,20 +9,37 @@ import numpy as np
 from margrave.arrays import Floats, Ints
 from margrave.cli import plots
 from margrave.cli.messages import one_line
-from margrave.cli.outputs import write_lines
+from margrave.cli.outputs import check_output, write_lines
 from margrave.cli.reports import report_fields
+from margrave.cli.tasks import task_for
 from margrave.errors import InputError
 from margrave.storage.model_file import Model, Outline, read_outline
 from margrave.structures.base import Table
 
+_BY_LABEL = ("features", "transitions")
+_MOST_IN_A_GRID = 30
 
-def inspect(model: str, top: int, as_json: bool, plot_convergence: str | None, plot_transitions: str | None) -> None:
+
+def inspect(
+    model: str,
+    top: int,
+    as_json: bool,
+    plot_convergence: str | None,
+    plot_transitions: str | None,
+    export_matrix: str | None,
+) -> None:
     """Describe a model, and perhaps draw it."""
     if plot_convergence:
         plots.check_picture(plot_convergence, model, plot_transitions)
     if plot_transitions:
         plots.check_picture(plot_transitions, model)
+    if export_matrix:
+        check_output(export_matrix, model, plot_convergence, plot_transitions)
     outline = read_outline(model)
+    if export_matrix:
+        if outline.model is None:
+            raise InputError(f"{model} is for a problem of your own, and has no substitution matrix")
+        write_lines([task_for(outline.model.structure).matrix(outline.model)], export_matrix)
     tables = outline.model.structure.weight_tables(outline.model.weights) if outline.model else {}
     if plot_transitions:
         if "transitions" not in tables:
@@ -38,7 +55,11 @@ def _description(outline: Outline, tables: dict[str, Table], top: int) -> dict[s
     found = {"task": outline.task, "weights": outline.size, "settings": outline.settings}
     found |= {"report": outline.report.as_dict()}
     if model := outline.model:
-        found |= {"parameters": model.structure.get_params(), "source": model.source}
+        parameters = model.structure.get_params().items()
+        listed = {name: list(value.items()) if isinstance(value, dict) else value for name, value in parameters}
+        found |= {"parameters": listed, "source": model.source}
+        if others := {name: table._asdict() for name, table in tables.items() if name not in _BY_LABEL}:
+            found["tables"] = others
         if "features" in tables:
             rows, labels, weights = tables["features"]
             found["labels"] = labels
@@ -86,6 +107,24 @@ def _lines(found: dict[str, Any], outline: Outline, top: int) -> Iterator[str]:
         for title, sign in (("Highest transitions", 1), ("Lowest transitions", -1)):
             pairs = [(at, *divmod(at, len(labels))) for at in _largest(sign * weights, top) if sign * weights[at] > 0]
             yield from [title, *(f"  {weights[at]:8.3f}  {labels[a]} -> {labels[b]}" for at, a, b in pairs), ""]
+    for name, table in found.get("tables", {}).items():
+        yield from _table_lines(name, Table(**table), top)
+
+
+def _table_lines(name: str, table: Table, top: int) -> Iterator[str]:
+    """A small table whole, and of a large one its highest and lowest weights."""
+    rows, columns, values = table
+    if max(values.shape) <= _MOST_IN_A_GRID and len(columns) > 1:
+        side, width = max(len(str(row)) for row in rows), max(6, *(len(str(column)) for column in columns))
+        yield from [name.capitalize(), f"  {'':{side}}" + "".join(f" {column!s:>{width}}" for column in columns)]
+        for row, weights in zip(rows, values, strict=True):
+            yield f"  {row!s:{side}}" + "".join(f" {weight:{width}.2f}" for weight in weights)
+        yield ""
+        return
+    for title, sign in (("Highest", 1), ("Lowest", -1)):
+        places = (divmod(at, len(columns)) for at in _largest(sign * values.ravel(), top))
+        cells = (f"  {values[a, b]:8.3f}  {rows[a]}" + f" {columns[b]}" * (len(columns) > 1) for a, b in places)
+        yield from [f"{title} {name}", *cells, ""]
 
 
 def _plain(value: Any) -> Any:

@@ -25,9 +25,9 @@ from margrave.storage.model_file import Model, read_model, write_model
 def train(task: str, file: str, output: str, warm_start: str | None, as_json: bool, **options: Any) -> None:
     """Fit a model to a file, and save it even if training is interrupted."""
     checkpoint = options["checkpoint"]
-    _check_model_path(output, file, task, checkpoint, options["template"])
-    check_distinct(checkpoint, file, task, warm_start, options["template"])
     chosen, reading, params = _prepare(task, options)
+    _check_model_path(output, file, task, checkpoint, *reading.files())
+    check_distinct(checkpoint, file, task, warm_start, *reading.files())
     previous = None if warm_start is None else _open_previous(warm_start, chosen)
     if params["resume"] and not Path(checkpoint).exists():
         say(f"There is no checkpoint {checkpoint} yet, so training starts from the beginning.")
@@ -60,9 +60,9 @@ def tune(
         values = [float(value) for listed in Cs for value in listed.replace(",", " ").split()]
     except ValueError as error:
         raise click.UsageError(f"-C takes numbers separated by commas: {error}") from None
-    if output is not None:
-        _check_model_path(output, file, task, validation, options["template"])
     chosen, reading, params = _prepare(task, options)
+    if output is not None:
+        _check_model_path(output, file, task, validation, *reading.files())
     data = _read(chosen, file, reading, None, params["verbose"])
     known = data.source | {"labels": data.labels}
     held_out = chosen.read(validation, reading, known, training=False)[:2] if validation else None

@@ -47,8 +47,13 @@ def evaluate(
 
 
 def _evaluation_lines(examples: int, loss: float, types: dict[str, Any] | None = None, **metrics: float) -> list[str]:
-    lines = [f"{'examples':12} {examples}", f"{'mean loss':12} {loss:.4f}"]
-    lines += (f"{name.replace('_', ' '):12} {value:.2%}" for name, value in metrics.items())
+    width = max([12, *map(len, metrics)])
+    lines = [f"{'examples':{width}} {examples}", f"{'mean loss':{width}} {loss:.4f}"]
+    # A metric is a count or a fraction.
+    lines += (
+        f"{name.replace('_', ' '):{width}} {value:{'d' if type(value) is int else '.2%'}}"
+        for name, value in metrics.items()
+    )
     if types and set(types) != {""}:
         lines += ["", "precision   recall       f1    spans  type"]
         lines += (

@@ -11,7 +11,7 @@ from margrave.errors import InputError
 from margrave.formats.tokens import Row, TokenFormat
 
 COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
-ID, FORM, UPOS, MISC = 0, 1, 3, 9
+ID, FORM, UPOS, HEAD, DEPREL, MISC = 0, 1, 3, 6, 7, 9
 
 _MAY_BE_EMPTY = {"LEMMA", "FEATS", "MISC"}
 _NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")
@@ -54,3 +54,27 @@ class Conllu(TokenFormat):
             kept = [item for item in fields[MISC].split("|") if item != "_" and not item.startswith("Confidence=")]
             fields[MISC] = "|".join([*kept, f"Confidence={confidence}"])
         return "\t".join(fields)
+
+
+class ConlluArcs(Conllu):
+    """A token is FORM and UPOS, and if the file is `labelled`, its label is (HEAD, DEPREL)."""
+
+    def __init__(self, labelled: bool = False) -> None:
+        super().__init__([FORM, UPOS, HEAD, DEPREL], UPOS)
+        self._labelled = labelled
+
+    def parse(self, line: str, position: int) -> Row | None:
+        row = super().parse(line, position)
+        if row is None:
+            return None
+        (form, tag, head, relation), has_tag, _ = row
+        if not has_tag:
+            raise InputError("the word has no UPOS, which the parser needs; tag the file first, with the task chain")
+        if self._labelled and not re.fullmatch("[0-9]{1,9}", head):
+            raise InputError(f"the HEAD is {head!r:.40}; expected the ID of a word, or 0 for the root")
+        return (form, tag), (int(head), relation) if self._labelled else None, None
+
+    def mark(self, line: str, label: str, confidence: str | None) -> str:
+        """The label is the two columns, with a tab between them."""
+        fields = line.strip(" \t").split("\t")
+        return "\t".join([*fields[:HEAD], label, *fields[DEPREL + 1 :]])

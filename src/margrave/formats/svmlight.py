@@ -73,7 +73,7 @@ class Table:
 
     def with_labels_of(self, known: list[Any]) -> Self:
         """The same rows, with any label that is written like one of a model's labels replaced by that label."""
-        meanings = {_parse_label(str(label)): label for label in known if label is not None}
+        meanings = {parse_label(str(label)): label for label in known if label is not None}
         return replace(self, labels=[meanings.get(label, label) for label in self.labels])
 
     def sequences(self, matrix: Matrix) -> Sequences:
@@ -176,7 +176,7 @@ def _without_comment(line: str) -> str:
 
 
 def _parse_labels(labels: list[str | None], name: str) -> dict[str | None, Any]:
-    meanings = {label: _parse_label(label) for label in dict.fromkeys(labels)}
+    meanings = {label: parse_label(label) for label in dict.fromkeys(labels)}
     spellings: dict[float, str | None] = {}
     for label, meaning in meanings.items():
         # Unlike 1 and 1.0, these may be section numbers.
@@ -189,7 +189,7 @@ def _parse_pairs(texts: list[str]) -> Floats:
     return np.fromstring(" ".join(texts).replace(":", " ").strip(), sep=" ").reshape(-1, 2)
 
 
-def _parse_label(label: str | None) -> Any:
+def parse_label(label: str | None) -> Any:
     """A number where the label is one, so that +1, 1 and 1.0 are the same class."""
     if label is None or len(label) > 100 or not re.fullmatch(_NUMBER, label):
         return label

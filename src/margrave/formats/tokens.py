@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from margrave.arrays import run_starts
 from margrave.errors import InputError
 from margrave.features.sequences import Constrained, Origin
 from margrave.features.spans import are_span_tags, parse_tag
@@ -15,7 +16,7 @@ from margrave.formats.text import Text
 
 _HEADING = re.compile(r"(gold|pos|ner?|chunk|bio|iob2?)?[-_]?(label|tag|class|target)s?|[ux]?pos|ner|chunk|gold", re.I)
 
-Row = tuple[Any, str | None, list[str] | None]
+Row = tuple[Any, Any, list[str] | None]
 """A token, its label if the line has one, and the labels that it is limited to if it is."""
 
 
@@ -25,6 +26,11 @@ class Tagged(NamedTuple):
     X: list[Any]
     Y: list[list[Any]]
     origin: Origin
+
+    def first_lines(self) -> Origin:
+        """The line of each sequence's first token."""
+        lengths = np.array(list(map(len, self.Y)), np.int64)
+        return Origin(self.origin.name, self.origin.lines[run_starts(lengths)])
 
 
 class TokenFormat(ABC):
@@ -48,7 +54,7 @@ class TokenFormat(ABC):
 
     def read(self, text: Text, known: list[Any]) -> Tagged:
         """Every sequence of a text. A label that is written like one of the `known` ones is that label."""
-        meanings: dict[str | None, Any] = {str(label): label for label in known}
+        meanings: dict[Any, Any] = {str(label): label for label in known}
         X, Y, numbers = [], [], array("q")
         tokens: list[Any] = []
         labels: list[Any] = []

@@ -1,6 +1,10 @@
 """The built-in structures."""
 
+from margrave.structures.alignment import Alignment
 from margrave.structures.chain import Chain
+from margrave.structures.dependency import Dependency
 from margrave.structures.flat import Binary, Multiclass
+from margrave.structures.grammar import Grammar
+from margrave.structures.taxonomy import Taxonomy
 
-__all__ = ["Binary", "Chain", "Multiclass"]
+__all__ = ["Alignment", "Binary", "Chain", "Dependency", "Grammar", "Multiclass", "Taxonomy"]

@@ -1,6 +1,7 @@
 """What the estimator asks of a structure, beyond the plain methods of a `Problem`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,16 +10,24 @@ from margrave.arrays import Floats, Ints
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError
 from margrave.features.columns import column_names
-from margrave.features.labels import as_list
+from margrave.features.labels import Labels, as_list
 from margrave.problem import Problem
 
 
 class Table(NamedTuple):
     """A matrix with names for its rows and columns."""
 
-    rows: list[Any]
-    columns: list[Any]
+    rows: Sequence[Any]
+    columns: Sequence[Any]
     values: Floats
+
+
+def count_confusions(labels: list[Any], true: list[Any], predicted: list[Any]) -> Table:
+    """A confusion matrix, with further rows for true labels that are not among the model's `labels`."""
+    rows = Labels(list(dict.fromkeys(labels + true)))
+    counts = np.zeros((len(rows), len(labels)))
+    np.add.at(counts, (rows.encode(true, str), rows.encode(predicted, str)), 1)
+    return Table(rows.values, labels, counts)
 
 
 class Structure(Problem, ABC):
@@ -52,6 +61,10 @@ class Structure(Problem, ABC):
     @abstractmethod
     def fitted(self, inputs: Any, Y: list[Any], previous: Self | None) -> Self:
         """A copy that knows the labels and features of the training data, and those of `previous` too."""
+
+    def targets(self, Y: list[Any]) -> list[Any]:
+        """What training aims at: each true output or, if the decoder cannot give that, one like it that it can."""
+        return Y
 
     @abstractmethod
     def oracle(self, inputs: Any, Y: list[Any], rescaling: Rescaling) -> Oracle:
@@ -108,7 +121,7 @@ class Structure(Problem, ABC):
         raise self._lacks("confusion matrix")
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
-        """The weights by name: "features" and "transitions", with a column for each label, where there are such."""
+        """The weights by name, to be shown. Any "features" and "transitions" have a column for each label."""
         return {}
 
     @abstractmethod

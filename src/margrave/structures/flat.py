@@ -11,7 +11,7 @@ from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix, as_matrix, as_row, lay_out
 from margrave.rows import Rows, make_rows
-from margrave.structures.base import Table
+from margrave.structures.base import Table, count_confusions
 from margrave.structures.flat_cuts import Classes, FlatOracle, score_classes
 from margrave.structures.labelled import Labelled
 
@@ -58,8 +58,7 @@ class Flat(Labelled):
     def oracle(self, inputs: Matrix, Y: list[Any], rescaling: Rescaling) -> Oracle:
         self._check_width(inputs)
         labels, codes = self._labels(), self._codes()
-        costs = np.zeros((0, 0)) if labels.costs is None else labels.costs
-        classes = Classes(make_rows(codes.indptr, codes.indices, codes.data), codes.shape[1], costs)
+        classes = Classes(make_rows(codes.indptr, codes.indices, codes.data), codes.shape[1], self._cost_matrix())
         size = self._size(self.n_features_)
         return FlatOracle(size, self._rows(inputs), classes, labels.encode(Y, _place), rescaling == "slack")
 
@@ -90,11 +89,16 @@ class Flat(Labelled):
         return {"accuracy": float(np.mean(self.losses(Y, predictions) == 0))}
 
     def confusion(self, Y: list[Any], predictions: Any) -> Table:
-        return self._confusion(Y, predictions.tolist())
+        return count_confusions(self.labels_, Y, predictions.tolist())
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
         codes, names = self._codes(), [*range(self.n_features_), *["(intercept)"] * self.intercept]
         return {"features": Table(names, self.labels_, w.reshape(-1, codes.shape[1]) @ codes.T)}
+
+    def _cost_matrix(self) -> Floats:
+        """Δ between the classes, or an empty matrix for the 0/1 loss."""
+        costs = self._labels().costs
+        return np.zeros((0, 0)) if costs is None else costs
 
     def _size(self, width: int) -> int:
         return (width + self.intercept) * self._codes().shape[1]

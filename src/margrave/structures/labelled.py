@@ -12,7 +12,7 @@ from margrave.errors import InputError
 from margrave.features.labels import Labels, Place, distinct_labels, in_order
 from margrave.features.matrices import Matrix
 from margrave.rows import check_size
-from margrave.structures.base import Structure, Table
+from margrave.structures.base import Structure
 
 
 class Labelled(Structure):
@@ -101,12 +101,6 @@ class Labelled(Structure):
         """The number here of each label of `previous`, or -1."""
         numbers = {label: number for number, label in enumerate(self.labels_)}
         return np.array([numbers.get(label, -1) for label in previous.labels_])
-
-    def _confusion(self, true: list[Any], predicted: list[Any]) -> Table:
-        rows = Labels(list(dict.fromkeys(self.labels_ + true)))
-        counts = np.zeros((len(rows), len(self.labels_)))
-        np.add.at(counts, (rows.encode(true, str), self._table.encode(predicted, str)), 1)
-        return Table(rows.values, self.labels_, counts)
 
     def state(self) -> dict[str, Any]:
         return {"labels": self.labels_, "features": self.n_features_}

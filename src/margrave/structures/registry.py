@@ -4,12 +4,18 @@ from typing import Any
 
 from margrave.errors import InputError
 from margrave.problem import Problem
+from margrave.structures.alignment import Alignment
 from margrave.structures.base import Structure
 from margrave.structures.chain import Chain
 from margrave.structures.custom import Custom
+from margrave.structures.dependency import Dependency
 from margrave.structures.flat import Binary, Multiclass
+from margrave.structures.grammar import Grammar
+from margrave.structures.taxonomy import Taxonomy
 
-BUILT_IN: dict[str, type[Structure]] = {kind.__name__.lower(): kind for kind in (Binary, Multiclass, Chain)}
+BUILT_IN: dict[str, type[Structure]] = {
+    kind.__name__.lower(): kind for kind in (Binary, Multiclass, Taxonomy, Chain, Alignment, Grammar, Dependency)
+}
 
 
 def as_structure(problem: Any) -> Structure:

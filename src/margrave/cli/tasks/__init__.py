@@ -3,16 +3,27 @@
 from typing import Any
 
 from margrave.cli.problem_file import ProblemFile, names_a_file
+from margrave.cli.tasks.aligning import AlignmentTask
 from margrave.cli.tasks.base import Task, flag
 from margrave.cli.tasks.own import OwnTask
+from margrave.cli.tasks.parsing import DependencyTask, GrammarTask
 from margrave.cli.tasks.rows import RowTask
 from margrave.cli.tasks.tagging import TaggingTask
+from margrave.cli.tasks.taxonomy import TaxonomyTask
 from margrave.errors import InputError
 from margrave.problem import Problem
-from margrave.structures import Binary, Chain, Multiclass
+from margrave.structures import Alignment, Binary, Chain, Dependency, Grammar, Multiclass, Taxonomy
 from margrave.structures.registry import BUILT_IN
 
-_TASKS: dict[type[Problem], type[Task]] = {Binary: RowTask, Multiclass: RowTask, Chain: TaggingTask}
+_TASKS: dict[type[Problem], type[Task]] = {
+    Binary: RowTask,
+    Multiclass: RowTask,
+    Taxonomy: TaxonomyTask,
+    Chain: TaggingTask,
+    Alignment: AlignmentTask,
+    Grammar: GrammarTask,
+    Dependency: DependencyTask,
+}
 
 
 def task_for(structure: Problem) -> Task:
@@ -36,12 +47,17 @@ def set_parameters(task: Task, options: dict[str, Any]) -> None:
     forbidden = [*(getattr(task.problem, "forbidden", None) or []), *options.get("forbid", [])]
     parameters = {
         "no_intercept": ("intercept", False),
-        "min_count": ("min_count", options.get("min_count")),
-        "scheme": ("scheme", options.get("scheme")),
         "forbid": ("forbidden", forbidden),
+        "loss": ("loss_type", options.get("loss")),
+        "no_span_features": ("span_features", False),
+        "non_projective": ("projective", False),
+    } | {
+        name: (name, options.get(name))
+        for name in ("min_count", "scheme", "context", "max_length", "siblings", "parents")
     }
     for option, (parameter, value) in parameters.items():
-        if not options.pop(option, None):
+        given = options.pop(option, None)
+        if given is None or given is False or given == ():
             continue
         if isinstance(task, OwnTask):
             raise InputError(f"{flag(option)} is for the built-in tasks; your problem's methods decide that")

@@ -4,10 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
+from itertools import islice
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from margrave.errors import InputError
-from margrave.formats.text import check_encoding
+from margrave.features.listed import Listed
+from margrave.features.sequences import Origin
+from margrave.formats.text import Text, check_encoding
 from margrave.problem import Problem
 from margrave.storage.model_file import Model
 
@@ -49,9 +54,21 @@ class Reading(_Options):
     label_column: str | None = None
     allowed_labels: bool = False
     template: str | None = None
+    taxonomy: str | None = None
+    class_names: str | None = None
+    prior: str | None = None
 
     def __post_init__(self) -> None:
         check_encoding(self.encoding)
+
+    def files(self) -> list[str | None]:
+        """The files that these options name."""
+        return [self.template, self.taxonomy, self.class_names, self.prior]
+
+    def require_format(self, *names: str) -> None:
+        """Refuse any other `--format`."""
+        if self.format not in (None, *names):
+            raise InputError(f"this task reads {' or '.join(names)} files here, and not the format {self.format}")
 
 
 @dataclass(frozen=True)
@@ -80,6 +97,10 @@ class Task(ABC):
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
         """The lines to write for a file, some at a time."""
 
+    def matrix(self, model: Model) -> list[str]:
+        """The lines of the model's substitution matrix."""
+        raise InputError("only a model of the task alignment has a substitution matrix")
+
     @contextmanager
     def running(self) -> Iterator[None]:
         """Surrounds work that may call the user's code."""
@@ -96,6 +117,17 @@ def known_source(model: Model) -> Source:
         "template": getattr(structure, "template", None),
         "token_columns": vocabulary and vocabulary.columns,
     } | model.source
+
+
+def listed(text: Text, examples: list[tuple[int, Any]]) -> Listed:
+    """Examples of a text, each of which comes with its first line."""
+    return Listed([x for _, x in examples], Origin(text.name, np.array([line for line, _ in examples], np.int64)))
+
+
+def in_batches(examples: Iterator[Any]) -> Iterator[list[Any]]:
+    """Examples a few at a time, so that prediction holds no more of a file."""
+    while batch := list(islice(examples, 256)):
+        yield batch
 
 
 def flag(option: str) -> str:

@@ -1,9 +1,10 @@
 """Writing a file of sequences back with the predicted labels."""
 
-from collections.abc import Callable, Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
+from margrave.arrays import Ints
 from margrave.cli.tasks.base import Writing
 from margrave.features.sequences import Sequences
 from margrave.formats.text import Text
@@ -21,7 +22,9 @@ class Marker(NamedTuple):
     """Whether a line with no token stands apart from the sequence beside it, and is not repeated with k copies."""
 
 
-class _Labelling(NamedTuple):
+class Labelling(NamedTuple):
+    """One way to label a sequence, and any line to write above it."""
+
     heading: str | None
     labels: list[Any]
     confidences: list[str] | list[None]
@@ -32,13 +35,16 @@ def predicted_lines(passage: Text, inputs: Sequences, model: Model, marker: Mark
     labellings = _labellings(inputs, model, writing)
     if writing.labels_only:
         return [line for choices in labellings for choice in choices for line in _bare_lines(choice)]
+    return marked_lines(passage, inputs.origin.lines if inputs.origin else inputs.starts[:0], labellings, marker)
 
-    lines = dict(passage.lines)
-    numbers = inputs.origin.lines.tolist() if inputs.origin else []
-    tokens = [numbers[start:end] for start, end in pairwise(inputs.starts.tolist())]
+
+def marked_lines(passage: Text, tokens: Ints, labellings: Iterable[list[Labelling]], marker: Marker) -> list[str]:
+    """A passage with the labellings of each of its sequences. `tokens` has the line of each token."""
+    lines, numbers = dict(passage.lines), iter(tokens.tolist())
     written: list[str] = []
     done = min(lines, default=1)
-    for own, choices in zip(tokens, labellings, strict=True):
+    for choices in labellings:
+        own = list(islice(numbers, len(choices[0].labels)))
         first, end = own[0], own[-1] + 1
         while first > done and not marker.apart(lines[first - 1]):
             first -= 1
@@ -56,23 +62,23 @@ def predicted_lines(passage: Text, inputs: Sequences, model: Model, marker: Mark
     return written + [marker.keep(line) for number, line in lines.items() if number >= done]
 
 
-def _labellings(inputs: Sequences, model: Model, writing: Writing) -> Iterator[list[_Labelling]]:
+def _labellings(inputs: Sequences, model: Model, writing: Writing) -> Iterator[list[Labelling]]:
     structure, w = model.structure, model.weights
     if writing.k_best:
         for choices in structure.k_best(inputs, w, as_k(writing.k_best)):
             yield [
-                _Labelling(f"# rank = {rank}, score = {score:.6f}", labels, [None] * len(labels))
+                Labelling(f"# rank = {rank}, score = {score:.6f}", labels, [None] * len(labels))
                 for rank, (labels, score) in enumerate(choices, 1)
             ]
     elif writing.confidence:
         for labels, confidences in zip(structure.predict(inputs, w), structure.confidences(inputs, w), strict=True):
-            yield [_Labelling(None, labels, [f"{value:.4f}" for value in confidences.tolist()])]
+            yield [Labelling(None, labels, [f"{value:.4f}" for value in confidences.tolist()])]
     else:
         for labels in structure.predict(inputs, w):
-            yield [_Labelling(None, labels, [None] * len(labels))]
+            yield [Labelling(None, labels, [None] * len(labels))]
 
 
-def _bare_lines(labelling: _Labelling) -> list[str]:
+def _bare_lines(labelling: Labelling) -> list[str]:
     heading, labels, confidences = labelling
     rows = (f"{label}\t{value}" if value else str(label) for label, value in zip(labels, confidences, strict=True))
     return [*([heading] if heading else []), *rows, ""]

@@ -19,7 +19,7 @@ class RowTask(Task):
         table, matrix, source = read_rows(open_text(path, reading.encoding), reading, known, training)
         if known and not training:
             doubt_labels(table.name, table.labels, known.get("labels", []))
-        return Data(matrix, table.required_labels(), source, labels=list(set(table.labels)))
+        return Data(matrix, self._labels(table), source, labels=list(set(table.labels)))
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
         writing.allow_only("labels_only", for_what=f"the task {type(self.problem).__name__.lower()}")
@@ -27,11 +27,13 @@ class RowTask(Task):
             _, matrix, _ = read_rows(passage, reading, known_source(model), False)
             yield list(map(str, model.structure.predict(model.structure.inputs(matrix), model.weights).tolist()))
 
+    def _labels(self, table: Table) -> list[object]:
+        return table.required_labels()
+
 
 def read_rows(text: Text, reading: Reading, known: Source | None, training: bool) -> tuple[Table, Matrix, Source]:
     """An svmlight text, with its features in the `known` columns and, in `training`, any further ones."""
-    if reading.format not in (None, "svmlight"):
-        raise InputError(f"this task reads svmlight files; the format {reading.format} is for the task chain")
+    reading.require_format("svmlight")
     reading.allow_only("format", "encoding", "index_base", for_what="svmlight files")
     table = parse_svmlight(text)
     base = _index_base(table, reading, known)

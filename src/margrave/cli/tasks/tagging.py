@@ -91,6 +91,7 @@ class TaggingTask(Task):
 
 
 def _format(text: Text, reading: Reading, known: Source | None) -> str:
+    reading.require_format("svmlight", "conll", "conllu", "crfsuite")
     if not text.sample:
         raise InputError(f"{text.name} has no examples")
     if known is None:

@@ -21,7 +21,7 @@ from margrave.features.spans import are_span_tags
 from margrave.features.templates import parse_template
 from margrave.features.vocabulary import Vocabulary
 from margrave.rows import MAX_WEIGHTS, Rows
-from margrave.structures.base import Table
+from margrave.structures.base import Table, count_confusions
 from margrave.structures.chain import metrics
 from margrave.structures.chain.constraints import Constraints, forbidden_pairs
 from margrave.structures.chain.cuts import ChainOracle, Chains, Truth
@@ -178,7 +178,7 @@ class Chain(Labelled):
 
     def confusion(self, Y: list[Any], predictions: Any) -> Table:
         true = metrics.flatten(Y, np.array(list(map(len, predictions))))
-        return self._confusion(true, [label for y in predictions for label in y])
+        return count_confusions(self.labels_, true, [label for y in predictions for label in y])
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
         emissions, steps = self._matrices(w)

@@ -1,0 +1,81 @@
+"""The tasks `grammar` and `dependency`."""
+
+import warnings
+from collections.abc import Iterator
+
+from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, in_batches, listed
+from margrave.cli.tasks.marking import Labelling, Marker, marked_lines
+from margrave.errors import InputError
+from margrave.features.listed import Listed
+from margrave.features.trees import read_trees
+from margrave.formats.conllu import ConlluArcs
+from margrave.formats.sentences import FORMATS, read_sentences, recognise_sentences
+from margrave.formats.text import Text, open_text
+from margrave.storage.model_file import Model
+from margrave.structures import Dependency, Grammar
+from margrave.structures.grammar.structure import NO_PARSE, is_flat
+
+
+class GrammarTask(Task):
+    """Phrase-structure parsing."""
+
+    problem: Grammar
+
+    def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
+        text = _open(path, reading, "brackets")
+        trees = list(read_trees(text.lines, text.error))
+        if not trees:
+            raise InputError(f"{text.name} has no examples")
+        inputs, most = listed(text, [(line, tree.tokens) for line, tree in trees]), self.problem.max_length
+        summary = f"Read {text.name}: {len(trees):,} trees"
+        if most is not None:
+            summary += f", of which {sum(len(x) > most for x in inputs):,} have more than {most} words and are left out"
+        return Data(inputs, [str(tree) for _, tree in trees], {"format": "brackets"}, summary)
+
+    def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
+        writing.allow_only(for_what="the task grammar")
+        text, most, flat, long = _open(path, reading, *FORMATS), self.problem.max_length, 0, 0
+        for sentences in in_batches(read_sentences(text, reading.format or recognise_sentences(text))):
+            inputs = self.problem.inputs(listed(text, sentences))
+            trees = self.problem.predict(inputs, model.weights)
+            flat += sum(map(is_flat, trees))
+            long += sum(len(x) > most for x in inputs) if most else 0
+            yield trees
+        if flat:
+            why = f"{flat - long:,} with no parse" + f", and {long:,} longer than --max-length {most}" * (long > 0)
+            warnings.warn(f"some sentences have a flat tree, labelled {NO_PARSE}: {why}", stacklevel=1)
+
+
+class DependencyTask(Task):
+    """Dependency parsing."""
+
+    problem: Dependency
+
+    def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
+        text = _open(path, reading, "conllu")
+        tagged = ConlluArcs(labelled=True).read(text, [])
+        if not tagged.X:
+            raise InputError(f"{text.name} has no examples")
+        inputs, Y = self.problem.pairs(Listed(tagged.X, tagged.first_lines()), tagged.Y)
+        summary = f"Read {text.name}: {len(Y):,} sentences, {len(tagged.origin.lines):,} words"
+        if training and (changed := sum(y != target for y, target in zip(Y, self.problem.targets(Y), strict=True))):
+            summary += f"; the crossing arcs of {changed:,} trees are lifted, unless you give --non-projective"
+        return Data(inputs, Y, {"format": "conllu"}, summary)
+
+    def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
+        writing.allow_only(for_what="the task dependency")
+        text, format = _open(path, reading, "conllu"), ConlluArcs()
+        if not text.sample:
+            raise InputError(f"{text.name} has no examples")
+        marker = Marker(format.mark, format.keep, format.separates)
+        for passage in text.passages(format.separates):
+            tagged = format.read(passage, [])
+            trees = self.problem.predict(self.problem.inputs(Listed(tagged.X, tagged.first_lines())), model.weights)
+            labellings = ([Labelling(None, [f"{h}\t{r}" for h, r in y], [None] * len(y))] for y in trees)
+            yield marked_lines(passage, tagged.origin.lines, labellings, marker)
+
+
+def _open(path: str, reading: Reading, *formats: str) -> Text:
+    reading.require_format(*formats)
+    reading.allow_only("format", "encoding", for_what="a parser")
+    return open_text(path, reading.encoding)

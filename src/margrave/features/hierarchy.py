@@ -1,0 +1,48 @@
+"""Classes in a tree, or in any graph without cycles."""
+
+from collections.abc import Mapping, Set
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+from typing import Any
+
+from margrave.errors import InputError
+from margrave.features.labels import Place, as_list, distinct_labels, in_order
+
+
+class Hierarchy:
+    """Checked (parent, child) pairs. `place` says where one of them was given."""
+
+    def __init__(self, edges: Any, place: Place = "edges[{}]".format) -> None:
+        if edges is None or isinstance(edges, str | Mapping):
+            raise InputError(f"the taxonomy is {edges!r:.60}; expected a list of (parent, child) pairs")
+        given = list(edges) if isinstance(edges, Set) else as_list(edges, "edges")
+        for index, edge in enumerate(given):
+            if isinstance(edge, str) or not hasattr(edge, "__len__") or len(edge) != 2:
+                raise InputError(f"{place(index)}: found {edge!r:.60}; expected a pair, (parent, child)")
+        ends = [node for edge in given for node in edge]
+        self.nodes = in_order(distinct_labels(ends, lambda index: place(index // 2)))
+        plain = {node: node for node in self.nodes}
+        self.edges = [(plain[parent], plain[child]) for parent, child in given]
+        self._parents: dict[Any, list[Any]] = {node: [] for node in self.nodes}
+        for parent, child in self.edges:
+            self._parents[child].append(parent)
+        try:
+            TopologicalSorter(self._parents).prepare()
+        except CycleError as error:
+            cycle, numbers = error.args[1], {edge: index for index, edge in enumerate(self.edges)}
+            last = max(numbers[edge] for edge in pairwise(cycle))
+            raise InputError(f"{place(last)}: the taxonomy has a cycle, {' -> '.join(map(str, cycle)):.200}") from None
+
+    def __contains__(self, node: Any) -> bool:
+        return node in self._parents
+
+    def lineage(self, node: Any) -> set[Any]:
+        """A node and all its ancestors."""
+        if node not in self:
+            raise InputError(f"the class {node!r:.60} is not in the taxonomy, which has {self.nodes[:8]!r:.200}, ...")
+        found, waiting = {node}, [node]
+        while waiting:
+            new = set(self._parents[waiting.pop()]) - found
+            found |= new
+            waiting += new
+        return found

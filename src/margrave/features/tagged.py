@@ -1,0 +1,56 @@
+"""Sentences of tagged words, and features of each word in its context."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from margrave.errors import InputError
+from margrave.features.labels import as_list
+from margrave.features.matrices import lay_out
+from margrave.features.sequences import as_sequences
+from margrave.features.vocabulary import Vocabulary
+from margrave.rows import Rows
+
+Sentence = list[tuple[str, str]]
+
+
+def as_sentence(x: Any) -> Sentence:
+    """Check a list of (word, tag)."""
+    if isinstance(x, str):
+        raise InputError(f"found the string {x!r:.60}; expected a list of (word, tag)")
+    tokens = as_list(x, "the sentence")
+    for token in tokens:
+        pair = not isinstance(token, str) and hasattr(token, "__len__") and len(token) == 2
+        if not (pair and all(isinstance(field, str) and field for field in token)):
+            raise InputError(f"found {token!r:.60}; expected a word and its tag, as two strings")
+    return [(str(word), str(tag)) for word, tag in tokens]
+
+
+@dataclass(frozen=True)
+class Contexts:
+    """A template over words and tags, and the features that it made often enough in training."""
+
+    template: str
+    vocabulary: Vocabulary
+
+    @classmethod
+    def fitted(cls, template: str, sentences: list[Sentence], previous: Self | None) -> Self:
+        """A model that is continued keeps its template, and its features come first."""
+        template = previous.template if previous else template
+        # Twice over, the first sentence has every feature often enough, so that there is always one.
+        found = as_sequences([*sentences, max(sentences, key=bool)], template)
+        known = previous.vocabulary if previous else None
+        return cls(template, (found.vocabulary or Vocabulary([])).kept(found.matrix, 2, known))
+
+    def rows(self, sentences: list[Sentence], stride: int) -> Rows:
+        """A row for each word, for weights stored as a matrix of `stride` columns."""
+        found = as_sequences(sentences, self.template)
+        return lay_out(self.vocabulary.translate(found.matrix, found.vocabulary or Vocabulary([])), stride, [])
+
+    def state(self) -> dict[str, Any]:
+        """The fields, for a model file."""
+        return {"template": self.template, "vocabulary": self.vocabulary.state()}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> Self:
+        """The inverse of `state`."""
+        return cls(str(state["template"]), Vocabulary.restore(state["vocabulary"], len(state["vocabulary"]["names"])))

@@ -1,0 +1,58 @@
+"""Tagged sentences for a grammar to parse: taken from trees, from columns, or from lines of word/TAG."""
+
+import re
+from collections.abc import Iterator
+
+from margrave.errors import InputError
+from margrave.features.tagged import Sentence
+from margrave.features.trees import read_trees
+from margrave.formats.conll import Conll, count_columns
+from margrave.formats.conllu import ConlluArcs, is_conllu
+from margrave.formats.text import Text
+from margrave.formats.tokens import TokenFormat
+
+FORMATS = ("brackets", "conll", "conllu", "tagged")
+
+_FIELD = re.compile("[^ \t]+")
+_LEAF = re.compile(r"\([ \t]*+[^ \t()]++[ \t]++[^ \t()]++[ \t]*+\)")
+
+
+def recognise_sentences(text: Text) -> str:
+    """The format that the first lines are in."""
+    lines = [line.strip(" \t") for _, line in text.sample]
+    if 2 * sum(all("/" in field[1:] for field in _FIELD.findall(line)) for line in lines) > len(lines):
+        return "tagged"
+    if any(map(_LEAF.search, lines)):
+        return "brackets"
+    return "conllu" if 2 * sum(map(is_conllu, lines)) > len(lines) else "conll"
+
+
+def read_sentences(text: Text, format: str) -> Iterator[tuple[int, Sentence]]:
+    """Each sentence, with its first line."""
+    if not text.sample:
+        raise InputError(f"{text.name} has no examples")
+    if format == "brackets":
+        return ((number, tree.tokens) for number, tree in read_trees(text.lines, text.error))
+    if format == "tagged":
+        rows = ((number, _FIELD.findall(line)) for number, line in text.lines if not line.startswith("# "))
+        return ((number, [_word_and_tag(text, number, field) for field in row]) for number, row in rows if row)
+    if format == "conllu":
+        return _from_columns(text, ConlluArcs())
+    width, line = count_columns(text)
+    if width < 2:
+        raise text.error(line, "1 column; expected a word and its tag")
+    return _from_columns(text, Conll(width, None, False))
+
+
+def _word_and_tag(text: Text, number: int, field: str) -> tuple[str, str]:
+    word, _, tag = field.rpartition("/")
+    if not (word and tag):
+        raise text.error(number, f"found {field!r:.40}; expected word/TAG")
+    return word, tag
+
+
+def _from_columns(text: Text, format: TokenFormat) -> Iterator[tuple[int, Sentence]]:
+    for passage in text.passages(format.separates):
+        tagged = format.read(passage, [])
+        for line, tokens in zip(tagged.first_lines().lines.tolist(), tagged.X, strict=True):
+            yield line, [token[:2] for token in tokens]

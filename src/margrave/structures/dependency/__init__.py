@@ -1,0 +1,5 @@
+"""Dependency parsing."""
+
+from margrave.structures.dependency.structure import Dependency
+
+__all__ = ["Dependency"]

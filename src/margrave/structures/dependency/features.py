@@ -1,0 +1,151 @@
+"""The features of an arc. A sentence has too many arcs to store them, so they are hashed as they are needed.
+
+A model's weights mean something only under this hash, so it must never change. The templates may, since a model
+keeps its own.
+"""
+
+import re
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from margrave.arrays import Ints
+from margrave.compiling import kernel
+from margrave.features.tagged import Sentence
+
+ROOT = ("(root)", "(root)")
+
+# Each is a view of the head, a bar, and a view of the dependent.
+ARC_TEMPLATES = [
+    "word tag | ",
+    "tag | ",
+    " | word tag",
+    " | tag",
+    "tag | tag",
+    "word | word",
+    "word tag | tag",
+    "tag | word tag",
+    "suffix tag | tag",
+    "tag | suffix tag",
+    "suffix tag | suffix tag",
+    "tag tag+1 | tag-1 tag",
+    "tag-1 tag | tag-1 tag",
+    "tag tag+1 | tag tag+1",
+    "tag-1 tag | tag tag+1",
+    "tag tag+1 | tag",
+    "tag-1 tag | tag",
+    "tag | tag tag+1",
+    "tag | tag-1 tag",
+    "tag | word-1 tag",
+    "tag | word-2 tag",
+    "tag | tag word+1",
+    "word-1 tag | tag",
+    "tag word+1 | tag",
+    "word | word-1 tag",
+    "tag | tag-2 tag-1 tag",
+    "tag | tag tag+1 tag+2",
+    "tag-2 tag-1 tag | tag",
+    "tag tag+1 tag+2 | tag",
+]
+RELATION_TEMPLATES = ["tag | tag", "tag | word tag", "word tag | tag"]
+WORD_TEMPLATE = """\
+U:word[0]=%lower[0,0]
+U:suffix[0]=%suffix2[0,0]/%x[0,1]
+U:shape[0]=%shape[0,0]/%x[0,1]
+U:tag[0]=%x[0,1]
+U:tags[-1,0]=%x[-1,1]/%x[0,1]
+U:tags[0,1]=%x[0,1]/%x[1,1]
+U:tags[-2,-1,0]=%x[-2,1]/%x[-1,1]/%x[0,1]
+U:tags[0,1,2]=%x[0,1]/%x[1,1]/%x[2,1]
+U:tags[-1,0,1]=%x[-1,1]/%x[0,1]/%x[1,1]"""
+
+_ATOM = re.compile(r"(word|suffix|tag)([-+][0-9])?")
+_VIEWS = ("tag", "word", "suffix")
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_DISTANCES = (2, 3, 4, 5, 7, 11)
+
+Hashes = NDArray[np.uint64]
+
+
+class Words(NamedTuple):
+    """Sentence i is the words `starts[i]:starts[i + 1]`, of which the first is the root."""
+
+    starts: Ints
+    views: Hashes
+    """(words, 3): the checksums of each word's tag, its lower case, and the last three letters of that."""
+
+    templates: Ints
+    """(templates, head or dependent, atoms, view or offset). A view of −1 is no atom. Those of relations come last."""
+
+    arc_templates: int
+    bits: int
+
+
+def make_words(sentences: list[Sentence], arcs: list[str], relations: list[str], bits: int) -> Words:
+    """Sentences that begin with ROOT, for these templates."""
+    texts = (text for x in sentences for word, tag in x for text in (tag, word.lower(), word.lower()[-3:]))
+    views = np.fromiter((crc32(text.encode(errors="surrogatepass")) for text in texts), np.uint64).reshape(-1, 3)
+    return Words(np.cumsum([0, *map(len, sentences)]), views, parse_templates(arcs + relations), len(arcs), bits)
+
+
+def parse_templates(templates: list[str]) -> Ints:
+    """The array of `Words`."""
+    parsed = np.full((len(templates), 2, 3, 2), -1)
+    for number, template in enumerate(templates):
+        for side, text in enumerate(template.split("|", 1)):
+            for atom, (view, offset) in enumerate(_ATOM.findall(text)[:3]):
+                parsed[number, side, atom] = _VIEWS.index(view), int(offset or 0)
+    return parsed
+
+
+@kernel
+def _mix(state: np.uint64, value: np.uint64) -> np.uint64:
+    mixed = (state + value) * _ODD
+    return mixed ^ (mixed >> np.uint64(29))
+
+
+@kernel
+def hash_word(words: Words, views: Hashes, word: int, side: int, hashes: Hashes) -> None:
+    """Write each template's hash of a word of the sentence `views`, as a head (side 0) or a dependent (1)."""
+    for number in range(len(hashes)):
+        state = _mix(np.uint64(2 * number + side), np.uint64(1))
+        for atom in words.templates[number, side]:
+            if atom[0] >= 0:
+                at = word + atom[1]
+                state = _mix(state, views[at, atom[0]] if 0 <= at < len(views) else np.uint64(0))
+        hashes[number] = state
+
+
+@kernel
+def _slot(words: Words, key: np.uint64) -> np.int64:
+    return np.int64((key * _ODD) >> np.uint64(64 - words.bits))
+
+
+@kernel
+def arc_slots(words: Words, views: Hashes, head: int, word: int, heads: Hashes, own: Hashes, slots: Ints) -> int:
+    """Write the slots of an arc's features, and return how many. `heads` and `own` come from `hash_word`.
+
+    First comes a slot for each template of relations, to which a relation's number is added. Then each other
+    template has one for the direction, and one for the distance too. Last comes one for each tag between the words.
+    """
+    direction, distance, count = np.uint64(head < word), 1, 0
+    for least in _DISTANCES:
+        distance += least <= abs(head - word)
+    for number in range(words.arc_templates, len(heads)):
+        # The first of these tells distances apart.
+        key = heads[number] + own[number] + direction + np.uint64(2 * distance * (number == words.arc_templates))
+        slots[count], count = _slot(words, key), count + 1
+    for number in range(words.arc_templates):
+        # The two slots differ in the last three bits, so one fetch from memory usually serves both.
+        slot = _slot(words, heads[number] + own[number] + direction)
+        slots[count], slots[count + 1], count = slot, slot ^ distance, count + 2
+
+    first, pair = count, _mix(_mix(direction, views[head, 0]), views[word, 0])
+    for between in range(min(head, word) + 1, max(head, word) if head else 0):
+        slot, fresh = _slot(words, _mix(pair, views[between, 0])), True
+        for earlier in slots[first:count]:
+            fresh &= earlier != slot
+        slots[count], count = slot, count + fresh
+    return count

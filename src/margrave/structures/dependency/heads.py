@@ -1,0 +1,64 @@
+"""A dependency tree as the head of each word. Words count from 1, and 0 is the root."""
+
+from numbers import Integral
+from typing import Any
+
+from margrave.errors import InputError
+from margrave.features.labels import as_list, distinct_labels
+
+
+def as_arcs(y: Any, words: int) -> list[tuple[int, Any]]:
+    """Check a list of (head, relation) that makes one tree with a single root."""
+    arcs = as_list(y, "the tree")
+    if len(arcs) != words:
+        raise InputError(f"the sentence has {words} words but {len(arcs)} heads")
+    for word, arc in enumerate(arcs, 1):
+        if not (isinstance(arc, list | tuple) and len(arc) == 2 and isinstance(arc[0], Integral)):
+            raise InputError(f"word {word} has {arc!r:.60}; expected (head, relation), with the head as a number")
+        if not 0 <= int(arc[0]) <= words:
+            raise InputError(f"word {word} has the head {arc[0]}; expected 1 to {words}, or 0 for the root")
+    distinct_labels([relation for _, relation in arcs], lambda index: f"word {index + 1}")
+    heads = [0, *(int(head) for head, _ in arcs)]
+    _check_cycles(heads)
+    roots = [word for word in range(1, words + 1) if heads[word] == 0]
+    if len(roots) > 1:
+        raise InputError(f"words {roots[0]} and {roots[1]} both have the head 0; a tree has a single root")
+    return [(head, relation) for head, (_, relation) in zip(heads[1:], arcs, strict=True)]
+
+
+def _check_cycles(heads: list[int]) -> None:
+    reached_from = [-1] + [0] * (len(heads) - 1)
+    for start in range(1, len(heads)):
+        path, word = [], start
+        while not reached_from[word]:
+            reached_from[word] = start
+            path.append(word)
+            word = heads[word]
+        if reached_from[word] == start:
+            cycle = " -> ".join(map(str, [*path[path.index(word) :], word]))
+            raise InputError(f"the heads of the words make a cycle, {cycle:.200}")
+
+
+def lifted(arcs: list[tuple[int, Any]]) -> list[tuple[int, Any]]:
+    """A projective tree: the shortest arc that passes over a word which is not below its head is moved up to that
+    head's own head, until there is none (Nivre and Nilsson 2005)."""
+    heads = [0, *(head for head, _ in arcs)]
+    while crossing := _crossing(heads):
+        word = min(crossing, key=lambda word: abs(heads[word] - word))
+        heads[word] = heads[heads[word]]
+    return [(head, relation) for head, (_, relation) in zip(heads[1:], arcs, strict=True)]
+
+
+def _crossing(heads: list[int]) -> list[int]:
+    """The words whose arcs are not projective."""
+    children: list[list[int]] = [[] for _ in heads]
+    for word, head in enumerate(heads[1:], 1):
+        children[head].append(word)
+    order = [0]
+    for word in order:
+        order += children[word]
+    # Bit k of `below` is word k.
+    below = [1 << word for word in range(len(heads))]
+    for word in order[:0:-1]:
+        below[heads[word]] |= below[word]
+    return [word for word in order[1:] if abs((1 << word) - (1 << heads[word])) & ~below[heads[word]]]

@@ -1,0 +1,129 @@
+"""From trees to the binary rules and stacks that `decoders.cky` takes, and back.
+
+A phrase of several children is split from the left: its first child, and a *rest* that remembers the last few
+children before it. Each tree has one derivation, and each derivation is that of one tree.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from margrave.decoders.cky import Groups, Rules
+from margrave.features.trees import Bracket
+
+Symbol = tuple[str, ...]
+"""("tag", tag), ("phrase", label, parent's label) or ("rest", label, parent's label, *earlier children)."""
+
+Binary = tuple[Symbol, Symbol, Symbol]
+"""A parent and its two children."""
+
+Stack = tuple[Symbol, Symbol, tuple[str, ...]]
+"""The top, the bottom, and the labels of the brackets from the outside in."""
+
+ROOT: Symbol = ("phrase", "", "")
+
+
+class Use(NamedTuple):
+    """A binary rule or, where `split` is 0, a stack, over a span."""
+
+    start: int
+    split: int
+    end: int
+    rule: Any
+
+
+@dataclass
+class _Span:
+    """The words of a phrase or a tag, with every bracket around exactly those, and its children."""
+
+    start: int
+    end: int
+    parent: str
+    labels: list[str]
+    children: list[Self] = field(default_factory=list)
+
+
+def derivation(tags: list[str], brackets: list[Bracket], siblings: int, parents: bool) -> Iterator[Use]:
+    """The rules and stacks of a tree."""
+
+    def symbols(span: _Span) -> tuple[Symbol, Symbol]:
+        chain = [span.parent, *span.labels]
+        phrases = [("phrase", label, parent * parents) for parent, label in zip(chain, span.labels, strict=False)]
+        path = [*phrases, ("tag", tags[span.start])] if span.end - span.start == 1 else phrases
+        return path[0], path[-1]
+
+    for span in _spans(len(tags), brackets):
+        top, parent = symbols(span)
+        yield Use(span.start, 0, span.end, (top, parent, tuple(filter(None, span.labels))))
+        tops = [symbols(child)[0] for child in span.children]
+        for index, child in enumerate(span.children[:-1]):
+            right = tops[-1]
+            if index < len(tops) - 2:
+                right = ("rest", *parent[1:3], *(top[1] for top in tops[max(index + 1 - siblings, 0) : index + 1]))
+                yield Use(child.end, 0, span.end, (right, right, ()))
+            yield Use(child.start, child.end, span.end, (parent, tops[index], right))
+            parent = right
+
+
+def _spans(words: int, brackets: list[Bracket]) -> list[_Span]:
+    """The first has the root's empty label."""
+    spans = [_Span(0, words, "", [""])]
+    path = spans[:]
+    leaves = [(None, word, word + 1) for word in range(words)]
+    for label, start, end in sorted([*brackets, *leaves], key=lambda bracket: (bracket[1], -bracket[2])):
+        while path[-1].end < end:
+            path.pop()
+        if (path[-1].start, path[-1].end) != (start, end):
+            spans.append(_Span(start, end, path[-1].labels[-1], []))
+            path[-1].children.append(spans[-1])
+            path.append(spans[-1])
+        if label is not None:
+            path[-1].labels.append(label)
+    return spans
+
+
+class RuleSet:
+    """A grammar, numbered for the decoder."""
+
+    def __init__(self, binary: list[Binary], stacks: list[Stack]) -> None:
+        self.binary, self.stacks = binary, stacks
+        self.numbers: dict[Any, int] = {rule: number for number, rule in enumerate([*binary, *stacks])}
+        used = [ROOT, *(symbol for rule in binary for symbol in rule), *(end for stack in stacks for end in stack[:2])]
+        self.symbols = {symbol: number for number, symbol in enumerate(dict.fromkeys(used))}
+        self.labels = sorted({label for stack in stacks for label in stack[2]})
+        self.columns = list(dict.fromkeys([*self.labels, *(_column(parent) for parent, _, _ in binary)]))
+        self.height = max(len(stack[2]) for stack in stacks)
+
+        columns = {column: number for number, column in enumerate(self.columns)}
+        rules = np.array([[*map(self.symbols.get, rule), columns[_column(rule[0])]] for rule in binary], np.int64)
+        rules, ends = rules.reshape(-1, 4), np.array([[self.symbols[end] for end in stack[:2]] for stack in stacks])
+        scored = [stack[2] or [_column(stack[1])] * (stack[1][0] == "rest") for stack in stacks]
+        members = np.array([columns[column] for each in scored for column in each], np.int64)
+        groups = map(self._grouped, (rules[:, 0], rules[:, 1], ends[:, 0], ends[:, 1]))
+        self.arrays = Rules(rules, ends, Groups(np.cumsum([0, *map(len, scored)]), members), len(self.labels), *groups)
+
+    def names(self) -> list[str]:
+        """Each binary rule and then each stack, as text. What is left of the arrow is rewritten."""
+        binary = [f"{_name(parent)} -> {_name(left)} {_name(right)}" for parent, left, right in self.binary]
+        return binary + [
+            f"{_name(top)} => {' '.join([*labels, *[_name(bottom)] * (bottom[0] != 'phrase' or not labels)])}"
+            for top, bottom, labels in self.stacks
+        ]
+
+    def _grouped(self, keys: Any) -> Groups:
+        order = np.argsort(keys, kind="stable")
+        return Groups(np.searchsorted(keys[order], np.arange(len(self.symbols) + 1)), order)
+
+
+def _column(symbol: Symbol) -> str:
+    """No label holds a space."""
+    return symbol[1] if symbol[0] == "phrase" and symbol[1] else f"rest of {symbol[1] or 'the root'}"
+
+
+def _name(symbol: Symbol) -> str:
+    if symbol[0] == "tag":
+        return symbol[1]
+    kind, label, parent, *before = symbol
+    return (label or "(root)") + f"^{parent}" * bool(parent) + f"({','.join(before)}…)" * (kind == "rest")
