@@ -199,7 +199,8 @@ def _fitted(problem, X, Y):
 def grammar(**params):
     """Unary chains, a label twice over one span, and long rules."""
     X = [[(word, tag) for tag, word in re.findall(r"\((\w) (\w)\)", tree)] for tree in TREES]
-    fitted, parses = _fitted(Grammar(**params), X, TREES), cache(partial(pieced_cases.parses, trees=TREES))
+    fitted = _fitted(Grammar(**params), X, TREES)
+    parses = cache(partial(pieced_cases.parses, trees=TREES, siblings=params.get("siblings", 0)))
     return Case(
         Grammar(**params),
         X,
@@ -244,7 +245,7 @@ BUILT_IN = {
     "alignment": alignment(intercept=False),
     "alignment-prior-context": alignment(prior={("a", "a"): 2, ("c", "a"): -0.7, ("b", "c"): 0.4}, context=2),
     "grammar": grammar(),
-    "grammar-f1-rules": grammar(loss_type="f1", span_features=False),
+    "grammar-f1-rules": grammar(loss_type="f1", span_features=False, siblings=1),
     "dependency-projective": dependency(True),
     "dependency-crossing": dependency(False),
 }

@@ -68,7 +68,7 @@ def span_loss(y_true, y, f1=False):
     return 1 - 2 * right / (true.total() + found.total()) if f1 else (true - found).total() + (found - true).total()
 
 
-def rule_uses(y, siblings=1):
+def rule_uses(y, siblings):
     """Each rule of a tree by name, and (role, word, column) or ("length", words, column) for its span features."""
 
     def visit(node, start, top):
@@ -94,14 +94,14 @@ def rule_uses(y, siblings=1):
     return list(visit(nltk.Tree.fromstring(y), 0, "(root)"))
 
 
-def parses(x, trees):
+def parses(x, trees, siblings):
     """Every tree over the tagged words whose rules all occur in `trees`."""
-    known = {use for tree in trees for use in rule_uses(tree) if isinstance(use, str)}
+    known = {use for tree in trees for use in rule_uses(tree, siblings) if isinstance(use, str)}
     chains = {tuple(rule.split(" => ")[1].split()) for rule in known if " => " in rule and "…" not in rule}
     labels = {label for tree in trees for label, _, _ in labelled_spans(tree)}
 
     def allowed(text):
-        return all(use in known for use in rule_uses(text)[1:] if isinstance(use, str))
+        return all(use in known for use in rule_uses(text, siblings)[1:] if isinstance(use, str))
 
     @cache
     def over(start, end):
@@ -119,7 +119,7 @@ def parses(x, trees):
             if chain[-1] == label
         ]
 
-    return [tree for tree in over(0, len(x)) if rule_uses(tree)[0] in known]
+    return [tree for tree in over(0, len(x)) if rule_uses(tree, siblings)[0] in known]
 
 
 def word_features(x, word, template):
@@ -142,7 +142,7 @@ def add_word(matrix, state, x, word, column):
 
 
 def grammar_features(x, y, fitted):
-    uses, state = rule_uses(y), fitted.state()
+    uses, state = rule_uses(y, fitted.siblings), fitted.state()
     rules = [uses.count(rule) for rule in fitted.rules_]
     if not fitted.span_features:
         return np.array(rules, float)

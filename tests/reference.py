@@ -55,7 +55,9 @@ class Enumerated:
         if signs is not None:
             rows.append(np.hstack([-np.diag(signs), np.zeros((size, count))])[signs != 0])
             limits.append(np.zeros(np.count_nonzero(signs)))
-        quadratic = np.concatenate([np.full(size, 2.0 * regulariser), 2.0 * penalties * squared])
+        # The slack of an example with no weight would be unbounded, which an interior-point solver handles badly.
+        rows, limits = ([each[at] for at in np.flatnonzero(penalties)] + each[count:] for each in (rows, limits))
+        quadratic = np.concatenate([np.full(size, 2.0 * regulariser), 2.0 * penalties * squared + (penalties == 0)])
         linear = np.concatenate([np.zeros(size), penalties * (not squared)])
         settings = clarabel.DefaultSettings()
         settings.verbose = False

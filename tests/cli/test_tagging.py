@@ -288,7 +288,7 @@ def test_a_bad_file_or_option_is_an_error_with_its_place(train, content, options
         ("predict m.mgv - --format crfsuite", CRFSUITE, "come from conll or conllu files"),
         ("predict m.mgv -", "", "standard input has no examples"),
         ("train multiclass flat.svm -o f.mgv --scheme bio", "", "--scheme does not apply to the task multiclass"),
-        ("train multiclass in -o f.mgv --format conll", "", "is for the task chain"),
+        ("train multiclass in -o f.mgv --format conll", "", "this task reads svmlight files"),
     ],
 )
 def test_input_that_does_not_fit_the_model_or_the_task_is_refused(margrave, train, line, stdin, message):

@@ -64,8 +64,7 @@ _features = _options(
     click.option("--context", type=click.IntRange(0, 20), help="alignment: letters on each side that count too."),
     click.option("--loss", type=_choice("spans", "f1"), help="grammar: wrong spans, or 1 - F1.  [default: spans]"),
     click.option("--no-span-features", is_flag=True, help="grammar: score the rules alone."),
-    click.option("--siblings", type=click.IntRange(0, 100), help="grammar: children that a long rule remembers."),
-    click.option("--parents", is_flag=True, help="grammar: let a phrase's rules depend on its parent."),
+    click.option("--siblings", type=click.IntRange(0, 100), help="grammar: earlier children that a rule sees."),
 )
 
 _learning = _options(

@@ -51,10 +51,7 @@ def set_parameters(task: Task, options: dict[str, Any]) -> None:
         "loss": ("loss_type", options.get("loss")),
         "no_span_features": ("span_features", False),
         "non_projective": ("projective", False),
-    } | {
-        name: (name, options.get(name))
-        for name in ("min_count", "scheme", "context", "max_length", "siblings", "parents")
-    }
+    } | {name: (name, options.get(name)) for name in ("min_count", "scheme", "context", "max_length", "siblings")}
     for option, (parameter, value) in parameters.items():
         given = options.pop(option, None)
         if given is None or given is False or given == ():

@@ -14,7 +14,7 @@ from margrave.decoders.cky import Groups, Rules
 from margrave.features.trees import Bracket
 
 Symbol = tuple[str, ...]
-"""("tag", tag), ("phrase", label, parent's label) or ("rest", label, parent's label, *earlier children)."""
+"""("tag", tag), ("phrase", label) or ("rest", label, *earlier children)."""
 
 Binary = tuple[Symbol, Symbol, Symbol]
 """A parent and its two children."""
@@ -22,7 +22,7 @@ Binary = tuple[Symbol, Symbol, Symbol]
 Stack = tuple[Symbol, Symbol, tuple[str, ...]]
 """The top, the bottom, and the labels of the brackets from the outside in."""
 
-ROOT: Symbol = ("phrase", "", "")
+ROOT: Symbol = ("phrase", "")
 
 
 class Use(NamedTuple):
@@ -40,17 +40,15 @@ class _Span:
 
     start: int
     end: int
-    parent: str
     labels: list[str]
     children: list[Self] = field(default_factory=list)
 
 
-def derivation(tags: list[str], brackets: list[Bracket], siblings: int, parents: bool) -> Iterator[Use]:
+def derivation(tags: list[str], brackets: list[Bracket], siblings: int) -> Iterator[Use]:
     """The rules and stacks of a tree."""
 
     def symbols(span: _Span) -> tuple[Symbol, Symbol]:
-        chain = [span.parent, *span.labels]
-        phrases = [("phrase", label, parent * parents) for parent, label in zip(chain, span.labels, strict=False)]
+        phrases: list[Symbol] = [("phrase", label) for label in span.labels]
         path = [*phrases, ("tag", tags[span.start])] if span.end - span.start == 1 else phrases
         return path[0], path[-1]
 
@@ -61,7 +59,7 @@ def derivation(tags: list[str], brackets: list[Bracket], siblings: int, parents:
         for index, child in enumerate(span.children[:-1]):
             right = tops[-1]
             if index < len(tops) - 2:
-                right = ("rest", *parent[1:3], *(top[1] for top in tops[max(index + 1 - siblings, 0) : index + 1]))
+                right = ("rest", parent[1], *(top[1] for top in tops[max(index + 1 - siblings, 0) : index + 1]))
                 yield Use(child.end, 0, span.end, (right, right, ()))
             yield Use(child.start, child.end, span.end, (parent, tops[index], right))
             parent = right
@@ -69,14 +67,14 @@ def derivation(tags: list[str], brackets: list[Bracket], siblings: int, parents:
 
 def _spans(words: int, brackets: list[Bracket]) -> list[_Span]:
     """The first has the root's empty label."""
-    spans = [_Span(0, words, "", [""])]
+    spans = [_Span(0, words, [""])]
     path = spans[:]
     leaves = [(None, word, word + 1) for word in range(words)]
     for label, start, end in sorted([*brackets, *leaves], key=lambda bracket: (bracket[1], -bracket[2])):
         while path[-1].end < end:
             path.pop()
         if (path[-1].start, path[-1].end) != (start, end):
-            spans.append(_Span(start, end, path[-1].labels[-1], []))
+            spans.append(_Span(start, end, []))
             path[-1].children.append(spans[-1])
             path.append(spans[-1])
         if label is not None:
@@ -125,5 +123,5 @@ def _column(symbol: Symbol) -> str:
 def _name(symbol: Symbol) -> str:
     if symbol[0] == "tag":
         return symbol[1]
-    kind, label, parent, *before = symbol
-    return (label or "(root)") + f"^{parent}" * bool(parent) + f"({','.join(before)}…)" * (kind == "rest")
+    kind, label, *before = symbol
+    return (label or "(root)") + f"({','.join(before)}…)" * (kind == "rest")

@@ -55,8 +55,8 @@ class Grammar(Pieced):
     loss_type : "spans" counts the labelled spans that are missed or false; "f1" is 1 − their F1.
     span_features : whether a span is scored by its length and by the words and tags at its boundaries.
     max_length : longer sentences are left out of training and of scores, and are predicted as flat trees.
-    siblings : how many earlier children a long rule remembers, once it is made binary.
-    parents : whether a phrase's rules depend on its parent's label.
+    siblings : how many earlier children a long rule remembers, once it is made binary. With 100, each phrase of
+        the training trees is one whole rule; with fewer, more new sentences have a parse.
 
     Attributes
     ----------
@@ -78,14 +78,12 @@ class Grammar(Pieced):
         loss_type: str = "spans",
         span_features: bool = True,
         max_length: int | None = None,
-        siblings: int = 1,
-        parents: bool = False,
+        siblings: int = 0,
     ) -> None:
         self.loss_type = loss_type
         self.span_features = span_features
         self.max_length = max_length
         self.siblings = siblings
-        self.parents = parents
 
     @property
     def rules_(self) -> list[str]:
@@ -102,8 +100,8 @@ class Grammar(Pieced):
         used = [(x, as_tree(y)) for x, y in zip(inputs, Y, strict=True) if self._takes(x)]
         if not used:
             raise InputError(f"every sentence is longer than the maximum length, {self.max_length}")
-        if previous and (previous.siblings, previous.parents) != (self.siblings, self.parents):
-            raise InputError("the model being continued has other values of siblings and parents; keep them")
+        if previous and previous.siblings != self.siblings:
+            raise InputError(f"the model being continued has siblings={previous.siblings}; keep it so")
         uses = [use for x, tree in used for use in fitted._derivation(x, tree)]
         binary, stacks = (previous._rules.binary, previous._rules.stacks) if previous else ([], [])
         fitted._rules = RuleSet(
@@ -165,7 +163,7 @@ class Grammar(Pieced):
     def _check_parameters(self) -> None:
         if self.loss_type not in ("spans", "f1"):
             raise InputError(f"loss_type must be 'spans' or 'f1', not {self.loss_type!r:.60}")
-        check_switches(self, "span_features", "parents")
+        check_switches(self, "span_features")
         check_count(self, "siblings", 0, 100)
         if self.max_length is not None:
             check_count(self, "max_length", 1, 2**31)
@@ -188,7 +186,7 @@ class Grammar(Pieced):
         return [self._takes(as_tree(y).tokens) for y in Y]
 
     def _derivation(self, x: Sentence, tree: Tree) -> list[Use]:
-        return list(derivation([tag for _, tag in x], tree.brackets, int(self.siblings), bool(self.parents)))
+        return list(derivation([tag for _, tag in x], tree.brackets, int(self.siblings)))
 
     def _input(self, x: Any) -> Sentence:
         if isinstance(x, str) or hasattr(x, "pformat"):
