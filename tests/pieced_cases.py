@@ -189,7 +189,7 @@ def mix(state, *values):
 
 
 def dependency_features(x, y, fitted):
-    """The hash is spelt out, since saved models depend on it."""
+    """The hash is spelt out, since saved models depend on it. y may be a dict of some words' arcs."""
     state, x, labels = fitted.state(), [("(root)", "(root)"), *x], fitted.labels_
     (arcs, relations), bits = state["templates"], state["bits"]
     words = np.zeros((len(state["contexts"]["vocabulary"]["names"]), 4 * len(labels)))
@@ -204,7 +204,7 @@ def dependency_features(x, y, fitted):
     def slot(key):
         return key * ODD % 2**64 >> 64 - bits
 
-    for word, (head, relation) in enumerate(y, 1):
+    for word, (head, relation) in y.items() if isinstance(y, dict) else enumerate(y, 1):
         label, after, distance = labels.index(relation), int(head < word), abs(head - word)
         distance = distance if distance < 5 else 5 if distance < 7 else 6 if distance < 11 else 7
         add_word(words, state, x, word, after * len(labels) + label)

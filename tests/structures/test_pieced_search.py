@@ -1,0 +1,99 @@
+"""The search of alignments and trees, on inputs long enough that prices alone do not settle it."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from margrave import StructuredSVM
+from margrave.decoders import arborescence, violation
+from margrave.decoders.forest import make_forest
+from margrave.structures import Alignment, Dependency, Grammar
+
+import pieced_cases
+from reference import Enumerated, assert_brackets, dense
+
+AMBIGUOUS = ["(A (A (t x) (t y)) (t x))", "(A (t y) (B (A (t x) (t x))))", "(A (A (t x) (t x)) (A (t y) (t y)))"]
+
+
+def alignments(random):
+    X = [tuple("".join(random.choice(list("abc"), size)) for size in sizes) for sizes in [(6, 6), (7, 4)]]
+    return Alignment(context=1), X, [pieced_cases.alignments(x) for x in X]
+
+
+def parses(random, **params):
+    X = [[(word, "t") for word in random.choice(list("xy"), size)] for size in (6, 6, 5)]
+    return Grammar(**params), X, [pieced_cases.parses(x, AMBIGUOUS, 0) for x in X]
+
+
+def dependencies(random, projective):
+    X = [[(word, word.upper()) for word in random.choice(list("abc"), size)] for size in (5, 5)]
+    outputs = [list(pieced_cases.dependency_trees(x, "x", projective)) for x in X]
+    return Dependency(projective=projective, hash_bits=6), X, outputs
+
+
+MAKERS = {
+    "alignment": alignments,
+    "grammar": parses,
+    "grammar-f1": lambda random: parses(random, loss_type="f1"),
+    "projective": lambda random: dependencies(random, True),
+    "crossing": lambda random: dependencies(random, False),
+}
+
+
+@cache
+def enumerated(name):
+    """Random true outputs, a fitted structure, and every cut. Ψ and Δ are checked in the shared suite."""
+    random = np.random.default_rng(0)
+    problem, X, outputs = MAKERS[name](random)
+    # Most alignments are nearly all gaps, and so leave few values of the loss to search.
+    Y = [min((each[at] for at in random.integers(len(each), size=200)), key=lambda y: len(y[0])) for each in outputs]
+    extra = AMBIGUOUS * isinstance(problem, Grammar)
+    fitted = problem.fitted(*problem.pairs(X + extra, Y + extra), None)
+    listed = iter(outputs)
+    table = Enumerated.of(lambda x, y: dense(fitted.joint_feature(x, y)), fitted.loss, lambda x: next(listed), X, Y)
+    return fitted, X, Y, table
+
+
+def searches(name, rescaling):
+    """The value found, the bound claimed and the truth, under many weights that partly favour the true outputs."""
+    fitted, X, Y, table = enumerated(name)
+    oracle, random = fitted.oracle(*fitted.pairs(X, Y), rescaling), np.random.default_rng(1)
+    towards = sum(table.cuts(example, "margin")[0].mean(axis=0) for example in range(len(X)))
+    results = []
+    for _ in range(300):
+        w = 10 ** random.uniform(-2.5, 0) * (random.normal(size=oracle.size) + random.uniform(0, 2) * towards)
+        cuts = oracle.cuts(np.arange(len(X)), w)
+        results.append([cuts.values, cuts.bounds, table.bounds(w, rescaling)])
+    return np.hstack(results)
+
+
+@pytest.mark.parametrize("rescaling", ["margin", "slack"])
+@pytest.mark.parametrize("name", MAKERS)
+def test_the_search_matches_enumeration(name, rescaling):
+    values, bounds, truths = searches(name, rescaling)
+    assert_allclose(values, truths, atol=1e-9)
+    assert_allclose(bounds, truths, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_a_search_that_outgrows_its_room_gives_a_true_bound(name, monkeypatch):
+    room_for_one_output = 14 if name == "alignment" else 23
+    monkeypatch.setattr(violation, "make_forest", lambda _, tallies: make_forest(room_for_one_output, tallies))
+    monkeypatch.setattr(arborescence, "MAX_BRANCHES", 1)
+    values, bounds, truths = searches(name, "slack")
+    assert np.all(values <= truths + 1e-9)
+    assert np.all(truths <= bounds + 1e-9)
+    assert np.any(bounds > truths + 1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:Not certified")
+def test_a_fit_with_a_bounded_search_reports_a_true_gap(monkeypatch):
+    monkeypatch.setattr(arborescence, "MAX_BRANCHES", 1)
+    _, X, Y, table = enumerated("crossing")
+    svm = StructuredSVM(Dependency(projective=False, hash_bits=6), C=0.002, rescaling="slack", tol=1e-6, random_state=0)
+    report = svm.fit(X, Y).report_
+    assert (report.stop_reason, report.certified) == ("stalled", False)
+    assert_brackets(report, table.solve(0.002, "slack")[0])
+    assert report.primal >= table.primal(svm.coef_, 0.002, "slack")
