@@ -140,10 +140,11 @@ def test_an_input_too_long_for_the_decoder_is_refused(margrave, task, text, mess
     assert message in margrave("predict m.mgv -", 1, stdin=text).stderr
 
 
-def test_class_names_join_numbered_labels_to_a_taxonomy(margrave):
+@pytest.mark.parametrize("row", ["{name}\n", "{label}\t{name}\n", '"{name}",{label}\r\n,\r\n'])
+def test_class_names_join_numbered_labels_to_a_taxonomy(margrave, row):
     names = ["apple", "bread", "hammer", "pear", "saw"]
     margrave(f"{TRAIN['taxonomy']} -o named.mgv --tol 1e-6")
-    Path("names.txt").write_text("\n".join(names))
+    Path("names.txt").write_text("".join(row.format(label=label, name=name) for label, name in enumerate(names, 1)))
     rewrite("shop.svm", lambda text: re.sub("(?m)^[a-z]+", lambda name: str(names.index(name[0]) + 1), text))
     assert "give --class-names" in margrave(f"{TRAIN['taxonomy']} -o m.mgv", 1).stderr
     margrave(f"{TRAIN['taxonomy']} --class-names names.txt -o m.mgv --tol 1e-6")

@@ -59,7 +59,7 @@ _features = _options(
     click.option("--template", metavar="FILE", help="conll, conllu: a CRF++ template.  [default: built-in features]"),
     click.option("--min-count", type=click.IntRange(1), help="chain: leave out string features that are rarer."),
     click.option("--taxonomy", metavar="FILE", help="taxonomy: a parent and a child on each line."),
-    click.option("--class-names", metavar="FILE", help="taxonomy: its names for the labels 1, 2, ..., one a line."),
+    click.option("--class-names", metavar="FILE", help="taxonomy: a numeric label and its name on each line."),
     click.option("--prior", metavar="FILE", help="alignment: a known substitution matrix, as one more feature."),
     click.option("--context", type=click.IntRange(0, 20), help="alignment: letters on each side that count too."),
     click.option("--loss", type=_choice("spans", "f1"), help="grammar: wrong spans, or 1 - F1.  [default: spans]"),

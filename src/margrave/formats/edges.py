@@ -29,14 +29,28 @@ def read_taxonomy(text: Text, numbers: dict[str, int]) -> Hierarchy:
 
 
 def read_class_names(text: Text) -> dict[str, int]:
-    """The number of each name, counted from 1."""
-    numbers: dict[str, int] = {}
-    for number, line in text.lines:
-        if line.strip() in numbers:
-            raise text.error(number, f"the name {line.strip()!r:.40} is given twice")
-        if line.strip() and not line.lstrip().startswith("#"):
-            numbers[line.strip()] = len(numbers) + 1
-    return numbers
+    """The label of each name: the number beside it or, in a plain list, its place from 1."""
+    lines = [(number, line.strip()) for number, line in text.lines if line.strip(" \t,;")[:1] not in ("", "#")]
+    pairs = [_numbered(line) for _, line in lines]
+    labels: dict[str, int] = {}
+    for place, ((number, line), pair) in enumerate(zip(lines, pairs, strict=True), 1):
+        if pair is None and any(pairs):
+            raise text.error(number, f"found {line!r:.60}; expected a number and a name (start a title with #)")
+        name, label = pair or (line.strip('"'), place)
+        if name in labels:
+            raise text.error(number, f"the name {name!r:.40} is given twice")
+        labels[name] = label
+    if not labels:
+        raise InputError(f"{text.name} has no names")
+    return labels
+
+
+def _numbered(line: str) -> tuple[str, int] | None:
+    fields = _fields(line)
+    for label, name in (fields, fields[::-1]) if len(fields) == 2 else ():
+        if isinstance(number := parse_label(label), int):
+            return name, number
+    return None
 
 
 def _fields(line: str) -> list[str]:

@@ -18,12 +18,11 @@ class TaxonomyTask(RowTask):
     problem: Taxonomy
 
     def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
-        names = (known or {}).get("class_names", [])
+        names = (
+            {} if reading.class_names is None else read_class_names(open_text(reading.class_names, reading.encoding))
+        )
         if reading.taxonomy is not None:
-            if reading.class_names:
-                names = list(read_class_names(open_text(reading.class_names, reading.encoding)))
-            numbers = {name: number for number, name in enumerate(names, 1)}
-            self.problem.edges = read_taxonomy(open_text(reading.taxonomy, reading.encoding), numbers).edges
+            self.problem.edges = read_taxonomy(open_text(reading.taxonomy, reading.encoding), names).edges
         elif self.problem.edges is None:
             raise InputError("the task taxonomy needs --taxonomy FILE, with a parent and a child on each line")
         data = super().read(path, replace(reading, taxonomy=None, class_names=None), known, training=training)
