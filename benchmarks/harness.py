@@ -1,14 +1,20 @@
 """Running a job in a process of its own, and showing what it measured."""
 
+import json
 import re
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
+from io import StringIO
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 Result = dict[str, Any]
+
+TIME_LIMIT = 240
+FIT_COLUMNS = {"Seconds": "{seconds:.1f}", "Passes": "{passes}", "Gap": "{gap:.1%}", "Peak MB": "{MB:.0f}"}
 
 
 def measure(runs: int, job: Callable[..., Result], *arguments: Any, by: str = "seconds") -> Result:
@@ -43,6 +49,23 @@ def timed_fit(svm: Any, X: Any, Y: Any) -> Result:
     if not report.certified:
         raise RuntimeError(report.message)
     return {"seconds": seconds, "passes": report.passes, "dual": report.dual, "primal": report.primal}
+
+
+def command(*arguments: Any) -> Result:
+    """What a margrave command prints with --json, run in this process."""
+    from margrave.cli import main
+
+    with redirect_stdout(StringIO()) as output:
+        main([*map(str, arguments), "--json"], standalone_mode=False)
+    return json.loads(output.getvalue())
+
+
+def train_and_evaluate(task: str, train: Path, test: Path, model: Path, options: str) -> Result:
+    """The report and the metrics. The time runs from the first import to the saved model."""
+    started = time.perf_counter()
+    fit = command("train", task, train, "-o", model, "-q", "--time-limit", TIME_LIMIT, *options.split())
+    seconds = time.perf_counter() - started
+    return fit | {"options": options, "seconds": seconds} | command("evaluate", model, test)
 
 
 def print_table(title: str, columns: dict[str, str], rows: Iterable[Result]) -> None:

@@ -1,20 +1,15 @@
 """Taggers from column files, beside CRFsuite on the same features."""
 
 import gzip
-import json
 import re
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import redirect_stdout
-from io import StringIO
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from harness import Result, measure, print_table, timed
+from harness import Result, command, measure, print_table, timed
 
 CHUNKING = "conll2000/train.txt.gz", "conll2000/test.txt.gz", "formats/crfpp/chunking/template"
 
@@ -61,8 +56,7 @@ def _report_chunking(data: Path, runs: int, model: Path) -> None:
         for rescaling in ("margin", "slack"):
             measure(1, _chunk_with_margrave, data, model, rescaling, "--tol=0.9")  # This compiles the kernels.
             row = measure(runs, _chunk_with_margrave, data, model, rescaling, "--tol=0.01")
-            command = [sys.executable, "-m", "margrave", "evaluate", model, data / CHUNKING[1], "--json"]
-            f1 = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["f1"]
+            f1 = measure(1, command, "evaluate", model, data / CHUNKING[1], by="f1")["f1"]
             yield row | {"size": model.stat().st_size / 1e6, "f1": f1}
 
     columns = {
@@ -79,23 +73,9 @@ def _report_chunking(data: Path, runs: int, model: Path) -> None:
 
 def _chunk_with_margrave(data: Path, model: Path, rescaling: str, tol: str) -> Result:
     started = time.perf_counter()
-    from margrave.cli import main
-
-    options = [
-        "--template",
-        data / CHUNKING[2],
-        "-C",
-        0.1,
-        "--no-intercept",
-        "--rescaling",
-        rescaling,
-        tol,
-        "-o",
-        model,
-    ]
-    with redirect_stdout(StringIO()) as output:
-        main(list(map(str, ["train", "chain", data / CHUNKING[0], *options, "--json", "-q"])), standalone_mode=False)
-    seconds, fit = time.perf_counter() - started, json.loads(output.getvalue())
+    options = ["--template", data / CHUNKING[2], "-C", 0.1, "--no-intercept", "--rescaling", rescaling, tol]
+    fit = command("train", "chain", data / CHUNKING[0], *options, "-o", model, "-q")
+    seconds = time.perf_counter() - started
     if not fit["certified"]:
         raise RuntimeError(fit["message"])
     return fit | {"method": f"margrave, {rescaling}", "seconds": seconds, "training": fit["seconds"]}
