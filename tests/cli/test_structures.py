@@ -140,6 +140,16 @@ def test_an_input_too_long_for_the_decoder_is_refused(margrave, task, text, mess
     assert message in margrave("predict m.mgv -", 1, stdin=text).stderr
 
 
+@pytest.mark.filterwarnings("default")
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [("goods food", "goods Food", "'Food' and 'food' are two nodes"), (r"(?m)^(\w+) (\w+)", r"\2 \1", "parent first")],
+)
+def test_a_taxonomy_that_is_probably_mistyped_gets_a_warning(margrave, old, new, message):
+    rewrite("shop.taxonomy", lambda text: re.sub(old, new, text))
+    assert message in margrave(f"{TRAIN['taxonomy']} -o m.mgv").stderr
+
+
 @pytest.mark.parametrize("row", ["{name}\n", "{label}\t{name}\n", '"{name}",{label}\r\n,\r\n'])
 def test_class_names_join_numbered_labels_to_a_taxonomy(margrave, row):
     names = ["apple", "bread", "hammer", "pear", "saw"]

@@ -26,6 +26,7 @@ class Hierarchy:
         self._parents: dict[Any, list[Any]] = {node: [] for node in self.nodes}
         for parent, child in self.edges:
             self._parents[child].append(parent)
+        self.roots = [node for node in self.nodes if not self._parents[node]]
         try:
             TopologicalSorter(self._parents).prepare()
         except CycleError as error:

@@ -1,10 +1,12 @@
 """Warnings about a file that can be read, but probably not as its user means it."""
 
+import unicodedata
 import warnings
 from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
+from margrave.features.hierarchy import Hierarchy
 from margrave.features.spans import are_span_tags, parse_tag
 from margrave.formats.tokens import Tagged
 
@@ -40,6 +42,18 @@ def doubt_columns(tagged: Tagged, known: list[Any], default_features: bool) -> N
     last = {token[-1] for token in chain(*sequences)} if known and tagged.Y[0][0] is None else set()
     if len(last) > 1 and last <= set(map(str, known)):
         _warn(f"{name}: the last column holds the model's labels, but is read as a feature; is a column missing?")
+
+
+def doubt_taxonomy(name: str, hierarchy: Hierarchy, classes: set[Any]) -> None:
+    """A taxonomy, beside the classes of a training file."""
+    spellings: dict[str, Any] = {}
+    for node in hierarchy.nodes:
+        other = spellings.setdefault(unicodedata.normalize("NFKC", str(node)).casefold().rstrip("."), node)
+        if other != node and {node, other} & set(hierarchy.roots):
+            _warn(f"{name}: {other!r:.40} and {node!r:.40} are two nodes, which splits the taxonomy; is that meant?")
+            return
+    if 2 * len(classes & set(hierarchy.roots)) > len(classes):
+        _warn(f"{name}: most classes have children and no parent; is the parent first on each line?")
 
 
 def _warn(message: str) -> None:

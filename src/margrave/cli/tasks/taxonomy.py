@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from margrave.cli.tasks.base import Data, Reading, Source
+from margrave.cli.tasks.doubts import doubt_taxonomy
 from margrave.cli.tasks.rows import RowTask
 from margrave.errors import InputError
 from margrave.features.hierarchy import Hierarchy
@@ -18,15 +19,19 @@ class TaxonomyTask(RowTask):
     problem: Taxonomy
 
     def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
-        names = (
-            {} if reading.class_names is None else read_class_names(open_text(reading.class_names, reading.encoding))
-        )
-        if reading.taxonomy is not None:
-            self.problem.edges = read_taxonomy(open_text(reading.taxonomy, reading.encoding), names).edges
-        elif self.problem.edges is None:
+        rows = replace(reading, taxonomy=None, class_names=None)
+        if not training:
+            return super().read(path, rows, known, training=False)
+        if reading.taxonomy is None:
             raise InputError("the task taxonomy needs --taxonomy FILE, with a parent and a child on each line")
-        data = super().read(path, replace(reading, taxonomy=None, class_names=None), known, training=training)
-        return data._replace(source=data.source | ({"class_names": names} if names else {}))
+        names = read_class_names(open_text(reading.class_names, reading.encoding)) if reading.class_names else {}
+        text = open_text(reading.taxonomy, reading.encoding)
+        hierarchy = read_taxonomy(text, names)
+        self.problem.edges = hierarchy.edges
+        data = super().read(path, rows, known, training=True)
+        doubt_taxonomy(text.name, hierarchy, set(data.labels))
+        summary = f"Read {text.name}: {len(hierarchy.nodes):,} nodes, under {', '.join(map(str, hierarchy.roots)):.80}"
+        return data._replace(source=data.source | ({"class_names": names} if names else {}), summary=summary)
 
     def _labels(self, table: Table) -> list[object]:
         labels, hierarchy = table.required_labels(), Hierarchy(self.problem.edges)
