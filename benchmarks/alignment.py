@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import FIT_COLUMNS, Result, measure, print_table, train_and_evaluate
 
-OPTIONS = ["-C 1", "-C 1 --context 3", "-C 0.001 --rescaling slack"]
+OPTIONS = ["-C 1", "-C 1 --context 3", "-C 0.0001 --rescaling slack"]
 
 
 def report(data: Path, runs: int) -> None:

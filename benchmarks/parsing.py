@@ -10,12 +10,12 @@ from harness import FIT_COLUMNS, Result, command, measure, print_table, train_an
 
 GRAMMARS = [
     "-C 1 --no-span-features",
-    "-C 0.3 --no-span-features --rescaling slack",
+    "-C 0.03 --no-span-features --rescaling slack",
     "-C 0.1",
-    "-C 0.03 --rescaling slack",
-    "-C 1 --loss f1",
+    "-C 0.01 --rescaling slack",
+    "-C 0.3 --loss f1",
 ]
-DEPENDENCIES = ["-C 0.01", "-C 0.01 --non-projective", "-C 0.01 --rescaling slack"]
+DEPENDENCIES = ["-C 0.01", "-C 0.01 --non-projective", "-C 0.001 --rescaling slack"]
 
 
 def report(data: Path, runs: int) -> None:

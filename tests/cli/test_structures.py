@@ -20,7 +20,9 @@ TRAIN = {
     "grammar": "train grammar trips.mrg",
     "dependency": "train dependency trips.conllu",
 }
-MATRIX = "# two letters\n   A  E\nA  2 -1\nE -1  3\n"
+MATRIX = "# a title\n   A  E  I  L  O  R  U\n" + "".join(
+    f"{a}{''.join(f'{2 if a == b else -1:3}' for b in 'AEILORU')}\n" for a in "AEILORU"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -63,7 +65,7 @@ def windows(text):
         ("taxonomy", "shop.taxonomy", lambda text: text.replace("# parent", "Parent").replace(" ", ";") + ";\n"),
         ("taxonomy", "shop.taxonomy", lambda text: re.sub(r"(?m)^(\w+) (\w+)", r'"\1", "\2"', text) + "food,fruit"),
         ("alignment", "spellings.fasta", windows),
-        ("alignment", "spellings.fasta", lambda text: text.lower().replace("-", ".")),
+        ("alignment", "spellings.fasta", lambda text: text.lower().replace("--", "~~").replace("-", ".")),
         ("alignment", "spellings.fasta", lambda text: "; notes\n" + re.sub("([A-Z-]{3})", "\\1\n\n", text)),
         ("alignment", "prior.txt", lambda text: windows(text.lower().replace("  ", "\t"))),
         ("grammar", "trips.mrg", windows),
@@ -93,7 +95,7 @@ def test_a_file_saved_another_way_gives_the_same_model(margrave, task, file, cha
         ("alignment", "spellings.fasta", ">british/1\n", "", "line 1: found 'COLOUR'; a FASTA record starts with >"),
         ("alignment", "spellings.fasta", "COLO-R\n", "", "line 3: the record '>american/1' has no sequence"),
         ("alignment", "prior.txt", "E -1", "E 1", "line 4: 'EA' and 'AE' differ"),
-        ("alignment", "prior.txt", "-1  3", "-1", "line 4: expected one of the letters of line 2, and then 2 numbers"),
+        ("alignment", "prior.txt", "-1  2", "-1", "line 4: expected one of the letters of line 2, and then 7 numbers"),
         ("grammar", "trips.mrg", "(DT a)", "(DT a", "line 2: the word 'a' has no tag of its own, or lacks a closing"),
         ("grammar", "trips.mrg", "(NN room))", "(NN room)", "line 4: a bracket has no label, or the tree from line 1"),
         ("grammar", "trips.mrg", "(NN ferry)", "(NN ferry))", "line 9: found a closing bracket too many"),
@@ -180,10 +182,11 @@ def test_a_grammar_takes_tagged_words_in_any_of_its_formats(margrave):
     assert sentences == [
         list(map(nltk.str2tuple, line.split())) for line in Path("trips-new.tagged").read_text().splitlines()
     ]
-    for row in ("{1} {2}\n", "{0}\t{1}\t_\t{2}" + "\t_" * 6 + "\n"):
+    for row in ("{1} {2}\n", *(f"{{0}}\t{{1}}\t_\t{tags}" + "\t_" * 5 + "\n" for tags in ("{2}\t_", "X\t{2}"))):
         text = "\n".join("".join(row.format(n, *token) for n, token in enumerate(each, 1)) for each in sentences)
         assert margrave("predict m.mgv -", stdin=text).stdout == trees
     assert margrave("predict m.mgv -", stdin=trees).stdout == trees
+    assert "line 1: found '.'; expected word/TAG" in margrave("predict m.mgv -", 1, stdin="It/PRP ran/VBD .").stderr
 
 
 @pytest.mark.filterwarnings("default")

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
-from Bio.Align import PairwiseAligner, substitution_matrices
+from Bio.Align import MultipleSeqAlignment, PairwiseAligner, substitution_matrices
+from Bio.Seq import Seq
+from Bio.SeqRecord import SeqRecord
 from numpy.testing import assert_allclose
 
 from margrave import InputError, StructuredSVM, load
@@ -41,7 +43,20 @@ def test_letters_of_any_type_align_as_characters_do(tmp_path):
 
 
 def test_a_new_letter_is_paired_with_itself():
-    assert fit().predict([("AXYZ", "AXYZ"), ("", "AC"), ("", "")]) == [("AXYZ", "AXYZ"), ("--", "AC"), ("", "")]
+    assert fit().predict([("AXYC", "AXYC"), ("", "AC"), ("", "")]) == [("AXYC", "AXYC"), ("--", "AC"), ("", "")]
+
+
+def test_biopythons_sequences_are_strings():
+    records = [[SeqRecord(Seq(row)) for row in y] for y in Y]
+    svm = fit([tuple(map(Seq, x)) for x in X], list(map(MultipleSeqAlignment, records)))
+    assert svm.predict([tuple(map(Seq, x)) for x in X]) == fit().predict(X)
+
+
+def test_letters_in_another_case_get_a_warning():
+    with pytest.warns(UserWarning, match="the model lacks most of the letters, such as 'a'; it has 'A', 'C'"):
+        fit().predict([("aca", "ag")])
+    with pytest.warns(UserWarning, match="the prior lacks most of the letters"):
+        fit(prior={("a", "a"): 1})
 
 
 def test_columns_of_two_gaps_make_no_difference():

@@ -24,7 +24,7 @@ def test_the_best_crossing_tree_is_that_of_networkx(seed):
     random = np.random.default_rng(seed)
     svm = fit(Y=[[(head, "x") for head, _ in CROSSING[0]]], projective=False, hash_bits=9)
     x, svm.coef_ = (
-        [(word, word.upper()) for word in random.choice(list("abcdefg"), 16)],
+        [(word, word.upper()) for word in random.choice(list("abcdabcde"), 16)],
         random.normal(size=len(svm.coef_)),
     )
 
@@ -68,6 +68,18 @@ def test_a_warm_start_keeps_each_weight_with_its_feature_and_relation():
     w = later.carry_over(svm.problem_, svm.coef_, later.joint_feature(X[0], CROSSING[0]).shape[0])
     before = svm.problem_.joint_feature(X[0], CROSSING[0]) @ svm.coef_
     assert later.joint_feature(X[0], CROSSING[0]) @ w == pytest.approx(before)
+
+
+def test_a_warm_start_on_more_data_grows_the_hash_table():
+    svm = fit().set_params(warm_start=True, C=0.01, tol=1e-5).fit(X * 200, CROSSING * 200)
+    cold = StructuredSVM(Dependency(), C=0.01, tol=1e-5).fit(X * 200, CROSSING * 200)
+    assert len(svm.coef_) == len(cold.coef_) > 2**15
+    assert svm.report_.primal == pytest.approx(cold.report_.primal, rel=1e-4)
+
+
+def test_tags_of_another_set_get_a_warning():
+    with pytest.warns(UserWarning, match="the model lacks most of the tags, such as 'NN'; it has 'A', 'B'"):
+        fit().predict([[("a", "DT"), ("b", "NN"), ("c", "NN"), ("d", "D")]])
 
 
 def test_a_sentence_past_the_limit_is_refused():

@@ -37,7 +37,7 @@ def test_traces_and_function_tags_are_dropped_and_the_outer_pair_is_kept():
 
 
 def test_nltk_trees_serve_as_inputs_and_outputs():
-    trees = list(map(nltk.Tree.fromstring, TREES))
+    trees = [nltk.Tree.fromstring(tree.replace("(v c)", "(v c) (-NONE- *)")) for tree in TREES]
     svm = StructuredSVM(Grammar(), C=10, random_state=0).fit([tree.pos() for tree in trees], trees)
     assert svm.predict(trees) == fit().predict(TREES)
 
@@ -83,6 +83,7 @@ def test_a_sentence_too_long_for_the_chart_is_refused():
         ([("a", "n")], "(N (n a)", "lacks a closing bracket"),
         ([("a", "n")], "(N (n a)) (N (n a))", "expected one tree"),
         (["a"], "(N (n a))", "expected a word and its tag"),
+        ([{"form": "a", "tag": "n"}], "(N (n a))", "expected a word and its tag"),
         ([], "(N (n a))", "the sentence has no word"),
     ],
 )

@@ -2,9 +2,10 @@ from itertools import product
 
 import networkx
 import numpy as np
+import pandas as pd
 import pytest
 
-from margrave import InputError, StructuredSVM
+from margrave import InputError, StructuredSVM, load
 from margrave.structures import Multiclass, Taxonomy
 
 EDGES = [("all", "bird"), ("all", "cat"), ("bird", "hen"), ("bird", "owl")]
@@ -38,6 +39,17 @@ def test_a_warm_start_keeps_each_weight_with_its_node():
         assert later.joint_feature(x, y) @ w == pytest.approx(svm.problem_.joint_feature(x, y) @ svm.coef_)
 
 
+def test_a_frame_of_edges_is_read_by_its_names():
+    frame = pd.DataFrame(EDGES, columns=["Parent", "Child"])
+    assert Taxonomy(frame).loss("hen", "cat") == Taxonomy(frame[["Child", "Parent"]]).loss("hen", "cat") == 1.5
+
+
+def test_a_loaded_model_can_be_fitted_with_other_edges(tmp_path):
+    StructuredSVM(Taxonomy(EDGES)).fit(X, Y).save(tmp_path / "model.mgv")
+    svm = load(tmp_path / "model.mgv").set_params(problem__edges=[*EDGES, ("bird", "auk")], warm_start=True)
+    assert svm.fit(X, ["cat", "hen", "auk"]).problem_.labels_ == ["auk", *Y]
+
+
 @pytest.mark.parametrize(
     ("edges", "message"),
     [
@@ -45,6 +57,7 @@ def test_a_warm_start_keeps_each_weight_with_its_node():
         ([*EDGES, ("hen", "hen")], r"edges\[4\]: the taxonomy has a cycle, hen -> hen"),
         (EDGES[:3], "example 2: the class 'owl' is not in the taxonomy"),
         ([*EDGES, "ab"], r"edges\[4\]: found 'ab'; expected a pair"),
+        (iter(EDGES), "expected a list"),
         ({"bird": ["hen", "owl"]}, r"expected a list of \(parent, child\) pairs"),
     ],
 )

@@ -1,23 +1,26 @@
 """Classes in a tree, or in any graph without cycles."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Any
 
 from margrave.errors import InputError
-from margrave.features.labels import Place, as_list, distinct_labels, in_order
+from margrave.features.columns import column_names
+from margrave.features.labels import Place, as_list, distinct_labels, in_order, is_pair
 
 
 class Hierarchy:
     """Checked (parent, child) pairs. `place` says where one of them was given."""
 
     def __init__(self, edges: Any, place: Place = "edges[{}]".format) -> None:
-        if edges is None or isinstance(edges, str | Mapping):
+        if edges is None or isinstance(edges, str | Mapping | Iterator):
             raise InputError(f"the taxonomy is {edges!r:.60}; expected a list of (parent, child) pairs")
         given = list(edges) if isinstance(edges, Set) else as_list(edges, "edges")
+        if [name.lower() for name in column_names(edges) or []] == ["child", "parent"]:
+            given = [edge[::-1] for edge in given]
         for index, edge in enumerate(given):
-            if isinstance(edge, str) or not hasattr(edge, "__len__") or len(edge) != 2:
+            if not is_pair(edge):
                 raise InputError(f"{place(index)}: found {edge!r:.60}; expected a pair, (parent, child)")
         ends = [node for edge in given for node in edge]
         self.nodes = in_order(distinct_labels(ends, lambda index: place(index // 2)))

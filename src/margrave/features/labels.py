@@ -23,6 +23,11 @@ def as_list(items: Any, name: str) -> list[Any]:
     return list(items)
 
 
+def is_pair(item: Any) -> bool:
+    """Whether something holds two items in a known order, and is not a string of two characters."""
+    return hasattr(item, "__len__") and not isinstance(item, str | Mapping | Set) and len(item) == 2
+
+
 def distinct_labels(labels: list[Any], place: Place) -> list[Any]:
     """The different labels, in order of first use."""
     try:

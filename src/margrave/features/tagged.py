@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from margrave.errors import InputError
-from margrave.features.labels import as_list
+from margrave.features.labels import as_list, is_pair
 from margrave.features.matrices import lay_out
 from margrave.features.sequences import as_sequences
 from margrave.features.vocabulary import Vocabulary
@@ -19,8 +19,7 @@ def as_sentence(x: Any) -> Sentence:
         raise InputError(f"found the string {x!r:.60}; expected a list of (word, tag)")
     tokens = as_list(x, "the sentence")
     for token in tokens:
-        pair = not isinstance(token, str) and hasattr(token, "__len__") and len(token) == 2
-        if not (pair and all(isinstance(field, str) and field for field in token)):
+        if not (is_pair(token) and all(isinstance(field, str) and field for field in token)):
             raise InputError(f"found {token!r:.60}; expected a word and its tag, as two strings")
     return [(str(word), str(tag)) for word, tag in tokens]
 

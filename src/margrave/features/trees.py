@@ -17,7 +17,7 @@ _SPACE = re.compile(r"\s", re.ASCII)
 _CATEGORY = re.compile(r"-.*|.[^-=]*|")
 _COMMENTS = ("#", "*x*")
 _WRAPPERS = ("", "ROOT", "TOP")
-_TRACE = "-NONE-"
+TRACE = "-NONE-"
 
 Bracket = tuple[str, int, int]
 """A label, and the words that it spans as a slice."""
@@ -115,7 +115,7 @@ def _close(closed: _Open, tokens: Sentence, number: int, fail: Fail) -> str | No
         return _CATEGORY.findall("".join(closed.texts))[0]
     if len(closed.texts) < 2:
         raise fail(number, f"found ({''.join(closed.texts):.40}); expected a tag and a word, or a label and brackets")
-    if closed.texts[0] != _TRACE:
+    if closed.texts[0] != TRACE:
         tokens.append((closed.texts[1], closed.texts[0]))
     return None
 

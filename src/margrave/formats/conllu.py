@@ -11,7 +11,7 @@ from margrave.errors import InputError
 from margrave.formats.tokens import Row, TokenFormat
 
 COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
-ID, FORM, UPOS, HEAD, DEPREL, MISC = 0, 1, 3, 6, 7, 9
+ID, FORM, UPOS, XPOS, HEAD, DEPREL, MISC = 0, 1, 3, 4, 6, 7, 9
 
 _MAY_BE_EMPTY = {"LEMMA", "FEATS", "MISC"}
 _NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from margrave.errors import InputError
 from margrave.formats.text import Text
 
-_STANDARD = str.maketrans(string.ascii_lowercase + ".", string.ascii_uppercase + "-")
-_NO_GAPS = str.maketrans("", "", "-.")
+_STANDARD = str.maketrans(string.ascii_lowercase + ".~", string.ascii_uppercase + "--")
+_NO_GAPS = str.maketrans("", "", "-.~")
 
 
 class Record(NamedTuple):

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from margrave.errors import InputError
 from margrave.features.tagged import Sentence
 from margrave.features.trees import read_trees
 from margrave.formats.conll import Conll, count_columns
-from margrave.formats.conllu import ConlluArcs, is_conllu
+from margrave.formats.conllu import FORM, UPOS, XPOS, Conllu, is_conllu
 from margrave.formats.text import Text
 from margrave.formats.tokens import TokenFormat
 
@@ -20,15 +21,16 @@ _LEAF = re.compile(r"\([ \t]*+[^ \t()]++[ \t]++[^ \t()]++[ \t]*+\)")
 def recognise_sentences(text: Text) -> str:
     """The format that the first lines are in."""
     lines = [line.strip(" \t") for _, line in text.sample]
-    if 2 * sum(all("/" in field[1:] for field in _FIELD.findall(line)) for line in lines) > len(lines):
+    fields = [field for line in lines for field in _FIELD.findall(line)]
+    if 2 * sum("/" in field[1:] for field in fields) > len(fields):
         return "tagged"
     if any(map(_LEAF.search, lines)):
         return "brackets"
     return "conllu" if 2 * sum(map(is_conllu, lines)) > len(lines) else "conll"
 
 
-def read_sentences(text: Text, format: str) -> Iterator[tuple[int, Sentence]]:
-    """Each sentence, with its first line."""
+def read_sentences(text: Text, format: str, tags: set[str]) -> Iterator[tuple[int, Sentence]]:
+    """Each sentence, with its first line. In CoNLL-U a word's tag is its XPOS if that is among `tags`, or its UPOS."""
     if not text.sample:
         raise InputError(f"{text.name} has no examples")
     if format == "brackets":
@@ -37,11 +39,12 @@ def read_sentences(text: Text, format: str) -> Iterator[tuple[int, Sentence]]:
         rows = ((number, _FIELD.findall(line)) for number, line in text.lines if not line.startswith("# "))
         return ((number, [_word_and_tag(text, number, field) for field in row]) for number, row in rows if row)
     if format == "conllu":
-        return _from_columns(text, ConlluArcs())
+        sentences = _from_columns(text, Conllu([FORM, UPOS, XPOS], UPOS))
+        return ((number, [(word, own if own in tags else tag) for word, tag, own in x]) for number, x in sentences)
     width, line = count_columns(text)
     if width < 2:
         raise text.error(line, "1 column; expected a word and its tag")
-    return _from_columns(text, Conll(width, None, False))
+    return ((number, [token[:2] for token in x]) for number, x in _from_columns(text, Conll(width, None, False)))
 
 
 def _word_and_tag(text: Text, number: int, field: str) -> tuple[str, str]:
@@ -51,8 +54,7 @@ def _word_and_tag(text: Text, number: int, field: str) -> tuple[str, str]:
     return word, tag
 
 
-def _from_columns(text: Text, format: TokenFormat) -> Iterator[tuple[int, Sentence]]:
+def _from_columns(text: Text, format: TokenFormat) -> Iterator[tuple[int, list[Any]]]:
     for passage in text.passages(format.separates):
         tagged = format.read(passage, [])
-        for line, tokens in zip(tagged.first_lines().lines.tolist(), tagged.X, strict=True):
-            yield line, [token[:2] for token in tokens]
+        yield from zip(tagged.first_lines().lines.tolist(), tagged.X, strict=True)

@@ -60,6 +60,9 @@ class Taxonomy(Flat):
             raise InputError("a fitted Taxonomy keeps its edges; set them on the estimator's problem, and fit again")
         return super().set_params(**params)
 
+    def __sklearn_clone__(self) -> Self:
+        return type(self)(**self.get_params())
+
     def fitted(self, inputs: Matrix, Y: list[Any], previous: Self | None) -> Self:
         fitted = super().fitted(inputs, Y, previous)
         fitted.edges = fitted._known.edges

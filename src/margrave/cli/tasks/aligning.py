@@ -31,6 +31,8 @@ class AlignmentTask(Task):
                     f"{len(first.written):,}; the two rows of an alignment have equal lengths, with - or . for gaps",
                 )
         inputs, Y = listed(text, _sequences(pairs)), [(first.row(), second.row()) for first, second in pairs]
+        if len(Y) > 1 and not any("-" in row for y in Y for row in y):
+            warnings.warn(f"{text.name} has no gap at all; aligned FASTA marks one with -", stacklevel=1)
         letters = "".join(sorted({letter for pair in inputs for letter in "".join(pair)}))
         return Data(inputs, Y, {"format": "fasta"}, f"Read {text.name}: {len(Y):,} pairs, of the letters {letters:.80}")
 
@@ -39,8 +41,6 @@ class AlignmentTask(Task):
         text = _open(path, reading)
         for pairs in in_batches(read_pairs(text)):
             inputs = listed(text, _sequences(pairs))
-            if not any(letter in pair[0] for pair in inputs for letter in map(str, self.problem.alphabet_)):
-                warnings.warn(f"{text.name} has no letter that the model knows, in capitals", stacklevel=1)
             for records, rows in zip(pairs, self.problem.predict(inputs, model.weights), strict=True):
                 yield [line for record, row in zip(records, rows, strict=True) for line in record.with_gaps_of(row)]
 

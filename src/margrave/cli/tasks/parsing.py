@@ -35,7 +35,8 @@ class GrammarTask(Task):
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
         writing.allow_only(for_what="the task grammar")
         text, most, flat, long = _open(path, reading, *FORMATS), self.problem.max_length, 0, 0
-        for sentences in in_batches(read_sentences(text, reading.format or recognise_sentences(text))):
+        format = reading.format or recognise_sentences(text)
+        for sentences in in_batches(read_sentences(text, format, set(self.problem.tags_))):
             inputs = self.problem.inputs(listed(text, sentences))
             trees = self.problem.predict(inputs, model.weights)
             flat += sum(map(is_flat, trees))

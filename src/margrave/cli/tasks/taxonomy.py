@@ -37,6 +37,8 @@ class TaxonomyTask(RowTask):
         labels, hierarchy = table.required_labels(), Hierarchy(self.problem.edges)
         for row, label in enumerate(labels):
             if label not in hierarchy:
-                advice = "; if the taxonomy has names for these numbers, give --class-names" * isinstance(label, int)
-                raise table.error(row, f"the class {label!r:.60} is not in the taxonomy{advice}")
+                advice = "; to join numbers to its names, give --class-names with a number and a name on each line"
+                raise table.error(
+                    row, f"the class {label!r:.60} is not in the taxonomy{advice * isinstance(label, int)}"
+                )
         return labels

@@ -5,7 +5,7 @@ from typing import Any
 
 from margrave.decoders.gotoh import FIRST_ALONE, PAIR, SECOND_ALONE
 from margrave.errors import InputError
-from margrave.features.labels import as_list, distinct_labels
+from margrave.features.labels import as_list, distinct_labels, is_pair
 
 Letters = str | list[Any]
 Column = tuple[int, int, int]
@@ -14,13 +14,19 @@ Column = tuple[int, int, int]
 
 def as_two(given: Any, what: str) -> tuple[Letters, Letters]:
     """Check a pair of sequences or of rows."""
-    if isinstance(given, str) or not hasattr(given, "__len__") or len(given) != 2:
+    if not is_pair(given):
         raise InputError(f"found {given!r:.60}; expected two {what}, each a string or a list")
-    first, second = (str(each) if isinstance(each, str) else as_list(each, f"one of the {what}") for each in given)
-    for letters in (first, second):
-        if isinstance(letters, list):
-            distinct_labels(letters, lambda index: f"position {index}")
+    first, second = (_as_letters(each, f"one of the {what}") for each in given)
     return first, second
+
+
+def _as_letters(given: Any, what: str) -> Letters:
+    # Biopython's Seq and SeqRecord have this method, and write a gap as a string does.
+    if isinstance(given, str) or hasattr(given, "reverse_complement"):
+        return str(getattr(given, "seq", given))
+    letters = as_list(given, what)
+    distinct_labels(letters, lambda index: f"position {index}")
+    return letters
 
 
 def gap_of(letters: Letters) -> str | None:

@@ -18,7 +18,7 @@ from margrave.features.listed import Listed
 from margrave.structures.alignment import rows
 from margrave.structures.alignment.cuts import ABSENT, AlignmentData, Pairs, Places
 from margrave.structures.base import Table
-from margrave.structures.pieced.structure import Block, Pieced, check_count, check_switches
+from margrave.structures.pieced.structure import Block, Pieced, check_count, check_switches, doubt_unknown
 
 MAX_CELLS = 2**25
 _GAPS = ["open", "extend", "end_open", "end_extend"]
@@ -27,9 +27,9 @@ _GAPS = ["open", "extend", "end_open", "end_extend"]
 class Alignment(Pieced):
     """The global alignment of two sequences, with affine gaps and scores of their own for gaps at the ends.
 
-    An input is two sequences, each a string or a list of any hashable letters. An output is two rows of equal
-    length, in which a gap is "-" in a string and None in a list. The loss counts the pairs of letters in the true
-    alignment that are missed.
+    An input is two sequences, each a string, one of Biopython's, or a list of any hashable letters. An output is
+    two rows of equal length, in which a gap is "-" in a string and None in a list. The loss counts the pairs of
+    letters in the true alignment that are missed.
 
     The weights are, in order: a (letters, letters) matrix, used on and above its diagonal; the first and each
     later column of a gap, and of a gap at an end; a pair of identical letters; any pair, with `intercept`; the
@@ -80,6 +80,8 @@ class Alignment(Pieced):
         letters = list(set(chain.from_iterable(chain(*inputs, fitted.prior or []))))
         if not any(map(rows.paired, Y)):
             raise InputError("no alignment pairs two letters, so there is nothing to learn")
+        if fitted.prior:
+            doubt_unknown(chain(*chain(*inputs)), set(chain(*fitted.prior)), "letters", "the prior")
         known = previous.alphabet_ if previous else []
         fitted._adopt(list(dict.fromkeys(known + in_order(distinct_labels(letters, str)))), None)
         return fitted
@@ -136,6 +138,9 @@ class Alignment(Pieced):
 
     def _truth(self, x: Any, y: Any) -> Any:
         return rows.check_rows(x, y)
+
+    def _doubt(self, inputs: Listed) -> None:
+        doubt_unknown(chain(*chain(*inputs)), self.alphabet_, "letters")
 
     def _decompose(self, inputs: Listed) -> AlignmentData:
         inputs.each(_check_lengths)

@@ -15,7 +15,7 @@ from margrave.structures.base import Table, count_confusions
 from margrave.structures.dependency import features
 from margrave.structures.dependency.cuts import ROLES, DependencyData, Sentences, arc_piece, split_arc
 from margrave.structures.dependency.heads import as_arcs, lifted
-from margrave.structures.pieced.structure import Block, Pieced, check_count, check_switches
+from margrave.structures.pieced.structure import Block, Pieced, check_count, check_switches, doubt_unknown
 
 MAX_WORDS = 2000
 
@@ -38,6 +38,7 @@ class Dependency(Pieced):
     Attributes
     ----------
     labels_ : the relations, in the order of the columns.
+    tags_ : the tags seen in training.
 
     Examples
     --------
@@ -48,6 +49,7 @@ class Dependency(Pieced):
     """
 
     labels_: list[Any]
+    tags_: list[str]
     _contexts: Contexts
     _templates: list[list[str]]
     _bits: int
@@ -75,10 +77,9 @@ class Dependency(Pieced):
         ]
         if self.hash_bits is not None:
             check_count(self, "hash_bits", 3, 27)
-        usual = previous._bits if previous else min(max((32 * len(arcs)).bit_length(), 12), 22)
-        fitted._bits = int(self.hash_bits or usual)
-        if previous and fitted._bits != previous._bits:
-            raise InputError(f"the model being continued has hash_bits={previous._bits}; keep it so")
+        usual = min(max((32 * len(arcs)).bit_length(), 12), 22)
+        fitted._bits = int(self.hash_bits or max(usual, previous._bits if previous else 0))
+        fitted.tags_ = sorted({tag for x in inputs for _, tag in x}.union(previous.tags_ if previous else []))
         fitted._templates = previous._templates if previous else [features.ARC_TEMPLATES, features.RELATION_TEMPLATES]
         known = previous._contexts if previous else None
         fitted._contexts = Contexts.fitted(features.WORD_TEMPLATE, _rooted(inputs), known)
@@ -108,13 +109,14 @@ class Dependency(Pieced):
 
     def state(self) -> dict[str, Any]:
         state = {"labels": self.labels_, "relations": self._relations, "contexts": self._contexts.state()}
-        return state | {"templates": self._templates, "bits": self._bits}
+        return state | {"templates": self._templates, "bits": self._bits, "tags": self.tags_}
 
     def restore(self, state: dict[str, Any], size: int) -> None:
         (arcs, relations), self._bits = state["templates"], int(state["bits"])
         if not (3 <= self._bits <= 27 and features.parse_templates(arcs + relations).size):
             raise ValueError("there is no such hash")
         self._templates, self._contexts = [arcs, relations], Contexts.restore(state["contexts"])
+        self.tags_ = list(map(str, state["tags"]))
         self._adopt(state["relations"], state["labels"], size)
 
     def _adopt(self, relations: list[list[Any]], known: list[Any], size: int | None) -> None:
@@ -127,7 +129,8 @@ class Dependency(Pieced):
         for mask, allowed in zip(self._masks, (of_root, others or of_root), strict=True):
             mask[self._labels.encode(allowed, str)] = 0.0
         roles = [(role, label) for role in ROLES for label in self.labels_]
-        slots: Block = (["weight"], range(2**self._bits + len(self.labels_)))
+        # The row's name keeps a warm start from carrying weights into a table of another size.
+        slots: Block = ([f"{self._bits} bits"], range(2**self._bits + len(self.labels_)))
         names = self._contexts.vocabulary.names
         self._lay_out({"words": (names, roles), "slots": slots}, f"{len(names):,} features and the arcs' own", size)
 
@@ -136,6 +139,9 @@ class Dependency(Pieced):
 
     def _truth(self, x: Sentence, y: Any) -> Any:
         return as_arcs(y, len(x))
+
+    def _doubt(self, inputs: Listed) -> None:
+        doubt_unknown((tag for x in inputs for _, tag in x), self.tags_, "tags")
 
     def _decompose(self, inputs: Listed) -> DependencyData:
         inputs.each(_check_length)

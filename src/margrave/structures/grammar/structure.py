@@ -14,12 +14,12 @@ from margrave.decoders.forest import NONE
 from margrave.errors import InputError
 from margrave.features.listed import Listed
 from margrave.features.tagged import Contexts, Sentence, as_sentence
-from margrave.features.trees import Tree, as_tree, escaped
+from margrave.features.trees import TRACE, Tree, as_tree, escaped
 from margrave.rows import no_rows
 from margrave.structures.base import Table
 from margrave.structures.grammar.cuts import LENGTHS, GrammarData, Sentences
 from margrave.structures.grammar.rules import RuleSet, Use, derivation
-from margrave.structures.pieced.structure import Block, Pieced, check_count, check_switches
+from margrave.structures.pieced.structure import Block, Pieced, check_count, check_switches, doubt_unknown
 
 MAX_CELLS = 2**25
 NO_PARSE = "NOPARSE"
@@ -61,6 +61,7 @@ class Grammar(Pieced):
     Attributes
     ----------
     rules_ : the rules as text, in the order of their weights.
+    tags_ : the tags that the grammar has.
 
     Examples
     --------
@@ -88,6 +89,10 @@ class Grammar(Pieced):
     @property
     def rules_(self) -> list[str]:
         return self._rules.names()
+
+    @property
+    def tags_(self) -> list[str]:
+        return sorted(symbol[1] for symbol in self._rules.symbols if symbol[0] == "tag")
 
     def loss(self, y_true: Any, y: Any) -> float:
         right, true, found = _counts(y_true, y)
@@ -191,7 +196,7 @@ class Grammar(Pieced):
     def _input(self, x: Any) -> Sentence:
         if isinstance(x, str) or hasattr(x, "pformat"):
             return as_tree(x).tokens
-        sentence = [(escaped(word), escaped(tag)) for word, tag in as_sentence(x)]
+        sentence = [(escaped(word), escaped(tag)) for word, tag in as_sentence(x) if tag != TRACE]
         if not sentence:
             raise InputError("the sentence has no word, and so no tree")
         return sentence
@@ -202,6 +207,9 @@ class Grammar(Pieced):
         if words != own:
             raise InputError(f"the tree's words {' '.join(own)!r:.60} are not the sentence's, {' '.join(words)!r:.60}")
         return str(tree)
+
+    def _doubt(self, inputs: Listed) -> None:
+        doubt_unknown((tag for x in inputs for _, tag in x), self.tags_, "tags")
 
     def _decompose(self, inputs: Listed) -> GrammarData:
         self._check_parameters()

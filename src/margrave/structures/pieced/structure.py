@@ -1,8 +1,10 @@
 """The methods of a structure that follow from its pieces."""
 
 import math
+import warnings
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -48,6 +50,10 @@ class Pieced(Structure):
     def _output(self, x: Any, pieces: Ints | None) -> Any:
         """The inverse of `_pieces`. None stands for no output at all."""
 
+    @abstractmethod
+    def _doubt(self, inputs: Listed) -> None:
+        """Warn of inputs for prediction that are unlike those of training."""
+
     def _is_f1(self) -> bool:
         return False
 
@@ -91,6 +97,7 @@ class Pieced(Structure):
 
     def predict(self, inputs: Listed, w: Floats) -> list[Any]:
         data, w = self._fitted_data(inputs), self._check_weights(w)
+        self._doubt(inputs)
         batches = (np.arange(start, min(start + _BATCH, len(inputs))) for start in range(0, len(inputs), _BATCH))
         return inputs.each(self._output, (pieces for batch in batches for pieces in data.best_pieces(batch, w)))
 
@@ -157,6 +164,17 @@ def _common(new: Sequence[Any], old: Sequence[Any]) -> tuple[Ints, Ints]:
     places = {name: place for place, name in enumerate(old)}
     pairs = np.array([(place, places[name]) for place, name in enumerate(new) if name in places], np.int64)
     return pairs.reshape(-1, 2)[:, 0], pairs.reshape(-1, 2)[:, 1]
+
+
+def doubt_unknown(given: Iterable[Any], known: Collection[Any], what: str, knower: str = "the model") -> None:
+    """Warn if most tags or letters are unknown, as when they come from another tag set or are in another case."""
+    counts, known = Counter(given), set(known)
+    unknown = Counter({item: count for item, count in counts.items() if item not in known})
+    if 2 * unknown.total() > counts.total():
+        commonest, sample = unknown.most_common(1)[0][0], ", ".join(sorted(map(repr, known)))
+        warnings.warn(
+            f"{knower} lacks most of the {what}, such as {commonest!r:.40}; it has {sample:.160}", stacklevel=1
+        )
 
 
 def check_switches(structure: Structure, *names: str) -> None:
