@@ -66,6 +66,12 @@ def test_a_warm_start_keeps_each_weight_with_its_rule_and_feature():
         assert later.joint_feature(tree, tree) @ w == pytest.approx(svm.problem_.joint_feature(tree, tree) @ svm.coef_)
 
 
+def test_trees_with_no_phrase_are_scored_as_right():
+    svm = fit(["(n a)"])
+    assert svm.score(["(n b)"], ["(n b)"]) == svm.evaluate(["(n b)"], ["(n b)"])["f1"] == 1
+    assert svm.problem_.weight_tables(svm.coef_)["features"].values.size == 0
+
+
 def test_a_deep_tree_meets_no_limit_of_recursion():
     tree = "(A (t x) " * 1500 + "(t x)" + ")" * 1500
     assert Grammar().loss(tree, tree.replace("A", "B", 1)) == 2

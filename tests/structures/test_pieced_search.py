@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from margrave import StructuredSVM
+from margrave import InputError, StructuredSVM
 from margrave.decoders import arborescence, violation
 from margrave.decoders.forest import make_forest
 from margrave.structures import Alignment, Dependency, Grammar
@@ -56,14 +56,18 @@ def enumerated(name):
     return fitted, X, Y, table
 
 
-def searches(name, rescaling):
-    """The value found, the bound claimed and the truth, under many weights that partly favour the true outputs."""
-    fitted, X, Y, table = enumerated(name)
-    oracle, random = fitted.oracle(*fitted.pairs(X, Y), rescaling), np.random.default_rng(1)
-    towards = sum(table.cuts(example, "margin")[0].mean(axis=0) for example in range(len(X)))
-    results = []
+def trial_weights(table):
+    """Of many sizes, and partly in favour of the true outputs."""
+    random, towards = np.random.default_rng(1), sum(difference.mean(axis=0) for difference in table.differences)
     for _ in range(300):
-        w = 10 ** random.uniform(-2.5, 0) * (random.normal(size=oracle.size) + random.uniform(0, 2) * towards)
+        yield 10 ** random.uniform(-2.5, 0) * (random.normal(size=table.size) + random.uniform(0, 2) * towards)
+
+
+def searches(name, rescaling):
+    """The value found, the bound claimed and the truth, for each example and trial."""
+    fitted, X, Y, table = enumerated(name)
+    oracle, results = fitted.oracle(*fitted.pairs(X, Y), rescaling), []
+    for w in trial_weights(table):
         cuts = oracle.cuts(np.arange(len(X)), w)
         results.append([cuts.values, cuts.bounds, table.bounds(w, rescaling)])
     return np.hstack(results)
@@ -97,3 +101,36 @@ def test_a_fit_with_a_bounded_search_reports_a_true_gap(monkeypatch):
     assert (report.stop_reason, report.certified) == ("stalled", False)
     assert_brackets(report, table.solve(0.002, "slack")[0])
     assert report.primal >= table.primal(svm.coef_, 0.002, "slack")
+
+
+def test_a_plain_method_never_passes_off_an_inexact_answer(monkeypatch):
+    monkeypatch.setattr(arborescence, "MAX_BRANCHES", 1)
+    (fitted, X, Y, table), refused = enumerated("crossing"), 0
+    for w in trial_weights(table):
+        try:
+            y = fitted.slack_argmax(X[1], Y[1], w)
+        except InputError:
+            refused += 1
+            continue
+        margin = (fitted.joint_feature(X[1], Y[1]) - fitted.joint_feature(X[1], y)) @ w
+        assert fitted.loss(Y[1], y) * (1 - margin) == pytest.approx(table.bounds(w, "slack")[1])
+    assert 0 < refused < 300
+
+
+@pytest.mark.parametrize("weight", [-1e308, np.nan])
+def test_weights_whose_sums_overflow_are_refused(weight):
+    fitted, X, _, table = enumerated("alignment")
+    with pytest.raises(InputError, match="weights within"):
+        fitted.argmax(X[0], np.full(table.size, weight))
+
+
+def test_the_f1_of_long_sentences_is_certified_at_small_weights():
+    random = np.random.default_rng(0)
+
+    def tree(words):
+        split = random.integers(1, max(words, 2))
+        return "(t x)" if words == 1 else f"({random.choice(list('ABC'))} {tree(split)} {tree(words - split)})"
+
+    trees = [tree(20) for _ in range(6)]
+    svm = StructuredSVM(Grammar(loss_type="f1", span_features=False), C=1e-4, random_state=0)
+    assert svm.fit(trees, trees).report_.certified

@@ -97,6 +97,9 @@ def restart(search: Search, least: int, most: int, exhaustive: bool) -> None:
     state.target = search.forest.state.stride * (job.truths // 4)
     state.slope = 1.0 if search.aim != SLACK else 2.0 if search.f1 else 2.0 / (2.0 + job.truths)
     _set_prices(search)
+    if search.f1:
+        # Tangents of F1 alone leave the ceilings of small losses far too high, so the first plane is level.
+        search.forest.state.miss_price = search.forest.state.extra_price = 0.0
     search.forest.state.threshold = np.inf
 
 

@@ -19,8 +19,8 @@ def verdict(reason: StopReason, gap: float, tol: float, doubt: str | None) -> st
         "time_limit": f"stopped at the time limit with {reached}. {_ADVICE.format('the time limit')}",
         "stalled": (
             f"no violated cut can be found, but the oracle's upper bound leaves {reached}. The weights may be "
-            "near the optimum or far from it. Add an exact search (outputs, slack_argmax or argmax_per_loss), or "
-            "use margin rescaling."
+            "near the optimum or far from it. Use margin rescaling with a loss that counts parts, or shorter examples; "
+            "or give a problem of your own an exact search (outputs, slack_argmax or argmax_per_loss)."
         ),
         "interrupted": (
             "interrupted before the gap was measured; the latest weights are kept."

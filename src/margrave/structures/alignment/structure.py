@@ -1,7 +1,6 @@
 """`Alignment`."""
 
 import copy
-import math
 from collections import defaultdict
 from itertools import chain, count, product
 from numbers import Real
@@ -18,7 +17,7 @@ from margrave.features.listed import Listed
 from margrave.structures.alignment import rows
 from margrave.structures.alignment.cuts import ABSENT, AlignmentData, Pairs, Places
 from margrave.structures.base import Table
-from margrave.structures.pieced.structure import Block, Pieced, check_count, check_switches, doubt_unknown
+from margrave.structures.pieced.structure import MAX_WEIGHT, Block, Pieced, check_count, check_switches, doubt_unknown
 
 MAX_CELLS = 2**25
 _GAPS = ["open", "extend", "end_open", "end_extend"]
@@ -186,6 +185,10 @@ def _mean_share(wholes: list[Any], others: list[Any], weights: Floats) -> float:
     return float(np.average([len(whole & other) / len(whole) if whole else 1.0 for whole, other in pairs], 0, weights))
 
 
+def _is_score(value: Any) -> bool:
+    return isinstance(value, Real) and abs(float(value)) <= MAX_WEIGHT
+
+
 def _as_prior(prior: Any) -> dict[tuple[Any, Any], float] | None:
     if prior is None:
         return None
@@ -193,7 +196,7 @@ def _as_prior(prior: Any) -> dict[tuple[Any, Any], float] | None:
         raise InputError(f"prior is {prior!r:.60}; expected a dict from pairs of letters to scores")
     scores = {}
     for pair, value in prior.items():
-        if not (isinstance(pair, tuple) and len(pair) == 2 and isinstance(value, Real) and math.isfinite(value)):
+        if not (isinstance(pair, tuple) and len(pair) == 2 and _is_score(value)):
             raise InputError(f"prior maps {pair!r:.40} to {value!r:.40}; expected a pair of letters and a number")
         scores[pair] = float(value)
         if scores.get(pair[::-1], value) != value:

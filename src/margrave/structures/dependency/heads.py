@@ -40,25 +40,31 @@ def _check_cycles(heads: list[int]) -> None:
 
 
 def lifted(arcs: list[tuple[int, Any]]) -> list[tuple[int, Any]]:
-    """A projective tree: the shortest arc that passes over a word which is not below its head is moved up to that
-    head's own head, until there is none (Nivre and Nilsson 2005)."""
+    """A projective tree. An arc that passes over a word which is not below its head is moved up to that head's own
+    head, as often as it takes, and short arcs first (after Nivre and Nilsson 2005)."""
     heads = [0, *(head for head, _ in arcs)]
-    while crossing := _crossing(heads):
-        word = min(crossing, key=lambda word: abs(heads[word] - word))
-        heads[word] = heads[heads[word]]
+    below = _descendants(heads)
+
+    def crosses(word: int) -> bool:
+        return bool(abs((1 << word) - (1 << heads[word])) & ~below[heads[word]])
+
+    while crossing := list(filter(crosses, range(1, len(heads)))):
+        for word in sorted(crossing, key=lambda word: abs(heads[word] - word)):
+            while crosses(word):
+                below[heads[word]] ^= below[word]
+                heads[word] = heads[heads[word]]
     return [(head, relation) for head, (_, relation) in zip(heads[1:], arcs, strict=True)]
 
 
-def _crossing(heads: list[int]) -> list[int]:
-    """The words whose arcs are not projective."""
+def _descendants(heads: list[int]) -> list[int]:
+    """For each word, itself and those below it, with bit k for word k."""
     children: list[list[int]] = [[] for _ in heads]
     for word, head in enumerate(heads[1:], 1):
         children[head].append(word)
     order = [0]
     for word in order:
         order += children[word]
-    # Bit k of `below` is word k.
     below = [1 << word for word in range(len(heads))]
     for word in order[:0:-1]:
         below[heads[word]] |= below[word]
-    return [word for word in order[1:] if abs((1 << word) - (1 << heads[word])) & ~below[heads[word]]]
+    return below

@@ -70,7 +70,6 @@ class Dependency(Pieced):
         arcs, fitted = [arc for y in Y for arc in y], copy.copy(self)
         if not arcs:
             raise InputError("every sentence is empty")
-        inputs.each(_check_length)
         relations = [
             distinct_labels([*known, *(relation for head, relation in arcs if bool(head) == inner)], str)
             for inner, known in enumerate(previous._relations if previous else [[], []])
@@ -135,7 +134,10 @@ class Dependency(Pieced):
         self._lay_out({"words": (names, roles), "slots": slots}, f"{len(names):,} features and the arcs' own", size)
 
     def _input(self, x: Any) -> Sentence:
-        return as_sentence(x)
+        sentence = as_sentence(x)
+        if len(sentence) > MAX_WORDS:
+            raise InputError(f"{len(sentence):,} words is past the limit of {MAX_WORDS:,} for one sentence; split it")
+        return sentence
 
     def _truth(self, x: Sentence, y: Any) -> Any:
         return as_arcs(y, len(x))
@@ -144,7 +146,6 @@ class Dependency(Pieced):
         doubt_unknown((tag for x in inputs for _, tag in x), self.tags_, "tags")
 
     def _decompose(self, inputs: Listed) -> DependencyData:
-        inputs.each(_check_length)
         rooted, (arcs, relations) = _rooted(inputs), self._templates
         words = features.make_words(rooted, arcs, relations, self._bits)
         rows = self._contexts.rows(rooted, len(ROLES) * len(self.labels_))
@@ -173,8 +174,3 @@ class Dependency(Pieced):
 
 def _rooted(inputs: Listed) -> list[Sentence]:
     return [[features.ROOT, *x] for x in inputs]
-
-
-def _check_length(x: Sentence) -> None:
-    if len(x) > MAX_WORDS:
-        raise InputError(f"{len(x):,} words is past the limit of {MAX_WORDS:,} for one sentence; split it")

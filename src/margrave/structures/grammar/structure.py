@@ -124,13 +124,11 @@ class Grammar(Pieced):
         return super().losses(Y, predictions) * self._taken(Y)
 
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
-        right, true, found = (sample_weight * self._taken(Y)) @ np.array(list(map(_counts, Y, predictions)))
-        return float(2 * right / (true + found or 1))
+        right, true, found = (sample_weight * self._some_taken(Y)) @ np.array(list(map(_counts, Y, predictions)))
+        return float(2 * right / (true + found)) if true + found else 1.0
 
     def evaluation(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
-        taken = self._taken(Y)
-        if not any(taken):
-            raise InputError(f"every sentence is longer than the maximum length, {self.max_length}")
+        taken = self._some_taken(Y)
         results = super().evaluation(list(compress(Y, taken)), list(compress(predictions, taken)))
         return results | {"left_out": taken.count(False)}
 
@@ -138,9 +136,9 @@ class Grammar(Pieced):
         counts = np.array(list(map(_counts, Y, predictions)))
         right, true, found = counts.sum(axis=0).tolist()
         return {
-            "precision": right / (found or 1),
-            "recall": right / (true or 1),
-            "f1": 2 * right / (true + found or 1),
+            "precision": right / found if found else float(not true),
+            "recall": right / true if true else float(not found),
+            "f1": 2 * right / (true + found) if true + found else 1.0,
             "exact_match": float(np.mean(counts.min(axis=1) == counts.max(axis=1))),
             "unparsed": sum(map(is_flat, predictions)),
         }
@@ -151,7 +149,8 @@ class Grammar(Pieced):
         if self._contexts:
             names = [f"{role}: {name}" for name in self._contexts.vocabulary.names for role in _ROLES]
             names += (f"length from {least}" for least in LENGTHS)
-            values = np.vstack([tables["words"].values.reshape(-1, len(self._rules.columns)), tables["lengths"].values])
+            shape = len(names), len(self._rules.columns)
+            values = np.append(tables["words"].values, tables["lengths"].values).reshape(shape)
             shown["features"] = Table(names, labels, values[:, : len(labels)])
         return shown
 
@@ -189,6 +188,12 @@ class Grammar(Pieced):
 
     def _taken(self, Y: list[Any]) -> list[bool]:
         return [self._takes(as_tree(y).tokens) for y in Y]
+
+    def _some_taken(self, Y: list[Any]) -> list[bool]:
+        taken = self._taken(Y)
+        if not any(taken):
+            raise InputError(f"every sentence is longer than the maximum length, {self.max_length}")
+        return taken
 
     def _derivation(self, x: Sentence, tree: Tree) -> list[Use]:
         return list(derivation([tag for _, tag in x], tree.brackets, int(self.siblings)))

@@ -12,12 +12,15 @@ from scipy import sparse
 
 from margrave.arrays import Floats, Ints
 from margrave.cuts import Rescaling
-from margrave.decoders.violation import MARGIN, SLACK
+from margrave.decoders.violation import MARGIN, SLACK, settled
 from margrave.errors import InputError
 from margrave.features.listed import Listed
 from margrave.rows import check_size, spell_out
 from margrave.structures.base import Structure, Table
 from margrave.structures.pieced.cuts import Decomposition, PieceOracle, found_pieces, piece_sets
+
+MAX_WEIGHT = 1e100
+"""Below this no sum of scores overflows, which would lead a decoder out of its chart."""
 
 _BATCH = 256
 
@@ -146,13 +149,16 @@ class Pieced(Structure):
     def _check_weights(self, w: Any) -> Floats:
         self._check_fitted()
         w = np.require(w, np.float64, ["C", "W"])
-        if w.shape != (self._size(),) or not np.isfinite(w).all():
-            raise InputError(f"w must be {self._size()} finite weights; it has shape {w.shape}")
+        if w.shape != (self._size(),) or not -MAX_WEIGHT <= w.min() <= w.max() <= MAX_WEIGHT:
+            raise InputError(f"w must be {self._size()} weights within ±{MAX_WEIGHT:g}; it has shape {w.shape}")
         return w
 
     def _most_violating(self, x: Any, y_true: Any, w: Floats, rescaling: Rescaling) -> Any:
         inputs, Y = self.pairs([x], [y_true])
         _, search = self.oracle(inputs, Y, rescaling).search(np.zeros(1, np.int64), self._check_weights(w))
+        # A caller takes the answer for the maximiser, and could build a false certificate on any other.
+        if not settled(search):
+            raise InputError("the example is too long for an exact search; StructuredSVM can train on its bound")
         (pieces,) = found_pieces(search)
         return self.targets(Y)[0] if pieces is None else self._output(inputs.items[0], pieces)
 
