@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
-from io import StringIO
+from io import BytesIO, TextIOWrapper
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -55,9 +55,9 @@ def command(*arguments: Any) -> Result:
     """What a margrave command prints with --json, run in this process."""
     from margrave.cli import main
 
-    with redirect_stdout(StringIO()) as output:
+    with redirect_stdout(TextIOWrapper(BytesIO(), write_through=True)) as output:
         main([*map(str, arguments), "--json"], standalone_mode=False)
-    return json.loads(output.getvalue())
+    return json.loads(output.buffer.getvalue())
 
 
 def train_and_evaluate(task: str, train: Path, test: Path, model: Path, options: str) -> Result:

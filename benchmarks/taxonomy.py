@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness import Result, measure, print_table, timed
 
-CS = [0.03, 0.1, 0.3, 1, 3]
+CS = [0.03, 0.1, 0.3, 1, 3, 10]
 DRAWS = 10
 METHODS = ["Multiclass, margin", "Taxonomy, margin", "Taxonomy, slack"]
 
