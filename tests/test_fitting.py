@@ -1,5 +1,6 @@
 """Warm starts, continued training and checkpoints."""
 
+import gc
 from itertools import count, product
 from threading import Lock
 
@@ -222,3 +223,15 @@ def test_a_checkpoint_never_replaces_another_kind_of_file(resume, tmp_path):
 def test_a_checkpoint_that_cannot_be_written_is_found_before_the_data_is_read(tmp_path):
     with pytest.raises(InputError, match="folder does not exist"):
         StructuredSVM(Chain(), checkpoint=tmp_path / "no" / "checkpoint").fit(None, None)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_fit_frees_its_solver_without_the_cycle_collector(solver):
+    CASES["multiclass"].fit(solver=solver)  # Compiling makes cycles of its own.
+    gc.collect()
+    gc.disable()
+    try:
+        CASES["multiclass"].fit(solver=solver)
+        assert not [found for found in gc.get_objects() if type(found) is SOLVERS[solver]]
+    finally:
+        gc.enable()

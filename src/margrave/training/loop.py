@@ -50,6 +50,8 @@ class Training:
     ) -> None:
         self._oracle, self._objective, self._plan, self._interrupts = oracle, objective, plan, interrupts
         self._started = clock()
+        # Nothing that this holds may refer back to it, or the cuts would outlive the fit until a cycle collection.
+        self._must_stop = partial(_must_stop, interrupts, self._started + plan.time_limit)
         self._random = np.random.default_rng(plan.seed)
         snapshot = (start and start.snapshot) or cold_start(oracle.examples)
         self.solver = plan.solver(
@@ -74,6 +76,7 @@ class Training:
             reason = None
             while reason is None:
                 reason = self._train_once()
+        del self._checkpoint
         return self.report(reason)
 
     @property
@@ -204,12 +207,13 @@ class Training:
             return "stalled"
         return None
 
-    def _must_stop(self) -> bool:
-        return self._interrupts.received is not None or clock() - self._started >= self._plan.time_limit
-
     def _progress(self, passes: int) -> Progress:
         dual = self.solver.dual()
         return Progress(passes, self._primal, dual, relative_gap(self._primal, dual), clock() - self._started)
+
+
+def _must_stop(interrupts: Interrupts, deadline: float) -> bool:
+    return interrupts.received is not None or clock() >= deadline
 
 
 def _finite(objective: float) -> float:
