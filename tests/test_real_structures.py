@@ -1,0 +1,68 @@
+"""Public alignments, treebanks and a taxonomy, through the command line."""
+
+import gzip
+import json
+from collections import Counter
+
+import nltk
+import pytest
+from click.testing import CliRunner
+
+from margrave.cli import main
+
+from pieced_cases import labelled_spans
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return json.loads(result.stdout) if "--json" in arguments else result.stdout
+
+    return run
+
+
+def test_the_newsgroups_join_their_taxonomy(data, run):
+    folder = data / "20newsgroups"
+    options = ["--taxonomy", folder / "taxonomy.tsv", "--class-names", folder / "classes.txt", "-C", 0.01]
+    assert run("train", "taxonomy", folder / "train.svm.gz", *options, "-o", "model", "--json")["certified"]
+    assert run("evaluate", "model", folder / "test.svm.gz", "--json")["loss"] < 0.5
+
+
+def test_learned_scores_align_proteins_better_than_blosum62(data, run):
+    assert run("train", "alignment", data / "balibase/pairs-train.fasta.gz", "-o", "model", "--json")["certified"]
+    assert run("evaluate", "model", data / "balibase/pairs-test.fasta.gz", "--json")["pair_recall"] >= 0.72
+
+
+def without_traces(tree):
+    if tree.height() == 2:
+        return None if tree.label() == "-NONE-" else tree
+    children = list(filter(None, map(without_traces, tree)))
+    return nltk.Tree(tree.label().split("-")[0].split("=")[0], children) if children else None
+
+
+@pytest.mark.filterwarnings("default:some sentences have a flat tree")
+def test_a_grammar_parses_the_treebank_sample_and_is_scored_as_by_nltks_trees(data, run):
+    train, test = (data / f"ptb-sample/{part}.mrg.gz" for part in ("train", "test"))
+    assert run("train", "grammar", train, "-C", 0.1, "--max-length", 15, "-o", "model", "--json")["certified"]
+    true = [
+        without_traces(tree[0]) for tree in nltk.Tree.fromstring(f"({gzip.decompress(test.read_bytes()).decode()})")
+    ]
+    found = [nltk.Tree.fromstring(line)[0] for line in run("predict", "model", test).splitlines()]
+    assert [tree.pos() for tree in found] == [tree.pos() for tree in true]
+
+    short = [index for index, tree in enumerate(true) if len(tree.leaves()) <= 15]
+    a, b = (Counter((at, span) for at in short for span in labelled_spans(str(trees[at]))) for trees in (true, found))
+    results = run("evaluate", "model", test, "--json")
+    assert results["f1"] == pytest.approx(2 * (a & b).total() / (a.total() + b.total()))
+    assert results["f1"] >= 0.8
+    assert results["left_out"] == len(true) - len(short)
+
+
+def test_a_parser_learns_english_from_the_small_development_split(data, run):
+    train, test = (data / f"ud-english-ewt/en_ewt-ud-{part}.conllu.gz" for part in ("dev", "test"))
+    assert run("train", "dependency", train, "-C", 0.01, "-o", "model", "--json")["certified"]
+    assert run("evaluate", "model", test, "--json")["uas"] >= 0.8
