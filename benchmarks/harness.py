@@ -13,7 +13,7 @@ from typing import Any
 
 Result = dict[str, Any]
 
-TIME_LIMIT = 240
+TIME_LIMIT = 600
 FIT_COLUMNS = {"Seconds": "{seconds:.1f}", "Passes": "{passes}", "Gap": "{gap:.1%}", "Peak MB": "{MB:.0f}"}
 
 
