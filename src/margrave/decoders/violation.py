@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
+from margrave.arrays import Floats, Ints, run_starts
 from margrave.compiling import kernel
 from margrave.decoders.forest import Forest, Records, fill_items, make_forest, records, write_pieces
 
@@ -58,7 +58,7 @@ def make_search(
     """A search of one example for each element of the arrays."""
     jobs = records(len(truths), "gold_score loss value bound", "truths most_extras first count")
     jobs["gold_score"], jobs["truths"], jobs["most_extras"] = gold_scores, truths, most_extras
-    jobs["first"] = np.cumsum(most_pieces) - most_pieces
+    jobs["first"] = run_starts(most_pieces)
     tallies = int((truths * (most_extras + 1 if f1 else 1) + most_extras).max()) + 1
     edges = 4 * int(most_pieces.max()) + 4 + (MAX_EDGES if aim == SLACK or (aim == MARGIN and f1) else 0)
     return Search(

@@ -134,3 +134,17 @@ class Structure(Problem, ABC):
 
     def _lacks(self, what: str) -> InputError:
         return InputError(f"{type(self.problem).__name__} gives no {what}")
+
+
+def check_switches(structure: Structure, *names: str) -> None:
+    """Refuse a parameter that is not True or False."""
+    for name in names:
+        if not isinstance(getattr(structure, name), bool | np.bool):
+            raise InputError(f"{name} must be True or False, not {getattr(structure, name)!r:.60}")
+
+
+def check_count(structure: Structure, name: str, least: int, most: int) -> None:
+    """Refuse a parameter that is not a whole number in a range."""
+    value = getattr(structure, name)
+    if isinstance(value, bool) or not (isinstance(value, int | np.integer) and least <= value <= most):
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r:.60}")

@@ -12,7 +12,7 @@ from margrave.errors import InputError
 from margrave.features.labels import Labels, Place, distinct_labels, in_order
 from margrave.features.matrices import Matrix
 from margrave.rows import check_size
-from margrave.structures.base import Structure
+from margrave.structures.base import Structure, check_switches
 
 
 class Labelled(Structure):
@@ -50,8 +50,7 @@ class Labelled(Structure):
 
     def _adopt(self, labels: Any, width: int) -> None:
         name = type(self).__name__
-        if not isinstance(self.intercept, bool | np.bool):
-            raise InputError(f"intercept must be True or False, not {self.intercept!r}")
+        check_switches(self, "intercept")
         self._table = Labels(labels, self.costs)
         self.labels_, self.n_features_ = self._table.values, width
         if len(self.labels_) < 2:

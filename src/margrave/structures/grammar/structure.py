@@ -16,10 +16,10 @@ from margrave.features.listed import Listed
 from margrave.features.tagged import Contexts, Sentence, as_sentence
 from margrave.features.trees import TRACE, Tree, as_tree, escaped
 from margrave.rows import no_rows
-from margrave.structures.base import Table
+from margrave.structures.base import Table, check_count, check_switches
 from margrave.structures.grammar.cuts import LENGTHS, GrammarData, Sentences
 from margrave.structures.grammar.rules import RuleSet, Use, derivation
-from margrave.structures.pieced.structure import Block, Pieced, check_count, check_switches, doubt_unknown
+from margrave.structures.pieced.structure import Block, Pieced, doubt_unknown
 
 MAX_CELLS = 2**25
 NO_PARSE = "NOPARSE"

@@ -181,17 +181,3 @@ def doubt_unknown(given: Iterable[Any], known: Collection[Any], what: str, knowe
         warnings.warn(
             f"{knower} lacks most of the {what}, such as {commonest!r:.40}; it has {sample:.160}", stacklevel=1
         )
-
-
-def check_switches(structure: Structure, *names: str) -> None:
-    """Refuse a parameter that is not True or False."""
-    for name in names:
-        if not isinstance(getattr(structure, name), bool | np.bool):
-            raise InputError(f"{name} must be True or False, not {getattr(structure, name)!r:.60}")
-
-
-def check_count(structure: Structure, name: str, least: int, most: int) -> None:
-    """Refuse a parameter that is not a whole number in a range."""
-    value = getattr(structure, name)
-    if isinstance(value, bool) or not (isinstance(value, int | np.integer) and least <= value <= most):
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r:.60}")
