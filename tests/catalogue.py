@@ -13,9 +13,23 @@ import numpy as np
 from scipy import sparse
 
 from margrave import Constrained, Problem, StructuredSVM
-from margrave.structures import Alignment, Binary, Chain, Dependency, Grammar, Multiclass, Taxonomy
+from margrave.structures import (
+    Alignment,
+    Binary,
+    Chain,
+    Dependency,
+    Grammar,
+    Graph,
+    Matching,
+    Multiclass,
+    Multilabel,
+    Ranking,
+    Taxonomy,
+)
+from margrave.structures.ranking.structure import Swaps
 
 import pieced_cases
+import relational_cases
 import toy_problems
 from reference import Enumerated, dense
 
@@ -32,6 +46,8 @@ class Case:
     joint_feature: Callable
     loss: Callable
     outputs: Callable
+    signs: object = None
+    """Those that the structure itself imposes."""
 
     @property
     def inputs(self):
@@ -227,6 +243,72 @@ def dependency(projective):
     )
 
 
+# Several components, a star, a pair that is joined three times and both ways, and no node at all.
+FORESTS = [(4, [(2, 0), (1, 3)]), (4, [(1, 0), (1, 2), (3, 1)]), (3, [(0, 1), (1, 0), (0, 1)]), (0, []), (1, [])]
+CYCLES = [(4, [(0, 1), (2, 1), (2, 0), (3, 2), (3, 0)]), (3, [(0, 1), (1, 2)]), (3, [(0, 1), (1, 2), (2, 0), (1, 0)])]
+
+
+def graph(shapes, labels, edge_features=True, form=np.asarray, **params):
+    random, labels = np.random.default_rng(5), NAMES[:labels]
+    truths = [np.sort(random.integers(len(labels), size=size)) for size, _ in shapes]
+    X = [
+        (form(_features(truth, random)), edges, random.random((len(edges), 2)))[: 2 + edge_features]
+        for truth, (_, edges) in zip(truths, shapes, strict=True)
+    ]
+    layout = {"directed": params.get("directed", edge_features), "intercept": params.get("intercept", True)}
+    return Case(
+        Graph(**params),
+        X,
+        [[labels[label] for label in truth] for truth in truths],
+        partial(relational_cases.graph_features, labels=labels, **layout),
+        relational_cases.wrong_nodes,
+        lambda x: map(list, product(labels, repeat=x[0].shape[0])),
+        np.array([0] * 8 + [1, -1, -1, 1] * 2) if params.get("inference") == "graph-cut" else None,
+    )
+
+
+def multilabel(form=np.asarray, **params):
+    labels, X = [*NAMES, "dog"], form(_features(np.arange(8) % 3, np.random.default_rng(6)))
+    Y = [{labels[at] for at in each} for each in ([0, 3], [1], [2, 1], [0, 3], [], [2, 1, 0], [0], [1, 2, 3, 0])]
+    fitted = _fitted(Multilabel(**params), X, Y)
+    return Case(
+        Multilabel(**params),
+        X,
+        Y,
+        lambda x, y: relational_cases.set_features(x, y, labels, fitted().pairs_, params.get("intercept", True)),
+        partial(relational_cases.set_loss, f1=params.get("loss_type") == "f1"),
+        lambda x: map(set, relational_cases.subsets(labels)),
+    )
+
+
+def ranking(measure):
+    """Three grades, two equal items, and a query that ties."""
+    Y = [[2, 0, 1, 0], [0, 1], [1, 1, 1], [0, 3, 1], [1, 0, 0, 1], [0]]
+    X = [_features(np.minimum(y, 2), np.random.default_rng(seed)) for seed, y in enumerate(Y)]
+    X[4][2] = X[4][1]
+    grades = {id(x): y for x, y in zip(X, Y, strict=True)}
+    as_swapped = partial(relational_cases.as_swapped, measure=measure, k=2)
+    return Case(
+        Ranking(loss_type=measure, k=2),
+        X,
+        Y,
+        lambda x, y: relational_cases.ranking_features(x, grades[id(x)], as_swapped(grades[id(x)], y).drops, measure),
+        lambda y_true, y: as_swapped(y_true, y).loss,
+        lambda x: [Swaps(grades[id(x)], *y[:2]) for y in relational_cases.rankings(grades[id(x)], measure, 2)],
+    )
+
+
+def matching():
+    random = np.random.default_rng(7)
+    shapes, Y = [(3, 3), (2, 4), (3, 1), (0, 2), (2, 2)], [[(0, 1), (1, 0), (2, 2)], [(1, 3)], [(2, 0)], [], []]
+    X = [random.normal(scale=0.7, size=(*shape, 3)) for shape in shapes]
+    for x, y in zip(X, Y, strict=True):
+        for link in y:
+            x[link] += [1, -0.5, 0]
+    links = relational_cases.matching_features, lambda y_true, y: len(set(y_true) ^ set(y)), relational_cases.matchings
+    return Case(Matching(), X, Y, *links)
+
+
 def own(problem):
     plain = toy_problems.Tagging()
     return Case(problem, *toy_problems.tagging_data(), plain.joint_feature, plain.loss, toy_problems.taggings)
@@ -248,6 +330,17 @@ BUILT_IN = {
     "grammar-f1-rules": grammar(loss_type="f1", span_features=False, siblings=1),
     "dependency-projective": dependency(True),
     "dependency-crossing": dependency(False),
+    "graph-forests": graph(FORESTS, 3),
+    "graph-symmetric-sparse": graph(FORESTS, 3, False, sparse.csr_array, intercept=False),
+    "graph-cut": graph(CYCLES, 2, inference="graph-cut"),
+    "graph-ilp": graph(CYCLES, 3, directed=False, inference="ilp"),
+    "multilabel-none-sparse": multilabel(sparse.csr_array, interactions="none", intercept=False),
+    "multilabel-tree-f1": multilabel(interactions="tree", loss_type="f1"),
+    "multilabel-full": multilabel(interactions="full"),
+    "ranking-pairs": ranking("pairs"),
+    "ranking-ap": ranking("ap"),
+    "ranking-ndcg": ranking("ndcg"),
+    "matching": matching(),
 }
 
 CASES = BUILT_IN | {

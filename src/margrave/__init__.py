@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from margrave.classifier import StructuredClassifier
     from margrave.errors import InputError
     from margrave.estimator import StructuredSVM, load
+    from margrave.features.graphs import grid_graph
     from margrave.features.sequences import Constrained
     from margrave.problem import Problem
     from margrave.tuning import tune
@@ -21,6 +22,7 @@ __all__ = [
     "StructuredClassifier",
     "StructuredSVM",
     "check_problem",
+    "grid_graph",
     "load",
     "tune",
 ]
@@ -33,6 +35,7 @@ _HOMES = {
     "StructuredClassifier": "classifier",
     "StructuredSVM": "estimator",
     "check_problem": "checking",
+    "grid_graph": "features.graphs",
     "load": "estimator",
     "tune": "tuning",
 }

@@ -28,7 +28,7 @@ def check_problem(problem: Problem, X: Any, Y: Any, *, random_state: int = 0) ->
     with warnings.catch_warnings():
         if structure is problem:  # A built-in's loss may not tell two outputs apart, and then they are equally right.
             warnings.filterwarnings("ignore", ".*the loss is zero between")
-        X, Y = fitted.split(inputs), fitted.targets(outputs)
+        X, Y = fitted.split(inputs, outputs), fitted.targets(outputs)
         fault = audit(fitted.problem, X, Y, range(len(Y)), _SCALES, random_state)
     if fault:
         raise InputError(fault)

@@ -80,6 +80,9 @@ class Oracle(ABC):
     heuristic: bool = False
     """Whether the doubt is one that the problem declared, rather than a fault that was found."""
 
+    remark: str = ""
+    """A sentence for the report, where the method qualifies what the primal or the optimum means."""
+
     parallel: bool = False
     """Whether `cuts` may, and gains by being, called from several threads at once."""
 

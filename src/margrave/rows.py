@@ -6,13 +6,14 @@ features × labels matrix, row r shifted by k is "the features of r, under label
 parts, so a mistake costs two numbers however many features the row has.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from margrave.arrays import Floats, Ints, runs
-from margrave.compiling import kernel
+from margrave.compiling import kernel, uncompiled
 from margrave.errors import InputError
 
 MAX_WEIGHTS = 2**28
@@ -150,16 +151,45 @@ def score_row(rows: Rows, row: int, w: Floats, scores: Floats) -> None:
             scores[k] += va * w[a + k]
 
 
-def spell_out(rows: Rows, parts: Ints, coefficients: Floats) -> tuple[Ints, Floats]:
-    """The positions and values of a sum of parts. A position may repeat."""
+def score_rows(rows: Rows, numbers: Ints, w: Floats, width: int) -> Floats:
+    """`score_row` for some of the rows, as (rows, width)."""
+    scores = np.empty((len(numbers), width))
+    _score_rows(rows, numbers, w, scores)
+    return scores
+
+
+@kernel
+def _score_rows(rows: Rows, numbers: Ints, w: Floats, scores: Floats) -> None:
+    for index, row in enumerate(numbers):
+        if scores.shape[1] == 1:
+            scores[index, 0] = dot_row(rows, row, w)
+        else:
+            score_row(rows, row, w, scores[index])
+
+
+def row_parts(rows: Ints, shifts: Ints | int) -> Ints:
+    """`row_part` of whole arrays."""
+    return uncompiled(row_part)(rows, shifts)
+
+
+def join_rows(first: Rows, second: Rows, shift: int) -> Rows:
+    """The rows of both, with those of the second moved along by `shift`."""
+    return Rows(
+        np.concatenate([first.starts[:-1], second.starts + first.starts[-1]]),
+        np.concatenate([first.positions, second.positions + np.uint32(shift)]),
+        np.concatenate([first.values, second.values]),
+    )
+
+
+def sum_parts(rows: Rows, parts: Ints, coefficients: Floats, size: int) -> Any:
+    """Σ coefficient · part, as a sparse vector."""
     row, shift = (parts >> _SHIFT_BITS) - 1, parts & ((1 << _SHIFT_BITS) - 1)
     single, starts = row < 0, rows.starts.astype(np.int64)
     counts = np.diff(starts)[row[~single]]
     entries = runs(starts[row[~single]], counts)
-    return (
-        np.concatenate([shift[single], rows.positions[entries] + np.repeat(shift[~single], counts)]),
-        np.concatenate([coefficients[single], rows.values[entries] * np.repeat(coefficients[~single], counts)]),
-    )
+    positions = np.concatenate([shift[single], rows.positions[entries] + np.repeat(shift[~single], counts)])
+    values = np.concatenate([coefficients[single], rows.values[entries] * np.repeat(coefficients[~single], counts)])
+    return sparse.coo_array((values, (positions,)), shape=(size,)).tocsr()
 
 
 @kernel

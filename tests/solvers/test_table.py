@@ -20,6 +20,8 @@ VARIANTS = ["plain", "weighted", "signs", "squared", "weighted-signs-squared"]
 def test_reaches_the_optimum_of_the_enumerated_qp(case, solver, rescaling, variant):
     weights = np.resize([2.5, 1, 0, 0.3], len(case.Y)) if "weighted" in variant else np.ones(len(case.Y))
     signs = np.resize([1.0, 1.0, 0.0, -1.0], case.enumerated.size) if "signs" in variant else None
+    if signs is not None and case.signs is not None:
+        signs = np.where(case.signs, case.signs, signs)
     squared = "squared" in variant
     params = {"C": C, "tol": TOL, "solver": solver, "rescaling": rescaling, "signs": signs, "squared_slacks": squared}
     if squared and solver == "1-slack":
@@ -28,7 +30,7 @@ def test_reaches_the_optimum_of_the_enumerated_qp(case, solver, rescaling, varia
         return
 
     svm = case.fit(weights, **params)
-    optimum, w = case.enumerated.solve(C, rescaling, weights, squared, signs)
+    optimum, w = case.enumerated.solve(C, rescaling, weights, squared, case.signs if signs is None else signs)
     report = svm.report_
     assert report.certified
     assert report.gap <= TOL

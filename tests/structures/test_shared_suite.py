@@ -17,7 +17,12 @@ each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 each_rescaling = pytest.mark.parametrize("rescaling", ["margin", "slack"])
 
 
-def trial_weights(size):
+def trial_weights(case):
+    for w in _any_weights(case.enumerated.size):
+        yield w if case.signs is None else np.where(w * case.signs < 0, -w, w)
+
+
+def _any_weights(size):
     """Zero and small integers make many outputs tie."""
     random = np.random.default_rng(0)
     yield np.zeros(size)
@@ -47,7 +52,7 @@ def test_plain_methods_match_the_definition(case):
 @each_case
 def test_decoders_match_enumeration(case):
     svm = case.fit()
-    for svm.coef_ in trial_weights(case.enumerated.size):
+    for svm.coef_ in trial_weights(case):
         w, predictions = svm.coef_, svm.predict(case.X)
         for x, y_true, predicted in zip(case.inputs, case.Y, predictions, strict=True):
             found = [predicted, svm.problem_.argmax(x, w), svm.problem_.loss_augmented_argmax(x, y_true, w)]
@@ -63,7 +68,7 @@ def test_oracle_gives_the_most_violated_cut(case, rescaling):
     structure = case.fit()._model.structure
     oracle = structure.oracle(*structure.pairs(case.X, case.Y), rescaling)
     order = np.arange(oracle.examples)[::-1].copy()
-    for w in trial_weights(oracle.size):
+    for w in trial_weights(case):
         cuts, bounds = oracle.cuts(order, w), case.enumerated.bounds(w, rescaling)[order]
         assert_allclose(cuts.bounds, bounds, atol=1e-9)
         assert_allclose(cuts.values, bounds, atol=1e-9)
@@ -82,7 +87,7 @@ def test_oracle_gives_the_most_violated_cut(case, rescaling):
 @each_rescaling
 def test_loss_of_the_prediction_is_at_most_its_bound(case, rescaling):
     svm = case.fit(rescaling=rescaling)
-    for svm.coef_ in trial_weights(case.enumerated.size):
+    for svm.coef_ in trial_weights(case):
         losses, bounds = svm.losses_and_bounds(case.X, case.Y)
         assert_allclose(losses, list(map(case.loss, case.Y, svm.predict(case.X))))
         assert_allclose(bounds, case.enumerated.bounds(svm.coef_, rescaling), atol=1e-9)

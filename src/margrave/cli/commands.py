@@ -27,7 +27,7 @@ def _choice(*names: str) -> click.Choice[str]:
 _reading = _options(
     click.option(
         "--format",
-        type=_choice("svmlight", "conll", "conllu", "crfsuite", "fasta", "brackets", "tagged"),
+        type=_choice("svmlight", "conll", "conllu", "crfsuite", "fasta", "brackets", "tagged", "arff", "npz", "links"),
         help="The format of FILE.  [default: the model's; in training, told from the first lines]",
     ),
     click.option("--encoding", default="utf-8", help="The text encoding of FILE."),
@@ -53,6 +53,7 @@ _constraints = _options(
     ),
     click.option("--max-length", type=click.IntRange(1), metavar="WORDS", help="grammar: leave out longer sentences."),
     click.option("--non-projective", is_flag=True, help="dependency: let arcs cross."),
+    click.option("--k", type=click.IntRange(1), help="ranking: the places that NDCG counts.  [default: 10]"),
 )
 
 _features = _options(
@@ -62,9 +63,30 @@ _features = _options(
     click.option("--class-names", metavar="FILE", help="taxonomy: a numeric label and its name on each line."),
     click.option("--prior", metavar="FILE", help="alignment: a known substitution matrix, as one more feature."),
     click.option("--context", type=click.IntRange(0, 20), help="alignment: letters on each side that count too."),
-    click.option("--loss", type=_choice("spans", "f1"), help="grammar: wrong spans, or 1 - F1.  [default: spans]"),
+    click.option(
+        "--loss",
+        type=_choice("spans", "f1", "hamming", "pairs", "ap", "ndcg"),
+        help="grammar: spans or f1; multilabel: hamming or f1; ranking: pairs, ap or ndcg.  [default: the first]",
+    ),
     click.option("--no-span-features", is_flag=True, help="grammar: score the rules alone."),
     click.option("--siblings", type=click.IntRange(0, 100), help="grammar: earlier children that a rule sees."),
+    click.option(
+        "--inference",
+        type=_choice("auto", "max-product", "graph-cut", "heuristic", "lp", "ilp"),
+        help="graph, multilabel: how the best labels are found.  [default: auto]",
+    ),
+    click.option(
+        "--edges",
+        type=_choice("directed", "symmetric"),
+        help="graph: whether the order of an edge's labels counts.  [default: directed if edges have features]",
+    ),
+    click.option(
+        "--interactions",
+        type=_choice("none", "tree", "full"),
+        help="multilabel: the pairs of labels that have a weight.  [default: tree]",
+    ),
+    click.option("--labels-xml", metavar="FILE", help="arff: Mulan's list of labels.  [default: the one beside FILE]"),
+    click.option("--reduce-links", is_flag=True, help="matching: train on a one-to-one part of an .npz file's links."),
 )
 
 _learning = _options(
@@ -112,8 +134,8 @@ def main() -> None:
 def train(**options: Any) -> None:
     """Learn a model from FILE.
 
-    TASK is binary, multiclass, taxonomy, chain, alignment, grammar, dependency, or a Python file with a problem of
-    your own (FILE.py or FILE.py:Class).
+    TASK is binary, multiclass, taxonomy, chain, alignment, grammar, dependency, multilabel, graph, ranking, matching,
+    or a Python file with a problem of your own (FILE.py or FILE.py:Class).
     """
     from margrave.cli import learning
 
@@ -158,7 +180,8 @@ def predict(**options: Any) -> None:
     """Predict the labels for FILE, which need not have any.
 
     The tasks chain, alignment and dependency write FILE back with their predictions, and the others write one on
-    each line. The output has the encoding of FILE.
+    each line; ranking writes a score for each item. The output has the encoding of FILE. For the task graph, an OUT
+    that ends in .npz gets arrays.
     """
     from margrave.cli import using
 

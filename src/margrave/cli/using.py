@@ -25,7 +25,7 @@ def predict(model: str, file: str, output: str | None, problem: str | None, **op
     if output is not None:
         check_output(output, model, file, problem)
     task, saved = _open(model, problem, options)
-    write_lines(task.predictions(file, reading, writing, saved), output, reading.encoding)
+    task.write(file, reading, writing, saved, output)
 
 
 def evaluate(

@@ -106,6 +106,11 @@ class Labels:
         return float(self.costs.max())
 
 
+def chosen_labels(given: Any, known: list[Any], used: list[Any], place: Place) -> Labels:
+    """A model's labels: those `given` or, if that is None, those `known` before and those `used` in the data."""
+    return Labels(in_order(dict.fromkeys(known + distinct_labels(used, place))) if given is None else given)
+
+
 def _check_costs(costs: Any, labels: list[Any]) -> Floats:
     if hasattr(costs, "loc") and hasattr(costs, "columns"):
         if not set(labels) == set(costs.index) == set(costs.columns):

@@ -16,7 +16,7 @@ Matrix: TypeAlias = sparse.csr_array
 def as_matrix(X: Any) -> Matrix:
     """Check (examples, features) data, dense or sparse, and give it as CSR."""
     if isinstance(X, list | tuple) and X and sparse.issparse(X[0]):
-        X = stack([as_block(as_row(x), f"example {i}", "row") for i, x in enumerate(X)], "example")
+        X = stack([as_block(as_row(x), f"example {i}", "row") for i, x in enumerate(X)], "example {}".format)
     matrix = Matrix(as_block(X, "X", "example"), dtype=np.float64)
     check_values(matrix, lambda row: f"example {row}")
     return matrix
@@ -62,6 +62,15 @@ def as_block(x: Any, name: str, row_name: str) -> Any:
     return x if sparse.issparse(x) else x.astype(np.float64, copy=False)
 
 
+def as_finite_block(x: Any, name: str, row_name: str) -> Any:
+    """`as_block`, with its values checked."""
+    block = as_block(x, name, row_name)
+    if not (isinstance(block, np.ndarray) and np.isfinite(block).all()):
+        block = Matrix(block, dtype=np.float64)
+        check_values(block, lambda row: f"{row_name} {row}")
+    return block
+
+
 def _why_not_numeric(x: Any, row_name: str) -> str:
     expected = None
     for index, row in enumerate(x if np.iterable(x) else []):
@@ -76,15 +85,15 @@ def _why_not_numeric(x: Any, row_name: str) -> str:
     return f"expected a matrix of numbers, with one row for each {row_name}"
 
 
-def stack(blocks: list[Any], name: str) -> Matrix:
-    """The blocks, one above another. Errors call each by `name`."""
+def stack(blocks: list[Any], place: Callable[[int], str]) -> Matrix:
+    """The blocks, one above another."""
     filled = [(index, block) for index, block in enumerate(blocks) if block.shape[0]]
     if not filled:
         return Matrix((0, 0))
     first, width = filled[0][0], filled[0][1].shape[1]
     for index, block in filled:
         if block.shape[1] != width:
-            raise InputError(f"{name} {index} has {block.shape[1]} features, but {name} {first} has {width}")
+            raise InputError(f"{place(index)} has {block.shape[1]} features, but {place(first)} has {width}")
     if not any(sparse.issparse(block) for _, block in filled):
         return Matrix(np.concatenate([block for _, block in filled]))
     parts = [block.tocsr() if sparse.issparse(block) else Matrix(block) for _, block in filled]

@@ -109,7 +109,7 @@ def as_sequences(X: Any, template: str | None = None) -> Sequences:
         sequences = _from_tokens([as_list(x, f"sequence {index}") for index, x in enumerate(plain)], template)
     else:
         blocks = [as_block(x, f"sequence {index}", "token") for index, x in enumerate(plain)]
-        sequences = Sequences(stack(blocks, "sequence"), _starts([block.shape[0] for block in blocks]))
+        sequences = Sequences(stack(blocks, "sequence {}".format), _starts([block.shape[0] for block in blocks]))
     check_values(sequences.matrix, sequences.place, sequences.vocabulary.names if sequences.vocabulary else None)
     return replace(sequences, allowed=_allowed_rows(given, sequences.starts.tolist()))
 

@@ -73,18 +73,23 @@ class Table:
 
     def with_labels_of(self, known: list[Any]) -> Self:
         """The same rows, with any label that is written like one of a model's labels replaced by that label."""
-        meanings = {parse_label(str(label)): label for label in known if label is not None}
+        meanings = _meanings(known)
         return replace(self, labels=[meanings.get(label, label) for label in self.labels])
+
+    def label_sets(self, known: list[Any]) -> list[set[Any]]:
+        """The labels of each row, of which it may have none, spelled as `with_labels_of` spells them."""
+        meanings = _meanings(known)
+        return [{meanings.get(member, member) for member in _members(label)} for label in self.labels]
 
     def sequences(self, matrix: Matrix) -> Sequences:
         """The rows of `matrix`, grouped by qid."""
         starts, seen = [], set()
         for row, qid in enumerate(self.qids):
             if qid is None:
-                raise self.error(row, "no qid; the tokens of one sequence need the same qid:N after the label")
+                raise self.error(row, "no qid; the lines of one sequence or query need the same qid:N after the label")
             if row == 0 or qid != self.qids[row - 1]:
                 if qid in seen:
-                    raise self.error(row, f"qid {qid!r:.40} was used earlier; keep a sequence's lines together")
+                    raise self.error(row, f"qid {qid!r:.40} was used earlier; keep its lines together")
                 seen.add(qid)
                 starts.append(row)
         return Sequences(matrix, np.array([*starts, len(self.qids)], np.int64), origin=Origin(self.name, self.lines))
@@ -100,8 +105,11 @@ def read_svmlight(path: str, encoding: str = "utf-8") -> Table:
     return parse_svmlight(open_text(path, encoding))
 
 
-def parse_svmlight(source: Text) -> Table:
-    """Check the rows of a text. Labels and qids may be missing; whoever needs them asks the table."""
+def parse_svmlight(source: Text, sets: bool = False) -> Table:
+    """Check the rows of a text. Labels and qids may be missing; whoever needs them asks the table.
+
+    With `sets`, a label may be several that are joined by commas.
+    """
     name = source.name
     lines, labels, qids, counts = [], [], [], [0]
     numbers, pending, pending_size = [], [], 0
@@ -138,7 +146,7 @@ def parse_svmlight(source: Text) -> Table:
         values.copy(),
     )
     _check_features(table)
-    _check_labels(table)
+    _check_labels(table, sets)
     return table
 
 
@@ -185,6 +193,17 @@ def _parse_labels(labels: list[str | None], name: str) -> dict[str | None, Any]:
     return meanings
 
 
+def _meanings(known: list[Any]) -> dict[Any, Any]:
+    return {parse_label(str(label)): label for label in known if label is not None}
+
+
+def _members(label: Any) -> list[Any]:
+    """The labels in a row's first field."""
+    if isinstance(label, str):
+        return [parse_label(member) for member in label.split(",") if member]
+    return [] if label is None else [label]
+
+
 def _parse_pairs(texts: list[str]) -> Floats:
     return np.fromstring(" ".join(texts).replace(":", " ").strip(), sep=" ").reshape(-1, 2)
 
@@ -226,19 +245,22 @@ def _check_features(table: Table) -> None:
         raise table.error(row, f"feature {index} is given twice")
 
 
-def _check_labels(table: Table) -> None:
+def _check_labels(table: Table, sets: bool) -> None:
     """A title, a row of a CSV file or a set of labels would each pass for a class of its own."""
     bare = (np.diff(table.starts) == 0) & np.array([qid is None for qid in table.qids], bool)
     in_use = {label for label, alone in zip(table.labels, bare, strict=True) if not alone}
-    doubtful = {
-        label
-        for label in set(table.labels)
-        if isinstance(label, str) and (label not in in_use or re.fullmatch("[0-9]+(,[0-9]+)+", label))
-    }
+    words = {label for label in table.labels if isinstance(label, str)}
+    if sets:
+        members = {member for label in in_use for member in _members(label)}
+        doubtful = {word for word in words if not members.issuperset(_members(word))}
+        doubtful |= {word for word in words if re.search("[0-9][;|][0-9]", word)}
+    else:
+        doubtful = {word for word in words if word not in in_use or re.fullmatch("[0-9]+(,[0-9]+)+", word)}
+    expected = "labels joined by commas" if sets else "one label"
     for row, label in enumerate(table.labels if doubtful else []):
         if label in doubtful:
             raise table.error(
                 row,
-                f"found {label!r:.40}; expected one label and then index:value pairs, separated by spaces "
+                f"found {label!r:.40}; expected {expected} and then index:value pairs, separated by spaces "
                 "(start a title or a comment with #)",
             )

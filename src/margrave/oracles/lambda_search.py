@@ -6,74 +6,114 @@ The best corner need not be the best point, but the lines give a true upper boun
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from margrave.arrays import Floats
 from margrave.cuts import DECODER_ROUNDING
 from margrave.oracles.examples import Example, Output, read_only
 
 _MAX_DECODES = 24
-_ROUNDING = 1e-9
+_ROUNDING = 1e-10
 
 
-class _Corner(NamedTuple):
-    """The point that maximises h + slope·d."""
+class Corner(NamedTuple):
+    """The output that a decoder finds for h + slope·d, and by how much any other could be better."""
 
+    output: Any
     loss: float
     height: float
     slope: float
+    shortfall: float = 0.0
 
     def line(self, loss: float) -> float:
         """The most h that an output with this loss can have."""
-        return self.height + self.slope * (self.loss - loss)
+        return self.height + self.shortfall + self.slope * (self.loss - loss)
 
 
-def search_lambda(example: Example, w: Floats) -> tuple[Output, float, float]:
-    """The best output found, its d·h, and an upper bound on d·h over all outputs.
+class Climb(NamedTuple):
+    """The best corner and an upper bound on d·h; and the nearest corners on each side of where the bound is reached."""
 
-    The bound is −∞ if the decoder is seen to miss, by giving an output that the true one beats.
+    best: Corner
+    bound: float
+    left: Corner | None
+    right: Corner | None
+    decodes: int
+
+
+def is_settled(value: float, bound: float) -> bool:
+    """Whether a bound leaves no room above a value, but for rounding."""
+    return bound <= value + _ROUNDING * max(value, 1.0)
+
+
+def product(corner: Corner) -> float:
+    """Its d·h."""
+    return corner.loss * corner.height
+
+
+def climb(decode: Callable[[float], Corner], slope: float, known: float = 0.0, step: float = 0.0) -> Climb:
+    """Search over λ from `slope`, until no output could beat the best one or a `known` d·h, or no corner is left.
+
+    Every loss is a multiple of `step`, unless that is zero.
     """
-    base = 1.0 - example.gold.features.dot(w)
-    best, best_value = example.gold, 0.0
-    left: _Corner | None = None
-    right: _Corner | None = None
-    slope, bound = 1.0, math.inf
-    for _ in range(_MAX_DECODES):
-        y = example.problem.loss_augmented_argmax(example.x, example.y, read_only(w / slope))
-        output = example.describe(y)
-        corner = _Corner(output.loss, base + output.features.dot(w), slope)
-        if corner.line(0.0) < 1.0 - DECODER_ROUNDING * (1.0 + abs(base)):
-            return best, best_value, -math.inf
-        if corner.loss * corner.height > best_value:
-            best, best_value = output, corner.loss * corner.height
+    corners: list[Corner] = []
+    left: Corner | None = None
+    right: Corner | None = None
+    bound = math.inf
+    while len(corners) < _MAX_DECODES and 0.0 < slope < math.inf:
+        corner = decode(slope)
+        corners.append(corner)
+        known = max(known, product(corner))
 
-        nothing_new = left and right and corner.line(0.0) <= left.height + slope * left.loss + _ROUNDING
+        nothing_new = left and right and not left.loss < corner.loss < right.loss
         # Along this corner's line, d·h peaks to the right of the corner exactly if h > λd.
         if corner.height > slope * corner.loss:
             left = corner
         else:
             right = corner
-        bound = min(bound, _peak(left or corner, right or corner))
-        if nothing_new or bound <= best_value + _ROUNDING * max(best_value, 1.0):
+        bound = min(bound, _peak(left or corner, right or corner, step))
+        before, slope = slope, _next_slope(left, right, corner)
+        if nothing_new or slope == before or is_settled(known, bound):
             break
-        slope = _next_slope(left, right, corner)
-        if not 0.0 < slope < math.inf:
-            break
-    return best, best_value, max(bound, best_value)
+    return Climb(max(corners, key=product), bound, left, right, len(corners))
 
 
-def _next_slope(left: _Corner | None, right: _Corner | None, last: _Corner) -> float:
+def search_lambda(example: Example, w: Floats) -> tuple[Output, float, float]:
+    """For a plain problem: the best output found, its d·h, and an upper bound on d·h over all outputs.
+
+    The bound is −∞ if the decoder is seen to miss, by giving an output that the true one beats.
+    """
+    base, missed = 1.0 - example.gold.features.dot(w), False
+
+    def decode(slope: float) -> Corner:
+        nonlocal missed
+        output = example.describe(example.problem.loss_augmented_argmax(example.x, example.y, read_only(w / slope)))
+        corner = Corner(output, output.loss, base + output.features.dot(w), slope)
+        missed |= corner.line(0.0) < 1.0 - DECODER_ROUNDING * (1.0 + abs(base))
+        return corner
+
+    found = climb(decode, 1.0)
+    output, value = (found.best.output, product(found.best)) if product(found.best) > 0.0 else (example.gold, 0.0)
+    return output, value, -math.inf if missed else max(found.bound, value)
+
+
+def _next_slope(left: Corner | None, right: Corner | None, last: Corner) -> float:
     if left and right and left.loss < right.loss:
         return (left.height - right.height) / (right.loss - left.loss)
     if last.loss == 0.0:
         return 16.0 * last.slope
-    # h / d makes the line touch the hyperbola through the corner. Below the axis, aim at the true output.
-    return (last.height if last.height > 0.0 else 1.0 - last.height) / last.loss
+    if last.height > 0.0:
+        return last.height / last.loss  # The line then touches the hyperbola through the corner.
+    # Aim at the true output or, if that cannot be among the decoder's, level the line.
+    to_truth = (1.0 - last.height) / last.loss
+    return to_truth if to_truth < 0.999 * last.slope else last.slope / 16.0
 
 
-def _peak(first: _Corner, second: _Corner) -> float:
+def _peak(first: Corner, second: Corner, step: float) -> float:
     """The largest d·h under both lines: at the peak along one of them, or where they cross."""
     losses = [0.0] + [corner.line(0.0) / (2.0 * corner.slope) for corner in (first, second)]
     if first.slope != second.slope:
         losses.append((first.line(0.0) - second.line(0.0)) / (first.slope - second.slope))
+    if step:
+        losses = [step * (loss // step + up) for loss in losses for up in (0, 1)]
     return max(loss * min(first.line(loss), second.line(loss)) for loss in losses if loss >= 0.0)

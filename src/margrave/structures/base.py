@@ -11,6 +11,7 @@ from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError
 from margrave.features.columns import column_names
 from margrave.features.labels import Labels, as_list
+from margrave.features.matrices import Matrix, as_matrix
 from margrave.problem import Problem
 
 
@@ -54,8 +55,8 @@ class Structure(Problem, ABC):
         """Some of the examples, in the same form."""
         return [inputs[index] for index in indices]
 
-    def split(self, inputs: Any) -> list[Any]:
-        """Each example's x, as the plain methods take it."""
+    def split(self, inputs: Any, Y: list[Any]) -> list[Any]:
+        """Each example's x, as the plain methods take it when its true output is that in Y."""
         return list(inputs)
 
     @abstractmethod
@@ -136,6 +137,22 @@ class Structure(Problem, ABC):
         return InputError(f"{type(self.problem).__name__} gives no {what}")
 
 
+class Tabular(Structure):
+    """Its examples are the rows of one matrix."""
+
+    def inputs(self, X: Any) -> Matrix:
+        return as_matrix(X)
+
+    def count(self, inputs: Matrix) -> int:
+        return inputs.shape[0]
+
+    def select(self, inputs: Matrix, indices: Ints) -> Matrix:
+        return inputs[indices]
+
+    def split(self, inputs: Matrix, Y: list[Any]) -> list[Any]:
+        return [inputs[row : row + 1] for row in range(inputs.shape[0])]
+
+
 def check_switches(structure: Structure, *names: str) -> None:
     """Refuse a parameter that is not True or False."""
     for name in names:
@@ -148,3 +165,19 @@ def check_count(structure: Structure, name: str, least: int, most: int) -> None:
     value = getattr(structure, name)
     if isinstance(value, bool) or not (isinstance(value, int | np.integer) and least <= value <= most):
         raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r:.60}")
+
+
+def check_choice(structure: Structure, name: str, *choices: str) -> None:
+    """Refuse a parameter that is not one of some words."""
+    value = getattr(structure, name)
+    if not (isinstance(value, str) and value in choices):
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r:.60}")
+
+
+def check_widening(width: int, before: int) -> None:
+    """Refuse to continue a model on data that has lost some of its features."""
+    if width < before:
+        raise InputError(
+            f"X has {width} features, but the model being continued has {before}; "
+            "keep its columns, and add new ones at the end"
+        )

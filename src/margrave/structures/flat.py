@@ -6,19 +6,19 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from margrave.arrays import Floats, Ints
+from margrave.arrays import Floats
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix, as_matrix, as_row, lay_out
 from margrave.rows import Rows, make_rows
-from margrave.structures.base import Table, count_confusions
+from margrave.structures.base import Table, Tabular, count_confusions
 from margrave.structures.flat_cuts import Classes, FlatOracle, score_classes
 from margrave.structures.labelled import Labelled
 
 _SCORES_AT_ONCE = 2**22
 
 
-class Flat(Labelled):
+class Flat(Tabular, Labelled):
     """One class for each row of features, with Ψ(x, y) = x ⊗ code(y)."""
 
     @abstractmethod
@@ -39,18 +39,6 @@ class Flat(Labelled):
 
     def outputs(self, x: Any) -> list[Any]:
         return list(self._labels().values)
-
-    def inputs(self, X: Any) -> Matrix:
-        return as_matrix(X)
-
-    def count(self, inputs: Matrix) -> int:
-        return inputs.shape[0]
-
-    def select(self, inputs: Matrix, indices: Ints) -> Matrix:
-        return inputs[indices]
-
-    def split(self, inputs: Matrix) -> list[Any]:
-        return [inputs[row : row + 1] for row in range(inputs.shape[0])]
 
     def fitted(self, inputs: Matrix, Y: list[Any], previous: Self | None) -> Self:
         return self._fitted(inputs.shape[1], Y, _place, previous)

@@ -9,10 +9,10 @@ from scipy import sparse
 
 from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
-from margrave.features.labels import Labels, Place, distinct_labels, in_order
+from margrave.features.labels import Labels, Place, chosen_labels
 from margrave.features.matrices import Matrix
 from margrave.rows import check_size
-from margrave.structures.base import Structure, check_switches
+from margrave.structures.base import Structure, check_switches, check_widening
 
 
 class Labelled(Structure):
@@ -31,15 +31,8 @@ class Labelled(Structure):
 
     def _fitted(self, width: int, used: list[Any], place: Place, previous: Self | None) -> Self:
         """A copy for data with `width` features and the labels `used`."""
-        known = [] if previous is None else previous.labels_
-        labels = self.labels
-        if labels is None:
-            labels = in_order(dict.fromkeys(known + distinct_labels(used, place)))
-        if previous is not None and width < previous.n_features_:
-            raise InputError(
-                f"X has {width} features, but the model being continued has {previous.n_features_}; "
-                "keep its columns, and add new ones at the end"
-            )
+        labels = chosen_labels(self.labels, previous.labels_ if previous else [], used, place).values
+        check_widening(width, previous.n_features_ if previous else 0)
         if previous is not None and previous.intercept != self.intercept:
             raise InputError(f"the model being continued has intercept={previous.intercept}; keep it so")
         fitted = copy.copy(self)

@@ -11,10 +11,27 @@ from margrave.structures.custom import Custom
 from margrave.structures.dependency import Dependency
 from margrave.structures.flat import Binary, Multiclass
 from margrave.structures.grammar import Grammar
+from margrave.structures.graph import Graph
+from margrave.structures.matching import Matching
+from margrave.structures.multilabel import Multilabel
+from margrave.structures.ranking import Ranking
 from margrave.structures.taxonomy import Taxonomy
 
 BUILT_IN: dict[str, type[Structure]] = {
-    kind.__name__.lower(): kind for kind in (Binary, Multiclass, Taxonomy, Chain, Alignment, Grammar, Dependency)
+    kind.__name__.lower(): kind
+    for kind in (
+        Binary,
+        Multiclass,
+        Taxonomy,
+        Chain,
+        Alignment,
+        Grammar,
+        Dependency,
+        Multilabel,
+        Graph,
+        Ranking,
+        Matching,
+    )
 }
 
 

@@ -97,7 +97,7 @@ class Training:
             gap=now.gap,
             certified=reason == "converged" and doubt is None,
             stop_reason=reason,
-            message=verdict(reason, now.gap, self._plan.tol, doubt),
+            message=verdict(reason, now.gap, self._plan.tol, doubt, self._oracle.remark),
             passes=now.passes,
             seconds=now.seconds,
             history=tuple(self._history),

@@ -6,21 +6,24 @@ from margrave.report import StopReason
 from margrave.training.display import percent
 
 _ADVICE = "Scale the features to similar, small ranges, lower C, or raise {} or tol."
+_IF_STALLED = (
+    "Use margin rescaling with a loss that counts parts, or shorter examples; "
+    "or give a problem of your own an exact search (outputs, slack_argmax or argmax_per_loss)."
+)
 
 
-def verdict(reason: StopReason, gap: float, tol: float, doubt: str | None) -> str:
+def verdict(reason: StopReason, gap: float, tol: float, doubt: str | None, remark: str) -> str:
     """The report's message."""
     reached = f"a gap of {percent(gap)} (tol is {percent(tol)})"
     if reason == "converged" and doubt is None:
-        return f"Certified within {percent(gap)} of the optimum."
+        return f"Certified within {percent(gap)} of the optimum. {remark}".strip()
     ending = {
         "converged": f"reached {reached}.",
         "max_passes": f"stopped at the pass limit with {reached}. {_ADVICE.format('the pass limit')}",
         "time_limit": f"stopped at the time limit with {reached}. {_ADVICE.format('the time limit')}",
         "stalled": (
             f"no violated cut can be found, but the oracle's upper bound leaves {reached}. The weights may be "
-            "near the optimum or far from it. Use margin rescaling with a loss that counts parts, or shorter examples; "
-            "or give a problem of your own an exact search (outputs, slack_argmax or argmax_per_loss)."
+            "near the optimum or far from it."
         ),
         "interrupted": (
             "interrupted before the gap was measured; the latest weights are kept."
@@ -28,4 +31,6 @@ def verdict(reason: StopReason, gap: float, tol: float, doubt: str | None) -> st
             else f"interrupted with {reached}; the best weights so far are kept."
         ),
     }[reason]
-    return f"Not certified: {ending}" + (f" The gap cannot be trusted, because {doubt}." if doubt else "")
+    remark = remark or _IF_STALLED * (reason == "stalled")
+    distrust = f"The gap cannot be trusted, because {doubt}." if doubt else ""
+    return " ".join(filter(None, ["Not certified:", ending, remark, distrust]))

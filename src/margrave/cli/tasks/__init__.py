@@ -5,14 +5,30 @@ from typing import Any
 from margrave.cli.problem_file import ProblemFile, names_a_file
 from margrave.cli.tasks.aligning import AlignmentTask
 from margrave.cli.tasks.base import Task, flag
+from margrave.cli.tasks.graphs import GraphTask
+from margrave.cli.tasks.label_sets import MultilabelTask
+from margrave.cli.tasks.matching import MatchingTask
 from margrave.cli.tasks.own import OwnTask
 from margrave.cli.tasks.parsing import DependencyTask, GrammarTask
+from margrave.cli.tasks.ranking import RankingTask
 from margrave.cli.tasks.rows import RowTask
 from margrave.cli.tasks.tagging import TaggingTask
 from margrave.cli.tasks.taxonomy import TaxonomyTask
 from margrave.errors import InputError
 from margrave.problem import Problem
-from margrave.structures import Alignment, Binary, Chain, Dependency, Grammar, Multiclass, Taxonomy
+from margrave.structures import (
+    Alignment,
+    Binary,
+    Chain,
+    Dependency,
+    Grammar,
+    Graph,
+    Matching,
+    Multiclass,
+    Multilabel,
+    Ranking,
+    Taxonomy,
+)
 from margrave.structures.registry import BUILT_IN
 
 _TASKS: dict[type[Problem], type[Task]] = {
@@ -23,7 +39,24 @@ _TASKS: dict[type[Problem], type[Task]] = {
     Alignment: AlignmentTask,
     Grammar: GrammarTask,
     Dependency: DependencyTask,
+    Multilabel: MultilabelTask,
+    Graph: GraphTask,
+    Ranking: RankingTask,
+    Matching: MatchingTask,
 }
+
+_SAME_NAME = (
+    "min_count",
+    "scheme",
+    "context",
+    "max_length",
+    "siblings",
+    "inference",
+    "interactions",
+    "k",
+    "reduce_links",
+)
+"""The options that are called what their parameter is."""
 
 
 def task_for(structure: Problem) -> Task:
@@ -51,7 +84,8 @@ def set_parameters(task: Task, options: dict[str, Any]) -> None:
         "loss": ("loss_type", options.get("loss")),
         "no_span_features": ("span_features", False),
         "non_projective": ("projective", False),
-    } | {name: (name, options.get(name)) for name in ("min_count", "scheme", "context", "max_length", "siblings")}
+        "edges": ("directed", options.get("edges") == "directed"),
+    } | {name: (name, options.get(name)) for name in _SAME_NAME}
     for option, (parameter, value) in parameters.items():
         given = options.pop(option, None)
         if given is None or given is False or given == ():

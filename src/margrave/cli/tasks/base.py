@@ -9,9 +9,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from margrave.cli.outputs import write_lines
 from margrave.errors import InputError
 from margrave.features.listed import Listed
 from margrave.features.sequences import Origin
+from margrave.formats.npz import Archive, read_archive
 from margrave.formats.text import Text, check_encoding
 from margrave.problem import Problem
 from margrave.storage.model_file import Model
@@ -57,13 +59,14 @@ class Reading(_Options):
     taxonomy: str | None = None
     class_names: str | None = None
     prior: str | None = None
+    labels_xml: str | None = None
 
     def __post_init__(self) -> None:
         check_encoding(self.encoding)
 
     def files(self) -> list[str | None]:
         """The files that these options name."""
-        return [self.template, self.taxonomy, self.class_names, self.prior]
+        return [self.template, self.taxonomy, self.class_names, self.prior, self.labels_xml]
 
     def require_format(self, *names: str) -> None:
         """Refuse any other `--format`."""
@@ -97,6 +100,10 @@ class Task(ABC):
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
         """The lines to write for a file, some at a time."""
 
+    def write(self, path: str, reading: Reading, writing: Writing, model: Model, output: str | None) -> None:
+        """Write the predictions for a file to `output`, or to standard output."""
+        write_lines(self.predictions(path, reading, writing, model), output, reading.encoding)
+
     def matrix(self, model: Model) -> list[str]:
         """The lines of the model's substitution matrix."""
         raise InputError("only a model of the task alignment has a substitution matrix")
@@ -122,6 +129,18 @@ def known_source(model: Model) -> Source:
 def listed(text: Text, examples: list[tuple[int, Any]]) -> Listed:
     """Examples of a text, each of which comes with its first line."""
     return Listed([x for _, x in examples], Origin(text.name, np.array([line for line, _ in examples], np.int64)))
+
+
+def open_archive(path: str, reading: Reading, kinds: list[str]) -> Archive:
+    """An .npz file with arrays of these kinds."""
+    reading.require_format("npz")
+    reading.allow_only("format", for_what=".npz files")
+    return read_archive(path, kinds)
+
+
+def archived(archive: Archive, examples: list[Any]) -> Listed:
+    """The examples of an archive, with their places."""
+    return Listed(examples, places=list(map(archive.place, archive.examples)))
 
 
 def in_batches(examples: Iterator[Any]) -> Iterator[list[Any]]:

@@ -31,11 +31,13 @@ class RowTask(Task):
         return table.required_labels()
 
 
-def read_rows(text: Text, reading: Reading, known: Source | None, training: bool) -> tuple[Table, Matrix, Source]:
+def read_rows(
+    text: Text, reading: Reading, known: Source | None, training: bool, sets: bool = False
+) -> tuple[Table, Matrix, Source]:
     """An svmlight text, with its features in the `known` columns and, in `training`, any further ones."""
     reading.require_format("svmlight")
     reading.allow_only("format", "encoding", "index_base", for_what="svmlight files")
-    table = parse_svmlight(text)
+    table = parse_svmlight(text, sets)
     base = _index_base(table, reading, known)
     if known:
         table = table.with_labels_of(known.get("labels", []))

@@ -17,7 +17,8 @@ from margrave.features.listed import Listed
 from margrave.structures.alignment import rows
 from margrave.structures.alignment.cuts import ABSENT, AlignmentData, Pairs, Places
 from margrave.structures.base import Table, check_count, check_switches
-from margrave.structures.pieced.structure import MAX_WEIGHT, Block, Pieced, doubt_unknown
+from margrave.structures.blocked import MAX_WEIGHT, Block
+from margrave.structures.pieced.structure import Pieced, doubt_unknown
 
 MAX_CELLS = 2**25
 _GAPS = ["open", "extend", "end_open", "end_extend"]

@@ -122,7 +122,7 @@ class Chain(Labelled):
     def select(self, inputs: Sequences, indices: Ints) -> Sequences:
         return inputs.select(indices)
 
-    def split(self, inputs: Sequences) -> list[Any]:
+    def split(self, inputs: Sequences, Y: list[Any]) -> list[Any]:
         return list(self._numeric(inputs))
 
     def fitted(self, inputs: Sequences, Y: list[Any], previous: Self | None) -> Self:

@@ -12,10 +12,11 @@ from margrave.features.labels import Labels, distinct_labels, in_order
 from margrave.features.listed import Listed
 from margrave.features.tagged import Contexts, Sentence, as_sentence
 from margrave.structures.base import Table, check_count, check_switches, count_confusions
+from margrave.structures.blocked import Block
 from margrave.structures.dependency import features
 from margrave.structures.dependency.cuts import ROLES, DependencyData, Sentences, arc_piece, split_arc
 from margrave.structures.dependency.heads import as_arcs, lifted
-from margrave.structures.pieced.structure import Block, Pieced, doubt_unknown
+from margrave.structures.pieced.structure import Pieced, doubt_unknown
 
 MAX_WORDS = 2000
 

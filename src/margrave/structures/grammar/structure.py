@@ -16,10 +16,11 @@ from margrave.features.listed import Listed
 from margrave.features.tagged import Contexts, Sentence, as_sentence
 from margrave.features.trees import TRACE, Tree, as_tree, escaped
 from margrave.rows import no_rows
-from margrave.structures.base import Table, check_count, check_switches
+from margrave.structures.base import Table, check_choice, check_count, check_switches
+from margrave.structures.blocked import Block
 from margrave.structures.grammar.cuts import LENGTHS, GrammarData, Sentences
 from margrave.structures.grammar.rules import RuleSet, Use, derivation
-from margrave.structures.pieced.structure import Block, Pieced, doubt_unknown
+from margrave.structures.pieced.structure import Pieced, doubt_unknown
 
 MAX_CELLS = 2**25
 NO_PARSE = "NOPARSE"
@@ -165,8 +166,7 @@ class Grammar(Pieced):
         self._adopt(size)
 
     def _check_parameters(self) -> None:
-        if self.loss_type not in ("spans", "f1"):
-            raise InputError(f"loss_type must be 'spans' or 'f1', not {self.loss_type!r:.60}")
+        check_choice(self, "loss_type", "spans", "f1")
         check_switches(self, "span_features")
         check_count(self, "siblings", 0, 100)
         if self.max_length is not None:

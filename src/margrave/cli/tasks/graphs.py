@@ -1,0 +1,60 @@
+"""The task `graph`, on .npz files of images or of general graphs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, archived, open_archive
+from margrave.cli.tasks.doubts import doubt_labels
+from margrave.errors import InputError
+from margrave.features.listed import Listed
+from margrave.formats.npz import Archive
+from margrave.storage.atomic import open_atomically
+from margrave.storage.model_file import Model
+
+_KINDS = ["image", "nodes", "edges", "edge_features", "labels"]
+
+
+class GraphTask(Task):
+    """Labelling pixels or nodes."""
+
+    def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
+        archive = open_archive(path, reading, _KINDS)
+        X, Y = _inputs(archive), archive.each("labels")
+        labels = list({label for y in Y for label in np.unique(y).tolist()})
+        if known and not training:
+            doubt_labels(archive.name, labels, known.get("labels", []))
+        summary = f"Read {archive.name}: {len(Y):,} examples, {sum(y.size for y in Y):,} nodes, {len(labels):,} labels"
+        return Data(X, Y, {"format": "npz"}, summary, labels)
+
+    def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
+        for labels in _labellings(path, reading, writing, model).values():
+            rows = [*labels.tolist(), []] if isinstance(labels, np.ndarray) else [labels]
+            yield [" ".join(map(str, row)) for row in rows]
+
+    def write(self, path: str, reading: Reading, writing: Writing, model: Model, output: str | None) -> None:
+        if output is None or not output.lower().endswith(".npz"):
+            return super().write(path, reading, writing, model, output)
+        arrays = {f"labels_{suffix}": np.asarray(y) for suffix, y in _labellings(path, reading, writing, model).items()}
+        plain: Any = {name: y.astype(str) if y.dtype == object else y for name, y in arrays.items()}
+        with open_atomically(output) as file:
+            np.savez_compressed(file, **plain)
+
+
+def _labellings(path: str, reading: Reading, writing: Writing, model: Model) -> dict[str, Any]:
+    writing.allow_only("labels_only", for_what="the task graph")
+    archive, structure = open_archive(path, reading, _KINDS), model.structure
+    return dict(
+        zip(archive.examples, structure.predict(structure.inputs(_inputs(archive)), model.weights), strict=True)
+    )
+
+
+def _inputs(archive: Archive) -> Listed:
+    kinds = {kind for arrays in archive.examples.values() for kind in arrays} - {"labels"}
+    if "image" in kinds and len(kinds) > 1:
+        raise InputError(f"{archive.name} has both images and graphs; expected one or the other")
+    if "image" in kinds:
+        return archived(archive, archive.each("image"))
+    parts = map(archive.each, ["nodes", "edges", *kinds & {"edge_features"}])
+    return archived(archive, list(zip(*parts, strict=True)))

@@ -1,0 +1,68 @@
+"""The task `matching`, on sentence pairs or on .npz files of features."""
+
+from collections.abc import Iterator
+
+from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, archived, in_batches, listed, open_archive
+from margrave.errors import InputError
+from margrave.features.listed import Listed
+from margrave.formats.text import Text, open_text
+from margrave.formats.word_links import SentencePair, links_line, read_sentence_pairs
+from margrave.storage.model_file import Model
+from margrave.structures import Matching
+
+_KINDS = ["features", "links"]
+
+
+class MatchingTask(Task):
+    """Word alignment, and any other bipartite matching."""
+
+    problem: Matching
+
+    def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
+        if _is_archive(path, reading):
+            archive = open_archive(path, reading, _KINDS)
+            return Data(archived(archive, archive.each("features")), archive.each("links"), {"format": "npz"})
+        text = _open(path, reading)
+        pairs = list(read_sentence_pairs(text, labelled=True))
+        if not any(pair.links for pair in pairs):
+            raise InputError(f"{text.name} has no links; expected them after each pair of sentences, as in 0-0 1-2")
+        X, Y = self.problem.pairs(_inputs(text, pairs), [pair.links for pair in pairs])
+        # Links between words are many-to-many by nature, so they are no fault in the file.
+        self.problem.reduce_links = True
+        links, kept = (sum(map(len, each)) for each in (Y, self.problem.targets(Y)))
+        summary = f"Read {text.name}: {len(Y):,} pairs, {links:,} links"
+        return Data(
+            X, Y, {"format": "links"}, summary + f", of which {kept:,} are one-to-one and trained on" * (kept < links)
+        )
+
+    def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
+        writing.allow_only(for_what="the task matching")
+        for X in _batches(path, reading):
+            yield list(map(links_line, self.problem.predict(self.problem.inputs(X), model.weights)))
+
+
+def _batches(path: str, reading: Reading) -> Iterator[Listed]:
+    if _is_archive(path, reading):
+        archive = open_archive(path, reading, _KINDS)
+        yield archived(archive, archive.each("features"))
+        return
+    text = _open(path, reading)
+    for pairs in in_batches(read_sentence_pairs(text, labelled=False)):
+        yield _inputs(text, pairs)
+
+
+def _is_archive(path: str, reading: Reading) -> bool:
+    reading.require_format("links", "npz")
+    return reading.format == "npz" if reading.format else path.lower().endswith(".npz")
+
+
+def _open(path: str, reading: Reading) -> Text:
+    reading.allow_only("format", "encoding", for_what="sentence pairs")
+    text = open_text(path, reading.encoding)
+    if not text.sample:
+        raise InputError(f"{text.name} has no examples")
+    return text
+
+
+def _inputs(text: Text, pairs: list[SentencePair]) -> Listed:
+    return listed(text, [(pair.line, pair.words) for pair in pairs])

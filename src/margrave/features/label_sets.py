@@ -1,0 +1,77 @@
+"""Sets of labels, given as sets or as the rows of an indicator matrix."""
+
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from margrave.errors import InputError
+from margrave.features.columns import column_names
+from margrave.features.labels import as_list, distinct_labels
+
+SETS, DENSE, SPARSE = FORMS = "sets", "dense", "sparse"
+
+
+class Marked(frozenset[Any]):
+    """The labels of a row of an indicator matrix. It remembers the matrix, so that predictions can be one too."""
+
+    columns: list[Any]
+    form: str
+
+
+def as_label_sets(Y: Any, labels: list[Any] | None, form: str | None) -> list[frozenset[Any]]:
+    """Check Y. `labels` name the columns of a matrix that has no names, and `form` is that of a model's training."""
+    if not (sparse.issparse(Y) or getattr(Y, "ndim", None) == 2):
+        Y = as_list(Y, "Y")
+        if Y and all(map(sparse.issparse, Y)):
+            Y = sparse.vstack([y.reshape((1, -1)) for y in Y])
+        elif form == SETS or not _are_indicators(Y, labels):
+            return [_as_set(y, index) for index, y in enumerate(Y)]
+    return _rows_of(Y, labels)
+
+
+def _are_indicators(Y: list[Any], labels: list[Any] | None) -> bool:
+    """Lists of zeros and ones, all of one length, are not lists of the labels 0 and 1."""
+    if not Y or not all(isinstance(y, list | tuple | np.ndarray) and np.iterable(y) for y in Y):
+        return False
+    width = len(labels) if labels else max(len(Y[0]), 2)
+    return all(len(y) == width and all(np.isscalar(value) and value in (0, 1) for value in y) for y in Y)
+
+
+def _as_set(y: Any, index: int) -> frozenset[Any]:
+    if isinstance(y, frozenset):
+        return y
+    if isinstance(y, str | bytes | Mapping) or not isinstance(y, Iterable):
+        raise InputError(f"example {index}: found {y!r:.60}; expected a set or list of labels, such as [{y!r:.60}]")
+    listed = list(y)
+    labels = distinct_labels(listed, lambda _: f"example {index}")
+    if len(labels) < len(listed):
+        raise InputError(f"example {index}: {listed!r:.60} repeats a label; give each once, or a matrix of 0 and 1")
+    return frozenset(labels)
+
+
+def _rows_of(Y: Any, labels: list[Any] | None) -> list[frozenset[Any]]:
+    form = SPARSE if sparse.issparse(Y) else DENSE
+    try:
+        matrix = sparse.csr_array(Y if form == SPARSE else np.asarray(Y, np.float64), copy=True)
+    except (ValueError, TypeError):
+        raise InputError("Y is a matrix, so it must hold 0 and 1; or give a list with a set for each example") from None
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    for entry in np.flatnonzero(matrix.data != 1)[:1]:
+        raise InputError(
+            f"example {np.searchsorted(matrix.indptr, entry, 'right') - 1}: column {matrix.indices[entry]} of Y is "
+            f"{matrix.data[entry]:g}; a matrix of labels holds only 0 and 1"
+        )
+    names = column_names(Y)
+    columns = names if names and (not labels or set(names) & set(labels)) else labels or list(range(matrix.shape[1]))
+    if len(columns) != matrix.shape[1]:
+        raise InputError(f"Y has {matrix.shape[1]} columns, but there are {len(columns)} labels")
+    numbers, rows = matrix.indices.tolist(), list[frozenset[Any]]()
+    for start, end in pairwise(matrix.indptr.tolist()):
+        row = Marked(columns[number] for number in numbers[start:end])
+        row.columns, row.form = columns, form
+        rows.append(row)
+    return rows

@@ -1,0 +1,226 @@
+"""Weka's ARFF, dense and sparse, and the XML file in which Mulan names the attributes that are labels.
+
+SciPy's reader takes no sparse rows. liac-arff is no longer kept up, and holds every value as a Python object.
+"""
+
+import re
+from array import array
+from collections.abc import Iterator
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+import numpy as np
+
+from margrave.errors import InputError
+from margrave.features.matrices import Matrix, check_values
+from margrave.formats.text import Line, Text
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_TOKEN = re.compile(rf"""{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%'"]++|['"]""")
+_SPECIAL = re.compile("""['"%{}]""")
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_TRUTHS = {"0": 0.0, "1": 1.0, "false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
+_EXPECTED = "expected @relation, @attribute NAME TYPE or @data (start a comment with %)"
+
+
+class Attribute(NamedTuple):
+    """Its values, if it is nominal."""
+
+    name: str
+    values: list[str] | None
+
+    def is_switch(self) -> bool:
+        """Whether its values say yes or no."""
+        return self.values is not None and all(value.lower() in _TRUTHS for value in self.values)
+
+    def columns(self) -> list[str]:
+        """A number or a switch is one column, and any other nominal attribute has one for each value."""
+        return [self.name] if self.values is None or self.is_switch() else [f"{self.name}={v}" for v in self.values]
+
+
+class Relation(NamedTuple):
+    """A file's rows, with NaN for each missing value."""
+
+    name: str
+    file: str
+    attributes: list[Attribute]
+    lines: list[int]
+    matrix: Matrix
+
+    def columns(self) -> list[str]:
+        """The names of the matrix's columns."""
+        return [column for attribute in self.attributes for column in attribute.columns()]
+
+    def take(self, names: list[str], what: str) -> Matrix:
+        """Some of the columns, which must be there and have no missing value."""
+        numbers = {name: number for number, name in enumerate(self.columns())}
+        for name in names:
+            if name not in numbers:
+                raise InputError(f"{self.file} has no attribute for the {what} {name!r:.60}")
+        matrix = self.matrix[:, [numbers[name] for name in names]]
+        for entry in np.flatnonzero(np.isnan(matrix.data))[:1]:
+            row, name = np.searchsorted(matrix.indptr, entry, "right") - 1, names[matrix.indices[entry]]
+            raise InputError(f"{self.place(row)}: the {what} {name!r:.60} is missing; fill it in, or drop the row")
+        check_values(matrix, self.place, names)
+        return matrix
+
+    def place(self, row: int) -> str:
+        """Where a row is, in words."""
+        return f"{self.file}, line {self.lines[row]}"
+
+    def marked_labels(self) -> list[str]:
+        """The labels, where the relation's name counts them as MEKA does: `-C 6` for the first, `-C -6` the last."""
+        match, names = re.search("-C (-?[0-9]{1,9})", self.name), [attribute.name for attribute in self.attributes]
+        count = int(match[1]) if match else 0
+        return names[:count] if count >= 0 else names[count:]
+
+
+def is_arff(text: Text) -> bool:
+    """Whether the first lines have an ARFF comment or declaration."""
+    return any(line.lstrip().lower().startswith(("%", "@relation", "@attribute")) for _, line in text.sample)
+
+
+def read_arff(text: Text) -> Relation:
+    """Check a whole file."""
+    lines = iter(text.lines)
+    name, attributes = _read_header(text, lines)
+    reader, numbers = _Rows(attributes), []
+    for number, line in lines:
+        try:
+            if tokens := _tokens(line):
+                reader.add(tokens)
+                numbers.append(number)
+        except InputError as error:
+            raise text.error(number, error) from None
+    if not numbers:
+        raise InputError(f"{text.name} has no examples")
+    return Relation(name, text.name, attributes, numbers, reader.matrix())
+
+
+def read_label_names(path: str) -> list[str]:
+    """The labels in Mulan's XML. Any hierarchy among them is flattened."""
+    try:
+        elements = ElementTree.parse(path).iter()
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise InputError(f"{path} is not XML: {error}") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None
+    names = [each.attrib["name"] for each in elements if each.tag.split("}")[-1] == "label" and "name" in each.attrib]
+    if not names:
+        raise InputError(f'{path} names no label; expected elements such as <label name="beach"/>')
+    return list(dict.fromkeys(names))
+
+
+def _tokens(line: str) -> list[str]:
+    """Commas and spaces both separate, as they do for Weka. Quotes are kept."""
+    if not _SPECIAL.search(line):
+        return line.replace(",", " ").split()
+    tokens = _TOKEN.findall(line)
+    if "'" in tokens or '"' in tokens:
+        raise InputError("a quote is not closed")
+    return tokens[:-1] if tokens and tokens[-1].startswith("%") else tokens
+
+
+def _unquoted(token: str) -> str:
+    if token[0] not in "'\"":
+        return token
+    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])
+
+
+def _read_header(text: Text, lines: Iterator[Line]) -> tuple[str, list[Attribute]]:
+    name, attributes = "", dict[str, Attribute]()
+    for number, line in lines:
+        try:
+            keyword, *rest = _tokens(line) or [""]
+            if keyword.lower() == "@data" and attributes:
+                return name, list(attributes.values())
+            if keyword.lower() == "@relation":
+                name = " ".join(map(_unquoted, rest))
+            elif keyword.lower() == "@attribute" and len(rest) >= 2:
+                attribute = _attribute(_unquoted(rest[0]), rest[1:])
+                if attributes.setdefault(attribute.name, attribute) is not attribute:
+                    raise InputError(f"there are two attributes named {attribute.name!r:.60}")
+            elif keyword:
+                raise InputError(f"found {line!r:.40}; {_EXPECTED}")
+        except InputError as error:
+            raise text.error(number, error) from None
+    raise InputError(f"{text.name} has no line @data")
+
+
+def _attribute(name: str, kind: list[str]) -> Attribute:
+    if len(kind) > 2 and (kind[0], kind[-1]) == ("{", "}"):
+        return Attribute(name, list(dict.fromkeys(map(_unquoted, kind[1:-1]))))
+    if kind[0].lower() not in ("numeric", "real", "integer"):
+        raise InputError(f"the attribute {name!r:.60} has the type {kind[0]!r:.40}; expected numeric, or {{a, b, ...}}")
+    return Attribute(name, None)
+
+
+class _Rows:
+    """Gathers the entries of a sparse matrix."""
+
+    def __init__(self, attributes: list[Attribute]) -> None:
+        self._attributes = attributes
+        *self._firsts, self._width = np.cumsum([0, *(len(each.columns()) for each in attributes)]).tolist()
+        self._entries = [self._entries_of(each, first) for each, first in zip(attributes, self._firsts, strict=True)]
+        # A sparse row leaves out the zeros, and for a nominal attribute that means its first value.
+        firsts = ((at, next(iter(entries.values()))) for at, entries in enumerate(self._entries) if entries)
+        self._defaults = {at: entry for at, entry in firsts if entry[1]}
+        self._starts, self._columns, self._values = array("q", [0]), array("q"), array("d")
+
+    @staticmethod
+    def _entries_of(attribute: Attribute, first: int) -> dict[str, tuple[int, float]]:
+        """The column and the number for each value of a nominal attribute."""
+        if attribute.is_switch():
+            return {value: (first, _TRUTHS[value.lower()]) for value in attribute.values or ()}
+        return {value: (first + at, 1.0) for at, value in enumerate(attribute.values or ())}
+
+    def add(self, tokens: list[str]) -> None:
+        if "{" in tokens[1:]:
+            raise InputError("the row has a weight in braces; sample weights are set from Python only")
+        if tokens[0] == "{":
+            given = self._sparse(tokens)
+            entries = [
+                *map(self._entry, given, given.values()),
+                *(e for at, e in self._defaults.items() if at not in given),
+            ]
+        elif len(tokens) == len(self._attributes):
+            entries = list(map(self._entry, range(len(tokens)), tokens))
+        else:
+            raise InputError(f"{len(tokens):,} values, but there are {len(self._attributes):,} attributes")
+        for column, value in entries:
+            if value:
+                self._columns.append(column)
+                self._values.append(value)
+        self._starts.append(len(self._values))
+
+    def matrix(self) -> Matrix:
+        arrays = np.array(self._values), np.array(self._columns), np.array(self._starts)
+        return Matrix(arrays, shape=(len(self._starts) - 1, self._width))
+
+    def _sparse(self, tokens: list[str]) -> dict[int, str]:
+        if tokens[-1] != "}" or len(tokens) % 2:
+            raise InputError("expected a sparse row such as {0 1.5, 7 yes}")
+        given: dict[int, str] = {}
+        for index, value in zip(tokens[1:-1:2], tokens[2:-1:2], strict=True):
+            if not (index.isdecimal() and len(index) < 10 and int(index) < len(self._attributes)):
+                raise InputError(
+                    f"found the index {index!r:.40}; the {len(self._attributes):,} attributes count from 0"
+                )
+            if int(index) in given:
+                raise InputError(f"attribute {index} is given twice")
+            given[int(index)] = value
+        return given
+
+    def _entry(self, at: int, token: str) -> tuple[int, float]:
+        if token == "?":
+            return self._firsts[at], np.nan
+        try:
+            return (
+                self._entries[at][_unquoted(token)]
+                if self._entries[at]
+                else (self._firsts[at], float(_unquoted(token)))
+            )
+        except (KeyError, ValueError):
+            name, values = self._attributes[at]
+            expected = f"one of {values!r:.80}" if values else "a number"
+            raise InputError(f"the attribute {name!r:.60} is {token!r:.40}; expected {expected}") from None

@@ -1,0 +1,70 @@
+"""NumPy's .npz archives, where the arrays of one example share a suffix: `image_007` and `labels_007`."""
+
+import io
+import re
+import sys
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from margrave.errors import InputError
+
+MAX_BYTES = 2**33
+
+
+class Archive(NamedTuple):
+    """The arrays of each example by their kind, under its suffix."""
+
+    name: str
+    examples: dict[str, dict[str, Any]]
+
+    def place(self, suffix: str) -> str:
+        """Where an example is, in words."""
+        return f"{self.name}, example {suffix:.60}"
+
+    def each(self, kind: str) -> list[Any]:
+        """The array of one kind, which every example must have."""
+        for suffix, arrays in self.examples.items():
+            if kind not in arrays:
+                raise InputError(f"{self.name} lacks the array {kind}_{suffix:.60}")
+        return [arrays[kind] for arrays in self.examples.values()]
+
+
+def read_archive(path: str, kinds: list[str]) -> Archive:
+    """Read a file, or standard input for "-". Examples come in the order of their suffixes, with 2 before 10."""
+    name, examples = "standard input" if path == "-" else path, dict[str, dict[str, Any]]()
+    pattern = re.compile(f"({'|'.join(sorted(kinds, key=len, reverse=True))})_(.+)", re.IGNORECASE)
+    try:
+        with io.BytesIO(sys.stdin.buffer.read()) if path == "-" else Path(path).open("rb") as raw:
+            file: Any = np.lib.npyio.NpzFile(raw, allow_pickle=False)
+            if sum(member.file_size for member in file.zip.infolist()) > MAX_BYTES:
+                raise InputError(f"{name} unpacks to more than the limit of {MAX_BYTES:,} bytes")
+            for key in file.files:
+                match = pattern.fullmatch(key)
+                if not match or match[1].lower() in examples.get(match[2], ()):
+                    expected = ", ".join(f"{kind}_N" for kind in kinds)
+                    raise InputError(f"{name} has an array named {key!r:.60}; expected one each of {expected}")
+                examples.setdefault(match[2], {})[match[1].lower()] = _array(file, key, name)
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError):
+        raise InputError(f"{name} is not a whole .npz file; write one with numpy.savez") from None
+    except OSError as error:
+        raise InputError(f"{name} cannot be read: {error.strerror or error}") from None
+    if not examples:
+        raise InputError(f"{name} has no examples")
+    return Archive(name, {suffix: examples[suffix] for suffix in sorted(examples, key=_in_counting_order)})
+
+
+def _array(file: Any, key: str, name: str) -> Any:
+    try:
+        if isinstance(array := file[key], np.ndarray):
+            return array
+    except ValueError:
+        pass
+    raise InputError(f"{name}: {key!r:.60} is not a plain array of numbers or text; Python objects are never loaded")
+
+
+def _in_counting_order(suffix: str) -> str:
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), suffix)

@@ -1,0 +1,5 @@
+"""Labelling the nodes of a graph."""
+
+from margrave.structures.graph.structure import Graph
+
+__all__ = ["Graph"]

@@ -1,0 +1,47 @@
+"""Which method of inference a graph gets, and why another is refused."""
+
+import warnings
+
+import numpy as np
+from numpy.typing import NDArray
+
+from margrave.arrays import Ints
+from margrave.errors import InputError
+from margrave.features.graphs import Networks
+from margrave.structures.pairwise.inference import GRAPH_CUT, HEURISTIC, MAX_PRODUCT
+from margrave.structures.pairwise.topology import make_topology
+
+MAX_LABELS = 1024
+_OTHERS = "use the inference 'heuristic', 'lp' or 'ilp'"
+
+
+def for_training(asked: str, networks: Networks, gold: Ints, labels: int) -> str:
+    """The method of a model that is trained on these graphs."""
+    if asked == GRAPH_CUT and labels != 2:
+        raise InputError(f"the inference 'graph-cut' needs two labels, but there are {labels}; {_OTHERS}")
+    if asked != "auto":
+        return asked
+    if make_topology(networks.node_starts, networks.edges).forests.all():
+        return MAX_PRODUCT
+    # Attractive weights would be exact, but could learn nothing from neighbours that tend to differ.
+    agreement = np.mean(np.equal(*gold[networks.edges].T))
+    cuts = labels == 2 and networks.edge_features.data.min(initial=0) >= 0 and agreement >= 0.5
+    return GRAPH_CUT if cuts else HEURISTIC
+
+
+def for_each(asked: str, trained: str, networks: Networks, forests: NDArray[np.bool]) -> list[str]:
+    """The method for each graph, under a model that was `trained` with one."""
+    if trained == GRAPH_CUT:
+        features = networks.edge_features
+        for entry in np.flatnonzero(features.data < 0)[:1]:
+            raise InputError(
+                f"{networks.edge_place(np.searchsorted(features.indptr, entry, 'right') - 1)}: feature "
+                f"{features.indices[entry]} is negative, which the inference 'graph-cut' cannot take; {_OTHERS}"
+            )
+    if trained == MAX_PRODUCT and not forests.all():
+        cycle = f"{networks.given.place(int(forests.argmin()))} has a cycle"
+        if asked == MAX_PRODUCT:
+            raise InputError(f"{cycle}, but the inference 'max-product' is for forests; {_OTHERS}")
+        warnings.warn(f"{cycle}, unlike the graphs of training, so its inference is heuristic", stacklevel=1)
+        trained = HEURISTIC
+    return [MAX_PRODUCT if forest and asked == "auto" else trained for forest in forests.tolist()]

@@ -1,0 +1,5 @@
+"""Sets of labels."""
+
+from margrave.structures.multilabel.structure import Multilabel
+
+__all__ = ["Multilabel"]

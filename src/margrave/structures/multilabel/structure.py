@@ -1,0 +1,211 @@
+"""`Multilabel`."""
+
+import copy
+from itertools import chain, pairwise
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from margrave.arrays import Floats, Ints
+from margrave.cuts import Rescaling
+from margrave.decoders.subsets import MAX_ENUMERATED
+from margrave.errors import InputError
+from margrave.features.label_sets import DENSE, FORMS, SETS, as_label_sets
+from margrave.features.labels import Labels, as_list, chosen_labels
+from margrave.features.matrices import Matrix, as_row, lay_out
+from margrave.oracles.lambda_search import is_settled
+from margrave.rows import Rows
+from margrave.structures.base import Table, Tabular, check_choice, check_switches, check_widening
+from margrave.structures.blocked import Blocked, linear_blocks, require_settled
+from margrave.structures.gathering import as_vector
+from margrave.structures.multilabel.cuts import ENUMERATION, LabelField, MultilabelOracle, set_losses
+from margrave.structures.multilabel.interactions import MAX_LABELS, check_label_count, label_pairs
+from margrave.structures.pairwise.inference import HEURISTIC, ILP, LP, MAX_PRODUCT
+
+
+class Multilabel(Tabular, Blocked):
+    """Any number of labels for each row of features, with a score for each label and for pairs that occur together.
+
+    X is (examples, features), dense or sparse. Y is a list with a set of labels for each example, or an (examples,
+    labels) matrix of 0 and 1, dense or sparse. Predictions have the form that Y had in training.
+
+    The weights are a (features, labels) matrix flattened row by row, with the intercept as its last row; and then one
+    for each of `pairs_`.
+
+    Parameters
+    ----------
+    interactions : which pairs of labels have a weight. "tree" is the spanning tree with the most mutual information;
+        "full" is every pair, and "none" none.
+    loss_type : "hamming" counts the labels that are missed or false; "f1" is 1 − their F1.
+    inference : "auto" is exact, except for "full" with more than 16 labels, where it is "heuristic". That, "lp" and
+        "ilp" are as for `Graph`, and take only the Hamming loss.
+    labels : every label, which also names the columns of a matrix. By default, those in the data, sorted.
+    intercept : whether each label has a bias.
+
+    Attributes
+    ----------
+    labels_ : the labels, in the order of the columns.
+    pairs_ : the pairs of labels that have a weight.
+    inference_ : the method taken: "max-product", "enumeration", "heuristic", "lp" or "ilp".
+
+    Examples
+    --------
+    >>> from margrave import StructuredSVM
+    >>> X, Y = [[1, 0], [0, 1], [0, 0]], [{"sea", "sand"}, {"snow"}, set()]
+    >>> sorted(StructuredSVM(Multilabel(), C=10, random_state=0).fit(X, Y).predict([[1, 1]])[0])
+    ['sand', 'sea', 'snow']
+    """
+
+    labels_: list[Any]
+    n_features_: int
+    _form: str | None = None
+
+    def __init__(
+        self,
+        *,
+        interactions: str = "tree",
+        loss_type: str = "hamming",
+        inference: str = "auto",
+        labels: Any = None,
+        intercept: bool = True,
+    ) -> None:
+        self.interactions = interactions
+        self.loss_type = loss_type
+        self.inference = inference
+        self.labels = labels
+        self.intercept = intercept
+
+    def joint_feature(self, x: Any, y: Any) -> Any:
+        inputs, Y = self.pairs(as_row(x), [y])
+        rows, sets = self._rows(inputs), self._indicators(Y).toarray()
+        return as_vector(rows, self._size(), self._field.terms(np.zeros(1, np.int64), sets, 0 * sets))
+
+    def loss(self, y_true: Any, y: Any) -> float:
+        return float(self.losses(self._sets([y_true]), [y])[0])
+
+    def argmax(self, x: Any, w: Floats) -> Any:
+        return self.predict(self.inputs(as_row(x)), w)[0]
+
+    def pairs(self, X: Any, Y: Any) -> tuple[Matrix, list[Any]]:
+        return super().pairs(X, self._sets(Y))
+
+    def fitted(self, inputs: Matrix, Y: list[Any], previous: Self | None) -> Self:
+        check_choice(self, "interactions", *MAX_LABELS)
+        check_widening(inputs.shape[1], previous.n_features_ if previous else 0)
+        fitted, given = copy.copy(self), getattr(Y[0], "columns", None) if self.labels is None else self.labels
+        fitted._labels = chosen_labels(given, previous.labels_ if previous else [], list(set().union(*Y)), str)
+        fitted.labels, fitted._form = (
+            None if self.labels is None else fitted._labels.values,
+            getattr(Y[0], "form", SETS),
+        )
+        check_label_count(self.interactions, len(fitted._labels))
+        fitted._adopt(inputs.shape[1], label_pairs(self.interactions, fitted._indicators(Y)), None)
+        return fitted
+
+    def oracle(self, inputs: Matrix, Y: list[Any], rescaling: Rescaling) -> MultilabelOracle:
+        rows = self._rows(inputs)
+        return MultilabelOracle(self._field, rows, self._indicators(Y), rescaling == "slack", self.loss_type == "f1")
+
+    def predict(self, inputs: Matrix, w: Floats) -> Any:
+        rows, w, groups = self._rows(inputs), self._check_weights(w), self._field.groups(np.arange(inputs.shape[0]))
+        found = [Matrix(self._field.search(rows, group, w, None).labels) for group in groups if len(group)]
+        return self._outputs(sparse.vstack([Matrix((0, len(self.labels_)), dtype=np.int64), *found], format="csr"))
+
+    def losses(self, Y: list[Any], predictions: Any) -> Floats:
+        return set_losses(self._counts(Y, predictions), self.loss_type == "f1")
+
+    def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
+        most = 1 if self.loss_type == "f1" else len(self.labels_)
+        return 1.0 + super().score(Y, predictions, sample_weight) / most
+
+    def metrics(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
+        truths, hits, extras = counts = self._counts(Y, predictions)
+        wrong = truths - hits + extras
+        return {
+            "hamming": float(wrong.mean()) / len(set(self.labels_).union(*Y)),
+            "exact_match": float(np.mean(wrong == 0)),
+            "f1": 1.0 - float(set_losses(counts, True).mean()),
+            "micro_f1": 1.0 - float(set_losses(counts.sum(axis=1), True)),
+        }
+
+    def weight_tables(self, w: Floats) -> dict[str, Table]:
+        pairs = Table([f"{a} & {b}" for a, b in self.pairs_], *self._tables(w)["pairs"][1:])
+        return {"features": self._feature_table(w)} | ({"pairs": pairs} if self.pairs_ else {})
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "labels": self.labels_,
+            "features": self.n_features_,
+            "pairs": self._field.pairs.ravel(),
+            "form": self._form,
+        }
+
+    def restore(self, state: dict[str, Any], size: int) -> None:
+        self._labels, self._form = Labels(state["labels"]), FORMS[FORMS.index(state["form"])]
+        check_choice(self, "interactions", *MAX_LABELS)
+        check_label_count(self.interactions, len(self._labels))
+        pairs = np.array(state["pairs"], np.int64).reshape(-1, 2)
+        if not np.all((pairs[:, 0] >= 0) & (pairs[:, 0] < pairs[:, 1]) & (pairs[:, 1] < len(self._labels))):
+            raise ValueError("there is no such pair of labels")
+        self._adopt(int(state["features"]), pairs, size)
+
+    def _adopt(self, width: int, pairs: Ints, size: int | None) -> None:
+        check_switches(self, "intercept")
+        if width < 1:
+            raise InputError("the data has no features")
+        self.labels_, self.n_features_, count = self._labels.values, width, len(self._labels)
+        self.pairs_ = [(self.labels_[first], self.labels_[second]) for first, second in pairs.tolist()]
+        blocks = linear_blocks(range(width), self.labels_, self.intercept) | {"pairs": (self.pairs_, ["together"])}
+        self._lay_out(blocks, f"{width:,} features and {count:,} labels", size)
+        self._field = LabelField(self._size(), count, pairs, self._method())
+        if self._field.method == MAX_PRODUCT and not self._field.topology.forests[0]:
+            raise ValueError("the pairs of labels have a cycle")
+        self.inference_, self.heuristic = self._field.method, self._field.method in (HEURISTIC, LP)
+
+    def _method(self) -> str:
+        check_choice(self, "loss_type", "hamming", "f1")
+        check_choice(self, "inference", "auto", HEURISTIC, LP, ILP)
+        if self.inference == "auto" and self.interactions != "full":
+            return MAX_PRODUCT
+        if self.inference == "auto" and len(self.labels_) <= MAX_ENUMERATED:
+            return ENUMERATION
+        if self.loss_type == "f1":
+            raise InputError(
+                "the F1 loss needs an exact search, so the inference must be 'auto', with the interactions 'none' or "
+                f"'tree', or 'full' for up to {MAX_ENUMERATED} labels; there are {len(self.labels_):,}"
+            )
+        return HEURISTIC if self.inference == "auto" else self.inference
+
+    def _sets(self, Y: Any) -> list[frozenset[Any]]:
+        given = None if self.labels is None else as_list(self.labels, "labels")
+        return as_label_sets(Y, getattr(self, "labels_", given), self._form)
+
+    def _counts(self, Y: list[Any], predictions: Any) -> Ints:
+        """For each example: how many labels are true, how many of those are found, and how many others."""
+        pairs = zip(Y, self._sets(predictions), strict=True)
+        return np.array([(len(true), len(true & found), len(found - true)) for true, found in pairs]).T
+
+    def _rows(self, inputs: Matrix) -> Rows:
+        self._check_fitted()
+        if inputs.shape[0] and inputs.shape[1] != self.n_features_:
+            raise InputError(f"X has {inputs.shape[1]} features, but the model has {self.n_features_}")
+        return lay_out(inputs, len(self.labels_), [np.arange(inputs.shape[0])] * self.intercept)
+
+    def _indicators(self, Y: list[Any]) -> Matrix:
+        starts = np.cumsum([0, *map(len, Y)])
+        numbers = self._labels.encode(list(chain(*Y)), lambda at: f"example {np.searchsorted(starts, at, 'right') - 1}")
+        # The order of a set differs between processes, and a checkpoint's hash of the data must not.
+        return Matrix((np.ones_like(numbers), numbers, starts), shape=(len(Y), len(self._labels))).sorted_indices()
+
+    def _outputs(self, indicators: Matrix) -> Any:
+        if self._form != SETS:
+            return indicators.toarray() if self._form == DENSE else indicators
+        labels = [self.labels_[number] for number in indicators.indices.tolist()]
+        return [set(labels[start:end]) for start, end in pairwise(indicators.indptr.tolist())]
+
+    def _most_violating(self, x: Any, y_true: Any, w: Floats, rescaling: Rescaling) -> Any:
+        oracle, only = self.oracle(*self.pairs(as_row(x), [y_true]), rescaling), np.zeros(1, np.int64)
+        found, (_, values, bounds) = self._field.search(oracle.rows, only, self._check_weights(w), oracle.truth(only))
+        require_settled(self.heuristic or is_settled(values[0], bounds[0]))
+        return self._outputs(Matrix(found))[0]

@@ -1,0 +1,1 @@
+"""What structures share that label the nodes of a graph: its shape, and the choice of a decoder."""

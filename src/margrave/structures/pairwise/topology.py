@@ -1,0 +1,62 @@
+"""From the edges that users give to the links that decoders take."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from margrave.arrays import Ints
+
+
+class Topology(NamedTuple):
+    """The links of several graphs, end to end. Edges between the same two nodes share a link.
+
+    The links of a forest make one tree, in the order that `decoders.max_product` needs. Those that join its components
+    have no edge.
+    """
+
+    links: Ints
+    link_starts: Ints
+    forests: NDArray[np.bool]
+    """Which graphs have no cycle."""
+
+    arcs: Ints
+    """For each edge, twice the number of its link within its graph, plus 1 if it runs against the link."""
+
+
+def make_topology(node_starts: Ints, edges: Ints) -> Topology:
+    """`edges` is (edges, 2), with the nodes of all the graphs numbered in one run."""
+    from scipy.sparse import csgraph
+
+    nodes, sizes = int(node_starts[-1]), np.diff(node_starts)
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    pairs = np.column_stack(np.divmod(np.unique(_keys(edges, nodes)), max(nodes, 1)))
+    components = csgraph.connected_components(_adjacency(pairs, nodes + 1), directed=False)[1][:nodes]
+    leaders = np.unique(components, return_index=True)[1]
+    forests = np.bincount(owners[np.append(pairs[:, 0], leaders)], minlength=len(sizes)) == sizes
+
+    # One walk covers every forest, from an extra node that is joined to the first node of each.
+    leaders, in_forest = leaders[forests[owners[leaders]]], forests[owners[pairs[:, 0]]]
+    firsts = node_starts[owners[leaders]]
+    joins = np.column_stack([np.where(leaders == firsts, nodes, firsts), leaders])
+    walked = _adjacency(np.vstack([pairs[in_forest], joins]), nodes + 1)
+    order, parents = csgraph.breadth_first_order(walked, nodes, directed=False)
+    children = order[:0:-1][parents[order[:0:-1]] != nodes]
+
+    links = np.vstack([np.column_stack([parents[children], children]), pairs[~in_forest]]).astype(np.int64)
+    links = links[np.argsort(owners[links[:, 0]], kind="stable")]
+    link_owners = owners[links[:, 0]]
+    link_starts, keys = np.searchsorted(link_owners, np.arange(len(node_starts))), _keys(links, nodes)
+    by_key = np.argsort(keys)
+    found = by_key[np.searchsorted(keys[by_key], _keys(edges, nodes))]
+    arcs = 2 * (found - link_starts[link_owners[found]]) + (edges[:, 0] != links[found, 0])
+    return Topology(links - node_starts[link_owners, None], link_starts, forests, arcs)
+
+
+def _keys(edges: Ints, nodes: int) -> Ints:
+    return np.minimum(*edges.T) * nodes + np.maximum(*edges.T)
+
+
+def _adjacency(pairs: Ints, nodes: int) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(pairs)), tuple(pairs.T.astype(np.int32))), shape=(nodes, nodes))

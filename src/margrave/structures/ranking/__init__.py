@@ -1,0 +1,5 @@
+"""Ranking the items of a query."""
+
+from margrave.structures.ranking.structure import Ranking
+
+__all__ = ["Ranking"]
