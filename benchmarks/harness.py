@@ -51,6 +51,17 @@ def timed_fit(svm: Any, X: Any, Y: Any) -> Result:
     return {"seconds": seconds, "passes": report.passes, "dual": report.dual, "primal": report.primal}
 
 
+def tuned_fit(svm: Any, Cs: list[float], X: Any, Y: Any, folds: Any) -> Result:
+    """Choose C in a number of folds, or on one (train, test) split, and time a fresh fit of all the data with it."""
+    from margrave import tune
+
+    svm.set_params(time_limit=TIME_LIMIT)
+    svm.set_params(C=tune(svm, X, Y, Cs, cv=folds if isinstance(folds, int) else [folds]).best_C)
+    seconds, report = timed(svm.fit, X, Y), svm.report_
+    end = "certified" if report.certified else f"{report.stop_reason}, uncertified"
+    return {"C": svm.C, "seconds": seconds, "gap": report.gap, "end": end}
+
+
 def command(*arguments: Any) -> Result:
     """What a margrave command prints with --json, run in this process."""
     from margrave.cli import main

@@ -7,7 +7,20 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-SECTIONS = ["ocr", "tagging", "flat", "taxonomy", "alignment", "parsing", "plain", "startup"]
+SECTIONS = [
+    "ocr",
+    "tagging",
+    "flat",
+    "taxonomy",
+    "alignment",
+    "parsing",
+    "multilabel",
+    "graphs",
+    "ranking",
+    "matching",
+    "plain",
+    "startup",
+]
 
 
 def main() -> None:

@@ -38,6 +38,6 @@ def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
 def test_every_link_within_the_project_leads_somewhere():
     for page in PAGES:
         for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
-            text = (page.parent / (path or page.name)).read_text(encoding="utf-8")
+            text = (page.parent / (path or page.name)).read_bytes().decode(errors="replace")
             headings = [heading.lower().replace(" ", "-") for heading in re.findall("^#+ (.*)", text, re.MULTILINE)]
             assert not anchor or anchor in headings, f"{page.name}: {path}#{anchor}"

@@ -121,7 +121,10 @@ class StructuredSVM(BaseEstimator):
         return self
 
     def predict(self, X: Any) -> Any:
-        """The best output for each input: an array of classes for flat structures, and otherwise a list."""
+        """The best output for each input: an array of classes for flat structures, and otherwise a list.
+
+        A `Multilabel` that was trained on a matrix of 0 and 1 gives such a matrix.
+        """
         structure = self._model_for(X).structure
         return structure.predict(structure.inputs(X), self.coef_)
 
@@ -158,8 +161,8 @@ class StructuredSVM(BaseEstimator):
     def score(self, X: Any, Y: Any, sample_weight: ArrayLike | None = None) -> float:
         """How good the predictions are; higher is better.
 
-        For the built-in structures it is 1 − (the mean loss of a label), which under the default loss is
-        the accuracy. For a problem of your own it is the negative of the mean loss.
+        For structures that give labels it is 1 − (the mean loss of a label), which under the default loss is
+        the accuracy; the others' guides give theirs. For a problem of your own it is the negative of the mean loss.
         """
         structure = self._model_for(X).structure
         inputs, outputs = structure.pairs(X, Y)
@@ -170,7 +173,8 @@ class StructuredSVM(BaseEstimator):
         """For each example, the loss Δ(y_i, ŷ(x_i)) of the prediction, and its bound L_i(w) ≥ Δ.
 
         The examples with the largest bounds are those that the model finds hardest to believe, and so the
-        first to check for a wrong label. Where the search for L_i is not exact, this is an upper bound on it.
+        first to check for a wrong label. Where the search for L_i is not exact, this is an upper bound on it or, if
+        the search is heuristic, an estimate that may be too low.
         """
         model = self._model_for(X)
         inputs, outputs = model.structure.pairs(X, Y)

@@ -82,8 +82,8 @@ _features = _options(
     ),
     click.option(
         "--interactions",
-        type=_choice("none", "tree", "full"),
-        help="multilabel: the pairs of labels that have a weight.  [default: tree]",
+        type=_choice("auto", "none", "tree", "full"),
+        help="multilabel: the pairs of labels that have a weight.  [default: auto, which is full for up to 16]",
     ),
     click.option("--labels-xml", metavar="FILE", help="arff: Mulan's list of labels.  [default: the one beside FILE]"),
     click.option("--reduce-links", is_flag=True, help="matching: train on a one-to-one part of an .npz file's links."),

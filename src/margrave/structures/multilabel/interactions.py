@@ -4,21 +4,24 @@ import numpy as np
 from scipy import sparse, special
 
 from margrave.arrays import Ints
+from margrave.decoders.subsets import MAX_ENUMERATED
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix
 
 MAX_LABELS = {"none": 2**20, "tree": 4096, "full": 1024}
 
 
-def check_label_count(interactions: str, labels: int) -> None:
-    """Refuse more labels than their pairs leave room for."""
+def chosen_interactions(asked: str, labels: int) -> str:
+    """What "auto" stands for. More labels than their pairs leave room for are refused."""
     if not labels:
         raise InputError("no example has any label")
-    if labels > MAX_LABELS[interactions]:
+    if asked == "auto":
+        asked = "full" if labels <= MAX_ENUMERATED else "tree" if labels <= MAX_LABELS["tree"] else "none"
+    if labels > MAX_LABELS[asked]:
         raise InputError(
-            f"there are {labels:,} labels, but the limit with the interactions {interactions!r} is "
-            f"{MAX_LABELS[interactions]:,}" + "; use 'none'" * (interactions != "none")
+            f"there are {labels:,} labels, but the limit with the interactions {asked!r} is {MAX_LABELS[asked]:,}"
         )
+    return asked
 
 
 def label_pairs(interactions: str, indicators: Matrix) -> Ints:

@@ -20,7 +20,7 @@ from margrave.structures.base import Table, Tabular, check_choice, check_switche
 from margrave.structures.blocked import Blocked, linear_blocks, require_settled
 from margrave.structures.gathering import as_vector
 from margrave.structures.multilabel.cuts import ENUMERATION, LabelField, MultilabelOracle, set_losses
-from margrave.structures.multilabel.interactions import MAX_LABELS, check_label_count, label_pairs
+from margrave.structures.multilabel.interactions import MAX_LABELS, chosen_interactions, label_pairs
 from margrave.structures.pairwise.inference import HEURISTIC, ILP, LP, MAX_PRODUCT
 
 
@@ -36,7 +36,7 @@ class Multilabel(Tabular, Blocked):
     Parameters
     ----------
     interactions : which pairs of labels have a weight. "tree" is the spanning tree with the most mutual information;
-        "full" is every pair, and "none" none.
+        "full" is every pair, and "none" none. "auto" is "full" for up to 16 labels, and "tree" for up to 4,096.
     loss_type : "hamming" counts the labels that are missed or false; "f1" is 1 − their F1.
     inference : "auto" is exact, except for "full" with more than 16 labels, where it is "heuristic". That, "lp" and
         "ilp" are as for `Graph`, and take only the Hamming loss.
@@ -53,8 +53,8 @@ class Multilabel(Tabular, Blocked):
     --------
     >>> from margrave import StructuredSVM
     >>> X, Y = [[1, 0], [0, 1], [0, 0]], [{"sea", "sand"}, {"snow"}, set()]
-    >>> sorted(StructuredSVM(Multilabel(), C=10, random_state=0).fit(X, Y).predict([[1, 1]])[0])
-    ['sand', 'sea', 'snow']
+    >>> sorted(StructuredSVM(Multilabel(), C=10, random_state=0).fit(X, Y).predict([[2, 0]])[0])
+    ['sand', 'sea']
     """
 
     labels_: list[Any]
@@ -64,7 +64,7 @@ class Multilabel(Tabular, Blocked):
     def __init__(
         self,
         *,
-        interactions: str = "tree",
+        interactions: str = "auto",
         loss_type: str = "hamming",
         inference: str = "auto",
         labels: Any = None,
@@ -91,7 +91,6 @@ class Multilabel(Tabular, Blocked):
         return super().pairs(X, self._sets(Y))
 
     def fitted(self, inputs: Matrix, Y: list[Any], previous: Self | None) -> Self:
-        check_choice(self, "interactions", *MAX_LABELS)
         check_widening(inputs.shape[1], previous.n_features_ if previous else 0)
         fitted, given = copy.copy(self), getattr(Y[0], "columns", None) if self.labels is None else self.labels
         fitted._labels = chosen_labels(given, previous.labels_ if previous else [], list(set().union(*Y)), str)
@@ -99,8 +98,7 @@ class Multilabel(Tabular, Blocked):
             None if self.labels is None else fitted._labels.values,
             getattr(Y[0], "form", SETS),
         )
-        check_label_count(self.interactions, len(fitted._labels))
-        fitted._adopt(inputs.shape[1], label_pairs(self.interactions, fitted._indicators(Y)), None)
+        fitted._adopt(inputs.shape[1], label_pairs(fitted._interactions(), fitted._indicators(Y)), None)
         return fitted
 
     def oracle(self, inputs: Matrix, Y: list[Any], rescaling: Rescaling) -> MultilabelOracle:
@@ -143,8 +141,6 @@ class Multilabel(Tabular, Blocked):
 
     def restore(self, state: dict[str, Any], size: int) -> None:
         self._labels, self._form = Labels(state["labels"]), FORMS[FORMS.index(state["form"])]
-        check_choice(self, "interactions", *MAX_LABELS)
-        check_label_count(self.interactions, len(self._labels))
         pairs = np.array(state["pairs"], np.int64).reshape(-1, 2)
         if not np.all((pairs[:, 0] >= 0) & (pairs[:, 0] < pairs[:, 1]) & (pairs[:, 1] < len(self._labels))):
             raise ValueError("there is no such pair of labels")
@@ -163,10 +159,14 @@ class Multilabel(Tabular, Blocked):
             raise ValueError("the pairs of labels have a cycle")
         self.inference_, self.heuristic = self._field.method, self._field.method in (HEURISTIC, LP)
 
+    def _interactions(self) -> str:
+        check_choice(self, "interactions", "auto", *MAX_LABELS)
+        return chosen_interactions(self.interactions, len(self._labels))
+
     def _method(self) -> str:
         check_choice(self, "loss_type", "hamming", "f1")
         check_choice(self, "inference", "auto", HEURISTIC, LP, ILP)
-        if self.inference == "auto" and self.interactions != "full":
+        if self.inference == "auto" and self._interactions() != "full":
             return MAX_PRODUCT
         if self.inference == "auto" and len(self.labels_) <= MAX_ENUMERATED:
             return ENUMERATION

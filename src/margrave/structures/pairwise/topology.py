@@ -31,7 +31,8 @@ def make_topology(node_starts: Ints, edges: Ints) -> Topology:
 
     nodes, sizes = int(node_starts[-1]), np.diff(node_starts)
     owners = np.repeat(np.arange(len(sizes)), sizes)
-    pairs = np.column_stack(np.divmod(np.unique(_keys(edges, nodes)), max(nodes, 1)))
+    distinct, pair_of_edge = np.unique(_keys(edges, nodes), return_inverse=True)
+    pairs = np.column_stack(np.divmod(distinct, max(nodes, 1)))
     components = csgraph.connected_components(_adjacency(pairs, nodes + 1), directed=False)[1][:nodes]
     leaders = np.unique(components, return_index=True)[1]
     forests = np.bincount(owners[np.append(pairs[:, 0], leaders)], minlength=len(sizes)) == sizes
@@ -49,7 +50,7 @@ def make_topology(node_starts: Ints, edges: Ints) -> Topology:
     link_owners = owners[links[:, 0]]
     link_starts, keys = np.searchsorted(link_owners, np.arange(len(node_starts))), _keys(links, nodes)
     by_key = np.argsort(keys)
-    found = by_key[np.searchsorted(keys[by_key], _keys(edges, nodes))]
+    found = by_key[np.searchsorted(keys[by_key], distinct)][pair_of_edge]
     arcs = 2 * (found - link_starts[link_owners[found]]) + (edges[:, 0] != links[found, 0])
     return Topology(links - node_starts[link_owners, None], link_starts, forests, arcs)
 

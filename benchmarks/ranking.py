@@ -1,0 +1,41 @@
+"""MQ2008 under each loss, and the oracle on one very long query."""
+
+import statistics
+import tempfile
+from itertools import product
+from pathlib import Path
+
+from harness import FIT_COLUMNS, Result, command, measure, print_table, timed, train_and_evaluate
+
+LOSSES = ["pairs", "ap", "ndcg"]
+CS = "0.1,0.3,1,3,10,30"
+ITEMS, FEATURES = 100_000, 46
+
+
+def report(data: Path, runs: int) -> None:
+    columns = {"Options": "`{options}`", **FIT_COLUMNS, "NDCG@10": "{ndcg:.3f}", "MAP": "{map:.3f}"}
+    rows = (_row(data / "mq2008", *job) for job in product(LOSSES, ["margin", "slack"]))
+    print_table("MQ2008, from file to model, with C chosen on the validation queries", columns, rows)
+    columns = {"Loss": "{loss}", "Seconds": "{seconds:.3f}", "Peak MB": "{MB:.0f}"}
+    print_table(f"One oracle call on {ITEMS:,} items", columns, (measure(1, _one_call, loss, runs) for loss in LOSSES))
+
+
+def _row(folder: Path, loss: str, rescaling: str) -> Result:
+    train, validation, test = (folder / f"{part}.txt.gz" for part in ("train", "vali", "test"))
+    options = f"--loss {loss} --rescaling {rescaling}"
+    C = command("tune", "ranking", train, "--validation", validation, "-C", CS, "-q", *options.split())["best_C"]
+    with tempfile.TemporaryDirectory() as scratch:
+        result = measure(1, train_and_evaluate, "ranking", train, test, Path(scratch, "model"), f"{options} -C {C:g}")
+    return result | {"ndcg": result["ndcg@10"]}
+
+
+def _one_call(loss: str, runs: int) -> Result:
+    import numpy as np
+
+    from margrave.structures import Ranking
+
+    random, problem = np.random.default_rng(0), Ranking(loss_type=loss)
+    inputs, Y = problem.pairs([random.normal(size=(ITEMS, FEATURES))], [random.integers(5, size=ITEMS)])
+    oracle = problem.fitted(inputs, Y, None).oracle(inputs, Y, "margin")
+    times = [timed(oracle.cuts, np.arange(1), random.normal(scale=0.1, size=FEATURES)) for _ in range(runs + 1)]
+    return {"loss": loss, "seconds": statistics.median(times[1:])}
