@@ -1,4 +1,4 @@
-"""Public alignments, treebanks and a taxonomy, through the command line."""
+"""Public data for the structures beyond classes and chains, through the command line."""
 
 import gzip
 import json
@@ -66,3 +66,23 @@ def test_a_parser_learns_english_from_the_small_development_split(data, run):
     train, test = (data / f"ud-english-ewt/en_ewt-ud-{part}.conllu.gz" for part in ("dev", "test"))
     assert run("train", "dependency", train, "-C", 0.01, "-o", "model", "--json")["certified"]
     assert run("evaluate", "model", test, "--json")["uas"] >= 0.8
+
+
+@pytest.mark.parametrize(
+    ("task", "files", "metric", "least"),
+    [
+        ("graph", "snakes/{}.npz", "accuracy", 0.99),
+        ("multilabel", "scene/scene-{}.svm.gz", "exact_match", 0.55),
+        ("multilabel", "yeast/yeast-{}.arff.gz", "exact_match", 0.17),
+        ("ranking", "mq2008/{}.txt.gz", "ndcg@10", 0.70),
+    ],
+)
+def test_the_defaults_learn_from_public_data(data, run, task, files, metric, least):
+    report = run("train", task, data / files.format("train"), "-o", "model", "--json")
+    assert (report["stop_reason"], report["certified"]) == ("converged", task != "graph")
+    assert run("evaluate", "model", data / files.format("test"), "--json")[metric] >= least
+
+
+def test_a_matching_aligns_english_with_spanish(data, run):
+    assert run("train", "matching", data / "xlwa-en-es/dev.tsv.gz", "-o", "model", "--json")["certified"]
+    assert run("evaluate", "model", data / "xlwa-en-es/test.tsv.gz", "--json")["error_rate"] < 0.3

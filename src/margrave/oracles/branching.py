@@ -29,8 +29,8 @@ class Box(NamedTuple):
 class Boxed(ABC):
     """One example at fixed weights."""
 
-    size: float
-    """The work of one decode, in parts of the example. Infinity rules branching out."""
+    size: int
+    """The work of one decode, in parts of the example."""
 
     step: float = 0.0
     """If it is not zero, every loss is a multiple of it."""

@@ -1,6 +1,5 @@
 """The methods of inference, behind one call for a batch of fields."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -58,7 +57,9 @@ def infer(method: str, fields: Fields, truth: Truth | None) -> Found:
         choices, *outcomes[index] = most_violating(_Labelling(method, field, own), truth.slack)
         if choices is not None:
             own[:] = choices
-    return Found(labels, Outcomes(*outcomes.T))
+    losses, values, bounds = outcomes.T
+    # A bound that is built on a heuristic's answers is no more true than their value, and would only stall a fit.
+    return Found(labels, Outcomes(losses, values, values if method == HEURISTIC else bounds))
 
 
 def qualify(oracle: Oracle, methods: set[str]) -> None:
@@ -110,7 +111,8 @@ class _Labelling(Boxed):
         self._decoder, self._field, self._gold = _DECODERS[method], field, gold
         self._arcs, self._labels = make_arcs(len(gold), field.links), np.arange(field.unary.shape[1])
         self._wrong, self._base = self._labels != gold[:, None], 1.0 - field_score(field, gold)
-        self.size = len(gold) if method in (GRAPH_CUT, ILP) else math.inf
+        # Branches cannot make up for an inexact decoder, so it gets few.
+        self.size = len(gold) * (1 if method in (GRAPH_CUT, ILP) else 16)
         self.slope = 2.0 / (2.0 + len(gold))
 
     def whole(self) -> Box:
