@@ -2,17 +2,24 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-bounds lint benchmark
+.PHONY: demo test test-checked test-real lint benchmark
+
+REAL = $(wildcard tests/test_real_*.py)
 
 demo: $(VENV)/installed
 	@$(BIN)/margrave demo
 
+# Side by side: kernels with bounds checks are cached under other names, so the two runs share none.
 test: $(VENV)/installed-test
-	$(BIN)/pytest
+	@$(MAKE) --no-print-directory --jobs 2 test-checked test-real
 
-# Kernels check no bounds, so the tests that drive them are run once more with checks compiled in.
-test-bounds: $(VENV)/installed-test
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q tests/decoders tests/features tests/oracles tests/solvers tests/structures tests/test_fitting.py
+# Kernels check no bounds, so all tests but the long ones run with checks compiled in.
+test-checked: $(VENV)/installed-test
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest $(addprefix --ignore=,$(REAL))
+
+# Its output is held back, so that it is not mixed into the other's.
+test-real: $(VENV)/installed-test
+	@output=$$($(BIN)/pytest $(REAL) 2>&1); status=$$?; echo "$$output"; exit $$status
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .

@@ -65,7 +65,9 @@ def fit_model(
     start = _start_from(previous, structure, oracle, fingerprint) if previous else None
 
     def model(report: Report) -> Model:
-        progress = Resumable(fingerprint, training.solver.snapshot(), training.doubt) if fingerprint else None
+        # A heuristic's cuts are true ones, so an exact search that goes on from them may still be certified.
+        fault = None if oracle.heuristic else training.doubt
+        progress = Resumable(fingerprint, training.solver.snapshot(), fault) if fingerprint else None
         return Model(structure, training.weights(), report, saved_settings(params), source, progress)
 
     def write_checkpoint() -> None:

@@ -85,7 +85,9 @@ def tune(
         folds: Iterable[Any] = ((part(train), part(test)) for train, test in splits)
     else:
         check_columns(structure.columns(validation[0]), structure.columns(X), "the validation data", "X")
-        folds = [((inputs, outputs, weights), structure.pairs(*validation))]
+        # Y stays as it was given, since what it means may depend on the labels that a fit finds.
+        held_out = list(validation[1]) if isinstance(validation[1], Iterator) else validation[1]
+        folds = [((inputs, outputs, weights), (structure.pairs(validation[0], held_out)[0], held_out))]
 
     results = np.array([list(_walk(svm, path, train, test, fold)) for fold, (train, test) in enumerate(folds, 1)])
     scores, certified = results.T

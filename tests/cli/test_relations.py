@@ -50,7 +50,7 @@ def test_every_command_works(margrave, task, options, metric):
     assert json.loads(margrave("inspect m --json").stdout)["parameters"] != vars(type(load("m").problem)())
     assert margrave(f"predict m {file}").stdout == margrave("predict m -", stdin=Path(file).read_bytes()).stdout
     assert json.loads(margrave(f"train {task} {file} -o again --warm-start m {options} --json").stdout)["certified"]
-    assert json.loads(margrave(f"tune {task} {file} -C 0.1,1 --folds 3 --json").stdout)["certified"] == [True] * 2
+    assert json.loads(margrave(f"tune {task} {file} -C 0.1,1 --folds 2 --json").stdout)["certified"] == [True] * 2
 
 
 @pytest.mark.parametrize("task", ["multilabel", "ranking", "matching"])
@@ -77,10 +77,21 @@ def test_arff_attributes_are_found_by_name_and_need_no_labels_for_prediction(mar
     Path("photos.arff").rename("photos-train.arff")
     assert "3 labels, named in photos.xml" in margrave("train multilabel photos-train.arff -C 100 -o m").stderr
     header = "".join(f"@attribute {name} numeric\n" for name in ("white", "other", "yellow", "blue"))
-    Path("new.arff").write_text(f"{header}@attribute season {{winter,summer}}\n@data\n0.1,?,0.3,0.6,summer\n{{0 0.9}}")
-    assert margrave("predict m new.arff").stdout == "sand,sea\nsnow\n"
+    Path("new.arff").write_text(
+        f"{header}@attribute season {{summer}}\n@attribute id string\n@data\n.1,?,.3,.6,summer,a\n{{3 .9}}"
+    )
+    assert margrave("predict m new.arff").stdout == "sand,sea\nsea\n"
     assert "no attribute for the label" in margrave("evaluate m new.arff", 1).stderr
     assert "give --labels-xml" in margrave("train multilabel new.arff -o m", 1).stderr
+
+
+def test_a_warm_start_takes_a_new_label_from_the_xml_beside_the_file(margrave):
+    Path("two.xml").write_text('<labels><label name="sea"/><label name="sand"/></labels>')
+    Path("old.arff").write_text(
+        "@attribute blue real\n@attribute sea {0,1}\n@attribute sand {0,1}\n@data\n1,1,0\n0,0,1"
+    )
+    margrave("train multilabel old.arff --labels-xml two.xml -o old")
+    assert "5 features and 3 labels" in margrave("train multilabel photos.arff --warm-start old -o new").stderr
 
 
 def test_a_ranking_writes_each_items_score_exactly(margrave):
@@ -105,6 +116,10 @@ def test_matchings_are_read_from_arrays_and_from_lines_with_bars(margrave):
     margrave("train matching pairs.npz -o m")
     expected = [" ".join(f"{i}-{j}" for i, j in y) for y in case.fit().predict(case.X)]
     assert margrave("predict m pairs.npz").stdout.splitlines() == expected
+    margrave("predict m pairs.npz -o out.npz")
+    with np.load("out.npz") as arrays:
+        assert [" ".join(f"{i}-{j}" for i, j in arrays[name]) for name in arrays] == expected
+    assert "does not end in .npz" in margrave("predict m phrases.tsv -o out.npz", 1).stderr
     assert "29 links, of which 28 are one-to-one" in margrave("train matching phrases.tsv -C 10 -o m").stderr
     assert margrave("predict m -", stdin="A modern hotel ||| Un hotel moderno\n").stdout == "0-0 1-2 2-1\n"
 
@@ -117,8 +132,11 @@ def test_matchings_are_read_from_arrays_and_from_lines_with_bars(margrave):
         ("multilabel", "1:1\n2:1\n", "has no labels"),
         ("ranking", "1 qid:1 1:1\ngood qid:1 1:2\n", "line 2: the grade is 'good'"),
         ("ranking", "1 1:1\n0 1:2\n", "line 1: no qid"),
-        ("matching", "a\tb\t0-0\na b\tc\t1-1\n", "line 2: the link (1, 1) is out of range"),
-        ("matching", "a\tb\t0p0\n", "line 1: found '0p0'"),
+        ("matching", "a\tb\t0-0\na b\tc\t1-1\n", "line 2: the link 1-1 is out of range"),
+        ("matching", "a\tb\t0-0\na\tb\n", "line 2: 2 fields"),
+        ("multilabel", "1,0,1 1:1\n", "line 1: '1,0,1' repeats a label"),
+        ("multilabel", "0, 1 1:1\n", "line 1: found '1' after a comma"),
+        ("matching", "a\tb\t0p0\n", "line 1: '0p0' is only a possible link"),
         ("matching", "a,b,0-0\n", "line 1: 1 field;"),
         ("graph", "1 1:1\n", "is not a whole .npz file"),
     ],

@@ -90,3 +90,10 @@ def test_the_relaxation_of_a_frustrated_triangle_is_a_half_for_every_label():
     field = Field(np.zeros((3, 2)), np.array([[0, 1], [1, 2], [0, 2]]), np.tile(1 - np.eye(2), (3, 1, 1)))
     labels, shortfall = solve_relaxation(field, make_arcs(3, field.links))
     assert (scores(field, [labels])[0], shortfall) == pytest.approx((2, 1))
+
+
+def test_one_huge_score_does_not_hide_the_others_from_the_integer_program():
+    for seed in range(0, 120, 3):
+        field = random_field(seed, 3)
+        field.unary[0, 0] = 1e12
+        assert regret(field, solve_integer_program(field, make_arcs(len(field.unary), field.links))[0])[0] == 0

@@ -44,7 +44,10 @@ def read(tmp_path):
 def test_dense_and_sparse_rows_mean_the_same(read, rows):
     relation = read(HEADER + rows)
     assert relation.columns() == ["blue, %", "season=summer", "season=late winter", "season=it's wet", "sea", "snow"]
-    assert_array_equal(relation.matrix.toarray(), [[0, 1, 0, 0, 1, 0], [-20, 0, 1, 0, 0, 1], [0.5, 0, 0, 1, 1, 0]])
+    assert_array_equal(
+        relation.take(relation.columns(), "feature").toarray(),
+        [[0, 1, 0, 0, 1, 0], [-20, 0, 1, 0, 0, 1], [0.5, 0, 0, 1, 1, 0]],
+    )
     assert relation.marked_labels() == ["sea", "snow"]
 
 
@@ -63,7 +66,7 @@ def test_dense_and_sparse_rows_mean_the_same(read, rows):
         (HEADER + "{0 1", "line 9: expected a sparse row"),
         (HEADER, "has no examples"),
         ("Photos\n" + HEADER, "line 1: found 'Photos'"),
-        ("@attribute a string\n", "line 1: the attribute 'a' has the type 'string'"),
+        ("@attribute a relational\n", "line 1: the attribute 'a' has the type 'relational'"),
         ("@attribute a real\n@attribute a real", "line 2: there are two attributes named 'a'"),
         ("@attribute a real\n", "has no line @data"),
     ],
@@ -88,4 +91,6 @@ def test_a_public_file_is_read_as_scipy_reads_it(data):
     rows, meta = loadarff(io.StringIO(gzip.decompress(path.read_bytes()).decode()))
     relation = read_arff(open_text(str(path)))
     assert relation.columns() == meta.names()
-    assert_array_equal(relation.matrix.toarray(), np.array([list(map(float, row)) for row in rows]))
+    assert_array_equal(
+        relation.take(relation.columns(), "feature").toarray(), np.array([list(map(float, row)) for row in rows])
+    )

@@ -1,6 +1,7 @@
 """`Graph`: the choice of inference, what the report says of each, images, and bad input."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
@@ -190,3 +191,34 @@ def test_images_give_masks_and_survive_saving(noise, tmp_path):
         svm.predict([X[0] / 255 + 1e-3])
     with pytest.raises(InputError, match="3 channels, but the model's have 1"):
         svm.predict([np.zeros((2, 2, 3))])
+
+
+def test_a_warm_start_takes_in_new_colours():
+    image, mask = np.eye(4, dtype=int), np.eye(4, dtype=int)
+    svm = StructuredSVM(Graph(), C=10, warm_start=True).fit([image], [mask])
+    assert svm.fit([image + 2], [mask]).score([image + 2], [mask]) == 1
+
+
+def test_frames_with_their_columns_in_another_order_are_refused():
+    nodes = pd.DataFrame(NODES, columns=list("pqr"))
+    svm, moved = fit([(nodes, TRIANGLE)], [list("aab")]), (nodes[list("qpr")], TRIANGLE)
+    for X in ([moved], [(nodes, TRIANGLE), moved]):
+        with pytest.raises(InputError, match=r"column 0 of .* is 'q'"):
+            svm.predict(X)
+
+
+def test_an_exact_search_may_certify_what_a_heuristic_began():
+    case = graph(CYCLES, 3, inference="heuristic")
+    svm = case.fit(warm_start=True).set_params(problem=Graph(inference="ilp")).fit(case.X, case.Y)
+    assert svm.report_.certified
+    assert_brackets(svm.report_, case.enumerated.solve(1, "margin")[0])
+
+
+def test_a_score_that_rounds_the_loss_away_gets_no_certificate():
+    with pytest.warns(ConvergenceWarning, match=r"a feature of 1e\+17"):
+        svm = fit([([[1], [1e17]], []), ([[1], [-1]], [])], [[0, 1], [1, 0]], intercept=False)
+    assert not svm.report_.certified
+
+
+def test_the_loss_of_nested_lists_counts_cells():
+    assert Graph().loss([[0, 1], [1, 1]], [[1, 0], [1, 1]]) == 2

@@ -78,6 +78,10 @@ def test_every_form_of_y_gives_the_same_model_and_comes_back(tmp_path):
         assert sparse.issparse(svm.predict(X)) == sparse.issparse(given)
         assert_array_equal(sparse.csr_array(svm.predict(X)).toarray(), expected.predict(X))
     assert svm.score(X, given[names[::-1]]) == expected.score(X, Y)
+    with pytest.raises(InputError, match="no column for the model's label 'e'"):
+        svm.score(X, given[names[:4]])
+    with pytest.warns(UserWarning, match="none of the model's labels"):
+        assert expected.score(X, [{"a"}] * 60) == pytest.approx(1 - expected.evaluate(X, [{"a"}] * 60)["hamming"])
     svm = fit(X, [np.array(names)[row > 0].tolist() for row in Y])
     assert svm.predict(X) == [set(np.array(names)[row > 0]) for row in expected.predict(X)]
     assert_array_equal(*(tune(each, X, given, [0.1, 1], cv=2).scores for each, given in ((svm, given), (expected, Y))))
@@ -121,3 +125,8 @@ def test_few_rows_with_many_labels_and_columns_stay_sparse():
 def test_bad_input_is_named(given, params, message):
     with pytest.raises(InputError, match=message):
         fit(np.eye(2), given, **params)
+
+
+def test_tune_reads_a_validation_matrix_by_the_labels_of_the_fit():
+    rows, sets = np.array([[1, 0], [0, 1], [1, 1], [0, 0]]), [{"a"}, {"b"}, {"a", "b"}, set()]
+    assert tune(StructuredSVM(Multilabel()), rows, sets, [10], validation=(rows, rows)).scores == 1

@@ -75,6 +75,8 @@ def test_the_metrics_are_scikit_learns_and_leave_out_tied_queries():
     assert results["map"] == pytest.approx(np.mean(list(map(metrics.average_precision_score, np.array(Y) > 0, scores))))
     assert results["pair_accuracy"] == pytest.approx(svm.score(X, Y))
     assert (results["examples"], results["left_out"]) == (9, 2)
+    with pytest.warns(UserWarning, match="every query tie"):
+        svm.score(X[:1], [[1] * 30])
 
 
 @pytest.mark.parametrize("measure", MEASURES)
@@ -100,7 +102,7 @@ def test_large_and_negative_grades_have_a_finite_ndcg():
         ([np.eye(2)], [["good", "bad"]], {}, "expected a list with a number for each item's grade"),
         ([np.eye(2)], [[1, np.nan]], {}, "the grade of item 1 is nan"),
         ([np.eye(2)], [[1, 1]], {}, "no query has two different grades"),
-        ([np.eye(2)], [[2, 1]], {"loss_type": "ap"}, "no query has a grade above 0 and one that is not"),
+        ([np.eye(2)], [[2, 1]], {"loss_type": "ap"}, "no query has both a relevant item"),
         ([np.eye(12)], [range(12)], {"loss_type": "ndcg"}, "example 0: 12 different grades are too many"),
         ([np.eye(2)], [[1, 0]], {"k": 0}, "k must be a whole number"),
     ],

@@ -180,8 +180,8 @@ def predict(**options: Any) -> None:
     """Predict the labels for FILE, which need not have any.
 
     The tasks chain, alignment and dependency write FILE back with their predictions, and the others write one on
-    each line; ranking writes a score for each item. The output has the encoding of FILE. For the task graph, an OUT
-    that ends in .npz gets arrays.
+    each line; ranking writes a score for each item. The output has the encoding of FILE. If both FILE and OUT end in
+    .npz, it is arrays.
     """
     from margrave.cli import using
 

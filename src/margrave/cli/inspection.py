@@ -58,6 +58,8 @@ def _description(outline: Outline, tables: dict[str, Table], top: int) -> dict[s
         parameters = model.structure.get_params().items()
         listed = {name: list(value.items()) if isinstance(value, dict) else value for name, value in parameters}
         found |= {"parameters": listed, "source": model.source}
+        if hasattr(model.structure, "inference_"):
+            found["inference"] = model.structure.inference_
         if others := {name: table._asdict() for name, table in tables.items() if name not in _BY_LABEL}:
             found["tables"] = others
         if "features" in tables:
@@ -91,7 +93,7 @@ def _lines(found: dict[str, Any], outline: Outline, top: int) -> Iterator[str]:
     labels = found.get("labels", [])
     model = {"task": found["task"], "weights": f"{found['weights']:,}", "labels": " ".join(map(str, labels)) or None}
     sections = {
-        "Model": model | parameters,
+        "Model": model | parameters | {"inference": found.get("inference")},
         "Training file": found.get("source", {}),
         "Settings": found["settings"],
         outline.report.message: report_fields(outline.report),

@@ -5,6 +5,9 @@ import sys
 from collections.abc import Iterable
 from contextlib import nullcontext
 from os.path import realpath
+from typing import Any
+
+import numpy as np
 
 from margrave.cli.messages import printable
 from margrave.errors import InputError
@@ -43,3 +46,10 @@ def write_lines(batches: Iterable[list[str]], output: str | None = None, encodin
                 f"the output has {error.object[error.start : error.end]!r:.40}, which {encoding} cannot hold; "
                 "convert the input to UTF-8"
             ) from None
+
+
+def write_arrays(arrays: dict[str, Any], output: str) -> None:
+    """Write an .npz file. Labels of mixed types become text, since it is never to hold a pickle."""
+    plain = {name: array.astype(str) if array.dtype == object else array for name, array in arrays.items()}
+    with open_atomically(output) as file:
+        np.savez_compressed(file, **plain)

@@ -7,7 +7,7 @@ import click
 
 from margrave.cli import plots
 from margrave.cli.messages import one_line, say
-from margrave.cli.outputs import check_output, write_lines
+from margrave.cli.outputs import check_output, write_arrays, write_lines
 from margrave.cli.problem_file import ProblemFile
 from margrave.cli.tasks import set_parameters, task_for
 from margrave.cli.tasks.base import Reading, Task, Writing, known_source
@@ -25,7 +25,10 @@ def predict(model: str, file: str, output: str | None, problem: str | None, **op
     if output is not None:
         check_output(output, model, file, problem)
     task, saved = _open(model, problem, options)
-    task.write(file, reading, writing, saved, output)
+    if output is not None and output.lower().endswith(".npz"):
+        write_arrays(task.arrays(file, reading, writing, saved), output)
+    else:
+        write_lines(task.predictions(file, reading, writing, saved), output, reading.encoding)
 
 
 def evaluate(

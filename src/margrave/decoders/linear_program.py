@@ -55,7 +55,7 @@ def _program(field: Field) -> tuple[Floats, float, Any, Floats]:
     (nodes, labels), links = field.unary.shape, len(field.links)
     scores = np.concatenate([field.unary.ravel(), field.tables.ravel()])
     # HiGHS's tolerances are absolute, and near 1e-6.
-    unit = float(np.abs(scores).max()) / 1e4
+    unit = min(float(np.abs(scores).max()) / 1e4, 1.0)
     same, summed = sparse.eye_array(labels), np.ones((1, labels))
     ends = sparse.eye_array(nodes, format="csr")[field.links.ravel()]
     margins = sparse.vstack([sparse.kron(same, summed), sparse.kron(summed, same)])

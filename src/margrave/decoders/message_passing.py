@@ -54,7 +54,7 @@ def _run(field: Field, arcs: Arcs, work: _Work, best: Ints) -> float:
             score = found
             for node in range(nodes):
                 best[node] = work.labels[node]
-        if bound - score <= _ROUNDING * abs(score):
+        if bound - score <= _ROUNDING * min(abs(score), 1e3):
             return 0.0
         if before - bound < 0.003 * (bound - score):
             break

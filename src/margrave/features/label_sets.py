@@ -34,7 +34,7 @@ def as_label_sets(Y: Any, labels: list[Any] | None, form: str | None) -> list[fr
 
 def _are_indicators(Y: list[Any], labels: list[Any] | None) -> bool:
     """Lists of zeros and ones, all of one length, are not lists of the labels 0 and 1."""
-    if not Y or not all(isinstance(y, list | tuple | np.ndarray) and np.iterable(y) for y in Y):
+    if not Y or not all(isinstance(y, list | tuple) or getattr(y, "ndim", None) == 1 for y in Y):
         return False
     width = len(labels) if labels else max(len(Y[0]), 2)
     return all(len(y) == width and all(np.isscalar(value) and value in (0, 1) for value in y) for y in Y)
@@ -44,7 +44,7 @@ def _as_set(y: Any, index: int) -> frozenset[Any]:
     if isinstance(y, frozenset):
         return y
     if isinstance(y, str | bytes | Mapping) or not isinstance(y, Iterable):
-        raise InputError(f"example {index}: found {y!r:.60}; expected a set or list of labels, such as [{y!r:.60}]")
+        raise InputError(f"example {index}: found {y!r:.60}; expected a set or list of labels, such as ['a', 'b']")
     listed = list(y)
     labels = distinct_labels(listed, lambda _: f"example {index}")
     if len(labels) < len(listed):

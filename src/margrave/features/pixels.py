@@ -37,6 +37,10 @@ class Pixels:
                 return cls(np.repeat(np.array(ends, np.float64), channels, axis=1), False)
         return cls(colours, True)
 
+    def extended(self, images: list[Any]) -> Self:
+        """For a model that goes on to more images. A drawing's palette takes in their colours."""
+        return self.fitted([self.palette[None], *images]) if self.drawn else self
+
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
         """The inverse of `vars`."""

@@ -24,14 +24,14 @@ _EXPECTED = "expected @relation, @attribute NAME TYPE or @data (start a comment 
 
 
 class Attribute(NamedTuple):
-    """Its values, if it is nominal."""
+    """Its values if it is nominal, none for a string or a date, and None for a number."""
 
     name: str
     values: list[str] | None
 
     def is_switch(self) -> bool:
         """Whether its values say yes or no."""
-        return self.values is not None and all(value.lower() in _TRUTHS for value in self.values)
+        return {value.lower() in _TRUTHS for value in self.values or ()} == {True}
 
     def columns(self) -> list[str]:
         """A number or a switch is one column, and any other nominal attribute has one for each value."""
@@ -39,7 +39,7 @@ class Attribute(NamedTuple):
 
 
 class Relation(NamedTuple):
-    """A file's rows, with NaN for each missing value."""
+    """A file's rows, with NaN for each missing value, and then a column of zeros."""
 
     name: str
     file: str
@@ -54,14 +54,30 @@ class Relation(NamedTuple):
     def take(self, names: list[str], what: str) -> Matrix:
         """Some of the columns, which must be there and have no missing value."""
         numbers = {name: number for number, name in enumerate(self.columns())}
+        # A value that a nominal attribute does not declare occurs in no row, like the matrix's last column.
+        nominal = tuple(f"{each.name}=" for each in self.attributes if each.values)
         for name in names:
-            if name not in numbers:
+            if name not in numbers and not (isinstance(name, str) and name.startswith(nominal)):
                 raise InputError(f"{self.file} has no attribute for the {what} {name!r:.60}")
-        matrix = self.matrix[:, [numbers[name] for name in names]]
+        matrix = self.matrix[:, [numbers.get(name, len(numbers)) for name in names]]
         for entry in np.flatnonzero(np.isnan(matrix.data))[:1]:
             row, name = np.searchsorted(matrix.indptr, entry, "right") - 1, names[matrix.indices[entry]]
             raise InputError(f"{self.place(row)}: the {what} {name!r:.60} is missing; fill it in, or drop the row")
         check_values(matrix, self.place, names)
+        return matrix
+
+    def labels(self, names: list[str]) -> Matrix:
+        """Columns that must hold only 0 and 1."""
+        for attribute in self.attributes:
+            if attribute.columns() != [attribute.name] and attribute.name in names:
+                raise InputError(
+                    f"{self.file}: {attribute.name!r:.60} is named as a label, but its values are not 0 and 1"
+                )
+        matrix = self.take(names, "label")
+        for row, column in list(zip(*(matrix != matrix.astype(bool)).nonzero(), strict=True))[:1]:
+            raise InputError(
+                f"{self.place(row)}: the label {names[column]!r:.60} is {matrix[row, column]:g}, not 0 or 1"
+            )
         return matrix
 
     def place(self, row: int) -> str:
@@ -150,6 +166,8 @@ def _read_header(text: Text, lines: Iterator[Line]) -> tuple[str, list[Attribute
 def _attribute(name: str, kind: list[str]) -> Attribute:
     if len(kind) > 2 and (kind[0], kind[-1]) == ("{", "}"):
         return Attribute(name, list(dict.fromkeys(map(_unquoted, kind[1:-1]))))
+    if kind[0].lower() in ("string", "date"):
+        return Attribute(name, [])
     if kind[0].lower() not in ("numeric", "real", "integer"):
         raise InputError(f"the attribute {name!r:.60} has the type {kind[0]!r:.40}; expected numeric, or {{a, b, ...}}")
     return Attribute(name, None)
@@ -195,7 +213,7 @@ class _Rows:
 
     def matrix(self) -> Matrix:
         arrays = np.array(self._values), np.array(self._columns), np.array(self._starts)
-        return Matrix(arrays, shape=(len(self._starts) - 1, self._width))
+        return Matrix(arrays, shape=(len(self._starts) - 1, self._width + 1))
 
     def _sparse(self, tokens: list[str]) -> dict[int, str]:
         if tokens[-1] != "}" or len(tokens) % 2:
@@ -212,6 +230,8 @@ class _Rows:
         return given
 
     def _entry(self, at: int, token: str) -> tuple[int, float]:
+        if self._attributes[at].values == []:
+            return 0, 0.0
         if token == "?":
             return self._firsts[at], np.nan
         try:

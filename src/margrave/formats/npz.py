@@ -32,6 +32,10 @@ class Archive(NamedTuple):
                 raise InputError(f"{self.name} lacks the array {kind}_{suffix:.60}")
         return [arrays[kind] for arrays in self.examples.values()]
 
+    def named(self, kind: str, arrays: list[Any]) -> dict[str, Any]:
+        """One more array for each example, under its name."""
+        return {f"{kind}_{suffix}": np.asarray(array) for suffix, array in zip(self.examples, arrays, strict=True)}
+
 
 def read_archive(path: str, kinds: list[str]) -> Archive:
     """Read a file, or standard input for "-". Examples come in the order of their suffixes, with 2 before 10."""
@@ -60,7 +64,7 @@ def read_archive(path: str, kinds: list[str]) -> Archive:
 def _array(file: Any, key: str, name: str) -> Any:
     try:
         if isinstance(array := file[key], np.ndarray):
-            return array
+            return np.char.decode(array) if array.dtype.kind == "S" else array
     except ValueError:
         pass
     raise InputError(f"{name}: {key!r:.60} is not a plain array of numbers or text; Python objects are never loaded")

@@ -78,8 +78,14 @@ class Table:
 
     def label_sets(self, known: list[Any]) -> list[set[Any]]:
         """The labels of each row, of which it may have none, spelled as `with_labels_of` spells them."""
-        meanings = _meanings(known)
-        return [{meanings.get(member, member) for member in _members(label)} for label in self.labels]
+        meanings, sets = _meanings(known), []
+        for row, members in enumerate(map(_members, self.labels)):
+            sets.append({meanings.get(member, member) for member in members})
+            if len(sets[-1]) < len(members):
+                raise self.error(
+                    row, f"{self.labels[row]!r:.40} repeats a label; list those that apply, not 0 or 1 for each"
+                )
+        return sets
 
     def sequences(self, matrix: Matrix) -> Sequences:
         """The rows of `matrix`, grouped by qid."""
@@ -229,6 +235,8 @@ def _what_is_wrong(text: str) -> str:
             return f"feature {index:.20} is {value}; replace NaN and infinity before use"
         if re.fullmatch("[0-9]+:[-+]?[0-9]+,[0-9]+", field):
             return f"{field!r:.40} has a comma in its value; write decimals with a point"
+        if position == 1 and text.split()[0].endswith(","):
+            return f"found {field!r:.40} after a comma; a set of labels is written with no space, as in 0,4"
         return f"found {field!r:.40}; {expected} (start a title or a comment with #)"
     return expected
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain
 from typing import NamedTuple
 
 from margrave.formats.text import Text
@@ -23,15 +22,16 @@ def read_sentence_pairs(text: Text, labelled: bool) -> Iterator[SentencePair]:
     for number, line in text.lines:
         if not line.strip():
             continue
-        fields = line.rstrip(" \t").split("\t") if "|||" not in line else line.split("|||")
-        if not 2 <= len(fields) <= 3:
+        fields = line.split("|||" if "|||" in line else "\t")
+        first, *rest = (re.findall("[^ \t]+", field) for field in fields)
+        if not rest or any(rest[2:]) or (labelled and len(rest) < 2):
             raise text.error(
                 number,
-                f"{len(fields)} field{'s' * (len(fields) > 1)}; expected a sentence, its translation and any links, "
-                "separated by tabs or by |||",
+                f"{len(fields)} field{'s' * (len(fields) > 1)}; expected a sentence, its translation and its links, "
+                "separated by tabs or by ||| (for no links, end the line with the separator)",
             )
-        first, second, *links = (re.findall("[^ \t]+", field) for field in fields)
-        yield SentencePair(number, (first, second), [_link(text, number, link) for link in chain(*links) if labelled])
+        words = first, rest[0]
+        yield SentencePair(number, words, [_link(text, number, link, words) for link in rest[1]] if labelled else [])
 
 
 def links_line(links: list[tuple[int, int]]) -> str:
@@ -39,8 +39,16 @@ def links_line(links: list[tuple[int, int]]) -> str:
     return " ".join(f"{first}-{second}" for first, second in links)
 
 
-def _link(text: Text, number: int, written: str) -> tuple[int, int]:
+def _link(text: Text, number: int, written: str, words: tuple[list[str], list[str]]) -> tuple[int, int]:
     match = _LINK.fullmatch(written)
+    if re.fullmatch("[0-9]+[p?][0-9]+", written):
+        raise text.error(number, f"{written!r:.40} is only a possible link; drop such links, or write them with -")
     if match is None:
-        raise text.error(number, f"found {written!r:.40}; expected a link such as 0-2, with the words counted from 0")
+        raise text.error(number, f"found {written!r:.40}; expected a link such as 0-2")
+    if int(match[1]) >= len(words[0]) or int(match[2]) >= len(words[1]):
+        raise text.error(
+            number,
+            f"the link {written} is out of range for {len(words[0])} and {len(words[1])} words; "
+            "words count from 0 here, so if the file counts from 1, lower every number by 1",
+        )
     return int(match[1]), int(match[2])

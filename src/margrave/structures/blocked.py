@@ -10,6 +10,7 @@ import numpy as np
 from margrave.arrays import Floats, Ints
 from margrave.cuts import Rescaling
 from margrave.errors import InputError
+from margrave.features.columns import check_columns
 from margrave.features.listed import Listed
 from margrave.rows import check_size
 from margrave.structures.base import Structure, Table
@@ -102,11 +103,17 @@ class Itemised(Blocked):
     def argmax(self, x: Any, w: Floats) -> Any:
         return self.predict(self.inputs([x]), w)[0]
 
-    def columns(self, X: Any) -> None:
+    def _columns(self, x: Any) -> list[str] | None:
+        """The names of one input's features, if it holds data frames."""
         return None
 
+    def columns(self, X: Any) -> list[str] | None:
+        return self._columns(X[0]) if isinstance(X, list | tuple) and X else None
+
     def inputs(self, X: Any) -> Listed:
-        given = Listed.of(X)
+        given, names = Listed.of(X), self.columns(X)
+        for index, x in enumerate(given if names else []):
+            check_columns(self._columns(x), names, given.place(index), given.place(0))
         return given.with_items(given.each(self._input))
 
     def pairs(self, X: Any, Y: Any) -> tuple[Listed, list[Any]]:

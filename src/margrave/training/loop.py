@@ -19,6 +19,8 @@ from margrave.training.display import Display
 from margrave.training.interrupts import Interrupts
 from margrave.training.verdict import verdict
 
+_MAX_SCORE_TO_LOSS = 1e10
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -90,7 +92,7 @@ class Training:
 
     def report(self, reason: StopReason) -> Report:
         """The report on `weights()`."""
-        now, doubt = self._progress(len(self._history)), self.doubt
+        now, doubt = self._progress(len(self._history)), self.doubt or self._doubt_of_scale()
         return Report(
             primal=now.primal,
             dual=now.dual,
@@ -102,6 +104,15 @@ class Training:
             seconds=now.seconds,
             history=tuple(self._history),
         )
+
+    def _doubt_of_scale(self) -> str | None:
+        """A decoder adds losses to scores, and beside a large enough score they are rounded away."""
+        feature = _largest(self._oracle.rows.values)
+        if feature * _largest(self.weights()) > _MAX_SCORE_TO_LOSS * max(self._loss_scale, 1.0):
+            return (
+                f"a feature of {feature:.3g} can give scores so large that the loss is lost in rounding; scale it down"
+            )
+        return None
 
     def _train_once(self) -> StopReason | None:
         passes, tol = len(self._history) + 1, self._plan.tol
@@ -214,6 +225,10 @@ class Training:
 
 def _must_stop(interrupts: Interrupts, deadline: float) -> bool:
     return interrupts.received is not None or clock() >= deadline
+
+
+def _largest(values: Floats) -> float:
+    return float(max(values.max(initial=0.0), -values.min(initial=0.0)))
 
 
 def _finite(objective: float) -> float:

@@ -1,5 +1,7 @@
 """What the commands ask of a task, and the options that they pass on to it."""
 
+import csv
+import io
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +11,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from margrave.cli.outputs import write_lines
 from margrave.errors import InputError
 from margrave.features.listed import Listed
 from margrave.features.sequences import Origin
@@ -100,9 +101,9 @@ class Task(ABC):
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
         """The lines to write for a file, some at a time."""
 
-    def write(self, path: str, reading: Reading, writing: Writing, model: Model, output: str | None) -> None:
-        """Write the predictions for a file to `output`, or to standard output."""
-        write_lines(self.predictions(path, reading, writing, model), output, reading.encoding)
+    def arrays(self, path: str, reading: Reading, writing: Writing, model: Model) -> dict[str, Any]:
+        """The predictions for a file, as the arrays of an .npz file."""
+        raise InputError("the predictions for this file are text; give the output a name that does not end in .npz")
 
     def matrix(self, model: Model) -> list[str]:
         """The lines of the model's substitution matrix."""
@@ -147,6 +148,13 @@ def in_batches(examples: Iterator[Any]) -> Iterator[list[Any]]:
     """Examples a few at a time, so that prediction holds no more of a file."""
     while batch := list(islice(examples, 256)):
         yield batch
+
+
+def joined(labels: list[Any], separator: str) -> str:
+    """Labels on one line, with quotes around any that holds the separator."""
+    line = io.StringIO()
+    csv.writer(line, delimiter=separator).writerow(labels)
+    return line.getvalue().removesuffix("\r\n")
 
 
 def flag(option: str) -> str:

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, archived, open_archive
+from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, archived, joined, open_archive
 from margrave.cli.tasks.doubts import doubt_labels
 from margrave.errors import InputError
 from margrave.features.listed import Listed
 from margrave.formats.npz import Archive
-from margrave.storage.atomic import open_atomically
 from margrave.storage.model_file import Model
 
 _KINDS = ["image", "nodes", "edges", "edge_features", "labels"]
@@ -29,25 +28,13 @@ class GraphTask(Task):
         return Data(X, Y, {"format": "npz"}, summary, labels)
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
-        for labels in _labellings(path, reading, writing, model).values():
-            rows = [*labels.tolist(), []] if isinstance(labels, np.ndarray) else [labels]
-            yield [" ".join(map(str, row)) for row in rows]
+        for labels in self.arrays(path, reading, writing, model).values():
+            yield [joined(row, " ") for row in ([*labels.tolist(), []] if labels.ndim == 2 else [labels.tolist()])]
 
-    def write(self, path: str, reading: Reading, writing: Writing, model: Model, output: str | None) -> None:
-        if output is None or not output.lower().endswith(".npz"):
-            return super().write(path, reading, writing, model, output)
-        arrays = {f"labels_{suffix}": np.asarray(y) for suffix, y in _labellings(path, reading, writing, model).items()}
-        plain: Any = {name: y.astype(str) if y.dtype == object else y for name, y in arrays.items()}
-        with open_atomically(output) as file:
-            np.savez_compressed(file, **plain)
-
-
-def _labellings(path: str, reading: Reading, writing: Writing, model: Model) -> dict[str, Any]:
-    writing.allow_only("labels_only", for_what="the task graph")
-    archive, structure = open_archive(path, reading, _KINDS), model.structure
-    return dict(
-        zip(archive.examples, structure.predict(structure.inputs(_inputs(archive)), model.weights), strict=True)
-    )
+    def arrays(self, path: str, reading: Reading, writing: Writing, model: Model) -> dict[str, Any]:
+        writing.allow_only("labels_only", for_what="the task graph")
+        archive, structure = open_archive(path, reading, _KINDS), model.structure
+        return archive.named("labels", structure.predict(structure.inputs(_inputs(archive)), model.weights))
 
 
 def _inputs(archive: Archive) -> Listed:

@@ -1,21 +1,18 @@
 """The task `multilabel`, on svmlight and ARFF files."""
 
-import csv
-import io
 import re
+import warnings
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, known_source
-from margrave.cli.tasks.doubts import doubt_labels
+from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, joined, known_source
 from margrave.cli.tasks.rows import read_rows
 from margrave.errors import InputError
 from margrave.features.label_sets import as_label_sets
 from margrave.features.matrices import Matrix
 from margrave.formats.arff import Relation, is_arff, read_arff, read_label_names
+from margrave.formats.svmlight import Table
 from margrave.formats.text import Text, open_text
 from margrave.storage.model_file import Model
 from margrave.structures import Multilabel
@@ -30,12 +27,10 @@ class MultilabelTask(Task):
         text = open_text(path, reading.encoding)
         if _is_arff(text, reading):
             return _read_relation(read_arff(text), path, reading, known, training)
-        table, matrix, source = read_rows(text, _for_svmlight(reading, known), known, training, sets=True)
+        table, matrix, source = _read_rows(text, reading, known, training)
         Y = table.label_sets((known or {}).get("labels", []))
         if not any(Y):
             raise InputError(f"{text.name} has no labels; expected them at the start of each line, as in 0,4")
-        if known and not training:
-            doubt_labels(text.name, chain(*Y), known.get("labels", []))
         return Data(matrix, Y, source, labels=list(set().union(*Y)))
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
@@ -44,7 +39,7 @@ class MultilabelTask(Task):
         places = {label: place for place, label in enumerate(labels)}
         for matrix in _matrices(open_text(path, reading.encoding), reading, known):
             found = as_label_sets(self.problem.predict(self.problem.inputs(matrix), model.weights), labels, None)
-            yield [_line(sorted(y, key=places.__getitem__)) for y in found]
+            yield [joined(sorted(y, key=places.__getitem__), ",") for y in found]
 
 
 def _matrices(text: Text, reading: Reading, known: Source) -> Iterator[Matrix]:
@@ -53,7 +48,7 @@ def _matrices(text: Text, reading: Reading, known: Source) -> Iterator[Matrix]:
         yield relation.take(_features(relation, known["labels"], known, False), "feature")
         return
     for passage in text.passages(lambda line: True):
-        yield read_rows(passage, _for_svmlight(reading, known), known, False, sets=True)[1]
+        yield _read_rows(passage, reading, known, False)[1]
 
 
 def _is_arff(text: Text, reading: Reading) -> bool:
@@ -64,22 +59,24 @@ def _is_arff(text: Text, reading: Reading) -> bool:
     return found
 
 
-def _for_svmlight(reading: Reading, known: Source | None) -> Reading:
-    if known and known.get("format") == "arff" and reading.index_base is None:
-        raise InputError("the model was trained on an ARFF file, and this is not one; for svmlight, give --index-base")
-    return replace(reading, format=None)
+def _read_rows(text: Text, reading: Reading, known: Source | None, training: bool) -> tuple[Table, Matrix, Source]:
+    if known and known.get("format") == "arff":
+        raise InputError("the model was trained on an ARFF file, whose features have names; give it another such file")
+    return read_rows(text, reading, known, training, sets=True)
 
 
 def _read_relation(relation: Relation, path: str, reading: Reading, known: Source | None, training: bool) -> Data:
-    known_labels = (known or {}).get("labels", [])
-    if reading.labels_xml or not known_labels:
-        xml = reading.labels_xml or (None if relation.marked_labels() else _xml_beside(path))
-        labels = read_label_names(xml) if xml else relation.marked_labels()
-    else:
-        labels, xml = known_labels, None
-    indicators, columns = relation.take(labels, "label"), _features(relation, labels, known, training)
-    for row in (indicators != indicators.astype(bool)).nonzero()[0][:1]:
-        raise InputError(f"{relation.place(row)}: a label's value must be 0 or 1")
+    labels, xml = (known or {}).get("labels", []), reading.labels_xml
+    if training and not xml and not relation.marked_labels():
+        xml = _xml_beside(path)
+    labels = read_label_names(xml) if xml else (training and relation.marked_labels()) or labels
+    if not labels:
+        raise InputError(
+            f"{relation.file} does not say which attributes are labels, and no XML is beside it; give --labels-xml"
+        )
+    indicators, columns = relation.labels(labels), _features(relation, labels, known, training)
+    if training and (texts := [each.name for each in relation.attributes if not each.columns()]):
+        warnings.warn(f"{relation.file}: strings and dates, such as {texts[0]!r:.60}, are left out", stacklevel=1)
     Y = [set(y) for y in as_label_sets(indicators, labels, None)]
     summary = f"Read {relation.file}: {len(Y):,} rows, {len(columns):,} features and {len(labels):,} labels"
     source = {"format": "arff", "columns": columns}
@@ -95,16 +92,8 @@ def _features(relation: Relation, labels: list[Any], known: Source | None, train
     return list(dict.fromkeys([*(known["columns"] if known else []), *own]))
 
 
-def _xml_beside(path: str) -> str:
+def _xml_beside(path: str) -> str | None:
     """Mulan keeps scene.xml beside scene-train.arff."""
     stem = re.sub(r"\.arff(\.\w+)?$", "", path, flags=re.IGNORECASE)
-    for xml in (f"{stem}.xml", re.sub("[-_.](train|test)$", "", stem) + ".xml"):
-        if Path(xml).is_file():
-            return xml
-    raise InputError(f"an ARFF file does not say which attributes are labels, and there is no {xml}; give --labels-xml")
-
-
-def _line(labels: list[Any]) -> str:
-    line = io.StringIO()
-    csv.writer(line, lineterminator="").writerow(labels)
-    return line.getvalue()
+    names = f"{stem}.xml", re.sub("[-_.](train|test)$", "", stem) + ".xml"
+    return next((name for name in names if Path(name).is_file()), None)

@@ -1,6 +1,9 @@
 """The task `matching`, on sentence pairs or on .npz files of features."""
 
 from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
 
 from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, archived, in_batches, listed, open_archive
 from margrave.errors import InputError
@@ -39,6 +42,14 @@ class MatchingTask(Task):
         writing.allow_only(for_what="the task matching")
         for X in _batches(path, reading):
             yield list(map(links_line, self.problem.predict(self.problem.inputs(X), model.weights)))
+
+    def arrays(self, path: str, reading: Reading, writing: Writing, model: Model) -> dict[str, Any]:
+        if not _is_archive(path, reading):
+            return super().arrays(path, reading, writing, model)
+        writing.allow_only(for_what="the task matching")
+        archive = open_archive(path, reading, _KINDS)
+        found = self.problem.predict(self.problem.inputs(archived(archive, archive.each("features"))), model.weights)
+        return archive.named("links", [np.array(links, np.int64).reshape(-1, 2) for links in found])
 
 
 def _batches(path: str, reading: Reading) -> Iterator[Listed]:

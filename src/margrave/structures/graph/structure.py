@@ -10,6 +10,7 @@ import numpy as np
 from margrave.arrays import Floats, Ints
 from margrave.cuts import Rescaling
 from margrave.errors import InputError
+from margrave.features.columns import column_names
 from margrave.features.graphs import Network, Networks, as_image, as_network, join_networks
 from margrave.features.labels import Labels, as_list, chosen_labels
 from margrave.features.listed import Listed
@@ -97,12 +98,16 @@ class Graph(Itemised):
 
     def fitted(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Self:
         fitted, images = copy.copy(self), [x for x in inputs if not isinstance(x, Network)]
-        fitted._pixels = previous._pixels if previous else Pixels.fitted(images) if len(images) == len(inputs) else None
+        known = previous._pixels if previous else None
+        if known or (len(images) == len(inputs) and not previous):
+            fitted._pixels = known.extended(images) if known else Pixels.fitted(images)
+        else:
+            fitted._pixels = None
         networks = fitted._networks(inputs)
         if not networks.nodes.shape[0]:
             raise InputError("every graph is empty")
         fitted._widths = [networks.nodes.shape[1], networks.edge_width]
-        for width, before in zip(fitted._widths, previous._widths if previous else [], strict=False):
+        for width, before in zip(fitted._widths, previous._widths if previous and not known else [], strict=False):
             check_widening(width, before)
         used = [label for y in Y for label in _flat(y)]
         fitted._labels = chosen_labels(self.labels, previous.labels_ if previous else [], used, networks.place)
@@ -172,6 +177,11 @@ class Graph(Itemised):
         blocks = linear_blocks(of_nodes, self.labels_, self.intercept)
         blocks["edges"] = of_edges, [(self.labels_[first], self.labels_[second]) for first, second in pairs]
         self._lay_out(blocks, f"{nodes:,} features of nodes, {edges:,} of edges and {count:,} labels", size)
+
+    def _columns(self, x: Any) -> list[str] | None:
+        frames = [*x[:1], *x[2:]] if isinstance(x, tuple | list) else []
+        names = [column_names(frame) or [] for frame in frames]
+        return [name for each in names for name in each] if names and names[0] else None
 
     def _input(self, x: Any) -> Any:
         if not isinstance(x, np.ndarray) or x.dtype == object:
@@ -254,4 +264,6 @@ class Graph(Itemised):
 
 def _flat(y: Any) -> list[Any]:
     """The labels of a graph, or of an image row by row."""
-    return as_list(y.ravel() if isinstance(y, np.ndarray) else y, "the labelling")
+    labels = as_list(y.ravel() if isinstance(y, np.ndarray) else y, "the labelling")
+    in_rows = labels and all(isinstance(row, list | np.ndarray) for row in labels)
+    return [label for row in labels for label in _flat(row)] if in_rows else labels

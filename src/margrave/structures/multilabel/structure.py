@@ -1,6 +1,7 @@
 """`Multilabel`."""
 
 import copy
+import warnings
 from itertools import chain, pairwise
 from typing import Any, Self
 
@@ -114,14 +115,14 @@ class Multilabel(Tabular, Blocked):
         return set_losses(self._counts(Y, predictions), self.loss_type == "f1")
 
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
-        most = 1 if self.loss_type == "f1" else len(self.labels_)
-        return 1.0 + super().score(Y, predictions, sample_weight) / most
+        labels = self._scored_labels(Y)
+        return 1.0 + super().score(Y, predictions, sample_weight) / (1 if self.loss_type == "f1" else labels)
 
     def metrics(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
         truths, hits, extras = counts = self._counts(Y, predictions)
         wrong = truths - hits + extras
         return {
-            "hamming": float(wrong.mean()) / len(set(self.labels_).union(*Y)),
+            "hamming": float(wrong.mean()) / self._scored_labels(Y),
             "exact_match": float(np.mean(wrong == 0)),
             "f1": 1.0 - float(set_losses(counts, True).mean()),
             "micro_f1": 1.0 - float(set_losses(counts.sum(axis=1), True)),
@@ -172,14 +173,25 @@ class Multilabel(Tabular, Blocked):
             return ENUMERATION
         if self.loss_type == "f1":
             raise InputError(
-                "the F1 loss needs an exact search, so the inference must be 'auto', with the interactions 'none' or "
-                f"'tree', or 'full' for up to {MAX_ENUMERATED} labels; there are {len(self.labels_):,}"
+                f"the F1 loss needs an exact search, which takes all pairs of up to {MAX_ENUMERATED} labels; there are "
+                f"{len(self.labels_):,}, so use the interactions 'tree'"
+                if self.inference == "auto"
+                else f"the F1 loss needs the inference 'auto', not {self.inference!r}"
             )
         return HEURISTIC if self.inference == "auto" else self.inference
 
     def _sets(self, Y: Any) -> list[frozenset[Any]]:
         given = None if self.labels is None else as_list(self.labels, "labels")
         return as_label_sets(Y, getattr(self, "labels_", given), self._form)
+
+    def _scored_labels(self, Y: list[Any]) -> int:
+        """How many labels the model and Y have between them. Y should be able to hold those of the model."""
+        known, used = set(self.labels_), set().union(*Y)
+        for label in sorted(known.difference(getattr(Y[0], "columns", known)), key=repr)[:1]:
+            raise InputError(f"Y has no column for the model's label {label!r:.60}")
+        if used and used.isdisjoint(known):
+            warnings.warn(f"Y has none of the model's labels, which are {self.labels_!r:.100}", stacklevel=1)
+        return len(known | used)
 
     def _counts(self, Y: list[Any], predictions: Any) -> Ints:
         """For each example: how many labels are true, how many of those are found, and how many others."""

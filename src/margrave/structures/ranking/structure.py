@@ -2,6 +2,7 @@
 
 import copy
 import math
+import warnings
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -12,7 +13,7 @@ from margrave.arrays import Floats, Ints
 from margrave.cuts import Rescaling
 from margrave.decoders.swaps import count_swaps
 from margrave.errors import InputError
-from margrave.features.columns import check_columns, column_names
+from margrave.features.columns import column_names
 from margrave.features.listed import Listed
 from margrave.features.matrices import Matrix, as_finite_block, lay_out, stack
 from margrave.oracles.lambda_search import is_settled
@@ -105,14 +106,9 @@ class Ranking(Itemised):
         drops[order], count = count_swaps(grading.levels[order])
         return Swaps(x.grades, drops, count)
 
-    def columns(self, X: Any) -> Any:
-        return column_names(X)
-
     def inputs(self, X: Any) -> Listed:
         if sparse.issparse(X) or getattr(X, "ndim", None) == 2:
             raise InputError("X is one matrix; expected a list with a matrix for each query")
-        for index, x in enumerate(X if isinstance(X, list | tuple) else []):
-            check_columns(column_names(x), column_names(X), f"example {index}", "example 0")
         return super().inputs(X)
 
     def split(self, inputs: Listed, Y: list[Any]) -> list[Any]:
@@ -123,7 +119,10 @@ class Ranking(Itemised):
         fitted._adopt(max(x.shape[1] for x in inputs), None)
         check_widening(fitted.n_features_, previous.n_features_ if previous else 0)
         if not any(self._grading(y).pairs for y in Y):
-            why = {AP: "a grade above 0 and one that is not", NDCG: "a grade above 0 and a lower one"}
+            why = {
+                AP: "both a relevant item, with a grade above 0, and another",
+                NDCG: "a grade above 0 and a lower one",
+            }
             raise InputError(
                 f"no query has {why.get(self.loss_type, 'two different grades')}, so there is nothing to learn"
             )
@@ -140,7 +139,10 @@ class Ranking(Itemised):
         return [scores[start:end].tolist() for start, end in pairwise(starts)]
 
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
-        return 1.0 - (self._mean_loss(self.loss_type, Y, predictions, sample_weight) or 0.0)
+        loss = self._mean_loss(self.loss_type, Y, predictions, sample_weight)
+        if loss is None:
+            warnings.warn("the items of every query tie, so any model scores 1", stacklevel=1)
+        return 1.0 - (loss or 0.0)
 
     def metrics(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
         names = {NDCG: f"ndcg@{self.k}", AP: "map", PAIRS: "pair_accuracy"}
@@ -163,6 +165,9 @@ class Ranking(Itemised):
             raise InputError("the data has no features")
         self.n_features_ = width
         self._lay_out({"features": (range(width), ["score"])}, f"{width:,} features", size)
+
+    def _columns(self, x: Any) -> list[str] | None:
+        return column_names(x)
 
     def _input(self, x: Any) -> Any:
         return as_finite_block(x.features if isinstance(x, _Graded) else x, "the query", "item")
