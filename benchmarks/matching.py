@@ -4,7 +4,7 @@ from pathlib import Path
 
 from harness import Result, measure, print_table, timed, tuned_fit
 
-CS = {"margin": [0.1, 0.3, 1, 3], "slack": [0.001, 0.003, 0.01]}
+CS = {"margin": [0.1, 0.3, 1, 3], "slack": [0.001, 0.003]}
 SINGLE_CS, THRESHOLDS = [0.03, 0.1, 0.3, 1, 3], [0, -0.2, -0.4, -0.6, -0.8]
 
 

@@ -5,28 +5,35 @@ import tempfile
 from itertools import product
 from pathlib import Path
 
-from harness import FIT_COLUMNS, Result, command, measure, print_table, timed, train_and_evaluate
+from harness import FIT_COLUMNS, Result, measure, print_table, timed, train_and_evaluate
 
 LOSSES = ["pairs", "ap", "ndcg"]
-CS = "0.1,0.3,1,3,10,30"
+CS = [0.1, 0.3, 1, 3, 10]
 ITEMS, FEATURES = 100_000, 46
 
 
 def report(data: Path, runs: int) -> None:
-    columns = {"Options": "`{options}`", **FIT_COLUMNS, "NDCG@10": "{ndcg:.3f}", "MAP": "{map:.3f}"}
+    columns = {
+        "Options": "`{options}`",
+        **FIT_COLUMNS,
+        "Validation NDCG@10": "{validation:.3f}",
+        "Test NDCG@10": "{ndcg:.3f}",
+        "Test MAP": "{map:.3f}",
+    }
     rows = (_row(data / "mq2008", *job) for job in product(LOSSES, ["margin", "slack"]))
-    print_table("MQ2008, from file to model, with C chosen on the validation queries", columns, rows)
+    print_table("MQ2008, from file to model, with C chosen by the NDCG@10 of the validation queries", columns, rows)
     columns = {"Loss": "{loss}", "Seconds": "{seconds:.3f}", "Peak MB": "{MB:.0f}"}
     print_table(f"One oracle call on {ITEMS:,} items", columns, (measure(1, _one_call, loss, runs) for loss in LOSSES))
 
 
 def _row(folder: Path, loss: str, rescaling: str) -> Result:
     train, validation, test = (folder / f"{part}.txt.gz" for part in ("train", "vali", "test"))
-    options = f"--loss {loss} --rescaling {rescaling}"
-    C = command("tune", "ranking", train, "--validation", validation, "-C", CS, "-q", *options.split())["best_C"]
     with tempfile.TemporaryDirectory() as scratch:
-        result = measure(1, train_and_evaluate, "ranking", train, test, Path(scratch, "model"), f"{options} -C {C:g}")
-    return result | {"ndcg": result["ndcg@10"]}
+        model, choices = Path(scratch, "model"), [f"--loss {loss} --rescaling {rescaling} -C {C}" for C in CS]
+        scores = {each: train_and_evaluate("ranking", train, validation, model, each)["ndcg@10"] for each in choices}
+        best = max(scores, key=scores.get)
+        result = measure(1, train_and_evaluate, "ranking", train, test, model, best)
+    return result | {"validation": scores[best], "ndcg": result["ndcg@10"]}
 
 
 def _one_call(loss: str, runs: int) -> Result:
