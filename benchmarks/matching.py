@@ -54,7 +54,7 @@ def _single_links(folder: Path) -> Result:
     from margrave.features.word_pairs import pair_features
 
     train, test = _read(folder / "dev.tsv.gz"), _read(folder / "test.tsv.gz")
-    known = Vocabulary(sorted({name for x in train[0] for name in pair_features(*x)[1].names}))
+    known = Vocabulary.of(sorted({name for x in train[0] for name in pair_features(*x)[1].names}))
 
     def links(X: list, Y: list) -> tuple:
         truths = [[link in y for link in np.ndindex(*map(len, x))] for x, y in zip(X, Y, strict=True)]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -16,7 +17,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels write into buffers and never allocate, so they need no reference counting (_nrt), which would
 # cost two atomic operations for every array passed from one kernel to another. The price is that a kernel
 # may return a view to another kernel, but not to Python, which would get the whole array.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+# A call copies seven words for each array of each tuple, which in a small kernel is most of the work (forceinline).
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "forceinline": True}
+
+signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+"""A conversion for kernels, typed as the int that their indices are annotated with."""
 
 _digests: dict[str, str] = {}
 

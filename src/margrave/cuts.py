@@ -52,6 +52,8 @@ def empty_cuts(count: int, capacity: int) -> Cuts:
 
 def join_cuts(batches: list[Cuts]) -> Cuts:
     """Several batches as one."""
+    if len(batches) == 1:
+        return batches[0]
     return Cuts(
         np.cumsum(np.concatenate([[0], *(np.diff(cuts.starts) for cuts in batches)])),
         np.concatenate([cuts.parts[: cuts.starts[-1]] for cuts in batches]),
@@ -83,8 +85,11 @@ class Oracle(ABC):
     remark: str = ""
     """A sentence for the report, where the method qualifies what the primal or the optimum means."""
 
-    parallel: bool = False
-    """Whether `cuts` may, and gains by being, called from several threads at once."""
+    parallel: Literal["threads", "processes"] | None = None
+    """What a batch may be shared among, and gains by it. Each process has a copy of the oracle."""
+
+    efforts: Ints | Floats | None = None
+    """How long each example takes, in any unit, where they differ enough to matter in sharing out a batch."""
 
     @abstractmethod
     def cuts(self, examples: Ints, w: Floats) -> Cuts:

@@ -18,9 +18,10 @@ from margrave.features.columns import check_columns
 from margrave.fitting import fit_model
 from margrave.problem import Problem
 from margrave.report import Report
-from margrave.settings import SAVED, as_k, as_sample_weights
+from margrave.settings import SAVED, as_jobs, as_k, as_sample_weights
 from margrave.storage.atomic import PathLike
 from margrave.storage.model_file import Model, read_model, write_model
+from margrave.threads import threads
 
 _BATCH = 256
 
@@ -45,8 +46,8 @@ class StructuredSVM(BaseEstimator):
         settings; new labels, and new features after the old ones, are allowed.
     checkpoint : a file that is kept up to date with the progress of `fit`.
     resume : continue from `checkpoint` if it exists.
-    n_jobs : threads that decode for a built-in structure in `fit`; -1 is every core. The weights do not
-        depend on it.
+    n_jobs : threads that decode for a built-in structure, in training and prediction; -1 is every core. A slow
+        problem of your own is trained in as many processes. The results do not depend on it.
     random_state : the seed for the order of the examples.
     verbose : show progress on standard error.
 
@@ -126,7 +127,7 @@ class StructuredSVM(BaseEstimator):
         A `Multilabel` that was trained on a matrix of 0 and 1 gives such a matrix.
         """
         structure = self._model_for(X).structure
-        return structure.predict(structure.inputs(X), self.coef_)
+        return self._predict(structure.inputs(X))
 
     def predict_k_best(self, X: Any, k: int) -> list[list[tuple[Any, float]]]:
         """For each input of a `Chain`, the k best outputs with their scores ⟨w, Ψ⟩, best first.
@@ -156,7 +157,7 @@ class StructuredSVM(BaseEstimator):
         """The number of `examples`, their mean `loss`, and the task's own metrics, such as `accuracy` and `f1`."""
         structure = self._model_for(X).structure
         inputs, outputs = structure.pairs(X, Y)
-        return structure.evaluation(outputs, structure.predict(inputs, self.coef_))
+        return structure.evaluation(outputs, self._predict(inputs))
 
     def score(self, X: Any, Y: Any, sample_weight: ArrayLike | None = None) -> float:
         """How good the predictions are; higher is better.
@@ -167,7 +168,7 @@ class StructuredSVM(BaseEstimator):
         structure = self._model_for(X).structure
         inputs, outputs = structure.pairs(X, Y)
         weights = as_sample_weights(sample_weight, len(outputs))
-        return structure.score(outputs, structure.predict(inputs, self.coef_), weights)
+        return structure.score(outputs, self._predict(inputs), weights)
 
     def losses_and_bounds(self, X: Any, Y: Any) -> tuple[Floats, Floats]:
         """For each example, the loss Δ(y_i, ŷ(x_i)) of the prediction, and its bound L_i(w) ≥ Δ.
@@ -178,9 +179,7 @@ class StructuredSVM(BaseEstimator):
         """
         model = self._model_for(X)
         inputs, outputs = model.structure.pairs(X, Y)
-        losses = model.structure.losses(
-            model.structure.targets(outputs), model.structure.predict(inputs, model.weights)
-        )
+        losses = model.structure.losses(model.structure.targets(outputs), self._predict(inputs))
         oracle = model.structure.oracle(inputs, outputs, model.settings["rescaling"])
         batches = np.array_split(np.arange(len(outputs)), len(outputs) // _BATCH + 1)
         return losses, np.concatenate([oracle.cuts(batch, model.weights).bounds for batch in batches])
@@ -188,6 +187,10 @@ class StructuredSVM(BaseEstimator):
     def save(self, path: PathLike) -> None:
         """Write the model to a file, atomically. The file holds numbers and text, and never code."""
         write_model(path, replace(self._current(), resumable=None))
+
+    def _predict(self, inputs: Any) -> Any:
+        with threads(as_jobs(self.n_jobs)):
+            return self._model.structure.predict(inputs, self.coef_)
 
     def _current(self) -> Model:
         """The model, with any change that the user has made to `coef_`."""

@@ -13,22 +13,29 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from margrave.arrays import Floats, Ints, runs
-from margrave.compiling import kernel, uncompiled
+from margrave.compiling import kernel, signed, uncompiled
 from margrave.errors import InputError
+from margrave.lanes import LANES, load, prefetch, spread, store
 
 MAX_WEIGHTS = 2**28
 _SHIFT_BITS = 32
+_CACHED_WEIGHTS = 2**18
 
 
 class Rows(NamedTuple):
     """Sparse rows: row r has `values[j]` at weight `positions[j]`, for j in `starts[r]:starts[r + 1]`.
 
-    Indices are unsigned so that kernels need no test for negative ones.
+    Indices are unsigned so that kernels need no test for negative ones. A single value stands for all, as in
+    NumPy's broadcasting, which saves two thirds of the memory and of its traffic where features are 0 or 1.
     """
 
     starts: NDArray[np.uint64]
     positions: NDArray[np.uint32]
     values: Floats
+
+    def all_values(self) -> Floats:
+        """A value for each position."""
+        return np.broadcast_to(self.values, self.positions.shape)
 
 
 def make_rows(starts: Ints, positions: Ints, values: Floats) -> Rows:
@@ -67,6 +74,35 @@ def split_part(part: int) -> tuple[int, np.uint64]:
 
 
 @kernel
+def row_value(rows: Rows, entry: int) -> float:
+    """The value at an index of `positions`."""
+    return rows.values[entry if len(rows.values) > 1 else np.uint64(0)]
+
+
+@kernel
+def prefetch_rows(rows: Rows, first: int, end: int) -> None:
+    """Start to fetch a range of rows. The processor follows on by itself through a long one."""
+    start = signed(rows.starts[first])
+    count = min(signed(rows.starts[end]) - start, 256)
+    for entry in range(start, start + count + 15, 16):
+        prefetch(rows.positions, entry)
+    for entry in range(start, start + count + 7 if len(rows.values) > 1 else 0, 8):
+        prefetch(rows.values, entry)
+
+
+@kernel
+def prefetch_weights(rows: Rows, part: int, width: int, w: Floats) -> None:
+    """Start to fetch the weights of a part and of the `width` − 1 shifts after it, unless w fits in the cache."""
+    row, shift = split_part(part)
+    if row >= 0 and len(w) > _CACHED_WEIGHTS:
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            first = signed(rows.positions[entry] + shift)
+            for at in range(first, first + width - 1, 8):
+                prefetch(w, at)
+            prefetch(w, first + width - 1)
+
+
+@kernel
 def dot_part(rows: Rows, part: int, w: Floats) -> float:
     """⟨w, part⟩."""
     row, shift = split_part(part)
@@ -74,7 +110,7 @@ def dot_part(rows: Rows, part: int, w: Floats) -> float:
         return w[shift]
     total = 0.0
     for entry in range(rows.starts[row], rows.starts[row + 1]):
-        total += rows.values[entry] * w[rows.positions[entry] + shift]
+        total += row_value(rows, entry) * w[rows.positions[entry] + shift]
     return total
 
 
@@ -86,18 +122,7 @@ def add_part(rows: Rows, part: int, scale: float, w: Floats) -> None:
         w[shift] += scale
         return
     for entry in range(rows.starts[row], rows.starts[row + 1]):
-        w[rows.positions[entry] + shift] += scale * rows.values[entry]
-
-
-@kernel
-def clear_part(rows: Rows, part: int, w: Floats) -> None:
-    """Set to zero every weight that the part touches."""
-    row, shift = split_part(part)
-    if row < 0:
-        w[shift] = 0.0
-        return
-    for entry in range(rows.starts[row], rows.starts[row + 1]):
-        w[rows.positions[entry] + shift] = 0.0
+        w[rows.positions[entry] + shift] += scale * row_value(rows, entry)
 
 
 @kernel
@@ -134,21 +159,24 @@ def _dot_rows(rows: Rows, w: Floats, products: Floats) -> None:
 @kernel
 def score_row(rows: Rows, row: int, w: Floats, scores: Floats) -> None:
     """Set scores[k] to ⟨w, row shifted by k⟩, for every k at once."""
-    width = np.uint64(len(scores))
-    scores[:] = 0.0
-    entry, end = np.int64(rows.starts[row]), np.int64(rows.starts[row + 1])
-    # Four features at a time, because the loop over labels is too short to pay for its own set-up.
-    while entry + 4 <= end:
-        at, value = rows.positions[entry:], rows.values[entry:]
-        a, b, c, d = at[0], at[1], at[2], at[3]
-        va, vb, vc, vd = value[0], value[1], value[2], value[3]
+    width, first, end = len(scores), rows.starts[row], rows.starts[row + 1]
+    if width < LANES:
         for k in range(width):
-            scores[k] += (va * w[a + k] + vb * w[b + k]) + (vc * w[c + k] + vd * w[d + k])
-        entry += 4
-    for last in range(entry, end):
-        a, va = rows.positions[last], rows.values[last]
-        for k in range(width):
-            scores[k] += va * w[a + k]
+            scores[k] = dot_part(rows, row_part(row, k), w)
+        return
+    # Four vectors of sums stay in registers. Near the end they overlap, which needs no padding in w.
+    last = width - LANES
+    for k in range(0, width, 4 * LANES):
+        a, b, c, d = min(k, last), min(k + LANES, last), min(k + 2 * LANES, last), min(k + 3 * LANES, last)
+        sum_a = sum_b = sum_c = sum_d = spread(0.0)
+        for entry in range(first, end):
+            at, value = rows.positions[entry], spread(row_value(rows, entry))
+            sum_a, sum_b = sum_a + value * load(w, at + a), sum_b + value * load(w, at + b)
+            sum_c, sum_d = sum_c + value * load(w, at + c), sum_d + value * load(w, at + d)
+        store(scores, a, sum_a)
+        store(scores, b, sum_b)
+        store(scores, c, sum_c)
+        store(scores, d, sum_d)
 
 
 def score_rows(rows: Rows, numbers: Ints, w: Floats, width: int) -> Floats:
@@ -177,7 +205,7 @@ def join_rows(first: Rows, second: Rows, shift: int) -> Rows:
     return Rows(
         np.concatenate([first.starts[:-1], second.starts + first.starts[-1]]),
         np.concatenate([first.positions, second.positions + np.uint32(shift)]),
-        np.concatenate([first.values, second.values]),
+        np.concatenate([first.all_values(), second.all_values()]),
     )
 
 
@@ -188,7 +216,9 @@ def sum_parts(rows: Rows, parts: Ints, coefficients: Floats, size: int) -> Any:
     counts = np.diff(starts)[row[~single]]
     entries = runs(starts[row[~single]], counts)
     positions = np.concatenate([shift[single], rows.positions[entries] + np.repeat(shift[~single], counts)])
-    values = np.concatenate([coefficients[single], rows.values[entries] * np.repeat(coefficients[~single], counts)])
+    values = np.concatenate(
+        [coefficients[single], rows.all_values()[entries] * np.repeat(coefficients[~single], counts)]
+    )
     return sparse.coo_array((values, (positions,)), shape=(size,)).tocsr()
 
 

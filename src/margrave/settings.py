@@ -40,7 +40,7 @@ def make_plan(params: dict[str, Any]) -> Plan:
         max_passes=math.inf if params["max_passes"] is None else _positive(params, "max_passes", Integral),
         time_limit=math.inf if params["time_limit"] is None else _positive(params, "time_limit"),
         budget=_positive(params, "memory_limit") * 2**20,
-        threads=_threads(params["n_jobs"]),
+        jobs=as_jobs(params["n_jobs"]),
         seed=seed_from(params["random_state"]),
     )
 
@@ -100,7 +100,8 @@ def _positive(params: dict[str, Any], name: str, kind: type = Real) -> float:
     return float(params[name])
 
 
-def _threads(n_jobs: Any) -> int:
+def as_jobs(n_jobs: Any) -> int:
+    """The number of threads or processes."""
     if n_jobs is None:
         return 1
     if not isinstance(n_jobs, Integral) or n_jobs == 0:

@@ -22,6 +22,12 @@ class Vector(NamedTuple):
         """⟨w, self⟩."""
         return float(w.take(self.indices).dot(self.values))
 
+    def dense(self) -> Floats:
+        """The vector as a new array."""
+        array = np.zeros(self.size)
+        np.add.at(array, self.indices, self.values)
+        return array
+
     def magnitude(self, w: Floats) -> float:
         """The sum of the sizes of the terms of ⟨w, self⟩, to which its rounding error is proportional."""
         return float(np.abs(w.take(self.indices) * self.values).sum())

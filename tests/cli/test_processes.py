@@ -19,7 +19,7 @@ from margrave.cli import main
 from margrave.training.pacing import Pacer
 
 def fsync(descriptor, calls=itertools.count(1)):
-    if next(calls) == 4:
+    if next(calls) == 14:
         os.ftruncate(descriptor, os.fstat(descriptor).st_size // 2)
         os.kill(os.getpid(), signal.SIGKILL)
 

@@ -19,7 +19,7 @@ lines = st.builds("{}{}".format, st.sampled_from(["U:", "U1:"]), st.lists(macros
 def features(X, template):
     inputs = as_sequences(X, template)
     rows = inputs.matrix.toarray()
-    return [+Counter(dict(zip(inputs.vocabulary.names, row, strict=True))) for row in rows]
+    return [Counter(np.repeat(inputs.vocabulary.names, row.astype(int)).tolist()) for row in rows]
 
 
 @given(st.lists(st.lists(st.tuples(cells, cells), max_size=4), max_size=3), st.lists(lines, max_size=4))

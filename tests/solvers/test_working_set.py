@@ -9,7 +9,7 @@ from margrave.cuts import close_cut, empty_cuts, put_term
 from margrave.rows import add_part, make_rows, row_part
 from margrave.solvers import SOLVERS, DualSolver
 from margrave.solvers.base import Objective, Setup
-from margrave.solvers.blocks import add_block, block_of
+from margrave.solvers.blocks import block_of
 from margrave.solvers.snapshot import cold_start, is_sound
 from margrave.solvers.upkeep import limit_slots
 from margrave.structures import Chain
@@ -23,7 +23,7 @@ SIZE, EXAMPLES = 12, 3
 def solver_for(rows, start=None, budget=2**20, size=SIZE, examples=EXAMPLES):
     objective = Objective(np.ones(examples), False, np.zeros(0))
     random = np.random.default_rng(0)
-    return DualSolver(Setup(objective, rows, size, start or cold_start(examples), budget, random, lambda: False))
+    return DualSolver(Setup(objective, rows, size, start or cold_start(examples), None, budget, random, lambda: False))
 
 
 def filled_solver(seed):
@@ -44,9 +44,9 @@ def filled_solver(seed):
     return solver, rows
 
 
-def assert_consistent(solver, rows):
-    """The Gram matrices and the weights are what the cuts, spelled out, make them."""
-    w = np.zeros(SIZE)
+def spelled_out(solver, rows):
+    """Σ α·a and the dual, once the Gram matrices are found to be what the cuts make them."""
+    v, earned = np.zeros(SIZE), 0.0
     for example in range(EXAMPLES):
         block = block_of.py_func(solver.working_set.store, example)
         normals = np.zeros((len(block.alphas), SIZE))
@@ -55,28 +55,46 @@ def assert_consistent(solver, rows):
         assert_allclose(block.gram, (normals @ normals.T).ravel(), atol=1e-9)
         assert block.alphas.min() >= 0
         assert block.alphas.sum() == pytest.approx(1)
-        add_block(rows, block, block.alphas, w)
-    assert_allclose(solver.weights, w, atol=1e-9)
+        assert set(np.flatnonzero(normals.any(axis=0))) <= set(solver.working_set.support.indices())
+        v, earned = v + block.alphas @ normals, earned + block.alphas @ block.offsets
+    return v, earned - 0.5 * v @ v
 
 
 @given(st.integers(0, 10**6), st.integers(2, 4))
 def test_merging_cuts_keeps_the_weights_and_the_dual(seed, limit):
     solver, rows = filled_solver(seed)
-    assert_consistent(solver, rows)
-    dual, held = solver.dual(), solver.working_set
+    (v, dual), held = spelled_out(solver, rows), solver.working_set
+    assert_allclose(solver.weights, solver._dual.pace * v, atol=1e-9)
     for example in range(EXAMPLES):
         limit_slots(held.store, example, limit, held.scratch.new_slots)
         assert len(block_of.py_func(held.store, example).alphas) <= limit
-    assert_consistent(solver, rows)
-    assert solver.dual() == pytest.approx(dual)
+    merged_v, merged_dual = spelled_out(solver, rows)
+    assert_allclose(merged_v, v, atol=1e-9)
+    assert merged_dual == pytest.approx(dual)
 
 
 def test_a_snapshot_restores_the_same_dual_point():
     solver, rows = filled_solver(0)
-    restored = solver_for(rows, solver.snapshot())
-    assert_consistent(restored, rows)
-    assert_allclose(restored.weights, solver.weights, atol=1e-12)
-    assert restored.dual() == pytest.approx(solver.dual())
+    (v, dual), restored = spelled_out(solver, rows), solver_for(rows, solver.snapshot())
+    assert dual > 0
+    assert_allclose(spelled_out(restored, rows)[0], v, atol=1e-12)
+    assert_allclose(restored.weights, v, atol=1e-12)
+    assert restored.dual() == pytest.approx(dual)
+
+
+def test_settling_takes_a_drift_of_the_weights_off_the_dual():
+    exact, rows = filled_solver(0)
+    for _ in range(100):
+        exact.refine(np.inf)
+    optimum, (drifted, _) = exact.dual(), filled_solver(0)
+    drifted.weights -= 0.3 * drifted._dual.pace * spelled_out(exact, rows)[0]
+    for _ in range(100):
+        drifted.refine(np.inf)
+    assert drifted.dual() > 1.01 * optimum
+    drifted.settle()
+    assert drifted.dual() <= optimum
+    exact.settle()
+    assert exact.dual() == pytest.approx(optimum, rel=1e-12)
 
 
 @pytest.mark.parametrize(

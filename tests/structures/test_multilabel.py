@@ -106,7 +106,7 @@ def test_few_rows_with_many_labels_and_columns_stay_sparse():
     rows = sparse.random_array((40, 50_000), density=2e-4, format="csr", random_state=0)
     svm = fit(rows, [set(range(row, 150, 40)) for row in range(40)])
     assert svm.report_.certified
-    assert len(svm._model.structure.oracle(rows, [frozenset()] * 40, "margin").rows.values) == rows.nnz + 40
+    assert len(svm._model.structure.oracle(rows, [frozenset()] * 40, "margin").rows.positions) == rows.nnz + 40
 
 
 @pytest.mark.parametrize(

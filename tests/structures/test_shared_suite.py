@@ -113,3 +113,10 @@ def test_threads_do_not_change_the_weights(case, solver):
     one, two, many = (case.fit(solver=solver, n_jobs=jobs).coef_ for jobs in (1, 2, 16))
     assert_array_equal(one, two)
     assert_array_equal(one, many)
+
+
+@each_case
+def test_threads_do_not_change_the_predictions(case):
+    svm = case.fit()
+    one, three = (svm.set_params(n_jobs=jobs).predict(case.X) for jobs in (1, 3))
+    assert repr(one) == repr(three)

@@ -40,10 +40,10 @@ def _usual_handlers():
 
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_ctrl_c_stops_at_once_and_keeps_the_best_weights_measured(solver, tmp_path):
-    problem, calls = signalling(signal.SIGINT, at=37)
+    problem, calls = signalling(signal.SIGINT, at=61)
     with pytest.warns(ConvergenceWarning, match="interrupted with a gap"):
         svm = StructuredSVM(problem, solver=solver, tol=0, random_state=0).fit(CASE.X, CASE.Y)
-    assert len(calls) == 37
+    assert len(calls) == 61
     assert (svm.report_.stop_reason, svm.report_.certified) == ("interrupted", False)
     assert svm.report_.primal == pytest.approx(CASE.enumerated.primal(svm.coef_, 1.0, "margin"))
     assert svm.report_.primal == min(step.primal for step in svm.report_.history)

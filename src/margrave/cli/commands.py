@@ -1,5 +1,7 @@
 """The commands and their options."""
 
+import atexit
+import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -89,6 +91,8 @@ _features = _options(
     click.option("--reduce-links", is_flag=True, help="matching: train on a one-to-one part of an .npz file's links."),
 )
 
+_jobs = click.option("--jobs", "n_jobs", default=1, help="Cores to decode on; -1 is all of them.")
+
 _learning = _options(
     click.option("--rescaling", type=_choice("margin", "slack"), default="margin", help="The bound on the loss."),
     click.option("--solver", type=_choice("dual", "n-slack", "1-slack"), default="dual", help="The algorithm."),
@@ -98,7 +102,7 @@ _learning = _options(
     click.option("--max-passes", default=1000, help="Stop after so many passes."),
     click.option("--time-limit", type=float, metavar="SECONDS", help="Stop training after this long."),
     click.option("--memory-limit", default=1024.0, metavar="MB", help="Memory for the solver's cuts."),
-    click.option("--jobs", "n_jobs", default=1, help="Threads for decoding; -1 is every core."),
+    _jobs,
     click.option("--seed", "random_state", default=0, help="The seed for the order of the examples."),
     click.option("-q", "--quiet", is_flag=True, help="Show no progress."),
 )
@@ -115,6 +119,9 @@ def main() -> None:
     Results go to standard output, and progress and messages to standard error. A data FILE may be
     compressed, or - for standard input.
     """
+    # Imports make many objects that stay. Searching them for cycles, again and at exit, takes a sixth of a short run.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
 
 
 @main.command()
@@ -173,6 +180,7 @@ def tune(**options: Any) -> None:
 @click.option("--k-best", type=click.IntRange(1), metavar="K", help="chain: write the K best labellings, with scores.")
 @click.option("--confidence", is_flag=True, help="chain: add the score lost if a token's label had to change.")
 @_own_problem
+@_jobs
 @_reading
 @_constraints
 @plain_messages()
@@ -193,6 +201,7 @@ def predict(**options: Any) -> None:
 @click.argument("file")
 @click.option("--plot-confusion", metavar="PICTURE", help="Draw the confusion matrix, as .png, .svg or .pdf.")
 @_own_problem
+@_jobs
 @_reading
 @_constraints
 @_json

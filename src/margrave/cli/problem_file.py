@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeGuard
 
+import cloudpickle
+
 from margrave.errors import InputError
 from margrave.problem import Problem
 
@@ -38,6 +40,7 @@ class ProblemFile:
         # As when the file is run as a script, it can import its neighbours.
         sys.path.insert(0, str(self._location.parent))
         self._module = sys.modules[_MODULE] = importlib.util.module_from_spec(spec)
+        cloudpickle.register_pickle_by_value(self._module)  # Another process could not import it by this name.
         with self.explaining_errors():
             spec.loader.exec_module(self._module)
             self.problem = self._find(match["member"])

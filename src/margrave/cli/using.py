@@ -12,10 +12,12 @@ from margrave.cli.problem_file import ProblemFile
 from margrave.cli.tasks import set_parameters, task_for
 from margrave.cli.tasks.base import Reading, Task, Writing, known_source
 from margrave.cli.tasks.own import OwnTask
+from margrave.settings import as_jobs
 from margrave.storage.model_file import Model, read_model
+from margrave.threads import threads
 
 
-def predict(model: str, file: str, output: str | None, problem: str | None, **options: Any) -> None:
+def predict(model: str, file: str, output: str | None, problem: str | None, n_jobs: int, **options: Any) -> None:
     """Write the predictions for a file."""
     reading, writing = Reading.taken_from(options), Writing.taken_from(options)
     if writing.k_best and writing.confidence:
@@ -25,14 +27,15 @@ def predict(model: str, file: str, output: str | None, problem: str | None, **op
     if output is not None:
         check_output(output, model, file, problem)
     task, saved = _open(model, problem, options)
-    if output is not None and output.lower().endswith(".npz"):
-        write_arrays(task.arrays(file, reading, writing, saved), output)
-    else:
-        write_lines(task.predictions(file, reading, writing, saved), output, reading.encoding)
+    with threads(as_jobs(n_jobs)):
+        if output is not None and output.lower().endswith(".npz"):
+            write_arrays(task.arrays(file, reading, writing, saved), output)
+        else:
+            write_lines(task.predictions(file, reading, writing, saved), output, reading.encoding)
 
 
 def evaluate(
-    model: str, file: str, problem: str | None, as_json: bool, plot_confusion: str | None, **options: Any
+    model: str, file: str, problem: str | None, n_jobs: int, as_json: bool, plot_confusion: str | None, **options: Any
 ) -> None:
     """Print the mean loss and the task's metrics on a labelled file."""
     reading = Reading.taken_from(options)
@@ -40,7 +43,7 @@ def evaluate(
         plots.check_picture(plot_confusion, model, file, problem)
     task, saved = _open(model, problem, options)
     data = task.read(file, reading, known_source(saved), training=False)
-    with task.running():
+    with task.running(), threads(as_jobs(n_jobs)):
         inputs, outputs = saved.structure.pairs(data.X, data.Y)
         predictions = saved.structure.predict(inputs, saved.weights)
         results = saved.structure.evaluation(outputs, predictions)

@@ -10,6 +10,7 @@ kept, which is the usual backtrace; or every edge is that lies on an output abov
 forest, `fill_items` runs the program once more with the tally added to its state.
 """
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,8 +29,12 @@ Records = NDArray[np.void]
 
 def records(count: int, floats: str, ints: str) -> Records:
     """An array of records with the fields named. A kernel can change one of them in place, unlike a tuple."""
-    fields = [(name, np.float64) for name in floats.split()] + [(name, np.int64) for name in ints.split()]
-    return np.empty(count, fields)
+    return np.empty(count, _record_type(floats, ints))
+
+
+@cache
+def _record_type(floats: str, ints: str) -> np.dtype[Any]:
+    return np.dtype([(name, np.float64) for name in floats.split()] + [(name, np.int64) for name in ints.split()])
 
 
 class Forest(NamedTuple):

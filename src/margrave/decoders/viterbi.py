@@ -6,6 +6,7 @@ import numpy as np
 
 from margrave.arrays import Floats, Ints
 from margrave.compiling import kernel
+from margrave.lanes import LANES, larger, load, spread, store
 
 
 class Transitions(NamedTuple):
@@ -56,23 +57,26 @@ def best_path(scores: Floats, transitions: Transitions, ahead: Floats, path: Int
 def _step_back(scores: Floats, ahead: Floats, into: Floats, before: Floats) -> None:
     """before[k] = max over l of into[l, k] + scores[l] + ahead[l]."""
     labels = len(scores)
-    before[:] = -np.inf
-    # Four labels at a time, the last repeated if need be: the inner loop is too short to pay for its set-up.
-    for a in range(0, labels, 4):
-        b, c, d = min(a + 1, labels - 1), min(a + 2, labels - 1), min(a + 3, labels - 1)
-        via_a, via_b = scores[a] + ahead[a], scores[b] + ahead[b]
-        via_c, via_d = scores[c] + ahead[c], scores[d] + ahead[d]
-        into_a, into_b, into_c, into_d = into[a], into[b], into[c], into[d]
+    if labels < LANES:
         for k in range(labels):
-            first = _larger(into_a[k] + via_a, into_b[k] + via_b)
-            second = _larger(into_c[k] + via_c, into_d[k] + via_d)
-            before[k] = _larger(before[k], _larger(first, second))
-
-
-@kernel
-def _larger(a: float, b: float) -> float:
-    """Unlike `max`, this is exactly the processor's vector instruction."""
-    return a if a > b else b
+            best = -np.inf
+            for label in range(labels):
+                best = larger(into[label, k] + (scores[label] + ahead[label]), best)
+            before[k] = best
+        return
+    # Four vectors of maxima stay in registers. Near the end they overlap, which needs no padding.
+    last = labels - LANES
+    for k in range(0, labels, 4 * LANES):
+        a, b, c, d = min(k, last), min(k + LANES, last), min(k + 2 * LANES, last), min(k + 3 * LANES, last)
+        best_a = best_b = best_c = best_d = spread(-np.inf)
+        for label in range(labels):
+            row, via = label * labels, spread(scores[label] + ahead[label])
+            best_a, best_b = larger(load(into, row + a) + via, best_a), larger(load(into, row + b) + via, best_b)
+            best_c, best_d = larger(load(into, row + c) + via, best_c), larger(load(into, row + d) + via, best_d)
+        store(before, a, best_a)
+        store(before, b, best_b)
+        store(before, c, best_c)
+        store(before, d, best_d)
 
 
 @kernel

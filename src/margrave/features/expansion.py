@@ -1,24 +1,26 @@
 """Applying a template to tokens that are rows of columns.
 
-Values are numbered first, and rules are applied to the numbers. A string is built once for each distinct
+Values are numbered first, and rules are applied to the numbers. A name is built once for each distinct
 feature, and not once for each token that has it.
 """
 
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache, lru_cache
-from itertools import count, groupby
-from operator import itemgetter
+from itertools import chain, count, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from margrave.arrays import Ints
+from margrave.compiling import kernel
 from margrave.errors import InputError
 from margrave.features.labels import Place
 from margrave.features.matrices import Matrix
+from margrave.features.strings import Strings, chained, joined, pack
 from margrave.features.templates import Macro, Rule, Template
 from margrave.features.vocabulary import Vocabulary
 
@@ -27,79 +29,116 @@ class _Coded(NamedTuple):
     """A string for each token: `values[codes]`."""
 
     codes: Ints
-    values: NDArray[np.object_]
+    values: list[str]
 
 
-def as_columns(tokens: Iterable[Any], place: Place) -> list[tuple[str, ...]]:
+def as_columns(tokens: Iterable[Any], place: Place) -> list[_Coded]:
     """Check tokens that are words or rows of strings, and give the columns."""
-    rows = [(token,) if isinstance(token, str) else token for token in tokens]
-    if set(map(type, rows)) <= {list, tuple, np.ndarray} and len(set(map(len, rows))) <= 1:
-        columns = _transposed(rows)
-        if all(set(map(type, column)) <= {str, np.str_} for column in columns) and (columns or not rows):
-            return columns
+    rows = list(tokens)
+    kinds = set(map(type, rows))
+    if all(issubclass(kind, str) for kind in kinds):
+        return [_code(rows)] if rows else []
+    # The tokens lie all over memory, so the usual ones are checked by their distinct values alone.
+    if kinds <= {list, tuple} and len(set(map(len, rows))) == 1:
+        with suppress(TypeError):
+            columns = _code_rows(rows)
+            if columns and all(isinstance(value, str) for column in columns for value in column.values):
+                return columns
+    rows = [(row,) if isinstance(row, str) else row for row in rows]
     for index, row in enumerate(rows):
         if not (isinstance(row, list | tuple | np.ndarray) and len(row) and all(isinstance(v, str) for v in row)):
             raise InputError(f"{place(index)}: found {row!r:.60}; a template takes a word, or a list of strings")
         if len(row) != len(rows[0]):
             raise InputError(f"{place(index)}: {len(row)} columns, but earlier tokens have {len(rows[0])}")
-    return _transposed(rows)
+    return _code_rows(rows)
 
 
-def _transposed(rows: list[Any]) -> list[tuple[str, ...]]:
-    return [tuple(map(itemgetter(column), rows)) for column in range(len(rows[0]) if rows else 0)]
+def _code_rows(rows: list[Any]) -> list[_Coded]:
+    width, fields = len(rows[0]), list(chain.from_iterable(rows))
+    return [_code(fields[column::width]) for column in range(width)]
 
 
-def expand(template: Template, columns: list[tuple[str, ...]], starts: Ints) -> tuple[Matrix, Vocabulary]:
+def expand(template: Template, columns: list[_Coded], starts: Ints) -> tuple[Matrix, Vocabulary]:
     """A row for each token, with a 1 for each rule, and the names of the features."""
     if not columns:
-        return Matrix((0, 0)), Vocabulary([])
+        return Matrix((0, 0)), Vocabulary.of([])
     lacking = f"counted from 0, but the tokens have only {len(columns)}"
     template.check_columns(lambda column: lacking if column >= len(columns) else None)
-    tokens, lengths = len(columns[0]), np.diff(starts)
+    tokens, lengths = len(columns[0].codes), np.diff(starts)
     before = np.arange(tokens) - np.repeat(starts[:-1], lengths)
     after = np.repeat(lengths, lengths) - 1 - before
 
     @cache
     def viewed(view: str, column: int) -> _Coded:
         if view == "x":
-            return _code(columns[column])
-        plain = viewed("x", column)
+            return columns[column]
+        plain = columns[column]
         seen = _code([_view(view, value) for value in plain.values])
         return _Coded(seen.codes[plain.codes], seen.values)
 
-    numbers: dict[str, int] = defaultdict(count().__next__)
+    @cache
+    def packed(view: str, column: int) -> Strings:
+        return pack(viewed(view, column).values)
+
+    @cache
+    def shifted(macro: Macro) -> tuple[Ints, Strings]:
+        """Past the ends are CRF++'s _B-1, _B-2, ... and _B+1, _B+2, ..."""
+        reach, (sign, room) = abs(macro.offset), ("-", before) if macro.offset < 0 else ("+", after)
+        values, outside = packed(macro.view, macro.column), np.flatnonzero(room < reach)
+        codes = np.roll(viewed(macro.view, macro.column).codes, -macro.offset)
+        codes[outside] = values.size + reach - room[outside] - 1
+        return codes, chained([values, pack(f"_B{sign}{distance}" for distance in range(1, reach + 1))])
+
     index_type = np.int32 if tokens * len(template.rules) < 2**31 else np.int64
-    features = np.empty((tokens, len(template.rules)), index_type)
+    features, names, width = np.empty((len(template.rules), tokens), index_type), [], 0
     for index, rule in enumerate(template.rules):
-        parts = [_shifted(viewed(macro.view, macro.column), macro, before, after) for macro in rule.macros]
-        codes, names = _apply(rule, parts, tokens)
-        features[:, index] = np.fromiter(map(numbers.__getitem__, names), index_type)[codes]
+        codes, own = _apply(rule, list(map(shifted, rule.macros)), tokens)
+        np.add(codes, width, out=features[index], casting="same_kind")
+        names.append(own)
+        width += own.size
     row_starts = np.arange(0, features.size + 1, len(template.rules), dtype=index_type)
-    matrix = Matrix((np.ones(features.size), features.ravel(), row_starts), shape=(tokens, len(numbers)))
-    return matrix, Vocabulary(list(numbers), columns=len(columns))
+    matrix = Matrix((np.broadcast_to(1.0, features.size), features.T.ravel(), row_starts), shape=(tokens, width))
+    return matrix, Vocabulary(chained(names), columns=len(columns))
 
 
-def _code(strings: Iterable[str]) -> _Coded:
+def _code(strings: list[str]) -> _Coded:
     numbers: dict[str, int] = defaultdict(count().__next__)
-    codes = np.fromiter(map(numbers.__getitem__, strings), np.int64)
-    return _Coded(codes, np.array(list(numbers), object))
+    return _Coded(np.fromiter(map(numbers.__getitem__, strings), np.int64, len(strings)), list(numbers))
 
 
-def _shifted(column: _Coded, macro: Macro, before: Ints, after: Ints) -> _Coded:
-    """The column at the macro's offset. Past the ends are CRF++'s _B-1, _B-2, ... and _B+1, _B+2, ..."""
-    reach, (sign, room) = abs(macro.offset), ("-", before) if macro.offset < 0 else ("+", after)
-    padding = np.array([f"_B{sign}{distance}" for distance in range(1, reach + 1)], object)
-    codes = np.where(room >= reach, np.roll(column.codes, -macro.offset), len(column.values) + reach - room - 1)
-    return _Coded(codes, np.concatenate([column.values, padding]))
+def _apply(rule: Rule, parts: list[tuple[Ints, Strings]], tokens: int) -> tuple[Ints, Strings]:
+    """Which of one rule's features each token has, and their names. `parts` are its macros' codes and values."""
+    codes, (keys, users), found = np.zeros(tokens, np.int64), np.zeros((2, tokens), np.int64), 1
+    for own, values in parts:
+        table = np.zeros(2 << min(tokens, found * values.size).bit_length(), np.int32)
+        found = _refine(codes, own, values.size, table, keys, users)
+
+    pool = [pack(rule.texts), *(values for _, values in parts)]
+    pieces, first = np.empty((2 * len(parts) + 1, found), np.int64), len(rule.texts)
+    pieces[::2] = np.arange(first)[:, None]
+    for row, (own, values) in zip(pieces[1::2], parts, strict=True):
+        row[:] = first + own[users[:found]]
+        first += values.size
+    return codes, joined(chained(pool), pieces)
 
 
-def _apply(rule: Rule, parts: list[_Coded], tokens: int) -> tuple[Ints, list[str]]:
-    """The distinct features of one rule, and which of them each token has."""
-    codes, names = np.zeros(tokens, np.int64), np.array([rule.texts[0]], object)
-    for part, text in zip(parts, rule.texts[1:], strict=True):
-        pairs, codes = np.unique(codes * len(part.values) + part.codes, return_inverse=True)
-        names = names[pairs // len(part.values)] + part.values[pairs % len(part.values)] + np.array(text, object)
-    return codes, names.tolist()
+@kernel
+def _refine(codes: Ints, more: Ints, choices: int, table: NDArray[np.int32], keys: Ints, users: Ints) -> int:
+    """Overwrite `codes` with numbers for the distinct pairs of them and `more`, and return how many there are.
+
+    `more` are below `choices`. `table` is an empty hash table, and `users` gets the first token of each pair.
+    """
+    found, mask = 0, len(table) - 1
+    for token in range(len(codes)):
+        key = codes[token] * choices + more[token]
+        slot = (key * 0x2545F4914F6CDD1D >> 32) & mask
+        while table[slot] and keys[table[slot] - 1] != key:
+            slot = (slot + 1) & mask
+        if not table[slot]:
+            keys[found], users[found], table[slot] = key, token, found + 1
+            found += 1
+        codes[token] = table[slot] - 1
+    return found
 
 
 def _view(view: str, value: str) -> str:

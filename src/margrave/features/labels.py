@@ -14,6 +14,8 @@ Place = Callable[[int], str]
 
 def as_list(items: Any, name: str) -> list[Any]:
     """The items of a list, an array or another iterable, with an array's as plain Python values."""
+    if type(items) is list:
+        return items.copy()
     if hasattr(items, "to_numpy"):  # Iterating over a data frame would give its column names.
         items = items.to_numpy()
     if isinstance(items, np.ndarray) and items.ndim == 1 and items.dtype.kind in "biufUS":
@@ -86,9 +88,13 @@ class Labels:
                 f"{place(index)}: the label {labels[index]!r:.60} is not among {self.values!r:.200}"
             ) from None
 
+    def as_objects(self) -> NDArray[Any]:
+        """The labels themselves, as an array."""
+        return np.fromiter(self.values, object, len(self))
+
     def decode(self, numbers: Ints) -> NDArray[Any]:
         """The labels with these numbers, in an array of their own type where NumPy has one that is exact."""
-        table = np.fromiter(self.values, object, len(self))
+        table = self.as_objects()
         if {type(label) for label in self.values} in ({int}, {float}, {bool}, {str}):
             typed = np.array(self.values)
             if typed.tolist() == self.values and type(typed.tolist()[0]) is type(self.values[0]):

@@ -39,7 +39,8 @@ def lay_out(matrix: Matrix, stride: int, indicators: list[Ints]) -> Rows:
         matrix = sparse.hstack([matrix, added], format="csr")
     positions = matrix.indices.astype(np.uint32)
     positions *= stride
-    return make_rows(matrix.indptr, positions, matrix.data)
+    same = matrix.data.strides == (0,) or matrix.data.min(initial=np.inf) == matrix.data.max(initial=-np.inf)
+    return make_rows(matrix.indptr, positions, matrix.data[:1].copy() if same else matrix.data)
 
 
 def as_block(x: Any, name: str, row_name: str) -> Any:

@@ -110,7 +110,7 @@ def as_sequences(X: Any, template: str | None = None) -> Sequences:
     else:
         blocks = [as_block(x, f"sequence {index}", "token") for index, x in enumerate(plain)]
         sequences = Sequences(stack(blocks, "sequence {}".format), _starts([block.shape[0] for block in blocks]))
-    check_values(sequences.matrix, sequences.place, sequences.vocabulary.names if sequences.vocabulary else None)
+        check_values(sequences.matrix, sequences.place)
     return replace(sequences, allowed=_allowed_rows(given, sequences.starts.tolist()))
 
 
@@ -120,6 +120,8 @@ def template_text(template: str, columns: int) -> str:
 
 
 def _tokens_of(x: Any, index: int) -> Any:
+    if type(x) is list:
+        return x
     tokens = x.tokens if isinstance(x, Constrained) else x
     if isinstance(tokens, str | bytes | Mapping | Set):
         raise InputError(f"sequence {index} is {tokens!r:.60}; expected a list of tokens, as X is a list of sequences")
@@ -134,6 +136,7 @@ def _from_tokens(sequences: list[list[Any]], template: str | None) -> Sequences:
     outline, tokens = Sequences(Matrix((0, 0)), _starts(list(map(len, sequences)))), chain.from_iterable(sequences)
     if template is None:
         matrix, vocabulary = read_tokens(tokens, outline.place)
+        check_values(matrix, outline.place, vocabulary.names)
     else:
         columns = as_columns(tokens, outline.place)
         matrix, vocabulary = expand(parse_template(template_text(template, len(columns))), columns, outline.starts)

@@ -38,12 +38,12 @@ class Contexts:
         # Twice over, the first sentence has every feature often enough, so that there is always one.
         found = as_sequences([*sentences, max(sentences, key=bool)], template)
         known = previous.vocabulary if previous else None
-        return cls(template, (found.vocabulary or Vocabulary([])).kept(found.matrix, 2, known))
+        return cls(template, (found.vocabulary or Vocabulary.of([])).kept(found.matrix, 2, known))
 
     def rows(self, sentences: list[Sentence], stride: int) -> Rows:
         """A row for each word, for weights stored as a matrix of `stride` columns."""
         found = as_sequences(sentences, self.template)
-        return lay_out(self.vocabulary.translate(found.matrix, found.vocabulary or Vocabulary([])), stride, [])
+        return lay_out(self.vocabulary.translate(found.matrix, found.vocabulary or Vocabulary.of([])), stride, [])
 
     def state(self) -> dict[str, Any]:
         """The fields, for a model file."""

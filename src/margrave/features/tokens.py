@@ -83,7 +83,7 @@ class _Reader:
             columns = np.tile(np.array(elements[key], np.int32), len(rows))
             matrix += self._matrix(np.concatenate(vectors, dtype=np.float64), columns, starts)
         matrix.eliminate_zeros()
-        return matrix, Vocabulary(list(self._numbers), sizes)
+        return matrix, Vocabulary.of(list(self._numbers), sizes)
 
     def _matrix(self, values: Any, columns: Any, starts: Any) -> Matrix:
         # SciPy would widen the columns to the type of the starts.

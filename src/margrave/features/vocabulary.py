@@ -6,7 +6,6 @@ split into folds without a model. It is then translated into the model's.
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -15,13 +14,17 @@ from margrave.arrays import Ints
 from margrave.compiling import kernel
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix
+from margrave.features.strings import Index, Strings, chained, joined, pack, unpack
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """The distinct names of a matrix's columns, and the shape of the tokens that they came from."""
+    """The names of a matrix's columns, and the shape of the tokens that they came from.
 
-    names: list[str]
+    A model's names are distinct. In the data's own, columns that share a name are one feature.
+    """
+
+    strings: Strings
 
     vectors: dict[str, int] = field(default_factory=dict)
     """The size of each dense vector. Its elements are among the names."""
@@ -29,10 +32,24 @@ class Vocabulary:
     columns: int = 0
     """How many columns a token has, where a template made the features."""
 
+    @classmethod
+    def of(cls, names: list[str], vectors: dict[str, int] | None = None, columns: int = 0) -> Self:
+        """The vocabulary of these names."""
+        return cls(pack(names), vectors or {}, columns)
+
+    @property
+    def width(self) -> int:
+        """The number of names."""
+        return self.strings.size
+
     @cached_property
-    def numbers(self) -> dict[str, int]:
-        """The column of each name."""
-        return dict(zip(self.names, range(len(self.names)), strict=True))
+    def names(self) -> list[str]:
+        """The name of each column."""
+        return unpack(self.strings)
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self.strings)
 
     def kept(self, matrix: Matrix, min_count: int, previous: Self | None) -> Self:
         """The vocabulary of a model trained on `matrix`: that of `previous`, then vectors, then frequent names.
@@ -41,27 +58,29 @@ class Vocabulary:
         """
         if previous is not None:
             previous._check_vectors(self)
-        order = np.empty(len(self.names), np.int64)
-        order = order[: _by_first_use(matrix.indices, np.zeros(len(order), np.int64), min_count, order)]
+        counts, order = np.zeros((2, self.width), np.int64)
+        order = order[: _by_first_use(matrix.indices, Index(self.strings).firsts, counts, min_count, order)]
         elements = [name for key, size in sorted(self.vectors.items()) for name in element_names(key, size)]
-        frequent = [self.names[column] for column in order.tolist()]
-        if not frequent and not elements and not previous and matrix.nnz:
+        if not len(order) and not elements and not previous and matrix.nnz:
             raise InputError(f"no feature occurs {min_count} times; lower the minimum count")
-        names, vectors = (previous.names, previous.vectors) if previous else ([], {})
-        return type(self)(list(dict.fromkeys(names + elements + frequent)), vectors | self.vectors, self.columns)
+        known = previous or self.of([])
+        names = joined(self.strings, order[None])
+        if previous or elements:
+            names = chained([known.strings, pack(elements), names])
+            names = joined(names, np.unique(Index(names).firsts)[None])
+        return type(self)(names, known.vectors | self.vectors, self.columns)
 
     def translate(self, matrix: Matrix, own: Self) -> Matrix:
         """A matrix whose columns are named by `own`, with the columns of this vocabulary. The others are dropped."""
         self._check_vectors(own)
         if own.columns not in (0, self.columns):
             raise InputError(f"the tokens have {own.columns} columns, but the model's have {self.columns}")
-        numbers = np.fromiter(map(self.numbers.get, own.names, repeat(-1)), np.int32, len(own.names))
-        columns = numbers[matrix.indices]
-        known, shape = columns >= 0, (matrix.shape[0], len(self.names))
-        if known.all():
-            return Matrix((matrix.data, columns, matrix.indptr), shape=shape)
-        starts = matrix.indptr - np.searchsorted(np.flatnonzero(~known), matrix.indptr).astype(matrix.indptr.dtype)
-        return Matrix((matrix.data[known], columns[known], starts), shape=shape)
+        numbers, shape = self._index.find(own.strings).astype(matrix.indices.dtype), (matrix.shape[0], self.width)
+        columns, starts = np.empty_like(matrix.indices), np.empty_like(matrix.indptr)
+        _renumber(matrix.indices, matrix.indptr, numbers, columns, starts)
+        alike = starts[-1] == matrix.nnz or matrix.data.strides == (0,)
+        values = matrix.data[: starts[-1]] if alike else matrix.data[numbers[matrix.indices] >= 0]
+        return Matrix((values, columns[: starts[-1]], starts), shape=shape)
 
     def state(self) -> dict[str, Any]:
         """The fields, for a model file."""
@@ -70,10 +89,10 @@ class Vocabulary:
     @classmethod
     def restore(cls, state: dict[str, Any], width: int) -> Self:
         """The inverse of `state`. It raises ValueError unless there are `width` names."""
-        vocabulary = cls(list(state["names"]), dict(state["vectors"]), int(state["columns"]))
-        if len(vocabulary.names) != width or set(map(type, vocabulary.names)) != {str}:
+        names = list(state["names"])
+        if len(names) != width or set(map(type, names)) != {str}:
             raise ValueError(f"there are not {width} names of features")
-        return vocabulary
+        return cls.of(names, dict(state["vectors"]), int(state["columns"]))
 
     def _check_vectors(self, other: Self) -> None:
         for key, size in other.vectors.items():
@@ -87,13 +106,24 @@ def element_names(key: str, size: int) -> list[str]:
 
 
 @kernel
-def _by_first_use(columns: Ints, counts: Ints, min_count: int, order: Ints) -> int:
-    """Write into `order` the columns that occur `min_count` times, and return how many. `counts` starts at zero."""
+def _by_first_use(columns: Ints, features: Ints, counts: Ints, min_count: int, order: Ints) -> int:
+    """Write into `order` the columns' features that occur `min_count` times, and return how many there are."""
     for column in columns:
-        counts[column] += 1
+        counts[features[column]] += 1
     found = 0
     for column in columns:
-        if counts[column] >= min_count:
-            order[found], counts[column] = column, 0
+        if counts[features[column]] >= min_count:
+            order[found], counts[features[column]] = features[column], 0
             found += 1
     return found
+
+
+@kernel
+def _renumber(columns: Ints, starts: Ints, numbers: Ints, new_columns: Ints, new_starts: Ints) -> None:
+    """Give a CSR matrix's columns their `numbers`, and leave out those with -1."""
+    end = new_starts[0] = 0
+    for row in range(len(starts) - 1):
+        for entry in range(starts[row], starts[row + 1]):
+            new_columns[end] = numbers[columns[entry]]
+            end += new_columns[end] >= 0
+        new_starts[row + 1] = end

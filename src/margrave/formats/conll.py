@@ -42,7 +42,9 @@ class Conll(TokenFormat):
     def parse(self, line: str, position: int) -> Row | None:
         if position == 0 and _COMMENT.match(line):
             return None
-        fields = _FIELD.findall(line)
+        fields = line.replace("\t", " ").split(" ")
+        if "" in fields:
+            fields = list(filter(None, fields))
         if len(fields) != self.width:
             fields = self._split_at_tabs(line, len(fields))
         self._seen = True

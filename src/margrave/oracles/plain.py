@@ -9,7 +9,7 @@ from margrave.compiling import kernel
 from margrave.cuts import DECODER_ROUNDING, DOUBT_ADVICE, Cuts, Oracle, Rescaling, close_cut, empty_cuts, put_term
 from margrave.oracles.examples import Example, blame, random_weights, read_only
 from margrave.oracles.identity import source_hash
-from margrave.oracles.searches import Found, choose_search
+from margrave.oracles.searches import Enumeration, Found, choose_search
 from margrave.rows import no_rows
 from margrave.vectors import Vector
 
@@ -24,6 +24,8 @@ class PlainOracle(Oracle):
         self.doubt = "the problem declares its oracle heuristic" if self.heuristic else doubt
         self._examples, self._slack = examples, rescaling == "slack"
         self._search = choose_search(problem, rescaling)
+        # An enumeration is slow only until it has filled its tables, which each process would do again.
+        self.parallel = None if isinstance(self._search, Enumeration) else "processes"
 
     def cuts(self, examples: Ints, w: Floats) -> Cuts:
         frozen, answers = read_only(w), []

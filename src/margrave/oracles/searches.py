@@ -42,12 +42,12 @@ Search = Callable[[Example, Floats], Found]
 def choose_search(problem: Problem, rescaling: Rescaling) -> Search:
     """The best search that the problem's methods allow."""
     if rescaling == "margin":
-        return _loss_augmented if defines(problem, "loss_augmented_argmax") else _Enumeration(slack=False)
+        return _loss_augmented if defines(problem, "loss_augmented_argmax") else Enumeration(slack=False)
     if defines(problem, "slack_argmax"):
         return _own_slack
     if defines(problem, "argmax_per_loss"):
         return _per_loss
-    return _Enumeration(slack=True) if defines(problem, "outputs") else _over_lambda
+    return Enumeration(slack=True) if defines(problem, "outputs") else _over_lambda
 
 
 def require_methods(problem: Problem) -> None:
@@ -97,7 +97,7 @@ def _over_lambda(example: Example, w: Floats) -> Found:
     return Found(*search_lambda(example, w))
 
 
-class _Enumeration:
+class Enumeration:
     """Tries every output. Their Ψ and Δ are kept, up to a budget, so that later passes run no Python for them."""
 
     def __init__(self, slack: bool) -> None:

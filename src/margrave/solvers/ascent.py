@@ -12,8 +12,9 @@ import numpy as np
 from margrave.arrays import Floats, Ints
 from margrave.compiling import kernel
 from margrave.cuts import Cuts
+from margrave.lanes import prefetch
 from margrave.rows import Rows, clip_part
-from margrave.solvers.blocks import Block, Store, add_block, block_of, evaluate_block
+from margrave.solvers.blocks import Block, Store, add_block, block_of, evaluate_block, prefetch_blocks
 from margrave.solvers.simplex import shift_mass
 from margrave.solvers.upkeep import Policy, Scratch, drop_idle, offer_cut
 
@@ -27,8 +28,14 @@ class Dual(NamedTuple):
     signs: Floats
     unclipped: Floats
     w: Floats
+    pace: float
+    """`unclipped` moves by so much of any change in Σ α·a."""
+
     gaps: Floats
     """Each example's share of the duality gap when it was last visited, over the cuts that it holds."""
+
+    earned: Floats
+    """Each example's share of the dual, without its −½‖w‖²."""
 
 
 @kernel
@@ -41,6 +48,7 @@ def take_cuts(
     """
     added = 0
     for index, example in enumerate(examples):
+        _prefetch(store, dual, examples[index:])
         if dual.penalties[example] > 0.0:
             added += offer_cut(store, dual.rows, policy, scratch, example, cuts, index, dual.w, margin)
             _step(store, dual, policy, scratch, example, block_of(store, example))
@@ -50,10 +58,20 @@ def take_cuts(
 @kernel
 def sweep(store: Store, dual: Dual, policy: Policy, scratch: Scratch, examples: Ints) -> None:
     """Step in the block of each of `examples`."""
-    for example in examples:
+    for index, example in enumerate(examples):
+        _prefetch(store, dual, examples[index:])
         block = block_of(store, example)
         evaluate_block(dual.rows, block, dual.w, scratch.values)
         _step(store, dual, policy, scratch, example, block)
+
+
+@kernel
+def _prefetch(store: Store, dual: Dual, coming: Ints) -> None:
+    prefetch_blocks(store, dual.rows, coming, dual.w)
+    if len(coming) > 8:
+        prefetch(dual.penalties, coming[8])
+        prefetch(dual.gaps, coming[8])
+        prefetch(dual.earned, coming[8])
 
 
 @kernel
@@ -71,14 +89,19 @@ def _step(store: Store, dual: Dual, policy: Policy, scratch: Scratch, example: i
 
     if dual.squared:
         # The dual's extra term acts as a zero cut with unlimited mass, whose value rises as it gives.
-        block.alphas[0], block.gram[0], values[0] = np.inf, 0.5 / penalty, 0.5 * mass / penalty
+        block.alphas[0], block.gram[0], values[0] = np.inf, 0.5 / (penalty * dual.pace), 0.5 * mass / penalty
         dual.gaps[example] = penalty * slack * slack - paid + 0.25 * mass * mass / penalty
     else:
         dual.gaps[example] = penalty * slack - paid
 
     if dual.gaps[example] > 0.0:
         enough = 0.1 * dual.gaps[example] / (mass + 2.0 * penalty * slack if dual.squared else penalty)
-        shift_mass(block.gram, values, block.alphas, scratch.steps, 2 * count, enough)
+        for slot in range(count):
+            values[slot] /= dual.pace
+        shift_mass(block.gram, values, block.alphas, scratch.steps, 2 * count, enough / dual.pace)
+        for slot in range(count):
+            scratch.steps[slot] *= dual.pace
+        dual.earned[example] = _earned(block, penalty, dual.squared)
         add_block(dual.rows, block, scratch.steps, dual.unclipped)
         if len(dual.signs):
             for part in block.parts:
@@ -93,23 +116,30 @@ def _step(store: Store, dual: Dual, policy: Policy, scratch: Scratch, example: i
 
 
 @kernel
-def linear_term(store: Store, dual: Dual) -> float:
-    """The dual without its −½‖w‖²."""
+def _earned(block: Block, penalty: float, squared: bool) -> float:
+    total, mass = 0.0, 0.0
+    for slot in range(1, len(block.alphas)):
+        total += block.alphas[slot] * block.offsets[slot]
+        mass += block.alphas[slot]
+    return total - 0.25 * mass * mass / penalty if squared and mass > 0.0 else total
+
+
+@kernel
+def own_norms(store: Store) -> float:
+    """The sum over examples of ‖Σ α·a‖². It would be the norm of the whole sum if the examples shared no weight."""
     total = 0.0
-    for example in range(len(dual.penalties)):
-        block, mass = block_of(store, example), 0.0
-        for slot in range(1, len(block.alphas)):
-            total += block.alphas[slot] * block.offsets[slot]
-            mass += block.alphas[slot]
-        if dual.squared and mass > 0.0:
-            total -= 0.25 * mass * mass / dual.penalties[example]
+    for example in range(len(store.places)):
+        block = block_of(store, example)
+        count = len(block.alphas)
+        for slot in range(1, count):
+            for other in range(1, count):
+                total += block.alphas[slot] * block.alphas[other] * block.gram[slot * count + other]
     return total
 
 
 @kernel
-def rescale(store: Store, dual: Dual, factors: Floats) -> None:
-    """Multiply each example's α by its factor, make them feasible, and add up `unclipped` afresh."""
-    dual.unclipped[:] = 0.0
+def rescale(store: Store, dual: Dual, factors: Floats, v: Floats) -> None:
+    """Multiply each example's α by its factor, make them feasible, and add Σ α·a to `v`."""
     for example, penalty in enumerate(dual.penalties):
         block, mass = block_of(store, example), 0.0
         for slot in range(1, len(block.alphas)):
@@ -120,4 +150,5 @@ def rescale(store: Store, dual: Dual, factors: Floats) -> None:
         for slot in range(1, len(block.alphas)):
             block.alphas[slot] *= factor
         block.alphas[0], block.gram[0] = max(penalty - factor * mass, 0.0), 0.0
-        add_block(dual.rows, block, block.alphas, dual.unclipped)
+        dual.earned[example] = _earned(block, penalty, dual.squared)
+        add_block(dual.rows, block, block.alphas, v)

@@ -1,5 +1,6 @@
 """What the training loop asks of a solver."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from margrave.cuts import Cuts
 from margrave.rows import Rows
 from margrave.solvers.snapshot import Snapshot
 from margrave.solvers.working_set import WorkingSet
+from margrave.vectors import Vector
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,9 @@ class Setup:
     rows: Rows
     size: int
     start: Snapshot
+    guess: Floats | None
+    """The weights of a warm start."""
+
     budget: float
     """Bytes for cuts."""
 
@@ -54,7 +59,10 @@ class Solver(ABC):
     takes_squared_slacks: ClassVar[bool]
 
     measure_every: ClassVar[int]
-    """One pass in so many is made at `candidate()`, and so gives the primal. The others follow `weights`."""
+    """One pass in so many, at least, is made at `candidate()`, and so gives the primal. The others follow `weights`."""
+
+    seen: float = math.inf
+    """A rough duality gap that the last pass met on its way, if the solver has one. It says when to measure."""
 
     weights: Floats
     """The weights of the current dual point. They change in place during `take`."""
@@ -65,8 +73,8 @@ class Solver(ABC):
     def __init__(self, setup: Setup) -> None: ...
 
     @abstractmethod
-    def candidate(self) -> Floats:
-        """The solver's best guess at the optimum, as a new array."""
+    def candidate(self) -> Vector:
+        """The solver's best guess at the optimum. Later work does not change it."""
 
     @abstractmethod
     def take(self, examples: Ints, cuts: Cuts, w: Floats) -> None:

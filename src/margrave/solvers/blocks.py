@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from margrave.arrays import Floats, Ints
 from margrave.compiling import kernel
-from margrave.rows import Rows, add_part, dot_part
+from margrave.lanes import prefetch
+from margrave.rows import Rows, add_part, dot_part, prefetch_rows, prefetch_weights, split_part
 
 MAX_SLOTS = 256
 TERM_START, TERM_COUNT, RECORD_START, SLOT_COUNT = range(4)
@@ -62,6 +63,37 @@ def block_of(store: Store, example: int) -> Block:
         record[2 * count : 3 * count],
         record[3 * count : record_size(count)],
     )
+
+
+@kernel
+def prefetch_blocks(store: Store, rows: Rows, coming: Ints, w: Floats) -> None:
+    """Start to fetch the blocks of the examples to come, which lie all over memory.
+
+    Each step needs an address that the step before has fetched.
+    """
+    if len(coming) <= 12:
+        return
+    prefetch(store.places, 4 * coming[12])
+    entry = store.places[coming[8]]
+    for term in range(entry[TERM_START], entry[TERM_START] + min(entry[TERM_COUNT], 64) + 7, 8):
+        prefetch(store.parts, term)
+        prefetch(store.coefficients, term)
+    prefetch(store.slots, entry[TERM_START])
+    for number in range(entry[RECORD_START], entry[RECORD_START] + min(record_size(entry[SLOT_COUNT]), 64) + 7, 8):
+        prefetch(store.records, number)
+    for part in block_of(store, coming[5]).parts:
+        prefetch(rows.starts, split_part(part)[0])
+    last = -1
+    for part in block_of(store, coming[3]).parts:
+        row = split_part(part)[0]
+        if row != last:
+            prefetch_rows(rows, row, row + 1)
+        last = row
+    last = -1
+    for part in block_of(store, coming[1]).parts:
+        if part != last:
+            prefetch_weights(rows, part, 1, w)
+        last = part
 
 
 @kernel

@@ -19,6 +19,7 @@ class NSlackSolver(DualSolver):
     setting: it follows the duality gap down, which lets `tol` mean what it does for the other solvers.
     """
 
+    measure_every = 3
     _patience = 50.0
 
     def __init__(self, setup: Setup) -> None:
@@ -39,7 +40,7 @@ class NSlackSolver(DualSolver):
             total = float(self._dual.penalties.sum())
             slope = 2.0 * math.sqrt(total * primal) if self._dual.squared else total
             self._epsilon = self._precision / slope
-        self._average.note_gap(float(self._dual.gaps.sum()))
+        self._end_pass()
         self._solve()
 
     def _solve(self) -> None:

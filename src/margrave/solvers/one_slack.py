@@ -12,6 +12,7 @@ from margrave.solvers.planes import Planes
 from margrave.solvers.snapshot import Snapshot, no_planes
 from margrave.solvers.upkeep import Policy, Scratch, offer_cut
 from margrave.solvers.working_set import WorkingSet
+from margrave.vectors import Vector, as_vector
 
 _CACHE_SLOTS = 11
 _PLANES_A_PASS = 30
@@ -43,8 +44,8 @@ class OneSlackSolver(Solver):
         self.weights = self._planes.weights
         self._best = self.weights.copy()
 
-    def candidate(self) -> Floats:
-        return self._best.copy()
+    def candidate(self) -> Vector:
+        return as_vector(self._best)
 
     def take(self, examples: Ints, cuts: Cuts, w: Floats) -> None:
         held = self.working_set

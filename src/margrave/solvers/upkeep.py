@@ -7,7 +7,7 @@ import numpy as np
 from margrave.arrays import Floats, Ints
 from margrave.compiling import kernel
 from margrave.cuts import Cuts
-from margrave.rows import Rows, add_part, clear_part, dot_part
+from margrave.rows import Rows, dot_part
 from margrave.solvers.blocks import (
     RECORD_START,
     SLOT_COUNT,
@@ -16,18 +16,20 @@ from margrave.solvers.blocks import (
     Block,
     Store,
     block_of,
-    dot_block,
     evaluate_block,
     record_size,
 )
+from margrave.solvers.gram import Undo, count_entries, fill_gram
+from margrave.solvers.support import Support
 
 _ROUNDING = 1e-12
 
 
 class Scratch(NamedTuple):
-    """`zeros` has the size of w, and the others a place for each slot."""
+    """The last three have a place for each slot."""
 
-    zeros: Floats
+    undo: Undo
+    support: Support
     values: Floats
     steps: Floats
     new_slots: Ints
@@ -69,24 +71,25 @@ def offer_cut(
         limit_slots(store, example, policy.max_slots - 1, scratch.new_slots)
         evaluate_block(rows, block_of(store, example), w, scratch.values)
     block = _append_cut(store, example, parts, coefficients, offset)
-    _fill_gram(rows, block, parts, coefficients, scratch.zeros)
+    fill_gram(rows, block, len(block.alphas) - 1, w, scratch.undo, scratch.support)
     scratch.values[len(block.alphas) - 1] = value
     return True
 
 
 @kernel
-def room_needed(store: Store, examples: Ints, cuts: Cuts) -> tuple[int, int]:
-    """The terms and records that would be written if every one of the cuts were added."""
-    terms, records = cuts.starts[len(examples)], 0
-    for example in examples:
+def room_needed(store: Store, rows: Rows, examples: Ints, cuts: Cuts) -> tuple[int, int, int]:
+    """The terms and records that would be written if every one of the cuts were added, and the most entries of one."""
+    terms, records, entries = cuts.starts[len(examples)], 0, 0
+    for index, example in enumerate(examples):
         terms += store.places[example, TERM_COUNT]
         records += record_size(store.places[example, SLOT_COUNT] + 1)
-    return terms, records
+        entries = max(entries, count_entries(rows, cuts.parts[cuts.starts[index] : cuts.starts[index + 1]]))
+    return terms, records, entries
 
 
 @kernel
 def _append_cut(store: Store, example: int, parts: Ints, coefficients: Floats, offset: float) -> Block:
-    """Give an example one more cut, with α = 0. Its Gram row is left to `_fill_gram`."""
+    """Give an example one more cut, with α = 0. Its Gram row is left to `fill_gram`."""
     old = block_of(store, example)
     count = len(old.alphas)
     entry = store.places[example]
@@ -114,20 +117,6 @@ def _append_cut(store: Store, example: int, parts: Ints, coefficients: Floats, o
             new.gram[slot * (count + 1) + other] = old.gram[slot * count + other]
     new.offsets[count], new.alphas[count], new.idle[count] = offset, 0.0, 0.0
     return new
-
-
-@kernel
-def _fill_gram(rows: Rows, block: Block, parts: Ints, coefficients: Floats, zeros: Floats) -> None:
-    """Compute the Gram row of the last cut, whose terms are given. `zeros` has w's size and is left zero."""
-    count = len(block.alphas)
-    for term in range(len(parts)):
-        add_part(rows, parts[term], coefficients[term], zeros)
-    last_row = block.gram[(count - 1) * count :]
-    dot_block(rows, block, zeros, last_row)
-    for part in parts:
-        clear_part(rows, part, zeros)
-    for slot in range(count - 1):
-        block.gram[slot * count + count - 1] = last_row[slot]
 
 
 @kernel

@@ -5,7 +5,7 @@ import numpy as np
 from margrave.arrays import Floats, Ints, run_starts, runs
 from margrave.compiling import kernel
 from margrave.cuts import Cuts
-from margrave.rows import Rows, clear_part
+from margrave.rows import Rows
 from margrave.solvers.blocks import (
     MAX_SLOTS,
     RECORD_START,
@@ -13,17 +13,19 @@ from margrave.solvers.blocks import (
     TERM_COUNT,
     TERM_START,
     Store,
-    add_block,
     block_of,
-    dot_block,
     evaluate_block,
 )
+from margrave.solvers.gram import count_entries, fill_gram, make_undo
 from margrave.solvers.snapshot import SavedCuts
+from margrave.solvers.support import empty_support
 from margrave.solvers.upkeep import Policy, Scratch, limit_slots, pack, room_needed
 
 _TERM_BYTES, _RECORD_BYTES = 17, 8
 _SPARE = 1.5
-"""The arrays are this much larger than what they hold, so that they are seldom packed."""
+"""The arrays are this much larger than what they hold, so that they are seldom packed; twice that while small."""
+
+_SMALL = 2**23
 
 _LEAST_SLOTS = 3
 """The zero cut, one merged cut and one new cut: with these the method is Frank-Wolfe's, and still converges."""
@@ -34,7 +36,8 @@ class WorkingSet:
 
     def __init__(self, rows: Rows, size: int, saved: SavedCuts, policy: Policy, budget: float) -> None:
         self.rows, self.policy, self._budget = rows, policy, budget
-        self.scratch = Scratch(np.zeros(size), np.zeros(MAX_SLOTS), np.zeros(MAX_SLOTS), np.zeros(MAX_SLOTS, np.int64))
+        self.support, (values, steps) = empty_support(size), np.zeros((2, MAX_SLOTS))
+        self.scratch = Scratch(make_undo(0), self.support, values, steps, np.zeros(MAX_SLOTS, np.int64))
 
         slots = saved.cut_counts + 1
         records = slots * (slots + 3)
@@ -46,7 +49,8 @@ class WorkingSet:
         self.store.records[self._cut_records()] = saved.offsets
         self.store.records[self._cut_records() + np.repeat(slots, slots - 1)] = saved.alphas
         if len(saved.offsets):
-            _fill_all_grams(self.store, rows, self.scratch)
+            self._reserve_undo(_most_entries(self.store, rows))
+            _fill_all_grams(self.store, rows, np.zeros(size), self.scratch)
 
     @property
     def nbytes(self) -> int:
@@ -59,7 +63,8 @@ class WorkingSet:
 
     def reserve(self, examples: Ints, cuts: Cuts) -> None:
         """Make room for the cuts. Past the budget, every example is allowed fewer from then on."""
-        terms, records = room_needed(self.store, examples, cuts)
+        terms, records, entries = room_needed(self.store, self.rows, examples, cuts)
+        self._reserve_undo(entries)
         ends = self.store.ends
         if ends[0] + terms <= len(self.store.parts) and ends[1] + records <= len(self.store.records):
             return
@@ -69,10 +74,11 @@ class WorkingSet:
             self.policy = self.policy._replace(max_slots=max(fullest * 7 // 8, _LEAST_SLOTS))
             _limit_all(self.store, self.policy.max_slots, self.scratch.new_slots)
             self._pack()
+        spare = _SPARE if self._wanted(terms, records) > min(_SMALL, self._budget / 2) else 2 * _SPARE
         # One array at a time and in place, so that the peak is not twice the budget. No view of them is alive.
         for array in (self.store.parts, self.store.coefficients, self.store.slots):
-            array.resize(int(_SPARE * ends[0]) + terms, refcheck=False)
-        self.store.records.resize(int(_SPARE * ends[1]) + records, refcheck=False)
+            array.resize(int(spare * ends[0]) + terms, refcheck=False)
+        self.store.records.resize(int(spare * ends[1]) + records, refcheck=False)
 
     def slacks(self, w: Floats) -> Floats:
         """For each example, the largest value at `w` among its cuts: a lower bound on L_i(w)."""
@@ -94,6 +100,10 @@ class WorkingSet:
             offsets=store.records[cuts],
             alphas=store.records[cuts + np.repeat(slots, slots - 1)],
         )
+
+    def _reserve_undo(self, entries: int) -> None:
+        if entries > len(self.scratch.undo.places):
+            self.scratch = self.scratch._replace(undo=make_undo(entries))
 
     def _cut_records(self) -> Ints:
         """Where the b of each cut is, the zero cuts aside. Its α comes one row of slots later."""
@@ -120,15 +130,16 @@ def _limit_all(store: Store, limit: int, new_slots: Ints) -> None:
 
 
 @kernel
-def _fill_all_grams(store: Store, rows: Rows, scratch: Scratch) -> None:
+def _most_entries(store: Store, rows: Rows) -> int:
+    most = 0
+    for example in range(len(store.places)):
+        most = max(most, count_entries(rows, block_of(store, example).parts))
+    return most
+
+
+@kernel
+def _fill_all_grams(store: Store, rows: Rows, zeros: Floats, scratch: Scratch) -> None:
     for example in range(len(store.places)):
         block = block_of(store, example)
-        count = len(block.alphas)
-        for slot in range(1, count):
-            scratch.steps[:count] = 0.0
-            scratch.steps[slot] = 1.0
-            add_block(rows, block, scratch.steps, scratch.zeros)
-            dot_block(rows, block, scratch.zeros, block.gram[slot * count :])
-            for term in range(len(block.parts)):
-                if block.slots[term] == slot:
-                    clear_part(rows, block.parts[term], scratch.zeros)
+        for slot in range(1, len(block.alphas)):
+            fill_gram(rows, block, slot, zeros, scratch.undo, scratch.support)

@@ -136,7 +136,7 @@ def _explained(path: PathLike) -> Iterator[None]:
 def _weights(size: int, used: Any, values: Any) -> Floats:
     if used.shape != ((size + 7) // 8,) or not 0 <= size <= MAX_WEIGHTS:
         raise ValueError(f"there are not {size} weights")
-    places = np.flatnonzero(np.unpackbits(used, count=size))
+    places = np.flatnonzero(np.unpackbits(used, count=size).view(np.bool))
     if values.dtype != np.float64 or values.shape != places.shape or not np.isfinite(values).all():
         raise ValueError("the weights are not a vector of finite numbers")
     weights = np.zeros(size)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from margrave.arrays import Floats
+from margrave.arrays import Floats, Ints
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix, as_matrix, as_row, lay_out
@@ -14,6 +14,7 @@ from margrave.rows import Rows, make_rows
 from margrave.structures.base import Table, Tabular, count_confusions
 from margrave.structures.flat_cuts import Classes, FlatOracle, score_classes
 from margrave.structures.labelled import Labelled
+from margrave.threads import in_threads
 
 _SCORES_AT_ONCE = 2**22
 
@@ -31,7 +32,7 @@ class Flat(Tabular, Labelled):
         (label,) = self._labels().encode([y], lambda _: "y")
         code = slice(codes.indptr[label], codes.indptr[label + 1])
         positions = np.add.outer(row.positions.astype(np.int64), codes.indices[code])
-        values = np.outer(row.values, codes.data[code])
+        values = np.outer(row.all_values(), codes.data[code])
         return self._vector(x, self._size(matrix.shape[1]), positions.ravel(), values.ravel())
 
     def loss(self, y_true: Any, y: Any) -> float:
@@ -62,9 +63,12 @@ class Flat(Tabular, Labelled):
 
     def predict(self, inputs: Matrix, w: Floats) -> NDArray[Any]:
         best = np.empty(inputs.shape[0], np.int64)
-        step = _SCORES_AT_ONCE // len(self.labels_) + 1
-        for start in range(0, len(best), step):
-            best[start : start + step] = self.class_scores(inputs[start : start + step], w).argmax(axis=1)
+
+        def decode(share: Ints) -> None:
+            for run in np.array_split(share, min(len(share) * len(self.labels_) // _SCORES_AT_ONCE + 1, len(share))):
+                best[run] = self.class_scores(inputs[run[0] : run[-1] + 1], w).argmax(axis=1)
+
+        in_threads(decode, np.arange(len(best)))
         return self._labels().decode(best)
 
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:

@@ -8,7 +8,8 @@ import numpy as np
 from margrave.arrays import Floats, Ints
 from margrave.compiling import kernel
 from margrave.cuts import Cuts, Oracle, close_cut, empty_cuts, put_term
-from margrave.rows import Rows, dot_row, row_part, score_row
+from margrave.lanes import prefetch
+from margrave.rows import Rows, dot_row, prefetch_rows, row_part, score_row
 
 
 class Classes(NamedTuple):
@@ -28,7 +29,7 @@ class FlatOracle(Oracle):
     classes: Classes
     gold: Ints
     slack: bool
-    parallel = True
+    parallel = "threads"
 
     def __post_init__(self) -> None:
         self.examples = len(self.gold)
@@ -47,8 +48,12 @@ class FlatOracle(Oracle):
 def _write_cuts(
     rows: Rows, classes: Classes, gold: Ints, slack: bool, examples: Ints, w: Floats, scores: Floats, cuts: Cuts
 ) -> None:
-    codes = classes.codes
+    codes, last = classes.codes, len(examples) - 1
     for index, example in enumerate(examples):
+        far, near = examples[min(index + 16, last)], examples[min(index + 8, last)]
+        prefetch(rows.starts, far)
+        prefetch(gold, far)
+        prefetch_rows(rows, near, near + 1)
         score_row(rows, example, w, scores)
         true = gold[example]
         true_score = dot_row(codes, true, scores)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,9 +14,15 @@ from margrave.errors import InputError
 from margrave.report import Progress, Report, StopReason, relative_gap
 from margrave.solvers.base import Objective, Setup, Solver
 from margrave.solvers.snapshot import Snapshot, cold_start
+from margrave.threads import in_threads, threads
 from margrave.training.display import Display
 from margrave.training.interrupts import Interrupts
+from margrave.training.processes import Processes
 from margrave.training.verdict import verdict
+from margrave.vectors import Vector, as_vector
+
+_BATCHES_A_PASS, _LEAST_BATCH, _MOST_BATCH = 128, 32, 1024
+"""A larger batch spends less on calls, but its cuts are found at staler weights, which costs passes."""
 
 _MAX_SCORE_TO_LOSS = 1e10
 
@@ -31,7 +36,7 @@ class Plan:
     max_passes: float
     time_limit: float
     budget: float
-    threads: int
+    jobs: int
     seed: int
 
 
@@ -56,25 +61,29 @@ class Training:
         self._must_stop = partial(_must_stop, interrupts, self._started + plan.time_limit)
         self._random = np.random.default_rng(plan.seed)
         snapshot = (start and start.snapshot) or cold_start(oracle.examples)
+        guess = objective.clip(start.weights) if start else None
         self.solver = plan.solver(
-            Setup(objective, oracle.rows, oracle.size, snapshot, plan.budget, self._random, self._must_stop)
+            Setup(objective, oracle.rows, oracle.size, snapshot, guess, plan.budget, self._random, self._must_stop)
         )
-        self._best = objective.clip(start.weights) if start else None
+        self._best = None if guess is None else as_vector(guess)
         self._primal = math.inf
         self._attainable = math.inf
         """The primal by the cuts found rather than by the oracle's bounds: all that a solver can work on."""
-        self._measured: tuple[Floats, Floats, float] | None = None
+        self._measured: tuple[Vector, Floats, float] | None = None
         """The latest weights that were measured, with the oracle's bounds there and the primal."""
         self._bounds = np.full(oracle.examples, math.inf)
         """The oracle's bounds at the best weights."""
         self._loss_scale = snapshot.cuts.offsets.max(initial=0.0)
+        self._gap_per_seen = 0.5
+        """The last gap measured, as a multiple of the solver's `seen` before it. The ratio changes slowly."""
         self._doubt = start.doubt if start else None
         self._history: list[Progress] = []
 
     def run(self, display: Display, checkpoint: Callable[[], None]) -> Report:
         """Train until a reason to stop. `checkpoint` is called between batches."""
         self._display, self._checkpoint = display, checkpoint
-        with ThreadPoolExecutor(self._plan.threads) as self._pool:
+        jobs = {self._oracle.parallel: self._plan.jobs}
+        with threads(jobs.get("threads", 1)), Processes(self._oracle, jobs.get("processes", 1)) as self._processes:
             reason = None
             while reason is None:
                 reason = self._train_once()
@@ -88,7 +97,7 @@ class Training:
 
     def weights(self) -> Floats:
         """The weights with the least primal measured or, before any measurement, the latest."""
-        return self._best if self._best is not None else self.solver.candidate()
+        return self._chosen().dense()
 
     def report(self, reason: StopReason) -> Report:
         """The report on `weights()`."""
@@ -105,20 +114,23 @@ class Training:
             history=tuple(self._history),
         )
 
+    def _chosen(self) -> Vector:
+        return self._best or self.solver.candidate()
+
     def _doubt_of_scale(self) -> str | None:
         """A decoder adds losses to scores, and beside a large enough score they are rounded away."""
         feature = _largest(self._oracle.rows.values)
-        if feature * _largest(self.weights()) > _MAX_SCORE_TO_LOSS * max(self._loss_scale, 1.0):
+        if feature * _largest(self._chosen().values) > _MAX_SCORE_TO_LOSS * max(self._loss_scale, 1.0):
             return (
                 f"a feature of {feature:.3g} can give scores so large that the loss is lost in rounding; scale it down"
             )
         return None
 
     def _train_once(self) -> StopReason | None:
-        passes, tol = len(self._history) + 1, self._plan.tol
+        passes, expected_gap = len(self._history) + 1, self._gap_per_seen * self.solver.seen
         if passes == 1 and self._best is not None:
             fixed = self._best
-        elif passes % self.solver.measure_every == 0 or (passes > 1 and self._history[-1].gap <= 1.5 * tol):
+        elif passes % self.solver.measure_every == 0 or expected_gap <= 1.2 * self._plan.tol * self.solver.dual():
             fixed = self.solver.candidate()
         else:
             fixed = None
@@ -142,15 +154,15 @@ class Training:
 
     def _follow_solver(self) -> None:
         """A pass at the solver's own moving weights. It learns fastest, but gives no primal."""
-        for examples, cuts in self._batches(self.solver.weights):
+        for examples, cuts in self._batches(self.solver.weights, scale=1):
             self.solver.take(examples, cuts, self.solver.weights)
             if self._must_stop():
                 return
 
-    def _measure(self, w: Floats, learn: bool) -> None:
+    def _measure(self, fixed: Vector, learn: bool) -> None:
         """A pass at fixed weights, which gives their primal."""
-        found, bounds = np.empty((2, self._oracle.examples))
-        for examples, cuts in self._batches(w):
+        w, (found, bounds) = fixed.dense(), np.empty((2, self._oracle.examples))
+        for examples, cuts in self._batches(w, scale=4):
             found[examples], bounds[examples] = cuts.values, cuts.bounds
             if learn and not self._must_stop():
                 self.solver.take(examples, cuts, w)
@@ -158,9 +170,11 @@ class Training:
             return
 
         known = self._audit(w, bounds)
-        primal = _finite(self._objective.primal(w, np.maximum(bounds, known)))
-        self._attainable = self._objective.primal(w, np.maximum(found, known))
-        self._measured = w, bounds, primal
+        primal = _finite(self._objective.primal(fixed.values, np.maximum(bounds, known)))
+        self._attainable = self._objective.primal(fixed.values, np.maximum(found, known))
+        self._measured = fixed, bounds, primal
+        if 0.0 < self.solver.seen < math.inf:
+            self._gap_per_seen = (primal - self.solver.dual()) / self.solver.seen
         # A doubtful primal may be too low, so an early one must not stand in the way of later weights.
         if primal < self._primal or self.doubt:
             self._best, self._bounds, self._primal = self._measured
@@ -175,10 +189,10 @@ class Training:
             )
         return known
 
-    def _batches(self, w: Floats) -> Iterator[tuple[Ints, Cuts]]:
-        """The cuts of every example, in a random order. A signal ends it early."""
+    def _batches(self, w: Floats, scale: int) -> Iterator[tuple[Ints, Cuts]]:
+        """All cuts, in a random order and in batches of `scale` times the usual size. A signal ends it early."""
         order = self._random.permutation(self._oracle.examples)
-        size = int(np.clip(len(order) // 128, 16, 1024))
+        size = min(scale * max(len(order) // _BATCHES_A_PASS, _LEAST_BATCH), _MOST_BATCH)
         for start in range(0, len(order), size):
             examples = order[start : start + size]
             cuts = self._interrupts.breakable(partial(self._ask, examples, w))
@@ -190,12 +204,10 @@ class Training:
             self._checkpoint()
 
     def _ask(self, examples: Ints, w: Floats) -> Cuts:
-        """The solver gets the batch whole, so threads do not change the result."""
-        if self._plan.threads == 1 or not self._oracle.parallel:
-            return self._oracle.cuts(examples, w)
-        own, *others = np.array_split(examples, min(self._plan.threads, len(examples)))
-        futures = [self._pool.submit(self._oracle.cuts, share, w) for share in others]
-        return join_cuts([self._oracle.cuts(own, w), *(future.result() for future in futures)])
+        """The solver gets the batch whole, so neither threads nor processes change the result."""
+        if self._oracle.parallel == "processes":
+            return self._processes.cuts(examples, w)
+        return join_cuts(in_threads(lambda share: self._oracle.cuts(share, w), examples, self._oracle.efforts))
 
     def _reason_to_stop(self, just_measured: bool) -> StopReason | None:
         if self._interrupts.received:

@@ -77,7 +77,7 @@ class TaggingTask(Task):
         reading.allow_only("format", "encoding", for_what="crfsuite files")
         format = Crfsuite()
         if not labelled and self.problem.vocabulary:
-            format = Crfsuite(set(map(str, self.problem.labels_)), self.problem.vocabulary.numbers)
+            format = Crfsuite(set(map(str, self.problem.labels_)), set(self.problem.vocabulary.names))
         return Layout(format, {"format": "crfsuite", "token_columns": 0}, None)
 
     def _inputs(self, tagged: Tagged) -> Sequences:

@@ -59,7 +59,7 @@ class AlignmentData(Decomposition):
         self._lengths = np.diff(self.pairs.starts).reshape(-1, 2)
         self.rows, self.most_pieces = no_rows(), self._lengths.sum(axis=1)
         self.most_terms = np.full(len(self._lengths), 4 + 2 * self.pairs.context)
-        self.most_extras = np.zeros(len(self._lengths), np.int64)
+        self.most_extras, self.efforts = np.zeros(len(self._lengths), np.int64), self._lengths.prod(axis=1)
 
     def search(self, examples: Ints, w: Floats, gold: Cuts, search: Search) -> None:
         sides = self._lengths[examples] + 1

@@ -1,5 +1,6 @@
 """Kernels for chains: from features to scores, to a decoded path, to a cut."""
 
+import threading
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,8 +12,10 @@ from margrave.cuts import Cuts, Oracle, close_cut, empty_cuts, put_term
 from margrave.decoders import chain_loss
 from margrave.decoders.chain_loss import Sequence, Workspace, make_workspace, margin_path, path_loss, slack_path
 from margrave.decoders.viterbi import Transitions, best_path, make_transitions, path_score
-from margrave.rows import Rows, row_part, score_row
+from margrave.lanes import prefetch
+from margrave.rows import Rows, prefetch_rows, prefetch_weights, row_part, score_row
 from margrave.structures.chain.constraints import Limits
+from margrave.threads import in_threads
 
 
 class Chains(NamedTuple):
@@ -37,10 +40,14 @@ class Chains(NamedTuple):
 
     def best_paths(self, w: Floats) -> tuple[Ints, Floats]:
         """The best label of every row, and the score of each sequence, which is −∞ if none is allowed."""
-        longest = int(np.diff(self.starts).max(initial=0))
-        paths, totals = np.empty(self.starts[-1], np.int64), np.empty(len(self.starts) - 1)
-        scores, ahead = np.empty((2, longest, len(self.limits.steps)))
-        _decode(self, w, self.transitions(w), scores, ahead, paths, totals)
+        lengths, transitions = np.diff(self.starts), self.transitions(w)
+        paths, totals = np.empty(self.starts[-1], np.int64), np.empty(len(lengths))
+
+        def decode(share: Ints) -> None:
+            scores, ahead = np.empty((2, lengths[share].max(), len(self.limits.steps)))
+            _decode(self, share, w, transitions, scores, ahead, paths, totals)
+
+        in_threads(decode, np.arange(len(lengths)), lengths)
         return paths, totals
 
 
@@ -60,13 +67,14 @@ class ChainOracle(Oracle):
     chains: Chains
     truth: Truth
     slack: bool
-    parallel = True
+    parallel = "threads"
 
     def __post_init__(self) -> None:
         self.rows = self.chains.rows
         self._lengths = np.diff(self.chains.starts)
         self.examples = len(self._lengths)
         self._longest = int(self._lengths.max())
+        self._thread = threading.local()
 
     def cuts(self, examples: Ints, w: Floats) -> Cuts:
         return self.decode(examples, w)[0]
@@ -74,9 +82,10 @@ class ChainOracle(Oracle):
     def decode(self, examples: Ints, w: Floats) -> tuple[Cuts, Ints]:
         """The cuts, and the labels behind them, end to end."""
         labels, tokens = len(self.truth.costs), int(self._lengths[examples].sum())
-        prefixes = chain_loss.MAX_PREFIXES + 16 * self._longest if self.slack else 0
-        work = make_workspace(self._longest, labels, prefixes)
-        scores, paths = np.empty((self._longest, labels)), np.empty(tokens, np.int64)
+        if not hasattr(self._thread, "buffers"):
+            prefixes = chain_loss.MAX_PREFIXES + 16 * self._longest if self.slack else 0
+            self._thread.buffers = np.empty((self._longest, labels)), make_workspace(self._longest, labels, prefixes)
+        (scores, work), paths = self._thread.buffers, np.empty(tokens, np.int64)
         cuts = empty_cuts(len(examples), 4 * tokens)
         transitions = self.chains.transitions(w)
         _write_cuts(self.chains, self.truth, self.slack, examples, w, transitions, scores, work, paths, cuts)
@@ -99,6 +108,9 @@ def _score_tokens(chains: Chains, index: int, w: Floats, scores: Floats) -> None
     first = chains.starts[index]
     for position in range(chains.starts[index + 1] - first):
         token, kind = scores[position], chains.limits.kinds[first + position]
+        prefetch_weights(
+            chains.rows, row_part(min(first + position + 2, chains.starts[index + 1] - 1), 0), len(token), w
+        )
         score_row(chains.rows, first + position, w, token)
         if kind:
             for label in range(len(token)):
@@ -107,11 +119,31 @@ def _score_tokens(chains: Chains, index: int, w: Floats, scores: Floats) -> None
 
 @kernel
 def _decode(
-    chains: Chains, w: Floats, transitions: Transitions, scores: Floats, ahead: Floats, paths: Ints, totals: Floats
+    chains: Chains,
+    sequences: Ints,
+    w: Floats,
+    transitions: Transitions,
+    scores: Floats,
+    ahead: Floats,
+    paths: Ints,
+    totals: Floats,
 ) -> None:
-    for index in range(len(totals)):
+    for index in sequences:
         _score_tokens(chains, index, w, scores)
         totals[index] = best_path(scores, transitions, ahead, paths[chains.starts[index] : chains.starts[index + 1]])
+
+
+@kernel
+def _prefetch_sequences(chains: Chains, truth: Truth, coming: Ints) -> None:
+    """Each step needs an address that the step before has fetched."""
+    if len(coming) > 3:
+        prefetch(chains.starts, coming[3])
+        first = chains.starts[coming[2]]
+        prefetch(chains.rows.starts, first)
+        prefetch(chains.rows.starts, chains.starts[coming[2] + 1])
+        prefetch(chains.limits.kinds, first)
+        prefetch(truth.gold, first)
+        prefetch_rows(chains.rows, chains.starts[coming[1]], chains.starts[coming[1] + 1])
 
 
 @kernel
@@ -130,6 +162,7 @@ def _write_cuts(
     labels = len(truth.costs)
     first_transition = len(w) - labels * labels
     for index, example in enumerate(examples):
+        _prefetch_sequences(chains, truth, examples[index:])
         first = chains.starts[example]
         gold = truth.gold[first : chains.starts[example + 1]]
         path, paths = paths[: len(gold)], paths[len(gold) :]

@@ -96,7 +96,7 @@ class Chain(Labelled):
         rows, path, size = self._rows(inputs), self._encode(inputs, [y]), self._size(self._width(inputs))
         emissions = rows.positions + np.repeat(path, np.diff(rows.starts).astype(np.int64))
         transitions = (size - labels * labels + path[:-1] * labels + path[1:])[: len(path) * self._linked()]
-        values = np.concatenate([rows.values, np.ones(len(transitions))])
+        values = np.concatenate([rows.all_values(), np.ones(len(transitions))])
         like = given.matrix if self.vocabulary else getattr(x, "tokens", x)
         return self._vector(like, size, np.concatenate([emissions, transitions]), values)
 
@@ -130,7 +130,7 @@ class Chain(Labelled):
         if not used:
             raise InputError("every sequence is empty")
         vocabulary = self._vocabulary_for(inputs, previous)
-        width = len(vocabulary.names) if vocabulary else inputs.matrix.shape[1]
+        width = vocabulary.width if vocabulary else inputs.matrix.shape[1]
         fitted = self._fitted(width, used, inputs.place, previous)
         fitted.vocabulary, fitted.forbidden = vocabulary, forbidden_pairs(self.forbidden)
         if vocabulary and self.template:
@@ -147,7 +147,7 @@ class Chain(Labelled):
         return ChainOracle(self._size(self._width(inputs)), chains, truth, rescaling == "slack")
 
     def predict(self, inputs: Sequences, w: Floats) -> list[list[Any]]:
-        flat = self._labels().decode(self._decode(inputs, w)[2]).tolist()
+        flat = self._labels().as_objects()[self._decode(inputs, w)[2]].tolist()
         return [flat[start:end] for start, end in pairwise(inputs.starts.tolist())]
 
     def k_best(self, inputs: Sequences, w: Floats, k: int) -> list[list[tuple[Any, float]]]:
@@ -208,10 +208,10 @@ class Chain(Labelled):
         """The inputs with the model's columns."""
         matrix = inputs.matrix
         if self.vocabulary and (inputs.vocabulary or not matrix.shape[1]):
-            own = inputs.vocabulary or Vocabulary([])
+            own = inputs.vocabulary or Vocabulary.of([])
             matrix = self.vocabulary.translate(matrix, own)
             # A word or two may well be new, but not a whole file.
-            if matrix.shape[0] and not matrix.nnz and (inputs.origin or len(own.names) >= 10):
+            if matrix.shape[0] and not matrix.nnz and (inputs.origin or own.width >= 10):
                 name = inputs.origin.name if inputs.origin else "X"
                 such = f"; the model's are such as {self.vocabulary.names[-1]!r:.60}"
                 warnings.warn(f"{name} has no feature that the model knows{such}", stacklevel=1)

@@ -54,7 +54,7 @@ class DependencyData(Decomposition):
         words = self.sentences.words
         self.rows, self.most_pieces = self.sentences.rows, np.diff(words.starts) - 1
         self.most_terms = 2 * len(words.templates) + 2 + self.most_pieces
-        self.most_extras = np.zeros(len(self.most_pieces), np.int64)
+        self.most_extras, self.efforts = np.zeros(len(self.most_pieces), np.int64), self.most_pieces**2
 
     def search(self, examples: Ints, w: Floats, gold: Cuts, search: Search) -> None:
         buffers = self._buffers(examples)

@@ -52,7 +52,7 @@ class GrammarData(Decomposition):
     def __post_init__(self) -> None:
         self._lengths, self.rows = np.diff(self.sentences.starts), self.sentences.rows
         self.most_pieces, self.most_extras = 3 * self._lengths, 2 * self._lengths * self.height
-        self.most_terms = np.full(len(self._lengths), 4 + 3 * self.height)
+        self.most_terms, self.efforts = np.full(len(self._lengths), 4 + 3 * self.height), self._lengths**3
 
     def search(self, examples: Ints, w: Floats, gold: Cuts, search: Search) -> None:
         sentences, side = self.sentences, int(self._lengths[examples].max()) + 1

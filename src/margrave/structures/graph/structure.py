@@ -25,6 +25,7 @@ from margrave.structures.graph import choice
 from margrave.structures.graph.cuts import GraphOracle, Graphs
 from margrave.structures.pairwise.inference import GRAPH_CUT, HEURISTIC, LP, MAX_SCORES, METHODS, Truth
 from margrave.structures.pairwise.topology import make_topology
+from margrave.threads import in_threads
 
 
 class Graph(Itemised):
@@ -124,7 +125,9 @@ class Graph(Itemised):
         graphs = self._graphs(inputs)
         if self._pixels and 2 * sum(map(self._pixels.strangeness, inputs)) > len(inputs):
             warnings.warn("the images' colours are unlike those of training; are they on the same scale?", stacklevel=1)
-        return self._outputs(inputs, graphs.search(np.arange(len(inputs)), self._check_weights(w), None).labels)
+        w = self._check_weights(w)
+        found = in_threads(lambda share: graphs.search(share, w, None).labels, np.arange(len(inputs)), graphs.scores)
+        return self._outputs(inputs, np.concatenate([np.zeros(0, np.int64), *found]))
 
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
         nodes = sample_weight @ list(map(np.size if self._pixels else len, Y))

@@ -91,7 +91,7 @@ class MatchingOracle(Oracle):
     pairings: Pairings
     gold: list[Ints]
     slack: bool
-    parallel = True
+    parallel = "threads"
 
     def __post_init__(self) -> None:
         self.examples, self.size, self.rows = len(self.gold), self.pairings.size, self.pairings.rows

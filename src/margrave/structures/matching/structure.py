@@ -1,6 +1,7 @@
 """`Matching`."""
 
 import copy
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from margrave.structures.blocked import Itemised, linear_blocks, require_settled
 from margrave.structures.gathering import as_vector
 from margrave.structures.matching.cuts import MatchingOracle, Pairings, best_partners
 from margrave.structures.matching.links import Links, Pairing, as_links, as_pairing, reduced, to_links, to_partners
+from margrave.threads import in_threads
 
 
 class Matching(Itemised):
@@ -75,7 +77,7 @@ class Matching(Itemised):
             raise InputError(f"the model being continued is for {'words' if previous._vocabulary else 'arrays'}")
         names = [name for x in inputs if x.vocabulary for name in x.vocabulary.names]
         known = (previous and previous.features_) or []
-        fitted._vocabulary = first.vocabulary and Vocabulary(list(dict.fromkeys(known + names)))
+        fitted._vocabulary = first.vocabulary and Vocabulary.of(list(dict.fromkeys(known + names)))
         fitted._adopt(len(fitted.features_ or ()) or first.matrix.shape[1], None)
         check_widening(fitted.n_features_, previous.n_features_ if previous else 0)
         return fitted
@@ -85,7 +87,11 @@ class Matching(Itemised):
 
     def predict(self, inputs: Listed, w: Floats) -> list[Links]:
         pairings, w = self._pairings(inputs), self._check_weights(w)
-        return [to_links(best_partners(pairings.scores(example, w))) for example in range(len(inputs))]
+
+        def decode(share: Ints) -> list[Any]:
+            return [to_links(best_partners(pairings.scores(example, w))) for example in share.tolist()]
+
+        return list(chain.from_iterable(in_threads(decode, np.arange(len(inputs)))))
 
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
         true, found, hits = sample_weight @ _counts(Y, predictions)

@@ -23,6 +23,7 @@ from margrave.structures.gathering import as_vector
 from margrave.structures.multilabel.cuts import ENUMERATION, LabelField, MultilabelOracle, set_losses
 from margrave.structures.multilabel.interactions import MAX_LABELS, chosen_interactions, label_pairs
 from margrave.structures.pairwise.inference import HEURISTIC, ILP, LP, MAX_PRODUCT
+from margrave.threads import in_threads
 
 
 class Multilabel(Tabular, Blocked):
@@ -107,8 +108,13 @@ class Multilabel(Tabular, Blocked):
         return MultilabelOracle(self._field, rows, self._indicators(Y), rescaling == "slack", self.loss_type == "f1")
 
     def predict(self, inputs: Matrix, w: Floats) -> Any:
-        rows, w, groups = self._rows(inputs), self._check_weights(w), self._field.groups(np.arange(inputs.shape[0]))
-        found = [Matrix(self._field.search(rows, group, w, None).labels) for group in groups if len(group)]
+        rows, w = self._rows(inputs), self._check_weights(w)
+
+        def decode(share: Ints) -> list[Matrix]:
+            groups = filter(len, self._field.groups(share))
+            return [Matrix(self._field.search(rows, group, w, None).labels) for group in groups]
+
+        found = chain.from_iterable(in_threads(decode, np.arange(inputs.shape[0])))
         return self._outputs(sparse.vstack([Matrix((0, len(self.labels_)), dtype=np.int64), *found], format="csr"))
 
     def losses(self, Y: list[Any], predictions: Any) -> Floats:

@@ -64,7 +64,7 @@ def infer(method: str, fields: Fields, truth: Truth | None) -> Found:
 
 def qualify(oracle: Oracle, methods: set[str]) -> None:
     """Say in an oracle what the bounds of its methods are worth."""
-    oracle.parallel, oracle.heuristic = methods.isdisjoint({LP, ILP}), HEURISTIC in methods
+    oracle.parallel, oracle.heuristic = "threads" if methods.isdisjoint({LP, ILP}) else None, HEURISTIC in methods
     if HEURISTIC in methods:
         oracle.doubt = "the inference is heuristic; 'lp' gives a true bound, and 'ilp' is exact"
     if GRAPH_CUT in methods:

@@ -26,6 +26,9 @@ class Decomposition(ABC):
 
     most_extras: Ints
 
+    efforts: Ints | Floats
+    """For each example, about how many steps a decode takes."""
+
     @abstractmethod
     def search(self, examples: Ints, w: Floats, gold: Cuts, search: Search) -> None:
         """Run a job for each example. `gold` has their true pieces, or none in prediction."""
@@ -76,11 +79,11 @@ class PieceOracle(Oracle):
 
     aim: int
     f1: bool
-    parallel = True
+    parallel = "threads"
 
     def __post_init__(self) -> None:
         self.examples, self.size, self.rows = len(self.truths), self.data.size, self.data.rows
-        self._counts = np.diff(self.gold.starts)
+        self._counts, self.efforts = np.diff(self.gold.starts), self.data.efforts
 
     def search(self, examples: Ints, w: Floats) -> tuple[Cuts, Search]:
         """The true pieces of these examples, and the finished search."""

@@ -4,6 +4,7 @@ import warnings
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from margrave.features.listed import Listed
 from margrave.rows import sum_parts
 from margrave.structures.blocked import Itemised, require_settled
 from margrave.structures.pieced.cuts import Decomposition, PieceOracle, found_pieces, piece_sets
+from margrave.threads import in_threads
 
 _BATCH = 256
 
@@ -58,8 +60,12 @@ class Pieced(Itemised):
     def predict(self, inputs: Listed, w: Floats) -> list[Any]:
         data, w = self._fitted_data(inputs), self._check_weights(w)
         self._doubt(inputs)
-        batches = (np.arange(start, min(start + _BATCH, len(inputs))) for start in range(0, len(inputs), _BATCH))
-        return inputs.each(self._output, (pieces for batch in batches for pieces in data.best_pieces(batch, w)))
+
+        def decode(share: Ints) -> list[Ints | None]:
+            batches = np.array_split(share, (len(share) - 1) // _BATCH + 1)
+            return [pieces for batch in batches for pieces in data.best_pieces(batch, w)]
+
+        return inputs.each(self._output, chain.from_iterable(in_threads(decode, np.arange(len(inputs)), data.efforts)))
 
     def _fitted_data(self, inputs: Listed) -> Decomposition:
         self._check_fitted()

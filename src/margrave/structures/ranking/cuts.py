@@ -122,7 +122,7 @@ class RankingOracle(Oracle):
     starts: Ints
     gradings: list[Grading]
     slack: bool
-    parallel = True
+    parallel = "threads"
 
     def __post_init__(self) -> None:
         self.examples = len(self.gradings)

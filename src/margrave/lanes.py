@@ -1,0 +1,113 @@
+"""Eight numbers at a time, for kernels.
+
+Loops over labels are too short for the compiler's own vectoriser, which also will not keep their sums in
+registers. A `Lanes` value is one of LLVM's vectors, which it splits to suit whatever registers the processor
+has. Each lane is rounded as a plain number would be, so results do not depend on the processor.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 8
+
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_INT = ir.IntType(32)
+
+
+class _Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+_lanes = _Lanes()
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _instruction(typing: Callable[..., Any]) -> Callable[..., Any]:
+    """`typing` takes a context and the arguments' types, and gives a signature and what builds the code."""
+    return intrinsic(typing)
+
+
+def _is_flat(array: Any) -> bool:
+    return isinstance(array, types.Array) and array.layout == "C"
+
+
+def _address(context: Any, builder: Any, kind: Any, values: Any, reach: int) -> Any:
+    """The address of an element, counted along memory. Where bounds are checked, `reach` elements must lie there."""
+    array, index = context.make_array(kind)(context, builder, values[0]), values[1]
+    if context.enable_boundscheck and reach:
+        for end in (index, builder.add(index, index.type(reach - 1))):
+            cgutils.do_boundscheck(context, builder, end, array.nitems)
+    return builder.gep(array.data, [index])
+
+
+@_instruction
+def load(_: Any, array: Any, index: Any) -> Any:
+    """array.flat[index : index + LANES]"""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, array, values, LANES)
+        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=8)
+
+    return (_lanes(array, types.intp), build) if _is_flat(array) and array.dtype == types.float64 else None
+
+
+@_instruction
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """array.flat[index : index + LANES] = value"""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, array, values, LANES)
+        builder.store(values[2], builder.bitcast(address, _VECTOR.as_pointer()), align=8)
+
+    return (types.void(array, types.intp, _lanes), build) if _is_flat(array) and array.dtype == types.float64 else None
+
+
+@_instruction
+def spread(_: Any, number: Any) -> Any:
+    """One number in every lane."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = builder.insert_element(_VECTOR(ir.Undefined), values[0], _INT(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)([0] * LANES))
+
+    return _lanes(types.float64), build
+
+
+@_instruction
+def larger(_: Any, a: Any, b: Any) -> Any:
+    """`a if a > b else b`, of two numbers or in each lane. Unlike `max`, it is one instruction."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *values), *values)
+
+    kind = _lanes if a == _lanes else types.float64
+    return kind(kind, kind), build
+
+
+@_instruction
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring array.flat[index] into the cache. An index out of range does no harm."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_address(context, builder, array, values, 0), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])  # To be read, kept near, and data.
+
+    return (types.void(array, types.intp), build) if _is_flat(array) else None
+
+
+def _define(operation: Any, instruction: str) -> None:
+    type_callable(operation)(lambda _: lambda a, b: _lanes if a == b == _lanes else None)
+    lower_builtin(operation, _Lanes, _Lanes)(lambda _, builder, __, values: getattr(builder, instruction)(*values))
+
+
+_define(operator.add, "fadd")
+_define(operator.mul, "fmul")

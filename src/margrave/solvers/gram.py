@@ -1,0 +1,73 @@
+"""The products of a cut with the others of its block.
+
+The cut must be spelled out in an array of the size of w. A second such array would double the memory, and the
+cache misses. So the cut is added to w itself, scaled up until what was there is rounded away, and w is then
+put back exactly.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from margrave.arrays import Floats, Ints
+from margrave.compiling import kernel, signed
+from margrave.rows import Rows, row_value, split_part
+from margrave.solvers.blocks import Block, dot_block
+from margrave.solvers.support import Indices, Support, note
+
+_SWAMPING = 2.0**200
+
+
+class Undo(NamedTuple):
+    """Room for the places that a cut writes to, and for what they held."""
+
+    places: Indices
+    values: Floats
+
+
+def make_undo(entries: int) -> Undo:
+    """For cuts of so many `count_entries`."""
+    return Undo(np.empty(entries, np.uint32), np.empty(entries))
+
+
+@kernel
+def count_entries(rows: Rows, parts: Ints) -> int:
+    """How many weights the parts touch, with repeats."""
+    total = 0
+    for part in parts:
+        row = split_part(part)[0]
+        total += 1 if row < 0 else signed(rows.starts[row + 1] - rows.starts[row])
+    return total
+
+
+@kernel
+def fill_gram(rows: Rows, block: Block, slot: int, w: Floats, undo: Undo, support: Support) -> None:
+    """Compute a slot's row and column of the Gram matrix, and add its weights to the support.
+
+    A weight that is not zero must be in the support already.
+    """
+    count, end = len(block.alphas), 0
+    for term in range(len(block.parts)):
+        if block.slots[term] == slot:
+            (row, shift), scale = split_part(block.parts[term]), _SWAMPING * block.coefficients[term]
+            if row < 0:
+                end = _add(shift, scale, w, undo, end, support)
+                continue
+            for entry in range(rows.starts[row], rows.starts[row + 1]):
+                end = _add(rows.positions[entry] + shift, scale * row_value(rows, entry), w, undo, end, support)
+
+    products = block.gram[slot * count :]
+    dot_block(rows, block, w, products)
+    for other in range(count):
+        block.gram[other * count + slot] = products[other] = products[other] / _SWAMPING
+    for change in range(end - 1, -1, -1):
+        w[undo.places[change]] = undo.values[change]
+
+
+@kernel
+def _add(at: np.uint64, value: float, w: Floats, undo: Undo, end: int, support: Support) -> int:
+    before = w[at]
+    if before == 0.0:
+        note(support, at)
+    undo.places[end], undo.values[end], w[at] = at, before, before + value
+    return end + 1

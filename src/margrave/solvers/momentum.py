@@ -1,0 +1,115 @@
+"""The proximal outer loop of the dual solver, and the running means that it reports.
+
+Where the examples pull against each other, as they do at a large C and under slack rescaling, plain ascent
+crawls. So the weights are not v = Σ α·a itself, but w = (1 − pace)·y + pace·v, where y is what they were after
+the sweep before. That is ascent on the objective plus a multiple of ‖w − y‖², which is better conditioned
+and has the same minimiser once y stops moving. It acts as a momentum of 1 − pace. The α stay feasible for the
+true objective, so the dual stays a true bound.
+
+Both w and v jitter around the optimum. A mean of w has a much lower primal than any one of them, and a mean
+of α, being feasible too, a much higher dual.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from margrave.arrays import Floats
+from margrave.compiling import kernel
+from margrave.lanes import prefetch
+from margrave.solvers.ascent import Dual
+from margrave.solvers.support import Indices
+
+_MEMORY = 9
+"""Iterate t has a share of about this over t in the means."""
+
+_AHEAD = 64
+_DRIFT_MARGIN = 4.0
+
+
+class _Entries(NamedTuple):
+    """An entry for each weight of the support: (1 − pace)·y, and the means of w and of v."""
+
+    pull: Floats
+    mean_w: Floats
+    mean_v: Floats
+
+
+class Trail:
+    """What is kept of the iterates. Its means favour the recent ones."""
+
+    def __init__(self, size: int) -> None:
+        self._entries = _Entries(*np.zeros((3, size)))  # They take no memory until they are written to.
+        self._count, self._gap, self._mean_earned, self._norm_v = 0, math.inf, 0.0, 0.0
+        self.norm = 0.0
+        """‖mean of w‖²"""
+        self.bound = 0.0
+        """The highest dual of a mean of α so far."""
+
+    def mean(self, w: Floats, support: Indices) -> Floats:
+        """The mean of the weights of the support, which is `w` until a step has been made."""
+        return self._entries.mean_w[: len(support)].copy() if self._count else w[support]
+
+    def note_gap(self, gap: float) -> None:
+        """Shorten the memory while the gap falls fast, or the means would lag far behind."""
+        if gap < self._gap / 3:
+            self._gap, self._count = gap, (self._count + 1) // 2
+
+    def step(self, dual: Dual, support: Indices, pace: float) -> None:
+        """Add the point reached to the means, set y to w, and move w to where the new `pace` puts it."""
+        share = _MEMORY / (self._count + _MEMORY)
+        self._count += 1
+        self.norm, self._norm_v = _recentre(dual, support, self._entries, share, pace)
+        self._mean_earned += share * (float(dual.earned.sum()) - self._mean_earned)
+        self.bound = max(self.bound, self._mean_earned - 0.5 * self._norm_v)
+
+    def correct(self, dual: Dual, support: Indices, exact: Floats) -> None:
+        """Replace v by the `exact` one, and take what their difference could be worth off the bound.
+
+        The difference is the rounding that has gathered so far. The earlier iterates in the mean had gathered less.
+        """
+        squared_drift, norm = _replace_v(dual, support, self._entries, exact)
+        drift = _DRIFT_MARGIN * math.sqrt(squared_drift)
+        error = drift * (math.sqrt(self._norm_v) + 0.5 * drift)
+        self._mean_earned -= error
+        self.bound = max(self.bound - error, float(dual.earned.sum()) - 0.5 * norm, 0.0)
+
+
+@kernel
+def _recentre(dual: Dual, support: Indices, entries: _Entries, share: float, pace: float) -> tuple[float, float]:
+    """Return the squared norms of the new means of w and of v."""
+    inverse, norm_w, norm_v = 1.0 / dual.pace, 0.0, 0.0
+    for entry, at in enumerate(support):
+        prefetch(dual.unclipped, support[min(entry + _AHEAD, len(support) - 1)])
+        w, v = dual.w[at], (dual.unclipped[at] - entries.pull[entry]) * inverse
+        mean_w = entries.mean_w[entry] = (1.0 - share) * entries.mean_w[entry] + share * w
+        mean_v = entries.mean_v[entry] = (1.0 - share) * entries.mean_v[entry] + share * v
+        entries.pull[entry] = (1.0 - pace) * w
+        _set_weight(dual, at, entries.pull[entry] + pace * v)
+        norm_w += mean_w * mean_w
+        norm_v += _clipped(dual, at, mean_v) ** 2
+    return norm_w, norm_v
+
+
+@kernel
+def _replace_v(dual: Dual, support: Indices, entries: _Entries, exact: Floats) -> tuple[float, float]:
+    """Return the squared norms of the change and of the new v."""
+    change, norm = 0.0, 0.0
+    for entry, at in enumerate(support):
+        v = exact[at]
+        change += ((dual.unclipped[at] - entries.pull[entry]) / dual.pace - v) ** 2
+        norm += _clipped(dual, at, v) ** 2
+        _set_weight(dual, at, entries.pull[entry] + dual.pace * v)
+    return change, norm
+
+
+@kernel
+def _set_weight(dual: Dual, at: np.uint32, value: float) -> None:
+    dual.unclipped[at] = value
+    dual.w[at] = _clipped(dual, at, value)
+
+
+@kernel
+def _clipped(dual: Dual, at: np.uint32, value: float) -> float:
+    return 0.0 if len(dual.signs) and value * dual.signs[at] < 0.0 else value

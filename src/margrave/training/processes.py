@@ -1,0 +1,83 @@
+"""Sharing a slow oracle in plain Python among processes, since threads would wait for Python's lock."""
+
+import signal
+import warnings
+from typing import Any, Self
+
+import cloudpickle
+
+from margrave.arrays import Floats, Ints
+from margrave.compiling import clock
+from margrave.cuts import Cuts, Oracle, join_cuts
+from margrave.threads import shares
+
+START_SECONDS = 1.0
+"""About what it takes to start the processes, and so how long the oracle must have worked before they are."""
+
+BATCH_SECONDS = 0.01
+"""A batch that is quicker than this, or than sending the weights, gains nothing from them."""
+
+_BYTES_A_SECOND = 2e8
+
+_copy: Oracle
+"""In a worker, its oracle."""
+
+
+class Processes:
+    """Gives the oracle's cuts. Once it has proved slow they come from copies of it, which give the same ones."""
+
+    def __init__(self, oracle: Oracle, count: int) -> None:
+        self._oracle, self._count = oracle, count
+        self._pool: Any = None
+        self._seconds, self._batches = 0.0, 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._pool is not None:
+            self._pool.shutdown(kill_workers=True)
+        self._pool, self._count = None, 1
+
+    def cuts(self, examples: Ints, w: Floats) -> Cuts:
+        """As `Oracle.cuts`."""
+        if self._pool is None and not self._would_pay(w):
+            started = clock()
+            cuts = self._oracle.cuts(examples, w)
+            self._seconds, self._batches = self._seconds + clock() - started, self._batches + 1
+            return cuts
+        try:
+            return self._from_workers(examples, w)
+        except Exception as error:
+            self.__exit__()
+            failure = f"{type(error).__name__}: {error}".strip().splitlines()[0]
+        # A fault of the problem's own is raised here again, with its true traceback.
+        cuts = self._oracle.cuts(examples, w)
+        warnings.warn(f"training goes on in one process, as the problem failed in others ({failure})", stacklevel=1)
+        return cuts
+
+    def _would_pay(self, w: Floats) -> bool:
+        least = BATCH_SECONDS + self._count * w.nbytes / _BYTES_A_SECOND
+        return self._count > 1 and self._seconds >= max(START_SECONDS, least * self._batches)
+
+    def _from_workers(self, examples: Ints, w: Floats) -> Cuts:
+        if self._pool is None:
+            # Unlike the standard library's, these workers do not run the user's script again.
+            from loky import ProcessPoolExecutor
+
+            pickled = cloudpickle.dumps(self._oracle)
+            self._pool = ProcessPoolExecutor(self._count, initializer=_install, initargs=(pickled,))
+        futures = [self._pool.submit(_answer, share, w) for share in shares(examples, self._count)]
+        batches, doubts = zip(*(future.result() for future in futures), strict=True)
+        self._oracle.doubt = self._oracle.doubt or next(filter(None, doubts), None)
+        return join_cuts(list(batches))
+
+
+def _install(pickled: bytes) -> None:
+    global _copy
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and is for the trainer to handle.
+    _copy = cloudpickle.loads(pickled)
+
+
+def _answer(examples: Ints, w: Floats) -> tuple[Cuts, str | None]:
+    return _copy.cuts(examples, w), _copy.doubt

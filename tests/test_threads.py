@@ -1,0 +1,29 @@
+import threading
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from margrave.threads import in_threads, shares, threads
+
+
+@given(st.lists(st.integers(0, 1000), min_size=1, max_size=30), st.integers(1, 40))
+def test_shares_keep_the_order_and_none_passes_the_mean_by_more_than_one_example(efforts, count):
+    examples, efforts = np.arange(len(efforts))[::-1], np.array(efforts)
+    runs = shares(examples, count, efforts)
+    assert np.concatenate(runs).tolist() == examples.tolist()
+    assert len(runs) <= count
+    assert all(0 < (efforts[run] + 1).sum() <= (efforts + 1).sum() / count + efforts.max() + 1 for run in runs)
+
+
+def test_the_shares_run_at_the_same_time_and_only_inside_the_block():
+    barrier = threading.Barrier(3, timeout=60)
+
+    def work(share):
+        barrier.wait()
+        return share.tolist()
+
+    with threads(3):
+        assert in_threads(work, np.arange(6)) == [[0, 1], [2, 3], [4, 5]]
+        assert in_threads(work, np.arange(0)) == []
+    assert in_threads(len, np.arange(6)) == [6]
