@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from harness import Result, measure, print_table, tuned_fit
+from harness import DOCS, Result, measure, print_table, tuned_fit
 
-PICTURE = Path(__file__).parent.parent / "docs/masks.png"
+PICTURE = DOCS / "masks.png"
 SNAKES, HORSES = "snakes", "weizmann-horses"
 CS = {SNAKES: [0.1, 1, 10], HORSES: [0.001, 0.003, 0.01]}
 

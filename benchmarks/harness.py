@@ -13,6 +13,7 @@ from typing import Any
 
 Result = dict[str, Any]
 
+DOCS = Path(__file__).parent.parent / "docs"
 TIME_LIMIT = 600
 FIT_COLUMNS = {"Seconds": "{seconds:.1f}", "Passes": "{passes}", "Gap": "{gap:.1%}", "Peak MB": "{MB:.0f}"}
 
@@ -22,11 +23,18 @@ def measure(runs: int, job: Callable[..., Result], *arguments: Any, by: str = "s
 
     A job imports what it needs itself, so that a peer's process does not hold margrave's libraries.
     """
-    results = []
-    for _ in range(runs):
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            results.append(pool.submit(_with_peak, job, *arguments).result())
-    return sorted(results, key=lambda result: result[by])[runs // 2]
+    return side_by_side(runs, [(job, *arguments)], by)[0]
+
+
+def side_by_side(runs: int, jobs: list[tuple[Any, ...]], by: str = "seconds") -> list[Result]:
+    """`measure` for jobs that take turns, so that a slow spell of the machine falls on all of them."""
+    rounds = [[_in_own_process(*job) for job in jobs] for _ in range(runs)]
+    return [sorted(results, key=lambda result: result[by])[runs // 2] for results in zip(*rounds, strict=True)]
+
+
+def _in_own_process(*job: Any) -> Result:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_with_peak, *job).result()
 
 
 def _with_peak(job: Callable[..., Result], *arguments: Any) -> Result:
@@ -43,12 +51,14 @@ def timed(work: Callable[..., Any], *arguments: Any) -> float:
 
 
 def timed_fit(svm: Any, X: Any, Y: Any) -> Result:
-    """The whole of `fit`, once a loose fit has loaded the kernels. A fit that is not certified is an error."""
-    type(svm)(**svm.get_params(deep=False) | {"tol": 0.5}).fit(X, Y)
+    """The whole of `fit`, once a small fit has loaded the kernels. A fit that is not certified is an error."""
+    some = range(0, len(Y), len(Y) // 50 + 1)
+    sample = X[list(some)] if hasattr(X, "shape") else [x for index, x in enumerate(X) if index in some]
+    type(svm)(**svm.get_params(deep=False) | {"tol": 0.5}).fit(sample, [Y[index] for index in some])
     seconds, report = timed(svm.fit, X, Y), svm.report_
     if not report.certified:
         raise RuntimeError(report.message)
-    return {"seconds": seconds, "passes": report.passes, "dual": report.dual, "primal": report.primal}
+    return report.as_dict() | {"seconds": seconds, "training": report.seconds}
 
 
 def tuned_fit(svm: Any, Cs: list[float], X: Any, Y: Any, folds: Any) -> Result:

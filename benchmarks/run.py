@@ -9,8 +9,13 @@ from pathlib import Path
 
 SECTIONS = [
     "ocr",
-    "tagging",
+    "chunking",
     "flat",
+    "cores",
+    "scaling",
+    "startup",
+    "solvers",
+    "tagging",
     "taxonomy",
     "alignment",
     "parsing",
@@ -19,7 +24,6 @@ SECTIONS = [
     "ranking",
     "matching",
     "plain",
-    "startup",
 ]
 
 
@@ -35,7 +39,10 @@ def main() -> None:
         parser.error(f"there is no section {unknown.pop()!r}")
 
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("margrave", "numba", "python-crfsuite"))
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its byte code.
+    libraries = ", ".join(
+        f"{name} {version(name)}" for name in ("margrave", "numba", "scikit-learn", "python-crfsuite")
+    )
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, {libraries}")
     for name in options.sections or SECTIONS:
         import_module(name).report(Path(options.data), options.runs)

@@ -18,7 +18,8 @@ def report(data: Path, runs: int) -> None:
         environment = os.environ | {"NUMBA_CACHE_DIR": folder}
         rows = [_run(name, [*command, "-C", "0.1"], environment) for name in ("first run", "second run")]
         rows += [
-            _interrupt([*command, "-C", "1", "--solver", name], environment) for name in ("dual", "n-slack", "1-slack")
+            _interrupt([*command, "-C", "1", "--tol", "0", "--solver", name], environment)
+            for name in ("dual", "n-slack", "1-slack")
         ]
     columns = {"Process": "{name}", "Seconds": "{seconds:.1f}", "Says that it compiles": "{compiles}"}
     print_table("margrave train on OCR other-folds, from the file to the model", columns, rows)

@@ -1,17 +1,13 @@
-"""Taggers from column files, beside CRFsuite on the same features."""
+"""Taggers with the default features, beside CRFsuite on the same features."""
 
 import gzip
-import re
 import tempfile
-import time
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from harness import Result, command, measure, print_table, timed
-
-CHUNKING = "conll2000/train.txt.gz", "conll2000/test.txt.gz", "formats/crfpp/chunking/template"
+from harness import Result, measure, print_table, timed
 
 # Training, development and test files, their encoding, and the metric.
 DEFAULT_FEATURES = {
@@ -32,7 +28,6 @@ CRFSUITE = {
 def report(data: Path, runs: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "model")
-        _report_chunking(data, runs, model)
         columns = {
             "Data": "{name}",
             "Method": "{method}",
@@ -49,68 +44,7 @@ def report(data: Path, runs: int) -> None:
         print_table("Default features, with one setting chosen on the development split", columns, rows)
 
 
-def _report_chunking(data: Path, runs: int, model: Path) -> None:
-    def rows() -> Iterator[Result]:
-        row = measure(runs, _chunk_with_crfsuite, data, model)
-        yield row | {"size": model.stat().st_size / 1e6, "f1": _crfsuite_chunk_f1(data, model)}
-        for rescaling in ("margin", "slack"):
-            measure(1, _chunk_with_margrave, data, model, rescaling, "--tol=0.9")  # This compiles the kernels.
-            row = measure(runs, _chunk_with_margrave, data, model, rescaling, "--tol=0.01")
-            f1 = measure(1, command, "evaluate", model, data / CHUNKING[1], by="f1")["f1"]
-            yield row | {"size": model.stat().st_size / 1e6, "f1": f1}
-
-    columns = {
-        "Method": "{method}",
-        "Seconds": "{seconds:.1f}",
-        "Of which training": "{training:.1f}",
-        "Dual to primal": "{dual:.1f} to {primal:.1f}",
-        "Peak MB": "{MB:.0f}",
-        "Model MB": "{size:.1f}",
-        "F1": "{f1:.2%}",
-    }
-    print_table("CoNLL-2000 with the CRF++ template, from file to model", columns, rows())
-
-
-def _chunk_with_margrave(data: Path, model: Path, rescaling: str, tol: str) -> Result:
-    started = time.perf_counter()
-    options = ["--template", data / CHUNKING[2], "-C", 0.1, "--no-intercept", "--rescaling", rescaling, tol]
-    fit = command("train", "chain", data / CHUNKING[0], *options, "-o", model, "-q")
-    seconds = time.perf_counter() - started
-    if not fit["certified"]:
-        raise RuntimeError(fit["message"])
-    return fit | {"method": f"margrave, {rescaling}", "seconds": seconds, "training": fit["seconds"]}
-
-
-def _chunk_with_crfsuite(data: Path, model: Path) -> Result:
-    started = time.perf_counter()
-    import pycrfsuite
-
-    trainer = pycrfsuite.Trainer("ap", {"max_iterations": 10}, verbose=False)
-    for x, y in _template_features(data / CHUNKING[0], data / CHUNKING[2]):
-        trainer.append(x, y)
-    training = timed(trainer.train, str(model))
-    return {"method": "CRFsuite, 10 passes", "seconds": time.perf_counter() - started, "training": training}
-
-
-def _template_features(file: Path, template: Path) -> Iterator[tuple[list[Any], list[str]]]:
-    """A CRF++ template in plain Python, a whole column at a time so that the peer is not slowed by it."""
-    macro = re.compile(r"%x\[(-?\d),(\d)\]")
-    rules = [
-        (macro.sub("{}", line).format, [(int(row) + 2, int(column)) for row, column in macro.findall(line)])
-        for line in template.read_text().splitlines()
-        if line.startswith("U")
-    ]
-    for rows in _sentences(file, "utf-8"):
-        columns = [("_B-2", "_B-1", *column, "_B+1", "_B+2") for column in zip(*rows, strict=True)]
-        names = [map(form, *(columns[c][r : r + len(rows)] for r, c in macros)) for form, macros in rules]
-        yield list(zip(*names, strict=True)), [row[-1] for row in rows]
-
-
-def _crfsuite_chunk_f1(data: Path, model: Path) -> float:
-    return _crfsuite_score(model, list(_template_features(data / CHUNKING[1], data / CHUNKING[2])), "f1")
-
-
-def _crfsuite_score(model: Path, examples: list[tuple[Any, list[str]]], metric: str) -> float:
+def crfsuite_score(model: Path, examples: list[tuple[Any, list[str]]], metric: str) -> float:
     import pycrfsuite
 
     from margrave.structures.chain.metrics import tagging_metrics
@@ -120,7 +54,7 @@ def _crfsuite_score(model: Path, examples: list[tuple[Any, list[str]]], metric: 
     return tagging_metrics([y for _, y in examples], [tagger.tag(x) for x, _ in examples], metric == "f1")[metric]
 
 
-def _sentences(file: Path, encoding: str) -> Iterator[list[list[str]]]:
+def sentences(file: Path, encoding: str) -> Iterator[list[list[str]]]:
     with gzip.open(file, "rt", encoding=encoding) as lines:
         for filled, group in groupby(lines, lambda line: line != "\n"):
             if filled and ".conllu" in file.name:
@@ -132,8 +66,8 @@ def _sentences(file: Path, encoding: str) -> Iterator[list[list[str]]]:
 def _splits(data: Path, name: str) -> Iterator[tuple[list[Any], list[list[str]]]]:
     files, encoding, _ = DEFAULT_FEATURES[name]
     for file in files:
-        sentences = list(_sentences(data / file, encoding))
-        yield [[row[:-1] for row in rows] for rows in sentences], [[row[-1] for row in rows] for rows in sentences]
+        found = list(sentences(data / file, encoding))
+        yield [[row[:-1] for row in rows] for rows in found], [[row[-1] for row in rows] for rows in found]
 
 
 def _tuned_margrave(data: Path, name: str) -> Result:
@@ -171,8 +105,8 @@ def _tuned_crfsuite(data: Path, name: str, method: str, model: Path) -> Result:
     for value in values:
         trainer.set(setting, value)
         seconds = timed(trainer.train, f"{model}{value}")
-        score = _crfsuite_score(Path(f"{model}{value}"), development, metric)
+        score = crfsuite_score(Path(f"{model}{value}"), development, metric)
         rows.append({"method": method, "value": value, "seconds": seconds, "development": score})
     best = max(rows, key=lambda row: row["development"])
-    score = _crfsuite_score(Path(f"{model}{best['value']}"), test, metric)
+    score = crfsuite_score(Path(f"{model}{best['value']}"), test, metric)
     return best | {"chosen": f"{setting} = {best['value']}", "test": score}

@@ -1,0 +1,81 @@
+"""Two cores against one, where the oracle takes most of the time."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from harness import Result, measure, print_table, side_by_side, timed_fit
+
+WORK = {
+    "Alignment(context=3)": ("alignment", "balibase/pairs-train.fasta.gz", {"context": 3}, 1.0),
+    "Grammar(max_length=25)": ("grammar", "ptb-sample/train.mrg.gz", {"max_length": 25}, 0.1),
+    "A slow problem in plain Python": None,
+}
+
+
+def report(data: Path, runs: int) -> None:
+    columns = {
+        "Work": "{name}",
+        "One core, seconds": "{one:.1f}",
+        "Two": "{two:.1f}",
+        "Times as fast": "{ratio:.2f}",
+        "The same, without the preparation": "{loop:.2f}",
+        "Two separate fits at once": "{ceiling:.2f}",
+    }
+    print_table("The whole of fit", columns, (_compare(data, name, runs) for name in WORK))
+
+
+def _compare(data: Path, name: str, runs: int) -> Result:
+    one, two, both = side_by_side(runs, [(_fit, data, name, 1), (_fit, data, name, 2), (_at_once, data, name)])
+    if one["primal"] != two["primal"]:
+        raise RuntimeError("the result depends on n_jobs")
+    seconds = {"name": name, "one": one["seconds"], "two": two["seconds"], "ratio": one["seconds"] / two["seconds"]}
+    return seconds | {"loop": one["training"] / two["training"], "ceiling": 2 * one["seconds"] / both["seconds"]}
+
+
+def _at_once(data: Path, name: str) -> Result:
+    """Two processes that share nothing show what the machine's second core is worth."""
+    with ThreadPoolExecutor(2) as pool:
+        return {"seconds": sum(pool.map(lambda _: measure(1, _fit, data, name, 1)["seconds"], range(2))) / 2}
+
+
+def _fit(data: Path, name: str, jobs: int) -> Result:
+    from margrave import StructuredSVM
+    from margrave.cli.tasks import task_named
+    from margrave.cli.tasks.base import Reading
+
+    if (work := WORK[name]) is None:
+        problem, X, Y, C = *_intervals(), 0.1
+    else:
+        task, file, params, C = task_named(work[0]), *work[1:]
+        X, Y, *_ = task.read(str(data / file), Reading(), None, training=True)
+        problem = task.problem.set_params(**params)
+    return timed_fit(StructuredSVM(problem, C=C, n_jobs=jobs, random_state=0), X, Y)
+
+
+def _intervals() -> tuple[Any, list[Any], list[Any]]:
+    import numpy as np
+
+    from margrave import Problem
+
+    class Interval(Problem):
+        """The run of positions that holds a signal, found by trying every one in Python."""
+
+        def joint_feature(self, x: Any, y: Any) -> Any:
+            return x[y[0] : y[1]].sum(axis=0)
+
+        def loss(self, y_true: Any, y: Any) -> float:
+            return abs(y_true[0] - y[0]) + abs(y_true[1] - y[1])
+
+        def argmax(self, x: Any, w: Any) -> Any:
+            return self.loss_augmented_argmax(x, None, w)
+
+        def loss_augmented_argmax(self, x: Any, y_true: Any, w: Any) -> Any:
+            sums = [0.0, *np.cumsum(x @ w).tolist()]
+            runs = ((start, end) for end in range(len(sums)) for start in range(end))
+            return max(runs, key=lambda y: sums[y[1]] - sums[y[0]] + (self.loss(y_true, y) if y_true else 0))
+
+    random = np.random.default_rng(0)
+    Y = [tuple(np.sort(random.choice(121, 2, replace=False)).tolist()) for _ in range(400)]
+    X = [random.normal(size=(120, 8)) + 0.5 - np.isin(np.arange(120), range(*y))[:, None] for y in Y]
+    return Interval(), X, Y
