@@ -13,7 +13,8 @@ def test_shares_keep_the_order_and_none_passes_the_mean_by_more_than_one_example
     runs = shares(examples, count, efforts)
     assert np.concatenate(runs).tolist() == examples.tolist()
     assert len(runs) <= count
-    assert all(0 < (efforts[run] + 1).sum() <= (efforts + 1).sum() / count + efforts.max() + 1 for run in runs)
+    mean = (efforts + 1).sum() / min(count, len(efforts))
+    assert all(0 < (efforts[run] + 1).sum() <= mean + efforts.max() + 1 for run in runs)
 
 
 def test_the_shares_run_at_the_same_time_and_only_inside_the_block():

@@ -12,7 +12,7 @@ from margrave.solvers.base import Objective, Setup
 from margrave.solvers.blocks import block_of
 from margrave.solvers.snapshot import cold_start, is_sound
 from margrave.solvers.upkeep import limit_slots
-from margrave.structures import Chain
+from margrave.structures import Chain, Multiclass
 
 from catalogue import CASES
 from reference import assert_brackets
@@ -142,3 +142,10 @@ def test_the_cuts_stay_within_the_budget():
 
     budget = 0.75 * peak(2**30)
     assert peak(budget) <= budget
+
+
+def test_momentum_lets_go_where_two_examples_cancel():
+    X = [[29.72, 31.54, 31.12, 30.82, 29.16]] * 2
+    report = StructuredSVM(Multiclass(intercept=False), C=0.01, tol=1e-4, random_state=0).fit(X, [0, 1]).report_
+    assert report.dual == pytest.approx(0.02, rel=1e-4)
+    assert report.passes < 60

@@ -2,7 +2,11 @@
 
 import multiprocessing
 import os
+import signal
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import pytest
 from numpy.testing import assert_array_equal
@@ -11,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from margrave import StructuredSVM
 from margrave.training import processes
 
+import toy_problems
 from toy_problems import ByDecoders, tagging_data
 
 X, Y = tagging_data()
@@ -73,3 +78,48 @@ def test_a_worker_that_dies_costs_no_progress():
     problem = with_hook(lambda self, x, w: os.getpid() != trainer and w.any() and os._exit(1))
     with pytest.warns(UserWarning, match="goes on in one process"):
         assert_array_equal(fit(problem, 2).coef_, fit(ByDecoders(), 1).coef_)
+
+
+ENDLESS = """
+import os, signal, time
+from margrave import StructuredSVM
+from margrave.training import processes
+from toy_problems import ByDecoders, tagging_data
+
+processes.START_SECONDS = processes.BATCH_SECONDS = 0.0
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
+trainer = os.getpid()
+
+class Announcing(ByDecoders):
+    def loss_augmented_argmax(self, x, y_true, w):
+        if os.getpid() != trainer:
+            print("in a worker", flush=True)
+            time.sleep(0.02)
+        return super().loss_augmented_argmax(x, y_true, w)
+
+print(StructuredSVM(Announcing(), C=100, tol=0, n_jobs=2).fit(*tagging_data()).report_.stop_reason)
+"""
+
+
+def after_signal(send):
+    """The trainer's output and errors. Its workers hold those pipes too, so this returns once all have ended."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    folder = Path(toy_problems.__file__).parent
+    with subprocess.Popen([sys.executable, "-c", ENDLESS], cwd=folder, start_new_session=True, **pipes) as trainer:
+        assert "in a worker" in trainer.stdout.readline()
+        send(trainer.pid)
+        return trainer.communicate(timeout=120)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs process groups")
+def test_ctrl_c_stops_the_fit_and_not_the_workers():
+    output, errors = after_signal(lambda trainer: os.killpg(trainer, signal.SIGINT))
+    assert output.splitlines()[-1] == "interrupted"
+    assert "Traceback" not in errors
+    assert "one process" not in errors
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+def test_workers_end_when_the_trainer_is_killed():
+    output, _ = after_signal(lambda trainer: os.kill(trainer, signal.SIGKILL))
+    assert "interrupted" not in output

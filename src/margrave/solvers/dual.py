@@ -98,7 +98,9 @@ class DualSolver(Solver):
         if self._trail.bound <= self._last_bound:
             self._least_pace = min(1.2 * pace, 1.0)
         self._last_bound = self._trail.bound
-        self._step(max(self._ideal_pace(self._trail.norm), self._least_pace, 0.25 * pace))
+        # Where the α have come to rest, all that is left is for w to catch up with them.
+        floor = min(4.0 * pace, 1.0) if self._trail.lag > 10.0 * self.seen else 0.25 * pace
+        self._step(max(self._ideal_pace(self._trail.norm), self._least_pace, floor))
 
     def _ideal_pace(self, norm: float) -> float:
         """The more the examples' own sums cancel in weights of this squared `norm`, the slower."""

@@ -44,6 +44,8 @@ class Trail:
         self._count, self._gap, self._mean_earned, self._norm_v = 0, math.inf, 0.0, 0.0
         self.norm = 0.0
         """‖mean of w‖²"""
+        self.lag = 0.0
+        """½‖mean of w − mean of v‖², which is the part of the gap that no step in a block can see."""
         self.bound = 0.0
         """The highest dual of a mean of α so far."""
 
@@ -60,7 +62,7 @@ class Trail:
         """Add the point reached to the means, set y to w, and move w to where the new `pace` puts it."""
         share = _MEMORY / (self._count + _MEMORY)
         self._count += 1
-        self.norm, self._norm_v = _recentre(dual, support, self._entries, share, pace)
+        self.norm, self._norm_v, self.lag = _recentre(dual, support, self._entries, share, pace)
         self._mean_earned += share * (float(dual.earned.sum()) - self._mean_earned)
         self.bound = max(self.bound, self._mean_earned - 0.5 * self._norm_v)
 
@@ -77,9 +79,9 @@ class Trail:
 
 
 @kernel
-def _recentre(dual: Dual, support: Indices, entries: _Entries, share: float, pace: float) -> tuple[float, float]:
-    """Return the squared norms of the new means of w and of v."""
-    inverse, norm_w, norm_v = 1.0 / dual.pace, 0.0, 0.0
+def _recentre(dual: Dual, support: Indices, entries: _Entries, share: float, pace: float) -> tuple[float, float, float]:
+    """Return the squared norms of the new means of w and of v, and half that of their difference."""
+    inverse, norm_w, norm_v, lag = 1.0 / dual.pace, 0.0, 0.0, 0.0
     for entry, at in enumerate(support):
         prefetch(dual.unclipped, support[min(entry + _AHEAD, len(support) - 1)])
         w, v = dual.w[at], (dual.unclipped[at] - entries.pull[entry]) * inverse
@@ -88,8 +90,10 @@ def _recentre(dual: Dual, support: Indices, entries: _Entries, share: float, pac
         entries.pull[entry] = (1.0 - pace) * w
         _set_weight(dual, at, entries.pull[entry] + pace * v)
         norm_w += mean_w * mean_w
-        norm_v += _clipped(dual, at, mean_v) ** 2
-    return norm_w, norm_v
+        mean_v = _clipped(dual, at, mean_v)
+        norm_v += mean_v * mean_v
+        lag += 0.5 * (mean_w - mean_v) ** 2
+    return norm_w, norm_v, lag
 
 
 @kernel

@@ -220,7 +220,8 @@ class Training:
             self.solver.settle()
             dual = self.solver.dual()
             if relative_gap(self._primal, dual) <= tol:
-                self._audit(self.weights(), self._bounds)
+                if not (just_measured and self._measured and self._best is self._measured[0]):
+                    self._audit(self.weights(), self._bounds)
                 if dual > self._primal * (1.0 + 10 * DECODER_ROUNDING):
                     self._doubt = self._doubt or f"the dual is above the primal; {DOUBT_ADVICE}"
                 return "converged"

@@ -1,7 +1,13 @@
 """Sharing a slow oracle in plain Python among processes, since threads would wait for Python's lock."""
 
+import os
 import signal
+import threading
+import time
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing import resource_tracker
 from typing import Any, Self
 
 import cloudpickle
@@ -62,21 +68,49 @@ class Processes:
 
     def _from_workers(self, examples: Ints, w: Floats) -> Cuts:
         if self._pool is None:
-            # Unlike the standard library's, these workers do not run the user's script again.
-            from loky import ProcessPoolExecutor
-
-            pickled = cloudpickle.dumps(self._oracle)
-            self._pool = ProcessPoolExecutor(self._count, initializer=_install, initargs=(pickled,))
+            self._start()
         futures = [self._pool.submit(_answer, share, w) for share in shares(examples, self._count)]
         batches, doubts = zip(*(future.result() for future in futures), strict=True)
         self._oracle.doubt = self._oracle.doubt or next(filter(None, doubts), None)
         return join_cuts(list(batches))
 
+    def _start(self) -> None:
+        # Unlike the standard library's, these workers do not run the user's script again.
+        from loky import ProcessPoolExecutor
 
-def _install(pickled: bytes) -> None:
+        arguments = cloudpickle.dumps(self._oracle), os.getpid()
+        self._pool = ProcessPoolExecutor(self._count, initializer=_install, initargs=arguments)
+        with _ctrl_c_held():
+            self._pool.submit(int)  # The first task starts the workers.
+
+
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """Ctrl-C reaches every process, but is for the trainer. Workers inherit this mask, which covers their imports."""
+    if os.name != "posix":
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting it would lift the mask.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _install(pickled: bytes, trainer: int) -> None:
     global _copy
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and is for the trainer to handle.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        threading.Thread(target=_end_with, args=(trainer,), daemon=True).start()
     _copy = cloudpickle.loads(pickled)
+
+
+def _end_with(trainer: int) -> None:
+    """A trainer that is killed cannot end its workers, which then get another parent."""
+    while os.getppid() == trainer:
+        time.sleep(0.5)
+    os._exit(1)
 
 
 def _answer(examples: Ints, w: Floats) -> tuple[Cuts, str | None]:
