@@ -76,6 +76,6 @@ def _intervals() -> tuple[Any, list[Any], list[Any]]:
             return max(runs, key=lambda y: sums[y[1]] - sums[y[0]] + (self.loss(y_true, y) if y_true else 0))
 
     random = np.random.default_rng(0)
-    Y = [tuple(np.sort(random.choice(121, 2, replace=False)).tolist()) for _ in range(400)]
+    Y = [tuple(np.sort(random.choice(121, 2, replace=False)).tolist()) for _ in range(2000)]
     X = [random.normal(size=(120, 8)) + 0.5 - np.isin(np.arange(120), range(*y))[:, None] for y in Y]
     return Interval(), X, Y

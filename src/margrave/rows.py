@@ -80,10 +80,10 @@ def row_value(rows: Rows, entry: int) -> float:
 
 
 @kernel
-def prefetch_rows(rows: Rows, first: int, end: int) -> None:
-    """Start to fetch a range of rows. The processor follows on by itself through a long one."""
-    start = signed(rows.starts[first])
-    count = min(signed(rows.starts[end]) - start, 256)
+def prefetch_row(rows: Rows, row: int) -> None:
+    """Start to fetch a row. The processor follows on by itself through a long one."""
+    start = signed(rows.starts[row])
+    count = min(signed(rows.starts[row + 1]) - start, 256)
     for entry in range(start, start + count + 15, 16):
         prefetch(rows.positions, entry)
     for entry in range(start, start + count + 7 if len(rows.values) > 1 else 0, 8):

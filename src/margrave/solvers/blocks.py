@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from margrave.arrays import Floats, Ints
 from margrave.compiling import kernel
 from margrave.lanes import prefetch
-from margrave.rows import Rows, add_part, dot_part, prefetch_rows, prefetch_weights, split_part
+from margrave.rows import Rows, add_part, dot_part, prefetch_row, prefetch_weights, split_part
 
 MAX_SLOTS = 256
 TERM_START, TERM_COUNT, RECORD_START, SLOT_COUNT = range(4)
@@ -87,7 +87,7 @@ def prefetch_blocks(store: Store, rows: Rows, coming: Ints, w: Floats) -> None:
     for part in block_of(store, coming[3]).parts:
         row = split_part(part)[0]
         if row != last:
-            prefetch_rows(rows, row, row + 1)
+            prefetch_row(rows, row)
         last = row
     last = -1
     for part in block_of(store, coming[1]).parts:

@@ -9,7 +9,7 @@ from margrave.arrays import Floats, Ints
 from margrave.compiling import kernel
 from margrave.cuts import Cuts, Oracle, close_cut, empty_cuts, put_term
 from margrave.lanes import prefetch
-from margrave.rows import Rows, dot_row, prefetch_rows, row_part, score_row
+from margrave.rows import Rows, dot_row, prefetch_row, row_part, score_row
 
 
 class Classes(NamedTuple):
@@ -53,7 +53,7 @@ def _write_cuts(
         far, near = examples[min(index + 16, last)], examples[min(index + 8, last)]
         prefetch(rows.starts, far)
         prefetch(gold, far)
-        prefetch_rows(rows, near, near + 1)
+        prefetch_row(rows, near)
         score_row(rows, example, w, scores)
         true = gold[example]
         true_score = dot_row(codes, true, scores)

@@ -12,8 +12,7 @@ from margrave.cuts import Cuts, Oracle, close_cut, empty_cuts, put_term
 from margrave.decoders import chain_loss
 from margrave.decoders.chain_loss import Sequence, Workspace, make_workspace, margin_path, path_loss, slack_path
 from margrave.decoders.viterbi import Transitions, best_path, make_transitions, path_score
-from margrave.lanes import prefetch
-from margrave.rows import Rows, prefetch_rows, prefetch_weights, row_part, score_row
+from margrave.rows import Rows, prefetch_weights, row_part, score_row
 from margrave.structures.chain.constraints import Limits
 from margrave.threads import in_threads
 
@@ -134,19 +133,6 @@ def _decode(
 
 
 @kernel
-def _prefetch_sequences(chains: Chains, truth: Truth, coming: Ints) -> None:
-    """Each step needs an address that the step before has fetched."""
-    if len(coming) > 3:
-        prefetch(chains.starts, coming[3])
-        first = chains.starts[coming[2]]
-        prefetch(chains.rows.starts, first)
-        prefetch(chains.rows.starts, chains.starts[coming[2] + 1])
-        prefetch(chains.limits.kinds, first)
-        prefetch(truth.gold, first)
-        prefetch_rows(chains.rows, chains.starts[coming[1]], chains.starts[coming[1] + 1])
-
-
-@kernel
 def _write_cuts(
     chains: Chains,
     truth: Truth,
@@ -162,7 +148,6 @@ def _write_cuts(
     labels = len(truth.costs)
     first_transition = len(w) - labels * labels
     for index, example in enumerate(examples):
-        _prefetch_sequences(chains, truth, examples[index:])
         first = chains.starts[example]
         gold = truth.gold[first : chains.starts[example + 1]]
         path, paths = paths[: len(gold)], paths[len(gold) :]
