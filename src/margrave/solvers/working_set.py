@@ -114,7 +114,8 @@ class WorkingSet:
         return _TERM_BYTES * (held_terms + terms) + _RECORD_BYTES * (held_records + records)
 
     def _pack(self) -> None:
-        pack(self.store, np.argsort(self.store.places[:, RECORD_START]))
+        # Many blocks are still in order, which a stable sort gains by.
+        pack(self.store, np.argsort(self.store.places[:, RECORD_START], kind="stable"))
 
 
 @kernel

@@ -21,7 +21,7 @@ from margrave.training.processes import Processes
 from margrave.training.verdict import verdict
 from margrave.vectors import Vector, as_vector
 
-_BATCHES_A_PASS, _LEAST_BATCH, _MOST_BATCH = 128, 32, 1024
+_BATCHES_A_PASS, _LEAST_BATCH, _MOST_BATCH = 64, 32, 1024
 """A larger batch spends less on calls, but its cuts are found at staler weights, which costs passes."""
 
 _MAX_SCORE_TO_LOSS = 1e10
