@@ -21,7 +21,7 @@ def report(data: Path, runs: int) -> None:
             _interrupt([*command, "-C", "1", "--tol", "0", "--solver", name], environment)
             for name in ("dual", "n-slack", "1-slack")
         ]
-    columns = {"Process": "{name}", "Seconds": "{seconds:.1f}", "Says that it compiles": "{compiles}"}
+    columns = {"Process": "{name}", "Seconds": "{seconds:.2f}", "Says that it compiles": "{compiles}"}
     print_table("margrave train on OCR other-folds, from the file to the model", columns, rows)
 
 
