@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from tagging import crfsuite_score, sentences
+from tagging import crfsuite_score, read_pairs, sentences
 
 from harness import Result, command, measure, print_table, side_by_side, timed
 
@@ -84,7 +84,7 @@ def _with_features(given: Iterable[list[list[str]]], data: Path) -> Iterator[tup
 def _tag(data: Path, model: Path) -> Result:
     from margrave import load
 
-    X, svm = [[row[:-1] for row in rows] for rows in sentences(data / TEST, "utf-8")], load(model)
+    X, svm = read_pairs(data / TEST, "utf-8")[0], load(model)
     svm.predict(X[:1])
     return _rate("margrave", X, timed(svm.predict, X))
 
@@ -92,7 +92,7 @@ def _tag(data: Path, model: Path) -> Result:
 def _tag_with_crfsuite(data: Path, model: Path) -> Result:
     import pycrfsuite
 
-    X, tagger = [[row[:-1] for row in rows] for rows in sentences(data / TEST, "utf-8")], pycrfsuite.Tagger()
+    X, tagger = read_pairs(data / TEST, "utf-8")[0], pycrfsuite.Tagger()
     tagger.open(str(model))
     return _rate("python-crfsuite", X, timed(lambda: [tagger.tag(x) for x, _ in _with_features(X, data)]))
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from chunking import TEMPLATE, TRAIN
 from ocr import chain_svm, words
-from tagging import sentences
+from tagging import read_pairs
 
 from harness import Result, print_table, side_by_side, timed_fit
 
@@ -31,8 +31,7 @@ def _rows(data: Path, runs: int) -> Iterator[Result]:
 
 
 def _chunks(data: Path, tenths: int) -> Result:
-    found = list(sentences(data / TRAIN, "utf-8"))[:: 10 // tenths]
-    X, Y = [[row[:-1] for row in rows] for rows in found], [[row[-1] for row in rows] for rows in found]
+    X, Y = (side[:: 10 // tenths] for side in read_pairs(data / TRAIN, "utf-8"))
     svm = chain_svm(C=1 / tenths).set_params(problem__template=(data / TEMPLATE).read_text())
     return timed_fit(svm, X, Y) | {"name": "CoNLL-2000", "examples": len(Y), "C": svm.C}
 

@@ -63,11 +63,15 @@ def sentences(file: Path, encoding: str) -> Iterator[list[list[str]]]:
                 yield [line.rstrip("\n").split(" ") for line in group]
 
 
+def read_pairs(file: Path, encoding: str) -> tuple[list[Any], list[list[str]]]:
+    """X and Y, with the labels in the last column."""
+    found = list(sentences(file, encoding))
+    return [[row[:-1] for row in rows] for rows in found], [[row[-1] for row in rows] for rows in found]
+
+
 def _splits(data: Path, name: str) -> Iterator[tuple[list[Any], list[list[str]]]]:
     files, encoding, _ = DEFAULT_FEATURES[name]
-    for file in files:
-        found = list(sentences(data / file, encoding))
-        yield [[row[:-1] for row in rows] for rows in found], [[row[-1] for row in rows] for rows in found]
+    return (read_pairs(data / file, encoding) for file in files)
 
 
 def _tuned_margrave(data: Path, name: str) -> Result:

@@ -15,3 +15,8 @@ def run_starts(counts: Ints) -> Ints:
 def runs(starts: Ints, counts: Ints) -> Ints:
     """The ranges `starts[i]:starts[i] + counts[i]`, end to end."""
     return np.repeat(starts - run_starts(counts), counts) + np.arange(counts.sum())
+
+
+def batches(items: Ints, size: int) -> list[Ints]:
+    """The items in their order, `size` at a time. No items give one empty batch."""
+    return np.split(items, range(size, len(items), size))

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from margrave.arrays import Floats
+from margrave.arrays import Floats, batches
 from margrave.cuts import Rescaling
 from margrave.errors import InputError
 from margrave.features.columns import check_columns
@@ -181,8 +181,8 @@ class StructuredSVM(BaseEstimator):
         inputs, outputs = model.structure.pairs(X, Y)
         losses = model.structure.losses(model.structure.targets(outputs), self._predict(inputs))
         oracle = model.structure.oracle(inputs, outputs, model.settings["rescaling"])
-        batches = np.array_split(np.arange(len(outputs)), len(outputs) // _BATCH + 1)
-        return losses, np.concatenate([oracle.cuts(batch, model.weights).bounds for batch in batches])
+        bounds = [oracle.cuts(batch, model.weights).bounds for batch in batches(np.arange(len(outputs)), _BATCH)]
+        return losses, np.concatenate(bounds)
 
     def save(self, path: PathLike) -> None:
         """Write the model to a file, atomically. The file holds numbers and text, and never code."""

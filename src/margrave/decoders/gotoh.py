@@ -11,6 +11,7 @@ import numpy as np
 from margrave.arrays import Floats, Ints
 from margrave.compiling import kernel
 from margrave.decoders.forest import NONE, Forest, first_node, next_node, offer, price
+from margrave.lanes import larger
 
 PAIR, FIRST_ALONE, SECOND_ALONE = range(3)
 """What a column holds: a letter of each sequence, or a letter of one against a gap."""
@@ -92,15 +93,10 @@ def _fill(lattice: Lattice, hit_price: float) -> None:
         pair, first, second, diagonal = 0.0 if i == 0 else -np.inf, -np.inf, -np.inf, -np.inf
         for j in range(width):
             if j:
-                second = across.letters[j] + _larger(_larger(pair, first) + opening, second + extension)
+                second = across.letters[j] + larger(larger(pair, first) + opening, second + extension)
                 pair = diagonal + pairs[j] + (hit_price if j == partner else 0.0) if i else -np.inf
             if i:
-                other, same = _larger(above[j, PAIR], above[j, SECOND_ALONE]), above[j, FIRST_ALONE]
-                first = letter + _larger(other + down.places[j, 0], same + down.places[j, 1])
-                diagonal = _larger(other, same)
+                other, same = larger(above[j, PAIR], above[j, SECOND_ALONE]), above[j, FIRST_ALONE]
+                first = letter + larger(other + down.places[j, 0], same + down.places[j, 1])
+                diagonal = larger(other, same)
             here[j, PAIR], here[j, FIRST_ALONE], here[j, SECOND_ALONE] = pair, first, second
-
-
-@kernel
-def _larger(a: float, b: float) -> float:
-    return a if a > b else b

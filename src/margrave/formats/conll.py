@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from sys import intern
 
 from margrave.errors import InputError
-from margrave.formats.text import Text
+from margrave.formats.text import Text, split_fields
 from margrave.formats.tokens import Row, TokenFormat
 
-# Other white space, such as the ideographic space, can be a token.
-_FIELD = re.compile("[^ \t]+")
 _TAB = re.compile("(?<! ) *+\t[ \t]*+")
 _COMMENT = re.compile(r"# (?:[^ \t]+ =|\w[\w ]*+:) ")
 _DOCUMENT = "-DOCSTART-"
@@ -21,7 +19,7 @@ def count_columns(text: Text) -> tuple[int, int]:
     rows = [(number, line) for number, line in text.sample if not _starts_document(line)]
     if not rows:
         raise InputError(f"{text.name} has no examples")
-    counts = {number: len(_FIELD.findall(line)) for number, line in rows}
+    counts = {number: len(split_fields(line)) for number, line in rows}
     ((width, _),) = Counter(counts.values()).most_common(1)
     # Where spaces give no steady count and tabs do, the tokens hold spaces.
     tabbed = {number: len(_TAB.split(line.strip(" \t"))) for number, line in rows}
@@ -42,9 +40,7 @@ class Conll(TokenFormat):
     def parse(self, line: str, position: int) -> Row | None:
         if position == 0 and _COMMENT.match(line):
             return None
-        fields = line.replace("\t", " ").split(" ")
-        if "" in fields:
-            fields = list(filter(None, fields))
+        fields = split_fields(line)
         if len(fields) != self.width:
             fields = self._split_at_tabs(line, len(fields))
         self._seen = True
@@ -59,7 +55,7 @@ class Conll(TokenFormat):
 
     def keep(self, line: str) -> str:
         # conlleval wants as many columns here as in any other row.
-        whole = _starts_document(line) and len(_FIELD.findall(line)) == self.width
+        whole = _starts_document(line) and len(split_fields(line)) == self.width
         return self.mark(line, "O", None) if whole else line
 
     def separates(self, line: str) -> bool:

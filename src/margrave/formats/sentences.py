@@ -9,19 +9,18 @@ from margrave.features.tagged import Sentence
 from margrave.features.trees import read_trees
 from margrave.formats.conll import Conll, count_columns
 from margrave.formats.conllu import FORM, UPOS, XPOS, Conllu, is_conllu
-from margrave.formats.text import Text
+from margrave.formats.text import Text, split_fields
 from margrave.formats.tokens import TokenFormat
 
 FORMATS = ("brackets", "conll", "conllu", "tagged")
 
-_FIELD = re.compile("[^ \t]+")
 _LEAF = re.compile(r"\([ \t]*+[^ \t()]++[ \t]++[^ \t()]++[ \t]*+\)")
 
 
 def recognise_sentences(text: Text) -> str:
     """The format that the first lines are in."""
     lines = [line.strip(" \t") for _, line in text.sample]
-    fields = [field for line in lines for field in _FIELD.findall(line)]
+    fields = [field for line in lines for field in split_fields(line)]
     if 2 * sum("/" in field[1:] for field in fields) > len(fields):
         return "tagged"
     if any(map(_LEAF.search, lines)):
@@ -36,7 +35,7 @@ def read_sentences(text: Text, format: str, tags: set[str]) -> Iterator[tuple[in
     if format == "brackets":
         return ((number, tree.tokens) for number, tree in read_trees(text.lines, text.error))
     if format == "tagged":
-        rows = ((number, _FIELD.findall(line)) for number, line in text.lines if not line.startswith("# "))
+        rows = ((number, split_fields(line)) for number, line in text.lines if not line.startswith("# "))
         return ((number, [_word_and_tag(text, number, field) for field in row]) for number, row in rows if row)
     if format == "conllu":
         sentences = _from_columns(text, Conllu([FORM, UPOS, XPOS], UPOS))

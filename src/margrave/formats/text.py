@@ -94,3 +94,9 @@ def _numbered_lines(path: str, name: str, encoding: str) -> Iterator[Line]:
         ) from None
     except (OSError, EOFError, zlib.error, LZMAError) as error:
         raise InputError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}") from None
+
+
+def split_fields(line: str) -> list[str]:
+    """What lies between spaces and tabs. Other white space, such as the ideographic space, can be a token."""
+    fields = line.replace("\t", " ").split(" ")
+    return list(filter(None, fields)) if "" in fields else fields

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from margrave.arrays import Floats, Ints
+from margrave.arrays import Floats, Ints, batches
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix, as_matrix, as_row, lay_out
@@ -65,7 +65,7 @@ class Flat(Tabular, Labelled):
         best = np.empty(inputs.shape[0], np.int64)
 
         def decode(share: Ints) -> None:
-            for run in np.array_split(share, min(len(share) * len(self.labels_) // _SCORES_AT_ONCE + 1, len(share))):
+            for run in batches(share, _SCORES_AT_ONCE // len(self.labels_) + 1):
                 best[run] = self.class_scores(inputs[run[0] : run[-1] + 1], w).argmax(axis=1)
 
         in_threads(decode, np.arange(len(best)))

@@ -82,8 +82,8 @@ class Training:
     def run(self, display: Display, checkpoint: Callable[[], None]) -> Report:
         """Train until a reason to stop. `checkpoint` is called between batches."""
         self._display, self._checkpoint = display, checkpoint
-        jobs = {self._oracle.parallel: self._plan.jobs}
-        with threads(jobs.get("threads", 1)), Processes(self._oracle, jobs.get("processes", 1)) as self._processes:
+        oracle, jobs = self._oracle, self._plan.jobs
+        with threads(jobs if oracle.parallel == "threads" else 1), Processes(oracle, jobs) as self._processes:
             reason = None
             while reason is None:
                 reason = self._train_once()

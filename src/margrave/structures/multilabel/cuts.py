@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
+from margrave.arrays import Floats, Ints, batches
 from margrave.cuts import Cuts, Oracle, join_cuts
 from margrave.decoders.fields import Field, Fields
 from margrave.decoders.subsets import best_subsets, subset_bits
@@ -30,8 +30,7 @@ class LabelField:
 
     def groups(self, examples: Ints) -> list[Ints]:
         """The examples, so many at a time that their scores take little memory."""
-        step = SCORES_AT_ONCE // (6 * self.labels + 4 * len(self.pairs)) + 1
-        return np.split(examples, range(step, len(examples), step))
+        return batches(examples, SCORES_AT_ONCE // (6 * self.labels + 4 * len(self.pairs)) + 1)
 
     def search(self, rows: Rows, examples: Ints, w: Floats, truth: Truth | None) -> Found:
         """`infer` for some rows. Labels, those of `truth` too, are (examples, labels)."""

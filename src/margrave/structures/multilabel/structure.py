@@ -111,8 +111,7 @@ class Multilabel(Tabular, Blocked):
         rows, w = self._rows(inputs), self._check_weights(w)
 
         def decode(share: Ints) -> list[Matrix]:
-            groups = filter(len, self._field.groups(share))
-            return [Matrix(self._field.search(rows, group, w, None).labels) for group in groups]
+            return [Matrix(self._field.search(rows, group, w, None).labels) for group in self._field.groups(share)]
 
         found = chain.from_iterable(in_threads(decode, np.arange(inputs.shape[0])))
         return self._outputs(sparse.vstack([Matrix((0, len(self.labels_)), dtype=np.int64), *found], format="csr"))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
+from margrave.arrays import Floats, Ints, batches
 from margrave.cuts import Rescaling
 from margrave.decoders.violation import MARGIN, SLACK, settled
 from margrave.features.listed import Listed
@@ -62,8 +62,7 @@ class Pieced(Itemised):
         self._doubt(inputs)
 
         def decode(share: Ints) -> list[Ints | None]:
-            batches = np.array_split(share, (len(share) - 1) // _BATCH + 1)
-            return [pieces for batch in batches for pieces in data.best_pieces(batch, w)]
+            return [pieces for batch in batches(share, _BATCH) for pieces in data.best_pieces(batch, w)]
 
         return inputs.each(self._output, chain.from_iterable(in_threads(decode, np.arange(len(inputs)), data.efforts)))
 
