@@ -29,14 +29,14 @@ def report(data: Path, runs: int) -> None:
 
 def _fit(folder: Path, edges: str) -> Result:
     from margrave import StructuredSVM
-    from margrave.features.pixels import Pixels
+    from margrave.features.pixels import Colours, Pixels
     from margrave.formats.npz import read_archive
     from margrave.structures import Graph
 
     train, test = (read_archive(str(folder / f"{part}.npz"), ["image", "labels"]) for part in ("train", "test"))
     (X, X_test), (Y, Y_test) = ((train.each(kind), test.each(kind)) for kind in ("image", "labels"))
     if edges != "with features":
-        pixels = Pixels.fitted(X)
+        pixels = Pixels.fitted(Colours.of(X))
         X, X_test = (
             [(x.nodes, x.edges if edges == "plain" else []) for x in map(pixels.network, each)] for each in (X, X_test)
         )

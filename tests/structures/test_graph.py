@@ -134,7 +134,7 @@ def test_edges_may_be_of_any_type():
         ((NODES, TRIANGLE), "ab", {}, "3 nodes but 2 labels"),
         ((NODES, TRIANGLE), "aab", {"inference": "max-product"}, "example 1 has a cycle, but the inference 'max-p"),
         ((NODES, TRIANGLE), "abc", {"inference": "graph-cut"}, "'graph-cut' needs two labels, but there are 3"),
-        ((NODES, TRIANGLE), "abc", {"labels": ["a", "b"]}, "example 1, node 2: the label 'c' is not among"),
+        ((NODES, TRIANGLE), "abc", {"labels": ["a", "b"]}, "example 1: node 2: the label 'c' is not among"),
         ((NODES, TRIANGLE), "abc", {"inference": "qpbo"}, "inference must be one of"),
         (NODES, ["aab"] * 3, {}, "example 1: .*shape"),
     ],

@@ -1,5 +1,6 @@
 """Labels of any hashable type, numbered for the kernels, and the costs of confusing them."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any
 
@@ -112,9 +113,14 @@ class Labels:
         return float(self.costs.max())
 
 
-def chosen_labels(given: Any, known: list[Any], used: list[Any], place: Place) -> Labels:
+def used_labels(labels: list[Any], place: Place) -> Counter[Any]:
+    """The different labels, for a survey."""
+    return Counter(distinct_labels(labels, place))
+
+
+def chosen_labels(given: Any, known: list[Any], used: Iterable[Any]) -> Labels:
     """A model's labels: those `given` or, if that is None, those `known` before and those `used` in the data."""
-    return Labels(in_order(dict.fromkeys(known + distinct_labels(used, place))) if given is None else given)
+    return Labels(in_order(dict.fromkeys([*known, *used])) if given is None else given)
 
 
 def _check_costs(costs: Any, labels: list[Any]) -> Floats:

@@ -19,6 +19,32 @@ _MEASURES = ["colour is central", "colour is rare at the border", "unlike the bo
 
 
 @dataclass(frozen=True)
+class Colours:
+    """The colours of some images, up to one more than a drawing may have, and their darkest and lightest values."""
+
+    some: Floats
+    least: float
+    most: float
+
+    @classmethod
+    def of(cls, images: list[Any]) -> Self:
+        """Images with other channels than the first are left out, to be refused with their place later."""
+        channels = images[0].shape[2]
+        colours, same = np.zeros((0, channels)), [image for image in images if image.shape[2] == channels]
+        for image in same:
+            if len(colours) <= MAX_COLOURS:
+                colours = _some_colours(colours, image.reshape(-1, channels))
+        return cls(colours, float(min(map(np.min, same))), float(max(map(np.max, same))))
+
+    def __add__(self, other: Self) -> Self:
+        if other.some.shape[1] != self.some.shape[1]:
+            return self
+        return type(self)(
+            _some_colours(self.some, other.some), min(self.least, other.least), max(self.most, other.most)
+        )
+
+
+@dataclass(frozen=True)
 class Pixels:
     """How a model sees images. A drawing has a `palette`; for photographs it is the darkest and lightest values."""
 
@@ -26,20 +52,15 @@ class Pixels:
     drawn: bool
 
     @classmethod
-    def fitted(cls, images: list[Any]) -> Self:
+    def fitted(cls, colours: Colours) -> Self:
         """Images with few colours between them are drawings."""
-        channels = images[0].shape[2]
-        colours, same = np.zeros((0, channels)), [image for image in images if image.shape[2] == channels]
-        for image in same:
-            colours = np.unique(np.vstack([colours, image.reshape(-1, channels)]), axis=0)
-            if len(colours) > MAX_COLOURS:
-                ends = [[min(map(np.min, same))], [max(map(np.max, same))]]
-                return cls(np.repeat(np.array(ends, np.float64), channels, axis=1), False)
-        return cls(colours, True)
+        if len(colours.some) <= MAX_COLOURS:
+            return cls(colours.some, True)
+        return cls(np.repeat([[colours.least], [colours.most]], colours.some.shape[1], axis=1), False)
 
-    def extended(self, images: list[Any]) -> Self:
+    def extended(self, colours: Colours) -> Self:
         """For a model that goes on to more images. A drawing's palette takes in their colours."""
-        return self.fitted([self.palette[None], *images]) if self.drawn else self
+        return self.fitted(Colours.of([self.palette[None]]) + colours) if self.drawn else self
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
@@ -114,6 +135,16 @@ class Pixels:
         columns = np.column_stack([_bins(colours, _SHADES), first_zone + _bins(places, _ZONES), fixed])
         nodes = _rows(columns, np.column_stack([np.ones((len(colours), 2)), *measures]), first_measure + len(measures))
         return Network(nodes, edges, np.column_stack([np.ones(len(edges)), likeness(colours, edges)]))
+
+
+def bare_grid(image: Any) -> Network:
+    """The grid of an image, without its features. None that an edge gets is negative."""
+    height, width, _ = image.shape
+    return Network(np.zeros((height * width, 0)), grid_edges(height, width)[0])
+
+
+def _some_colours(first: Floats, second: Floats) -> Floats:
+    return np.unique(np.vstack([first, second]), axis=0)[: MAX_COLOURS + 1]
 
 
 def _bins(values: Floats, count: int) -> Ints:

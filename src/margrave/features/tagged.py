@@ -7,7 +7,8 @@ from margrave.errors import InputError
 from margrave.features.labels import as_list, is_pair
 from margrave.features.matrices import lay_out
 from margrave.features.sequences import as_sequences
-from margrave.features.vocabulary import Vocabulary
+from margrave.features.surveys import First, Survey
+from margrave.features.vocabulary import Census, Vocabulary
 from margrave.rows import Rows
 
 Sentence = list[tuple[str, str]]
@@ -32,13 +33,20 @@ class Contexts:
     vocabulary: Vocabulary
 
     @classmethod
-    def fitted(cls, template: str, sentences: list[Sentence], previous: Self | None) -> Self:
-        """A model that is continued keeps its template, and its features come first."""
+    def survey(cls, template: str, sentences: list[Sentence], previous: Self | None) -> Survey | None:
+        """A model that is continued keeps its template."""
+        if not any(sentences):
+            return None
         template = previous.template if previous else template
+        every, first = (_census(some, template) for some in (sentences, [max(sentences, key=bool)]))
+        return {"template": First(template), "features": every, "first": First(first)}
+
+    @classmethod
+    def fitted(cls, survey: Survey, previous: Self | None) -> Self:
+        """The features of a model that is continued come first."""
         # Twice over, the first sentence has every feature often enough, so that there is always one.
-        found = as_sequences([*sentences, max(sentences, key=bool)], template)
-        known = previous.vocabulary if previous else None
-        return cls(template, (found.vocabulary or Vocabulary.of([])).kept(found.matrix, 2, known))
+        census = survey["features"] + survey["first"].value
+        return cls(survey["template"].value, census.kept(2, previous.vocabulary if previous else None))
 
     def rows(self, sentences: list[Sentence], stride: int) -> Rows:
         """A row for each word, for weights stored as a matrix of `stride` columns."""
@@ -53,3 +61,8 @@ class Contexts:
     def restore(cls, state: dict[str, Any]) -> Self:
         """The inverse of `state`."""
         return cls(str(state["template"]), Vocabulary.restore(state["vocabulary"], len(state["vocabulary"]["names"])))
+
+
+def _census(sentences: list[Sentence], template: str) -> Census:
+    found = as_sequences(sentences, template)
+    return (found.vocabulary or Vocabulary.of([])).census(found.matrix)

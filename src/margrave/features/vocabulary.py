@@ -4,7 +4,7 @@ Any data with string features is first read against a vocabulary of its own, so 
 split into folds without a model. It is then translated into the model's.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -51,24 +51,11 @@ class Vocabulary:
     def _index(self) -> Index:
         return Index(self.strings)
 
-    def kept(self, matrix: Matrix, min_count: int, previous: Self | None) -> Self:
-        """The vocabulary of a model trained on `matrix`: that of `previous`, then vectors, then frequent names.
-
-        Those come in order of first use, which keeps the rare features of one sequence together in memory.
-        """
-        if previous is not None:
-            previous._check_vectors(self)
+    def census(self, matrix: Matrix) -> "Census":
+        """The features that a matrix with these columns uses."""
         counts, order = np.zeros((2, self.width), np.int64)
-        order = order[: _by_first_use(matrix.indices, Index(self.strings).firsts, counts, min_count, order)]
-        elements = [name for key, size in sorted(self.vectors.items()) for name in element_names(key, size)]
-        if not len(order) and not elements and not previous and matrix.nnz:
-            raise InputError(f"no feature occurs {min_count} times; lower the minimum count")
-        known = previous or self.of([])
-        names = joined(self.strings, order[None])
-        if previous or elements:
-            names = chained([known.strings, pack(elements), names])
-            names = joined(names, np.unique(Index(names).firsts)[None])
-        return type(self)(names, known.vectors | self.vectors, self.columns)
+        order = order[: _by_first_use(matrix.indices, Index(self.strings).firsts, counts, order)]
+        return Census(replace(self, strings=joined(self.strings, order[None])), counts[order])
 
     def translate(self, matrix: Matrix, own: Self) -> Matrix:
         """A matrix whose columns are named by `own`, with the columns of this vocabulary. The others are dropped."""
@@ -100,21 +87,58 @@ class Vocabulary:
                 raise InputError(f"the vector {key!r:.60} has {size} numbers, but the model's has {self.vectors[key]}")
 
 
+@dataclass(frozen=True)
+class Census:
+    """Distinct features and how often each occurs.
+
+    They are in order of first use, which keeps the rare features of one sequence together in memory.
+    """
+
+    used: Vocabulary
+    counts: Ints
+
+    def __add__(self, later: Self) -> Self:
+        first, second = self.used, later.used
+        first._check_vectors(second)
+        if len({first.columns, second.columns} - {0}) > 1:
+            raise InputError(f"the tokens have {second.columns} columns, but earlier ones have {first.columns}")
+        places = first._index.find(second.strings)
+        new, counts = np.flatnonzero(places < 0), self.counts.copy()
+        counts[places[places >= 0]] += later.counts[places >= 0]
+        names = chained([first.strings, joined(second.strings, new[None])])
+        used = Vocabulary(names, first.vectors | second.vectors, first.columns or second.columns)
+        return type(self)(used, np.append(counts, later.counts[new]))
+
+    def kept(self, min_count: int, previous: Vocabulary | None) -> Vocabulary:
+        """A model's vocabulary: that of `previous`, then the vectors, then the frequent names."""
+        used, known = self.used, previous or Vocabulary.of([])
+        known._check_vectors(used)
+        frequent = np.flatnonzero(self.counts >= min_count)
+        elements = [name for key, size in sorted(used.vectors.items()) for name in element_names(key, size)]
+        if not len(frequent) and not elements and not previous and used.width:
+            raise InputError(f"no feature occurs {min_count} times; lower the minimum count")
+        names = joined(used.strings, frequent[None]) if len(frequent) < used.width else used.strings
+        if previous or elements:
+            names = chained([known.strings, pack(elements), names])
+            names = joined(names, np.unique(Index(names).firsts)[None])
+        return Vocabulary(names, known.vectors | used.vectors, used.columns)
+
+
 def element_names(key: str, size: int) -> list[str]:
     """The names of a dense vector's elements."""
     return [f"{key}[{index}]" for index in range(size)]
 
 
 @kernel
-def _by_first_use(columns: Ints, features: Ints, counts: Ints, min_count: int, order: Ints) -> int:
-    """Write into `order` the columns' features that occur `min_count` times, and return how many there are."""
-    for column in columns:
-        counts[features[column]] += 1
+def _by_first_use(columns: Ints, features: Ints, counts: Ints, order: Ints) -> int:
+    """Count the columns' features, write them into `order` as they first occur, and return how many there are."""
     found = 0
     for column in columns:
-        if counts[features[column]] >= min_count:
-            order[found], counts[features[column]] = features[column], 0
+        feature = features[column]
+        if not counts[feature]:
+            order[found] = feature
             found += 1
+        counts[feature] += 1
     return found
 
 

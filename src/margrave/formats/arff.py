@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from margrave.errors import InputError
+from margrave.errors import InputError, NoExamples
 from margrave.features.matrices import Matrix, check_values
 from margrave.formats.text import Line, Text
 
@@ -109,7 +109,7 @@ def read_arff(text: Text) -> Relation:
         except InputError as error:
             raise text.error(number, error) from None
     if not numbers:
-        raise InputError(f"{text.name} has no examples")
+        raise NoExamples(f"{text.name} has no examples")
     return Relation(name, text.name, attributes, numbers, reader.matrix())
 
 

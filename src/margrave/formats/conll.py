@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from sys import intern
 
-from margrave.errors import InputError
+from margrave.errors import InputError, NoExamples
 from margrave.formats.text import Text, split_fields
 from margrave.formats.tokens import Row, TokenFormat
 
@@ -18,7 +18,7 @@ def count_columns(text: Text) -> tuple[int, int]:
     """The number of columns that most of the first rows have, and the first line that has it."""
     rows = [(number, line) for number, line in text.sample if not _starts_document(line)]
     if not rows:
-        raise InputError(f"{text.name} has no examples")
+        raise NoExamples(f"{text.name} has no examples")
     counts = {number: len(split_fields(line)) for number, line in rows}
     ((width, _),) = Counter(counts.values()).most_common(1)
     # Where spaces give no steady count and tabs do, the tokens hold spaces.

@@ -7,7 +7,7 @@ import string
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from margrave.errors import InputError
+from margrave.errors import NoExamples
 from margrave.formats.text import Text
 
 _STANDARD = str.maketrans(string.ascii_lowercase + ".~", string.ascii_uppercase + "--")
@@ -44,7 +44,7 @@ def read_pairs(text: Text) -> Iterator[tuple[Record, Record]]:
             raise text.error(first.line, "this last record has no partner; two records in a row make a pair")
         yield first, second
     if empty:
-        raise InputError(f"{text.name} has no examples")
+        raise NoExamples(f"{text.name} has no examples")
 
 
 def _records(text: Text) -> Iterator[Record]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from margrave.errors import InputError
+from margrave.errors import InputError, NoExamples
 
 MAX_BYTES = 2**33
 
@@ -57,7 +57,7 @@ def read_archive(path: str, kinds: list[str]) -> Archive:
     except OSError as error:
         raise InputError(f"{name} cannot be read: {error.strerror or error}") from None
     if not examples:
-        raise InputError(f"{name} has no examples")
+        raise NoExamples(f"{name} has no examples")
     return Archive(name, {suffix: examples[suffix] for suffix in sorted(examples, key=_in_counting_order)})
 
 

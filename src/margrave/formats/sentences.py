@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from margrave.errors import InputError
+from margrave.errors import NoExamples
 from margrave.features.tagged import Sentence
 from margrave.features.trees import read_trees
 from margrave.formats.conll import Conll, count_columns
@@ -31,7 +31,7 @@ def recognise_sentences(text: Text) -> str:
 def read_sentences(text: Text, format: str, tags: set[str]) -> Iterator[tuple[int, Sentence]]:
     """Each sentence, with its first line. In CoNLL-U a word's tag is its XPOS if that is among `tags`, or its UPOS."""
     if not text.sample:
-        raise InputError(f"{text.name} has no examples")
+        raise NoExamples(f"{text.name} has no examples")
     if format == "brackets":
         return ((number, tree.tokens) for number, tree in read_trees(text.lines, text.error))
     if format == "tagged":

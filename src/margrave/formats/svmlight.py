@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 
 from margrave.arrays import Floats, Ints
-from margrave.errors import InputError
+from margrave.errors import InputError, NoExamples
 from margrave.features.matrices import Matrix
 from margrave.features.sequences import Origin, Sequences
 from margrave.formats.text import Text, open_text
@@ -138,7 +138,7 @@ def parse_svmlight(source: Text, sets: bool = False) -> Table:
             numbers.append(_parse_pairs(pending))
             pending, pending_size = [], 0
     if not source.sample:
-        raise InputError(f"{name} has no examples")
+        raise NoExamples(f"{name} has no examples")
 
     indices, values = np.concatenate([*numbers, _parse_pairs(pending)]).T
     meanings = _parse_labels(labels, name)

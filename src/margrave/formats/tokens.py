@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from margrave.arrays import run_starts
-from margrave.errors import InputError
+from margrave.errors import InputError, NoExamples
 from margrave.features.sequences import Constrained, Origin
 from margrave.features.spans import are_span_tags, parse_tag
 from margrave.formats.text import Text
@@ -84,7 +84,7 @@ def check_labels(tagged: Tagged) -> None:
     name, lines = tagged.origin
     labels = list(chain.from_iterable(tagged.Y))
     if not labels:
-        raise InputError(f"{name} has no examples")
+        raise NoExamples(f"{name} has no examples")
     if None in labels:
         raise InputError(f"{name}, line {lines[labels.index(None)]}: the token has no label")
     # Files that were joined have their headings more than once.

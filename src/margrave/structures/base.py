@@ -8,10 +8,11 @@ import numpy as np
 
 from margrave.arrays import Floats, Ints
 from margrave.cuts import Oracle, Rescaling
-from margrave.errors import InputError
+from margrave.errors import InputError, NoExamples
 from margrave.features.columns import column_names
 from margrave.features.labels import Labels, as_list
 from margrave.features.matrices import Matrix, as_matrix
+from margrave.features.surveys import Survey
 from margrave.problem import Problem
 
 
@@ -60,8 +61,16 @@ class Structure(Problem, ABC):
         return list(inputs)
 
     @abstractmethod
-    def fitted(self, inputs: Any, Y: list[Any], previous: Self | None) -> Self:
+    def survey(self, inputs: Any, Y: list[Any], previous: Self | None) -> Survey:
+        """What `fitted_to` needs to know of some of the training data. There is at least one example."""
+
+    @abstractmethod
+    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
         """A copy that knows the labels and features of the training data, and those of `previous` too."""
+
+    def fitted(self, inputs: Any, Y: list[Any], previous: Self | None) -> Self:
+        """The same, for data that is in one piece."""
+        return self.fitted_to(self.survey(inputs, Y, previous), previous)
 
     def targets(self, Y: list[Any]) -> list[Any]:
         """What training aims at: each true output or, if the decoder cannot give that, one like it that it can."""
@@ -102,7 +111,7 @@ class Structure(Problem, ABC):
         if self.count(inputs) != len(outputs):
             raise InputError(f"X has {self.count(inputs)} examples, but Y has {len(outputs)}")
         if not outputs:
-            raise InputError("there are no examples")
+            raise NoExamples("there are no examples")
         return inputs, outputs
 
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:

@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from margrave.arrays import Floats, Ints, batches
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError
+from margrave.features.labels import used_labels
 from margrave.features.matrices import Matrix, as_matrix, as_row, lay_out
+from margrave.features.surveys import Survey, same_width, value_of
 from margrave.rows import Rows, make_rows
 from margrave.structures.base import Table, Tabular, count_confusions
 from margrave.structures.flat_cuts import Classes, FlatOracle, score_classes
@@ -41,8 +43,11 @@ class Flat(Tabular, Labelled):
     def outputs(self, x: Any) -> list[Any]:
         return list(self._labels().values)
 
-    def fitted(self, inputs: Matrix, Y: list[Any], previous: Self | None) -> Self:
-        return self._fitted(inputs.shape[1], Y, _place, previous)
+    def survey(self, inputs: Matrix, Y: list[Any], previous: Self | None) -> Survey:
+        return {"width": same_width(inputs.shape[1]), "labels": used_labels(Y, _place)}
+
+    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
+        return self._fitted(value_of(survey["width"], 0), survey["labels"], previous)
 
     def oracle(self, inputs: Matrix, Y: list[Any], rescaling: Rescaling) -> Oracle:
         self._check_width(inputs)

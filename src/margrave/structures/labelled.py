@@ -2,6 +2,7 @@
 
 import copy
 from abc import abstractmethod
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy import sparse
 
 from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
-from margrave.features.labels import Labels, Place, chosen_labels
+from margrave.features.labels import Labels, chosen_labels
 from margrave.features.matrices import Matrix
 from margrave.rows import check_size
 from margrave.structures.base import Structure, check_switches, check_widening
@@ -29,9 +30,9 @@ class Labelled(Structure):
     def _size(self, width: int) -> int:
         """The number of weights for inputs with `width` features."""
 
-    def _fitted(self, width: int, used: list[Any], place: Place, previous: Self | None) -> Self:
+    def _fitted(self, width: int, used: Iterable[Any], previous: Self | None) -> Self:
         """A copy for data with `width` features and the labels `used`."""
-        labels = chosen_labels(self.labels, previous.labels_ if previous else [], used, place).values
+        labels = chosen_labels(self.labels, previous.labels_ if previous else [], used).values
         check_widening(width, previous.n_features_ if previous else 0)
         if previous is not None and previous.intercept != self.intercept:
             raise InputError(f"the model being continued has intercept={previous.intercept}; keep it so")

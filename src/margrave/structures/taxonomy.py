@@ -10,6 +10,7 @@ from margrave.errors import InputError
 from margrave.features.hierarchy import Hierarchy
 from margrave.features.labels import Labels, as_list, distinct_labels
 from margrave.features.matrices import Matrix
+from margrave.features.surveys import Survey
 from margrave.structures.flat import Flat
 
 MAX_CLASSES = 2**13
@@ -63,8 +64,8 @@ class Taxonomy(Flat):
     def __sklearn_clone__(self) -> Self:
         return type(self)(**self.get_params())
 
-    def fitted(self, inputs: Matrix, Y: list[Any], previous: Self | None) -> Self:
-        fitted = super().fitted(inputs, Y, previous)
+    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
+        fitted = super().fitted_to(survey, previous)
         fitted.edges = fitted._known.edges
         return fitted
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, archived, in_batches, listed, open_archive
-from margrave.errors import InputError
+from margrave.errors import InputError, NoExamples
 from margrave.features.listed import Listed
 from margrave.formats.text import Text, open_text
 from margrave.formats.word_links import SentencePair, links_line, read_sentence_pairs
@@ -71,7 +71,7 @@ def _open(path: str, reading: Reading) -> Text:
     reading.allow_only("format", "encoding", for_what="sentence pairs")
     text = open_text(path, reading.encoding)
     if not text.sample:
-        raise InputError(f"{text.name} has no examples")
+        raise NoExamples(f"{text.name} has no examples")
     return text
 
 

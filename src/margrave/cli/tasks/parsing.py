@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, in_batches, listed
 from margrave.cli.tasks.marking import Labelling, Marker, marked_lines
-from margrave.errors import InputError
+from margrave.errors import NoExamples
 from margrave.features.listed import Listed
 from margrave.features.trees import read_trees
 from margrave.formats.conllu import ConlluArcs
@@ -25,7 +25,7 @@ class GrammarTask(Task):
         text = _open(path, reading, "brackets")
         trees = list(read_trees(text.lines, text.error))
         if not trees:
-            raise InputError(f"{text.name} has no examples")
+            raise NoExamples(f"{text.name} has no examples")
         inputs, most = listed(text, [(line, tree.tokens) for line, tree in trees]), self.problem.max_length
         summary = f"Read {text.name}: {len(trees):,} trees"
         if most is not None:
@@ -56,7 +56,7 @@ class DependencyTask(Task):
         text = _open(path, reading, "conllu")
         tagged = ConlluArcs(labelled=True).read(text, [])
         if not tagged.X:
-            raise InputError(f"{text.name} has no examples")
+            raise NoExamples(f"{text.name} has no examples")
         inputs, Y = self.problem.pairs(Listed(tagged.X, tagged.first_lines()), tagged.Y)
         summary = f"Read {text.name}: {len(Y):,} sentences, {len(tagged.origin.lines):,} words"
         if training and (changed := sum(y != target for y, target in zip(Y, self.problem.targets(Y), strict=True))):
@@ -67,7 +67,7 @@ class DependencyTask(Task):
         writing.allow_only(for_what="the task dependency")
         text, format = _open(path, reading, "conllu"), ConlluArcs()
         if not text.sample:
-            raise InputError(f"{text.name} has no examples")
+            raise NoExamples(f"{text.name} has no examples")
         marker = Marker(format.mark, format.keep, format.separates)
         for passage in text.passages(format.separates):
             tagged = format.read(passage, [])

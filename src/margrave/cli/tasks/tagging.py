@@ -10,7 +10,7 @@ from margrave.cli.tasks.doubts import doubt_columns, doubt_labels, doubt_tags
 from margrave.cli.tasks.layouts import Layout, conll_layout, conllu_layout
 from margrave.cli.tasks.marking import Marker, predicted_lines
 from margrave.cli.tasks.rows import read_rows
-from margrave.errors import InputError
+from margrave.errors import InputError, NoExamples
 from margrave.features.sequences import Sequences
 from margrave.formats import svmlight
 from margrave.formats.crfsuite import Crfsuite
@@ -93,7 +93,7 @@ class TaggingTask(Task):
 def _format(text: Text, reading: Reading, known: Source | None) -> str:
     reading.require_format("svmlight", "conll", "conllu", "crfsuite")
     if not text.sample:
-        raise InputError(f"{text.name} has no examples")
+        raise NoExamples(f"{text.name} has no examples")
     if known is None:
         return reading.format or recognise(text)
     fitting = {None: ["svmlight"], 0: ["crfsuite"]}.get(known.get("token_columns"), ["conll", "conllu"])

@@ -1,7 +1,7 @@
 """`Alignment`."""
 
 import copy
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import chain, count, product
 from numbers import Real
 from typing import Any, Self
@@ -14,6 +14,7 @@ from margrave.decoders.gotoh import PAIR, column_piece, split_column
 from margrave.errors import InputError
 from margrave.features.labels import distinct_labels, in_order
 from margrave.features.listed import Listed
+from margrave.features.surveys import Survey
 from margrave.structures.alignment import rows
 from margrave.structures.alignment.cuts import ABSENT, AlignmentData, Pairs, Places
 from margrave.structures.base import Table, check_count, check_switches
@@ -74,14 +75,17 @@ class Alignment(Pieced):
         """The scores "open", "extend", "end_open" and "end_extend". A gap of k columns scores open + (k − 1)·extend."""
         return dict(zip(_GAPS, self._tables(self._check_weights(w))["gaps"].values[0].tolist(), strict=True))
 
-    def fitted(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Self:
+    def survey(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Survey:
+        return {"letters": Counter(chain.from_iterable(chain(*inputs))), "paired": int(any(map(rows.paired, Y)))}
+
+    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
         fitted = copy.copy(self)
         fitted.prior = _as_prior(self.prior)
-        letters = list(set(chain.from_iterable(chain(*inputs, fitted.prior or []))))
-        if not any(map(rows.paired, Y)):
+        letters = list(set(survey["letters"]).union(*fitted.prior or []))
+        if not survey["paired"]:
             raise InputError("no alignment pairs two letters, so there is nothing to learn")
         if fitted.prior:
-            doubt_unknown(chain(*chain(*inputs)), set(chain(*fitted.prior)), "letters", "the prior")
+            doubt_unknown(survey["letters"], set(chain(*fitted.prior)), "letters", "the prior")
         known = previous.alphabet_ if previous else []
         fitted._adopt(list(dict.fromkeys(known + in_order(distinct_labels(letters, str)))), None)
         return fitted

@@ -15,11 +15,13 @@ from margrave.cuts import Rescaling
 from margrave.decoders.alternatives import k_best_paths, max_marginals
 from margrave.decoders.viterbi import Transitions
 from margrave.errors import InputError
+from margrave.features.labels import used_labels
 from margrave.features.matrices import lay_out
 from margrave.features.sequences import Sequences, as_sequences, template_text
 from margrave.features.spans import are_span_tags
+from margrave.features.surveys import Survey, same_width, value_of
 from margrave.features.templates import parse_template
-from margrave.features.vocabulary import Vocabulary
+from margrave.features.vocabulary import Census, Vocabulary
 from margrave.rows import MAX_WEIGHTS, Rows
 from margrave.structures.base import Table, count_confusions
 from margrave.structures.chain import metrics
@@ -125,13 +127,21 @@ class Chain(Labelled):
     def split(self, inputs: Sequences, Y: list[Any]) -> list[Any]:
         return list(self._numeric(inputs))
 
-    def fitted(self, inputs: Sequences, Y: list[Any], previous: Self | None) -> Self:
-        used = metrics.flatten(Y, np.diff(inputs.starts))
-        if not used:
+    def survey(self, inputs: Sequences, Y: list[Any], previous: Self | None) -> Survey:
+        own = inputs.vocabulary
+        return {
+            "labels": used_labels(metrics.flatten(Y, np.diff(inputs.starts)), inputs.place),
+            "strings": own and own.census(inputs.matrix),
+            "width": None if own else same_width(inputs.matrix.shape[1]),
+        }
+
+    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
+        if not survey["labels"]:
             raise InputError("every sequence is empty")
-        vocabulary = self._vocabulary_for(inputs, previous)
-        width = vocabulary.width if vocabulary else inputs.matrix.shape[1]
-        fitted = self._fitted(width, used, inputs.place, previous)
+        vocabulary = self._vocabulary_for(survey["strings"], previous)
+        fitted = self._fitted(
+            vocabulary.width if vocabulary else value_of(survey["width"], 0), survey["labels"], previous
+        )
         fitted.vocabulary, fitted.forbidden = vocabulary, forbidden_pairs(self.forbidden)
         if vocabulary and self.template:
             # A model keeps its features, whatever a later release's default may be.
@@ -193,13 +203,13 @@ class Chain(Labelled):
         super().restore(state, size)
         self.vocabulary = state["vocabulary"] and Vocabulary.restore(state["vocabulary"], self.n_features_)
 
-    def _vocabulary_for(self, inputs: Sequences, previous: Self | None) -> Vocabulary | None:
+    def _vocabulary_for(self, strings: Census | None, previous: Self | None) -> Vocabulary | None:
         if not (isinstance(self.min_count, Integral) and self.min_count >= 1):
             raise InputError(f"min_count must be a positive integer, not {self.min_count!r}")
-        if previous and (previous.vocabulary is None) != (inputs.vocabulary is None):
+        if previous and (previous.vocabulary is None) != (strings is None):
             raise InputError(f"the model being continued has {'string' if previous.vocabulary else 'numeric'} features")
-        if inputs.vocabulary is not None:
-            return inputs.vocabulary.kept(inputs.matrix, int(self.min_count), previous.vocabulary if previous else None)
+        if strings is not None:
+            return strings.kept(int(self.min_count), previous.vocabulary if previous else None)
         if self.template is not None or self.min_count > 1:
             raise InputError("the features are numbers, but a template and a minimum count are for strings")
         return None

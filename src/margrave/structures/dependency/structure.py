@@ -1,6 +1,7 @@
 """`Dependency`."""
 
 import copy
+from collections import Counter
 from typing import Any, Self
 
 import numpy as np
@@ -8,8 +9,9 @@ import numpy as np
 from margrave.arrays import Floats, Ints
 from margrave.compiling import uncompiled
 from margrave.errors import InputError
-from margrave.features.labels import Labels, distinct_labels, in_order
+from margrave.features.labels import Labels, in_order, used_labels
 from margrave.features.listed import Listed
+from margrave.features.surveys import Survey
 from margrave.features.tagged import Contexts, Sentence, as_sentence
 from margrave.structures.base import Table, check_count, check_switches, count_confusions
 from margrave.structures.blocked import Block
@@ -67,22 +69,31 @@ class Dependency(Pieced):
     def targets(self, Y: list[Any]) -> list[Any]:
         return list(map(lifted, Y)) if self.projective else Y
 
-    def fitted(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Self:
-        arcs, fitted = [arc for y in Y for arc in y], copy.copy(self)
-        if not arcs:
+    def survey(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Survey:
+        arcs, known = [arc for y in Y for arc in y], previous._contexts if previous else None
+        return {
+            "arcs": len(arcs),
+            "of root": used_labels([relation for head, relation in arcs if not head], str),
+            "of others": used_labels([relation for head, relation in arcs if head], str),
+            "tags": Counter(tag for x in inputs for _, tag in x),
+            "contexts": Contexts.survey(features.WORD_TEMPLATE, _rooted(inputs), known),
+        }
+
+    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
+        fitted = copy.copy(self)
+        if not survey["arcs"]:
             raise InputError("every sentence is empty")
         relations = [
-            distinct_labels([*known, *(relation for head, relation in arcs if bool(head) == inner)], str)
-            for inner, known in enumerate(previous._relations if previous else [[], []])
+            list(dict.fromkeys([*known, *survey[kind]]))
+            for kind, known in zip(("of root", "of others"), previous._relations if previous else [[], []], strict=True)
         ]
         if self.hash_bits is not None:
             check_count(self, "hash_bits", 3, 27)
-        usual = min(max((32 * len(arcs)).bit_length(), 12), 22)
+        usual = min(max((32 * survey["arcs"]).bit_length(), 12), 22)
         fitted._bits = int(self.hash_bits or max(usual, previous._bits if previous else 0))
-        fitted.tags_ = sorted({tag for x in inputs for _, tag in x}.union(previous.tags_ if previous else []))
+        fitted.tags_ = sorted({*survey["tags"], *(previous.tags_ if previous else [])})
         fitted._templates = previous._templates if previous else [features.ARC_TEMPLATES, features.RELATION_TEMPLATES]
-        known = previous._contexts if previous else None
-        fitted._contexts = Contexts.fitted(features.WORD_TEMPLATE, _rooted(inputs), known)
+        fitted._contexts = Contexts.fitted(survey["contexts"], previous._contexts if previous else None)
         fitted._adopt(relations, previous.labels_ if previous else [], None)
         return fitted
 

@@ -13,6 +13,7 @@ from margrave.decoders.cky import rule_piece, split_rule
 from margrave.decoders.forest import NONE
 from margrave.errors import InputError
 from margrave.features.listed import Listed
+from margrave.features.surveys import Survey
 from margrave.features.tagged import Contexts, Sentence, as_sentence
 from margrave.features.trees import TRACE, Tree, as_tree, escaped
 from margrave.rows import no_rows
@@ -100,24 +101,29 @@ class Grammar(Pieced):
         wrong = true + found - 2 * right
         return wrong / (true + found) if self._is_f1() and wrong else float(wrong)
 
-    def fitted(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Self:
-        fitted = copy.copy(self)
-        fitted._check_parameters()
+    def survey(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Survey:
+        self._check_parameters()
         used = [(x, as_tree(y)) for x, y in zip(inputs, Y, strict=True) if self._takes(x)]
-        if not used:
+        uses = [use for x, tree in used for use in self._derivation(x, tree)]
+        sentences = [x for x, _ in used if self.span_features]
+        return {
+            "binary": Counter(use.rule for use in uses if use.split),
+            "stacks": Counter(use.rule for use in uses if not use.split),
+            "wrappers": Counter(tree.wrapper for _, tree in used if tree.wrapper is not None),
+            "contexts": Contexts.survey(_TEMPLATE, sentences, previous._contexts if previous else None),
+        }
+
+    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
+        fitted, wrappers = copy.copy(self), survey["wrappers"]
+        if not survey["stacks"]:
             raise InputError(f"every sentence is longer than the maximum length, {self.max_length}")
         if previous and previous.siblings != self.siblings:
             raise InputError(f"the model being continued has siblings={previous.siblings}; keep it so")
-        uses = [use for x, tree in used for use in fitted._derivation(x, tree)]
         binary, stacks = (previous._rules.binary, previous._rules.stacks) if previous else ([], [])
-        fitted._rules = RuleSet(
-            sorted({*binary, *(use.rule for use in uses if use.split)}),
-            sorted({*stacks, *(use.rule for use in uses if not use.split)}),
-        )
-        wrappers = Counter(tree.wrapper for _, tree in used if tree.wrapper is not None)
+        fitted._rules = RuleSet(sorted({*binary, *survey["binary"]}), sorted({*stacks, *survey["stacks"]}))
         fitted._wrapper = wrappers.most_common(1)[0][0] if wrappers else previous._wrapper if previous else None
         known = previous._contexts if previous else None
-        fitted._contexts = Contexts.fitted(_TEMPLATE, [x for x, _ in used], known) if self.span_features else None
+        fitted._contexts = Contexts.fitted(survey["contexts"], known) if self.span_features else None
         fitted._adopt(None)
         return fitted
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from margrave.arrays import Ints
 from margrave.errors import InputError
 from margrave.features.graphs import Networks
+from margrave.features.surveys import Survey
 from margrave.structures.pairwise.inference import GRAPH_CUT, HEURISTIC, MAX_PRODUCT
 from margrave.structures.pairwise.topology import make_topology
 
@@ -15,17 +16,26 @@ MAX_LABELS = 1024
 _OTHERS = "use the inference 'heuristic', 'lp' or 'ilp'"
 
 
-def for_training(asked: str, networks: Networks, gold: Ints, labels: int) -> str:
-    """The method of a model that is trained on these graphs."""
+def survey_edges(networks: Networks, gold: Ints) -> Survey:
+    """What `for_training` needs to know of graphs with these true labels."""
+    return {
+        "cyclic": np.count_nonzero(~make_topology(networks.node_starts, networks.edges).forests),
+        "all": len(networks.edges),
+        "agreeing": np.count_nonzero(np.equal(*gold[networks.edges].T)),
+        "negative": np.count_nonzero(networks.edge_features.data < 0),
+    }
+
+
+def for_training(asked: str, edges: Survey, labels: int) -> str:
+    """The method of a model that is trained on graphs with such edges."""
     if asked == GRAPH_CUT and labels != 2:
         raise InputError(f"the inference 'graph-cut' needs two labels, but there are {labels}; {_OTHERS}")
     if asked != "auto":
         return asked
-    if make_topology(networks.node_starts, networks.edges).forests.all():
+    if not edges["cyclic"]:
         return MAX_PRODUCT
     # Attractive weights would be exact, but could learn nothing from neighbours that tend to differ.
-    agreement = np.mean(np.equal(*gold[networks.edges].T))
-    cuts = labels == 2 and networks.edge_features.data.min(initial=0) >= 0 and agreement >= 0.5
+    cuts = labels == 2 and not edges["negative"] and 2 * edges["agreeing"] >= edges["all"]
     return GRAPH_CUT if cuts else HEURISTIC
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections.abc import Callable
 from itertools import combinations_with_replacement, pairwise, product
 from typing import Any, Self
 
@@ -12,10 +13,11 @@ from margrave.cuts import Rescaling
 from margrave.errors import InputError
 from margrave.features.columns import column_names
 from margrave.features.graphs import Network, Networks, as_image, as_network, join_networks
-from margrave.features.labels import Labels, as_list, chosen_labels
+from margrave.features.labels import Labels, as_list, chosen_labels, used_labels
 from margrave.features.listed import Listed
 from margrave.features.matrices import lay_out
-from margrave.features.pixels import MAX_CHANNELS, Pixels
+from margrave.features.pixels import MAX_CHANNELS, Colours, Pixels, bare_grid
+from margrave.features.surveys import Same, Survey, same_width, value_of
 from margrave.oracles.lambda_search import is_settled
 from margrave.rows import join_rows
 from margrave.structures.base import Table, check_choice, check_switches, check_widening, count_confusions
@@ -97,25 +99,32 @@ class Graph(Itemised):
         self._tables(signs)["edges"].values[:, self._cells] = [[1, -1], [-1, 1]]
         return signs
 
-    def fitted(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Self:
-        fitted, images = copy.copy(self), [x for x in inputs if not isinstance(x, Network)]
-        known = previous._pixels if previous else None
-        if known or (len(images) == len(inputs) and not previous):
-            fitted._pixels = known.extended(images) if known else Pixels.fitted(images)
-        else:
-            fitted._pixels = None
-        networks = fitted._networks(inputs)
-        if not networks.nodes.shape[0]:
+    def survey(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Survey:
+        images = bool(previous._pixels) if previous else not any(isinstance(x, Network) for x in inputs)
+        networks = _networks(inputs, bare_grid if images else None)
+        used = [label for y in Y for label in _flat(y)]
+        labels = used_labels(used, networks.place)
+        return {
+            "kind": Same("an image" if images else "a graph", "the kind of input"),
+            "colours": Colours.of(inputs.items) if images else None,
+            "widths": {"nodes": same_width(networks.nodes.shape[1]), "edges": same_width(networks.edge_width)},
+            "labels": labels,
+            "edges": choice.survey_edges(networks, Labels(list(labels)).encode(used, networks.place)),
+        }
+
+    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
+        fitted, colours, known = copy.copy(self), survey["colours"], previous._pixels if previous else None
+        if not survey["labels"]:
             raise InputError("every graph is empty")
-        fitted._widths = [networks.nodes.shape[1], networks.edge_width]
+        fitted._pixels = colours and (known.extended(colours) if known else Pixels.fitted(colours))
+        given = [value_of(width, 0) for width in survey["widths"].values()]
+        fitted._widths = list(map(len, fitted._pixels.names())) if fitted._pixels else given
         for width, before in zip(fitted._widths, previous._widths if previous and not known else [], strict=False):
             check_widening(width, before)
-        used = [label for y in Y for label in _flat(y)]
-        fitted._labels = chosen_labels(self.labels, previous.labels_ if previous else [], used, networks.place)
+        fitted._labels = chosen_labels(self.labels, previous.labels_ if previous else [], survey["labels"])
         fitted.labels = None if self.labels is None else fitted._labels.values
         check_choice(self, "inference", "auto", *METHODS)
-        gold = fitted._labels.encode(used, networks.place)
-        fitted._adopt(choice.for_training(self.inference, networks, gold, len(fitted._labels)), None)
+        fitted._adopt(choice.for_training(self.inference, survey["edges"], len(fitted._labels)), None)
         return fitted
 
     def oracle(self, inputs: Listed, Y: list[Any], rescaling: Rescaling) -> GraphOracle:
@@ -207,21 +216,9 @@ class Graph(Itemised):
             raise InputError(f"the image is {x.shape[0]} by {x.shape[1]}, but its labels have shape {mask.shape}")
         return mask
 
-    def _networks(self, inputs: Listed) -> Networks:
-        def network(x: Any) -> Network:
-            if isinstance(x, Network) == bool(self._pixels):
-                raise InputError(
-                    "the model is for images, not graphs"
-                    if self._pixels
-                    else "found an array, where the model takes (nodes, edges)"
-                )
-            return self._pixels.network(x) if self._pixels else x
-
-        return join_networks(inputs.with_items(inputs.each(network)))
-
     def _graphs(self, inputs: Listed) -> Graphs:
         self._check_fitted()
-        networks, labels = self._networks(inputs), len(self.labels_)
+        networks, labels = _networks(inputs, self._pixels.network if self._pixels else None), len(self.labels_)
         networks.check_widths(*self._widths)
         nodes = lay_out(networks.nodes, labels, [np.arange(networks.nodes.shape[0])] * self.intercept)
         rows = join_rows(
@@ -263,6 +260,21 @@ class Graph(Itemised):
         labels, (_, values, bounds) = oracle.graphs.search(np.zeros(1, np.int64), self._check_weights(w), oracle.truth)
         require_settled(self.heuristic or is_settled(values[0], bounds[0]))
         return self._outputs(inputs, labels)[0]
+
+
+def _networks(inputs: Listed, of_image: Callable[[Any], Network] | None) -> Networks:
+    """The inputs are images if there is a way to make a graph of one."""
+
+    def network(x: Any) -> Network:
+        if isinstance(x, Network) == bool(of_image):
+            raise InputError(
+                "the model is for images, not graphs"
+                if of_image
+                else "found an array, where the model takes (nodes, edges)"
+            )
+        return of_image(x) if of_image else x
+
+    return join_networks(inputs.with_items(inputs.each(network)))
 
 
 def _flat(y: Any) -> list[Any]:

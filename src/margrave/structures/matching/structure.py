@@ -1,6 +1,7 @@
 """`Matching`."""
 
 import copy
+from collections import Counter
 from itertools import chain
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from margrave.cuts import Rescaling
 from margrave.errors import InputError
 from margrave.features.listed import Listed
 from margrave.features.matrices import Matrix, lay_out, stack
+from margrave.features.surveys import First, Survey
 from margrave.features.vocabulary import Vocabulary
 from margrave.oracles.lambda_search import is_settled
 from margrave.structures.base import Table, check_switches, check_widening
@@ -69,16 +71,24 @@ class Matching(Itemised):
     def targets(self, Y: list[Any]) -> list[Any]:
         return list(map(reduced, Y)) if self.reduce_links else Y
 
-    def fitted(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Self:
-        fitted, first = copy.copy(self), next((x for x in inputs if x.matrix.shape[0]), None)
-        if first is None or not any(Y):
+    def survey(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Survey:
+        first = next((x for x in inputs if x.matrix.shape[0]), None)
+        return {
+            "links": sum(map(len, Y)),
+            "words": first and First(first.vocabulary is not None),
+            "width": first and First(first.matrix.shape[1]),
+            "names": Counter(name for x in inputs if x.vocabulary for name in x.vocabulary.names),
+        }
+
+    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
+        if not survey["links"]:
             raise InputError("no example has any link")
-        if previous and (previous._vocabulary is None) != (first.vocabulary is None):
+        fitted, words = copy.copy(self), survey["words"].value
+        if previous and (previous._vocabulary is not None) != words:
             raise InputError(f"the model being continued is for {'words' if previous._vocabulary else 'arrays'}")
-        names = [name for x in inputs if x.vocabulary for name in x.vocabulary.names]
         known = (previous and previous.features_) or []
-        fitted._vocabulary = first.vocabulary and Vocabulary.of(list(dict.fromkeys(known + names)))
-        fitted._adopt(len(fitted.features_ or ()) or first.matrix.shape[1], None)
+        fitted._vocabulary = Vocabulary.of(list(dict.fromkeys([*known, *survey["names"]]))) if words else None
+        fitted._adopt(len(fitted.features_ or ()) or survey["width"].value, None)
         check_widening(fitted.n_features_, previous.n_features_ if previous else 0)
         return fitted
 

@@ -1,9 +1,12 @@
 """Which pairs of labels have a weight."""
 
+from dataclasses import dataclass
+from typing import Any, Self
+
 import numpy as np
 from scipy import sparse, special
 
-from margrave.arrays import Ints
+from margrave.arrays import Floats, Ints
 from margrave.decoders.subsets import MAX_ENUMERATED
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix
@@ -24,18 +27,42 @@ def chosen_interactions(asked: str, labels: int) -> str:
     return asked
 
 
-def label_pairs(interactions: str, indicators: Matrix) -> Ints:
-    """The pairs, each with the lower number first, given the true labels as (examples, labels)."""
-    if interactions == "tree":
-        return _chow_liu(indicators)
-    return np.column_stack(np.triu_indices(indicators.shape[1] if interactions == "full" else 0, 1))
+@dataclass(frozen=True)
+class Company:
+    """In how many of so many examples each two labels occur together, as a sparse matrix."""
+
+    labels: list[Any]
+    counts: Matrix
+    examples: int
+
+    @classmethod
+    def of(cls, labels: list[Any], indicators: Matrix) -> Self:
+        """From the true labels, as (examples, labels)."""
+        return cls(labels, Matrix(indicators.T @ indicators), indicators.shape[0])
+
+    def __add__(self, other: Self) -> Self:
+        labels = list(dict.fromkeys(self.labels + other.labels))
+        return type(self)(labels, self.among(labels) + other.among(labels), self.examples + other.examples)
+
+    def among(self, labels: list[Any]) -> Matrix:
+        """The counts, with a row and a column for each of these labels."""
+        numbers = {label: number for number, label in enumerate(labels)}
+        places = np.array([numbers.get(label, len(labels)) for label in self.labels], np.int64)
+        moves = sparse.eye_array(len(labels) + 1, len(labels), dtype=np.int64, format="csr")[places]
+        return Matrix(moves.T @ self.counts @ moves)
 
 
-def _chow_liu(indicators: Matrix) -> Ints:
-    """The spanning tree with the most mutual information (Chow and Liu 1968)."""
+def label_pairs(interactions: str, company: Company | None, labels: list[Any]) -> Ints:
+    """The pairs, each with the lower number first."""
+    if interactions == "tree" and company:
+        return _chow_liu(company.among(labels).toarray() / company.examples)
+    return np.column_stack(np.triu_indices(len(labels) if interactions == "full" else 0, 1))
+
+
+def _chow_liu(both: Floats) -> Ints:
+    """The spanning tree with the most mutual information (Chow and Liu 1968), from how often two labels both apply."""
     from scipy.sparse.csgraph import minimum_spanning_tree
 
-    both = (indicators.T @ indicators).toarray() / indicators.shape[0]
     each = both.diagonal()
     first, second = each[:, None], each[None, :]
     cells = (both, first - both, second - both, 1.0 - first - second + both)

@@ -13,15 +13,16 @@ from margrave.cuts import Rescaling
 from margrave.decoders.subsets import MAX_ENUMERATED
 from margrave.errors import InputError
 from margrave.features.label_sets import DENSE, FORMS, SETS, as_label_sets
-from margrave.features.labels import Labels, as_list, chosen_labels
+from margrave.features.labels import Labels, as_list, chosen_labels, used_labels
 from margrave.features.matrices import Matrix, as_row, lay_out
+from margrave.features.surveys import Same, Survey, same_width, value_of
 from margrave.oracles.lambda_search import is_settled
 from margrave.rows import Rows
 from margrave.structures.base import Table, Tabular, check_choice, check_switches, check_widening
 from margrave.structures.blocked import Blocked, linear_blocks, require_settled
 from margrave.structures.gathering import as_vector
 from margrave.structures.multilabel.cuts import ENUMERATION, LabelField, MultilabelOracle, set_losses
-from margrave.structures.multilabel.interactions import MAX_LABELS, chosen_interactions, label_pairs
+from margrave.structures.multilabel.interactions import MAX_LABELS, Company, chosen_interactions, label_pairs
 from margrave.structures.pairwise.inference import HEURISTIC, ILP, LP, MAX_PRODUCT
 from margrave.threads import in_threads
 
@@ -80,7 +81,7 @@ class Multilabel(Tabular, Blocked):
 
     def joint_feature(self, x: Any, y: Any) -> Any:
         inputs, Y = self.pairs(as_row(x), [y])
-        rows, sets = self._rows(inputs), self._indicators(Y).toarray()
+        rows, sets = self._rows(inputs), _indicators(Y, self._labels).toarray()
         return as_vector(rows, self._size(), self._field.terms(np.zeros(1, np.int64), sets, 0 * sets))
 
     def loss(self, y_true: Any, y: Any) -> float:
@@ -92,20 +93,31 @@ class Multilabel(Tabular, Blocked):
     def pairs(self, X: Any, Y: Any) -> tuple[Matrix, list[Any]]:
         return super().pairs(X, self._sets(Y))
 
-    def fitted(self, inputs: Matrix, Y: list[Any], previous: Self | None) -> Self:
-        check_widening(inputs.shape[1], previous.n_features_ if previous else 0)
-        fitted, given = copy.copy(self), getattr(Y[0], "columns", None) if self.labels is None else self.labels
-        fitted._labels = chosen_labels(given, previous.labels_ if previous else [], list(set().union(*Y)), str)
-        fitted.labels, fitted._form = (
-            None if self.labels is None else fitted._labels.values,
-            getattr(Y[0], "form", SETS),
-        )
-        fitted._adopt(inputs.shape[1], label_pairs(fitted._interactions(), fitted._indicators(Y)), None)
+    def survey(self, inputs: Matrix, Y: list[Any], previous: Self | None) -> Survey:
+        labels = used_labels(list(set().union(*Y)), str)
+        may_be_tree = self.interactions in ("auto", "tree") and len(labels) <= MAX_LABELS["tree"]
+        return {
+            "width": same_width(inputs.shape[1]),
+            "form": Same(getattr(Y[0], "form", SETS), "the form of Y"),
+            "columns": Same(getattr(Y[0], "columns", None), "the list of Y's columns"),
+            "labels": labels,
+            "company": Company.of(list(labels), _indicators(Y, Labels(list(labels)))) if may_be_tree else None,
+        }
+
+    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
+        fitted, width = copy.copy(self), value_of(survey["width"], 0)
+        check_widening(width, previous.n_features_ if previous else 0)
+        given = survey["columns"].value if self.labels is None else self.labels
+        fitted._labels = chosen_labels(given, previous.labels_ if previous else [], survey["labels"])
+        fitted.labels, fitted._form = None if self.labels is None else fitted._labels.values, survey["form"].value
+        fitted._adopt(width, label_pairs(fitted._interactions(), survey["company"], fitted._labels.values), None)
         return fitted
 
     def oracle(self, inputs: Matrix, Y: list[Any], rescaling: Rescaling) -> MultilabelOracle:
         rows = self._rows(inputs)
-        return MultilabelOracle(self._field, rows, self._indicators(Y), rescaling == "slack", self.loss_type == "f1")
+        return MultilabelOracle(
+            self._field, rows, _indicators(Y, self._labels), rescaling == "slack", self.loss_type == "f1"
+        )
 
     def predict(self, inputs: Matrix, w: Floats) -> Any:
         rows, w = self._rows(inputs), self._check_weights(w)
@@ -209,12 +221,6 @@ class Multilabel(Tabular, Blocked):
             raise InputError(f"X has {inputs.shape[1]} features, but the model has {self.n_features_}")
         return lay_out(inputs, len(self.labels_), [np.arange(inputs.shape[0])] * self.intercept)
 
-    def _indicators(self, Y: list[Any]) -> Matrix:
-        starts = np.cumsum([0, *map(len, Y)])
-        numbers = self._labels.encode(list(chain(*Y)), lambda at: f"example {np.searchsorted(starts, at, 'right') - 1}")
-        # The order of a set differs between processes, and a checkpoint's hash of the data must not.
-        return Matrix((np.ones_like(numbers), numbers, starts), shape=(len(Y), len(self._labels))).sorted_indices()
-
     def _outputs(self, indicators: Matrix) -> Any:
         if self._form != SETS:
             return indicators.toarray() if self._form == DENSE else indicators
@@ -226,3 +232,10 @@ class Multilabel(Tabular, Blocked):
         found, (_, values, bounds) = self._field.search(oracle.rows, only, self._check_weights(w), oracle.truth(only))
         require_settled(self.heuristic or is_settled(values[0], bounds[0]))
         return self._outputs(Matrix(found))[0]
+
+
+def _indicators(Y: list[Any], labels: Labels) -> Matrix:
+    starts = np.cumsum([0, *map(len, Y)])
+    numbers = labels.encode(list(chain(*Y)), lambda at: f"example {np.searchsorted(starts, at, 'right') - 1}")
+    # The order of a set differs between processes, and a checkpoint's hash of the data must not.
+    return Matrix((np.ones_like(numbers), numbers, starts), shape=(len(Y), len(labels))).sorted_indices()

@@ -16,6 +16,7 @@ from margrave.errors import InputError
 from margrave.features.columns import column_names
 from margrave.features.listed import Listed
 from margrave.features.matrices import Matrix, as_finite_block, lay_out, stack
+from margrave.features.surveys import Survey, same_width, value_of
 from margrave.oracles.lambda_search import is_settled
 from margrave.rows import Rows, dot_rows, row_parts, sum_parts
 from margrave.structures.base import Table, check_choice, check_count, check_widening
@@ -114,11 +115,15 @@ class Ranking(Itemised):
     def split(self, inputs: Listed, Y: list[Any]) -> list[Any]:
         return list(map(_Graded, inputs, Y))
 
-    def fitted(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Self:
+    def survey(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Survey:
+        graded = any(self._grading(y).pairs for y in Y)
+        return {"width": same_width(max(x.shape[1] for x in inputs)), "graded": int(graded)}
+
+    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
         fitted = copy.copy(self)
-        fitted._adopt(max(x.shape[1] for x in inputs), None)
+        fitted._adopt(value_of(survey["width"], 0), None)
         check_widening(fitted.n_features_, previous.n_features_ if previous else 0)
-        if not any(self._grading(y).pairs for y in Y):
+        if not survey["graded"]:
             why = {
                 AP: "both a relevant item, with a grade above 0, and another",
                 NDCG: "a grade above 0 and a lower one",
