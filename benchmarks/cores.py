@@ -41,16 +41,21 @@ def _at_once(data: Path, name: str) -> Result:
 
 def _fit(data: Path, name: str, jobs: int) -> Result:
     from margrave import StructuredSVM
+
+    problem, X, Y, C = work(data, name)
+    return timed_fit(StructuredSVM(problem, C=C, n_jobs=jobs, random_state=0), X, Y)
+
+
+def work(data: Path, name: str) -> tuple[Any, Any, Any, float]:
+    """The problem, X, Y and C."""
     from margrave.cli.tasks import task_named
     from margrave.cli.tasks.base import Reading
 
-    if (work := WORK[name]) is None:
-        problem, X, Y, C = *_intervals(), 0.1
-    else:
-        task, file, params, C = task_named(work[0]), *work[1:]
-        X, Y, *_ = task.read(str(data / file), Reading(), None, training=True)
-        problem = task.problem.set_params(**params)
-    return timed_fit(StructuredSVM(problem, C=C, n_jobs=jobs, random_state=0), X, Y)
+    if (given := WORK[name]) is None:
+        return *_intervals(), 0.1
+    task, file, params, C = task_named(given[0]), *given[1:]
+    X, Y, *_ = task.read(str(data / file), Reading(), None, training=True)
+    return task.problem.set_params(**params), X, Y, C
 
 
 def _intervals() -> tuple[Any, list[Any], list[Any]]:

@@ -12,6 +12,7 @@ SECTIONS = [
     "chunking",
     "flat",
     "cores",
+    "cluster",
     "scaling",
     "startup",
     "solvers",

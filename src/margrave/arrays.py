@@ -20,3 +20,8 @@ def runs(starts: Ints, counts: Ints) -> Ints:
 def batches(items: Ints, size: int) -> list[Ints]:
     """The items in their order, `size` at a time. No items give one empty batch."""
     return np.split(items, range(size, len(items), size))
+
+
+def largest(values: Floats) -> float:
+    """The largest size of any of the values, or 0 for none."""
+    return float(max(values.max(initial=0.0), -values.min(initial=0.0)))

@@ -99,6 +99,14 @@ class Oracle(ABC):
     def identity(self) -> tuple[object, ...]:
         """Arrays and plain values that are equal for two oracles only if a cut of one is a cut of the other."""
 
+    def outline(self) -> tuple[object, ...]:
+        """Like `identity`, to tell whether data has changed while the problem has not. It calls no decoder."""
+        return self.identity()
+
+    def place(self, example: int) -> str:
+        """An example, as a message names it."""
+        return f"example {example}"
+
 
 @kernel
 def put_term(cuts: Cuts, end: int, part: int, coefficient: float) -> int:

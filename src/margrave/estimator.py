@@ -13,12 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Floats, batches
 from margrave.cuts import Rescaling
+from margrave.datasets import Holding, Shard
 from margrave.errors import InputError
-from margrave.features.columns import check_columns
+from margrave.features.columns import check_columns, is_collection, refuse_collections
 from margrave.fitting import fit_model
+from margrave.predicting import Predictions, join_predictions, predict_shard
 from margrave.problem import Problem
 from margrave.report import Report
-from margrave.settings import SAVED, as_jobs, as_k, as_sample_weights
+from margrave.settings import SAVED, as_jobs, as_k, check_total_weight, make_plan
 from margrave.storage.atomic import PathLike
 from margrave.storage.model_file import Model, read_model, write_model
 from margrave.threads import threads
@@ -111,9 +113,19 @@ class StructuredSVM(BaseEstimator):
 
         A fit that ends uncertified gives a ConvergenceWarning. Ctrl-C ends it early, with the best weights
         so far. So does SIGTERM, which is then passed on as SystemExit.
+
+        Dask collections are trained on where they are, by the workers of the current `distributed.Client`.
         """
         previous = self._current() if self.warm_start and hasattr(self, "coef_") else None
-        outcome = fit_model(self.get_params(deep=False), X, Y, sample_weight, previous, {})
+        params = self.get_params(deep=False)
+        if any(map(is_collection, (X, Y, sample_weight))):
+            from margrave.cluster import partitions, spread
+
+            spread.check_plan(make_plan(params))
+            with partitions.spread(X, Y, sample_weight) as data:
+                outcome = fit_model(params, data, previous, {})
+        else:
+            outcome = fit_model(params, Holding([Shard("", X, Y, sample_weight)]), previous, {})
         self._adopt(outcome.model)
         if outcome.warn:
             warnings.warn(self.report_.message, ConvergenceWarning, stacklevel=2)
@@ -124,8 +136,13 @@ class StructuredSVM(BaseEstimator):
     def predict(self, X: Any) -> Any:
         """The best output for each input: an array of classes for flat structures, and otherwise a list.
 
-        A `Multilabel` that was trained on a matrix of 0 and 1 gives such a matrix.
+        A `Multilabel` that was trained on a matrix of 0 and 1 gives such a matrix. A Dask collection gives another,
+        with the same partitions and not yet computed.
         """
+        if is_collection(X):
+            from margrave.cluster import partitions
+
+            return partitions.predict(self._current(), X, as_jobs(self.n_jobs))
         structure = self._model_for(X).structure
         return self._predict(structure.inputs(X))
 
@@ -155,9 +172,8 @@ class StructuredSVM(BaseEstimator):
 
     def evaluate(self, X: Any, Y: Any) -> dict[str, Any]:
         """The number of `examples`, their mean `loss`, and the task's own metrics, such as `accuracy` and `f1`."""
-        structure = self._model_for(X).structure
-        inputs, outputs = structure.pairs(X, Y)
-        return structure.evaluation(outputs, self._predict(inputs))
+        true, predicted, _ = self._predictions(X, Y, None)
+        return self._model.structure.evaluation(true, predicted)
 
     def score(self, X: Any, Y: Any, sample_weight: ArrayLike | None = None) -> float:
         """How good the predictions are; higher is better.
@@ -165,10 +181,9 @@ class StructuredSVM(BaseEstimator):
         For structures that give labels it is 1 − (the mean loss of a label), which under the default loss is
         the accuracy; the others' guides give theirs. For a problem of your own it is the negative of the mean loss.
         """
-        structure = self._model_for(X).structure
-        inputs, outputs = structure.pairs(X, Y)
-        weights = as_sample_weights(sample_weight, len(outputs))
-        return structure.score(outputs, self._predict(inputs), weights)
+        predictions = self._predictions(X, Y, sample_weight)
+        check_total_weight(predictions.weights.sum())
+        return self._model.structure.score(*predictions)
 
     def losses_and_bounds(self, X: Any, Y: Any) -> tuple[Floats, Floats]:
         """For each example, the loss Δ(y_i, ŷ(x_i)) of the prediction, and its bound L_i(w) ≥ Δ.
@@ -192,6 +207,14 @@ class StructuredSVM(BaseEstimator):
         with threads(as_jobs(self.n_jobs)):
             return self._model.structure.predict(inputs, self.coef_)
 
+    def _predictions(self, X: Any, Y: Any, sample_weight: Any) -> Predictions:
+        model, jobs = self._current(), as_jobs(self.n_jobs)
+        if any(map(is_collection, (X, Y, sample_weight))):
+            from margrave.cluster import partitions
+
+            return partitions.predictions(model, X, Y, sample_weight, jobs)
+        return join_predictions([predict_shard(model, Shard("", X, Y, sample_weight), jobs)])
+
     def _current(self) -> Model:
         """The model, with any change that the user has made to `coef_`."""
         check_is_fitted(self, "coef_")
@@ -202,6 +225,7 @@ class StructuredSVM(BaseEstimator):
 
     def _model_for(self, X: Any) -> Model:
         model = self._current()
+        refuse_collections(X)
         check_columns(model.structure.columns(X), model.source.get("columns"), "X", "the model")
         return model
 

@@ -52,6 +52,22 @@ def no_rows() -> Rows:
     return make_rows(np.zeros(1, np.int64), np.zeros(0, np.int64), np.zeros(0))
 
 
+def stack_rows(tables: list[Rows]) -> Rows:
+    """The rows of several tables, in their order."""
+    if len(tables) == 1:
+        return tables[0]
+    starts = np.cumsum(np.concatenate([[0], *(np.diff(rows.starts).astype(np.int64) for rows in tables)]))
+    values = [rows.values for rows in tables if len(rows.positions)]
+    shared = len(values) > 0 and all(len(each) == 1 and each[0] == values[0][0] for each in values)
+    positions = np.concatenate([rows.positions for rows in tables], dtype=np.int64)
+    return make_rows(starts, positions, values[0] if shared else np.concatenate([rows.all_values() for rows in tables]))
+
+
+def moved_parts(parts: Ints, first_row: int) -> Ints:
+    """The same parts, for a table in which their rows start at `first_row`."""
+    return np.where(parts >> _SHIFT_BITS, parts + (first_row << _SHIFT_BITS), parts) if first_row else parts
+
+
 def check_size(size: int, reason: str) -> None:
     """Refuse a weight vector past the limit, before anything of its size is allocated."""
     if size > MAX_WEIGHTS:

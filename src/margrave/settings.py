@@ -53,6 +53,19 @@ def saved_settings(params: dict[str, Any]) -> dict[str, Any]:
 
 def as_sample_weights(given: Any, examples: int) -> Floats:
     """One weight an example, none negative and not all zero."""
+    weights = shard_weights(given, examples)
+    check_total_weight(weights.sum())
+    return weights
+
+
+def check_total_weight(total: float) -> None:
+    """Refuse data in which no example counts."""
+    if total == 0:
+        raise InputError("sample_weight is zero for every example")
+
+
+def shard_weights(given: Any, examples: int) -> Floats:
+    """One weight an example, none negative."""
     if given is None:
         return np.ones(examples)
     try:
@@ -63,8 +76,6 @@ def as_sample_weights(given: Any, examples: int) -> Floats:
         raise InputError(f"sample_weight has shape {weights.shape}, but there are {examples} examples")
     for index in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1]:
         raise InputError(f"example {index}: sample_weight is {weights[index]:g}; it must be finite and not negative")
-    if not weights.any():
-        raise InputError("sample_weight is zero for every example")
     return weights
 
 

@@ -41,3 +41,8 @@ def _values(given: Any, name: str) -> Floats:
     if values.dtype.kind not in "biuf" or not np.isin(values, (-1, 0, 1)).all():
         raise InputError(f"{name} must hold only 1 (not negative), -1 (not positive) and 0 (free)")
     return values.astype(np.float64)
+
+
+def clip(w: Floats, signs: Floats) -> Floats:
+    """The nearest weights that have the allowed signs. Without constraints, `w` itself."""
+    return np.where(w * signs < 0, 0.0, w) if len(signs) else w

@@ -28,6 +28,10 @@ class Vector(NamedTuple):
         np.add.at(array, self.indices, self.values)
         return array
 
+    def compact(self) -> "Vector":
+        """The same in 12 bytes an entry, to be sent to another process."""
+        return self._replace(indices=self.indices.astype(np.uint32, copy=False))
+
     def magnitude(self, w: Floats) -> float:
         """The sum of the sizes of the terms of ⟨w, self⟩, to which its rounding error is proportional."""
         return float(np.abs(w.take(self.indices) * self.values).sum())

@@ -107,6 +107,13 @@ _learning = _options(
     click.option("-q", "--quiet", is_flag=True, help="Show no progress."),
 )
 
+_files = click.argument("files", nargs=-1, required=True, metavar="FILE...")
+
+_cluster = _options(
+    click.option("--workers", type=click.IntRange(1), metavar="N", help="Work in a local Dask cluster of N processes."),
+    click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, whose workers can read FILE."),
+)
+
 _own_problem = click.option("--problem", metavar="FILE.py", help="The problem, if the model is for one of your own.")
 _json = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 
@@ -117,7 +124,7 @@ def main() -> None:
     """Train and use structured SVMs.
 
     Results go to standard output, and progress and messages to standard error. A data FILE may be
-    compressed, or - for standard input.
+    compressed, or - for standard input. Except for tune, it may be several shards, or a pattern such as "part-*.txt".
     """
     # Imports make many objects that stay. Searching them for cycles, again and at exit, takes a sixth of a short run.
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
@@ -126,10 +133,11 @@ def main() -> None:
 
 @main.command()
 @click.argument("task")
-@click.argument("file")
+@_files
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
 @click.option("-C", "C", default=1.0, help="The weight of the training loss.")
 @_learning
+@_cluster
 @_reading
 @_features
 @_constraints
@@ -174,13 +182,14 @@ def tune(**options: Any) -> None:
 
 @main.command()
 @click.argument("model")
-@click.argument("file")
+@_files
 @click.option("-o", "--output", metavar="OUT", help="The file to write.  [default: standard output]")
 @click.option("--labels-only", is_flag=True, help="chain: write just the labels, with a blank line after a sequence.")
 @click.option("--k-best", type=click.IntRange(1), metavar="K", help="chain: write the K best labellings, with scores.")
 @click.option("--confidence", is_flag=True, help="chain: add the score lost if a token's label had to change.")
 @_own_problem
 @_jobs
+@_cluster
 @_reading
 @_constraints
 @plain_messages()
@@ -198,10 +207,11 @@ def predict(**options: Any) -> None:
 
 @main.command()
 @click.argument("model")
-@click.argument("file")
+@_files
 @click.option("--plot-confusion", metavar="PICTURE", help="Draw the confusion matrix, as .png, .svg or .pdf.")
 @_own_problem
 @_jobs
+@_cluster
 @_reading
 @_constraints
 @_json

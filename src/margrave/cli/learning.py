@@ -13,27 +13,36 @@ import click
 
 from margrave.cli.messages import say
 from margrave.cli.outputs import check_distinct, check_output
+from margrave.cli.places import open_place
 from margrave.cli.reports import report_fields
 from margrave.cli.tasks import set_parameters, task_named
-from margrave.cli.tasks.base import Data, Reading, Task, known_source
+from margrave.cli.tasks.base import Reading, Source, Task, known_source
+from margrave.datasets import Dataset, Holding, Shard
 from margrave.errors import InputError
 from margrave.fitting import Outcome, fit_model
 from margrave.settings import make_plan
 from margrave.storage.model_file import Model, read_model, write_model
 
+_MOST_SUMMARIES = 4
 
-def train(task: str, file: str, output: str, warm_start: str | None, as_json: bool, **options: Any) -> None:
-    """Fit a model to a file, and save it even if training is interrupted."""
-    checkpoint = options["checkpoint"]
-    chosen, reading, params = _prepare(task, options)
-    _check_model_path(output, file, task, checkpoint, *reading.files())
-    check_distinct(checkpoint, file, task, warm_start, *reading.files())
-    previous = None if warm_start is None else _open_previous(warm_start, chosen)
-    if params["resume"] and not Path(checkpoint).exists():
-        say(f"There is no checkpoint {checkpoint} yet, so training starts from the beginning.")
 
-    data = _read(chosen, file, reading, previous, params["verbose"])
-    outcome = _fit_and_save(params, chosen, data, previous, output)
+def train(
+    task: str, files: tuple[str, ...], output: str, warm_start: str | None, as_json: bool, **options: Any
+) -> None:
+    """Fit a model to some files, and save it even if training is interrupted."""
+    with open_place(files, options) as place:
+        checkpoint = options["checkpoint"]
+        chosen, reading, params = _prepare(task, options)
+        place.check(make_plan(params))
+        _check_model_path(output, *place.files, task, checkpoint, *reading.files())
+        check_distinct(checkpoint, *place.files, task, warm_start, *reading.files())
+        previous = None if warm_start is None else _open_previous(warm_start, chosen)
+        if params["resume"] and not Path(checkpoint).exists():
+            say(f"There is no checkpoint {checkpoint} yet, so training starts from the beginning.")
+
+        with place.dataset(chosen, reading, known_source(previous) if previous else None) as (data, notes):
+            _summarise([note.summary for note in notes], params["verbose"])
+            outcome = _fit_and_save(params, chosen, data, notes[0].source, previous, output)
     report = outcome.model.report
     summary = "\n".join(f"{name:12} {value}" for name, value in report_fields(report).items())
     print(json.dumps(report.as_dict()) if as_json else summary)
@@ -63,7 +72,8 @@ def tune(
     chosen, reading, params = _prepare(task, options)
     if output is not None:
         _check_model_path(output, file, task, validation, *reading.files())
-    data = _read(chosen, file, reading, None, params["verbose"])
+    data = chosen.read(file, reading, None, training=True)
+    _summarise([data.summary], params["verbose"])
     known = data.source | {"labels": data.labels}
     held_out = chosen.read(validation, reading, known, training=False)[:2] if validation else None
     with chosen.running():
@@ -81,7 +91,8 @@ def tune(
     if len(found.Cs) > 1 and found.best_C in (found.Cs[0], found.Cs[-1]):
         say("The best value is at one end of those tried; a better one may lie beyond it.")
     if output is not None:
-        _pass_on_signal(_fit_and_save(params | {"C": found.best_C}, chosen, data, None, output))
+        whole = Holding([Shard("", data.X, data.Y)])
+        _pass_on_signal(_fit_and_save(params | {"C": found.best_C}, chosen, whole, data.source, None, output))
 
 
 def _check_model_path(output: str, *others: str | None) -> None:
@@ -112,16 +123,19 @@ def _open_previous(path: str, task: Task) -> Model:
     return previous
 
 
-def _read(task: Task, file: str, reading: Reading, previous: Model | None, verbose: bool) -> Data:
-    data = task.read(file, reading, known_source(previous) if previous else None, training=True)
-    if verbose and data.summary:
-        say(data.summary)
-    return data
+def _summarise(summaries: list[str], verbose: bool) -> None:
+    said = list(filter(None, summaries)) if verbose else []
+    for summary in said[:_MOST_SUMMARIES]:
+        say(summary)
+    if len(said) > _MOST_SUMMARIES:
+        say(f"Read {len(said):,} files in all")
 
 
-def _fit_and_save(params: dict[str, Any], task: Task, data: Data, previous: Model | None, output: str) -> Outcome:
+def _fit_and_save(
+    params: dict[str, Any], task: Task, data: Dataset, source: Source, previous: Model | None, output: str
+) -> Outcome:
     with task.running():
-        outcome = fit_model(params | {"warm_start": bool(previous)}, data.X, data.Y, None, previous, data.source)
+        outcome = fit_model(params | {"warm_start": bool(previous)}, data, previous, source)
     write_model(output, replace(outcome.model, resumable=None))
     if outcome.warn:
         warnings.warn(outcome.model.report.message, stacklevel=1)

@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeGuard
 
 import cloudpickle
@@ -44,6 +45,11 @@ class ProblemFile:
         with self.explaining_errors():
             spec.loader.exec_module(self._module)
             self.problem = self._find(match["member"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Dask's workers get the functions and classes by value, and need neither the file nor its other contents.
+        kept = SimpleNamespace(read=self.function("read"), show=self.function("show"))
+        return vars(self) | {"_module": kept}
 
     def function(self, name: str) -> Callable[..., Any] | None:
         """A function that the file defines or imports."""

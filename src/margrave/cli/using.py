@@ -1,55 +1,119 @@
 """`predict` and `evaluate`."""
 
 import json
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from itertools import chain
+from typing import Any, NamedTuple
 
 import click
 
 from margrave.cli import plots
 from margrave.cli.messages import one_line, say
 from margrave.cli.outputs import check_output, write_arrays, write_lines
+from margrave.cli.places import open_place
 from margrave.cli.problem_file import ProblemFile
 from margrave.cli.tasks import set_parameters, task_for
 from margrave.cli.tasks.base import Reading, Task, Writing, known_source
 from margrave.cli.tasks.own import OwnTask
+from margrave.datasets import Shard
+from margrave.errors import InputError, NoExamples, in_shard
+from margrave.predicting import Predictions, join_predictions, predict_shard
 from margrave.settings import as_jobs
 from margrave.storage.model_file import Model, read_model
 from margrave.threads import threads
 
 
-def predict(model: str, file: str, output: str | None, problem: str | None, n_jobs: int, **options: Any) -> None:
-    """Write the predictions for a file."""
+def predict(
+    model: str, files: tuple[str, ...], output: str | None, problem: str | None, n_jobs: int, **options: Any
+) -> None:
+    """Write the predictions for some files, one after another."""
     reading, writing = Reading.taken_from(options), Writing.taken_from(options)
     if writing.k_best and writing.confidence:
         raise click.UsageError("give --k-best or --confidence, not both")
     if output == "-":
         output = None
-    if output is not None:
-        check_output(output, model, file, problem)
-    task, saved = _open(model, problem, options)
-    with threads(as_jobs(n_jobs)):
-        if output is not None and output.lower().endswith(".npz"):
-            write_arrays(task.arrays(file, reading, writing, saved), output)
+    with open_place(files, options) as place:
+        if output is not None:
+            check_output(output, model, *place.files, problem)
+        work = _Work(
+            *_open(model, problem, options), place.reading(reading), writing, as_jobs(n_jobs), len(place.files) == 1
+        )
+        if output is None or not output.lower().endswith(".npz"):
+            write_lines(_in_turn(place.each(work.lines), work.task.blank_between_files), output, reading.encoding)
+        elif work.alone:
+            write_arrays(next(next(place.each(work.arrays))), output)
         else:
-            write_lines(task.predictions(file, reading, writing, saved), output, reading.encoding)
+            raise InputError("the arrays of several files cannot go into one .npz file; predict for one at a time")
 
 
 def evaluate(
-    model: str, file: str, problem: str | None, n_jobs: int, as_json: bool, plot_confusion: str | None, **options: Any
+    model: str,
+    files: tuple[str, ...],
+    problem: str | None,
+    n_jobs: int,
+    as_json: bool,
+    plot_confusion: str | None,
+    **options: Any,
 ) -> None:
-    """Print the mean loss and the task's metrics on a labelled file."""
+    """Print the mean loss and the task's metrics on some labelled files, taken together."""
     reading = Reading.taken_from(options)
-    if plot_confusion:
-        plots.check_picture(plot_confusion, model, file, problem)
-    task, saved = _open(model, problem, options)
-    data = task.read(file, reading, known_source(saved), training=False)
-    with task.running(), threads(as_jobs(n_jobs)):
-        inputs, outputs = saved.structure.pairs(data.X, data.Y)
-        predictions = saved.structure.predict(inputs, saved.weights)
+    with open_place(files, options) as place:
+        if plot_confusion:
+            plots.check_picture(plot_confusion, model, *place.files, problem)
+        task, saved = _open(model, problem, options)
+        work = _Work(task, saved, place.reading(reading), Writing(), as_jobs(n_jobs), len(place.files) == 1)
+        outputs, predictions, _ = join_predictions(chain.from_iterable(place.each(work.predictions)))
+    with task.running():
         results = saved.structure.evaluation(outputs, predictions)
     if plot_confusion:
         plots.confusion(saved.structure.confusion(outputs, predictions), plot_confusion)
     write_lines([[json.dumps(results)] if as_json else _evaluation_lines(**results)])
+
+
+class _Work(NamedTuple):
+    """What is done with each file. An empty one gives nothing, unless it is `alone`."""
+
+    task: Task
+    model: Model
+    reading: Reading
+    writing: Writing
+    jobs: int
+    alone: bool
+
+    def lines(self, file: str) -> Iterator[list[str]]:
+        with self._on(file):
+            yield from self.task.predictions(file, self.reading, self.writing, self.model)
+
+    def arrays(self, file: str) -> Iterator[dict[str, Any]]:
+        with self._on(file):
+            arrays = self.task.arrays(file, self.reading, self.writing, self.model)
+        yield arrays
+
+    def predictions(self, file: str) -> Iterator[Predictions | None]:
+        with self._on(file):
+            data = self.task.read(file, self.reading, known_source(self.model), training=False)
+            with self.task.running():
+                yield predict_shard(self.model, Shard("", data.X, data.Y), self.jobs)
+
+    @contextmanager
+    def _on(self, file: str) -> Iterator[None]:
+        with (
+            nullcontext() if self.alone else suppress(NoExamples),
+            in_shard("" if self.alone else file),
+            threads(self.jobs),
+        ):
+            yield
+
+
+def _in_turn(files: Iterator[Iterator[list[str]]], blank_between: bool) -> Iterator[list[str]]:
+    last = ""
+    for batches in files:
+        if blank_between and last.strip():
+            yield [last := ""]
+        for lines in filter(None, batches):
+            yield lines
+            last = lines[-1]
 
 
 def _evaluation_lines(examples: int, loss: float, types: dict[str, Any] | None = None, **metrics: float) -> list[str]:

@@ -1,4 +1,4 @@
-"""The column names of data frames. Features are taken by position, so names serve only to catch a mix-up."""
+"""Data frames and Dask collections. Features are taken by position, so column names serve only to catch a mix-up."""
 
 from itertools import zip_longest
 from typing import Any
@@ -23,3 +23,14 @@ def check_columns(names: list[str] | None, expected: list[str] | None, where: st
                 f"column {position} of {where} is {name!r:.60}, but {other} has {wanted!r:.60} there; "
                 "give the same columns in the same order"
             )
+
+
+def is_collection(data: Any) -> bool:
+    """Whether something is a Dask collection, found without importing Dask."""
+    return hasattr(type(data), "__dask_graph__") and data.__dask_graph__() is not None
+
+
+def refuse_collections(*data: Any) -> None:
+    """Used as a list, a collection would be gathered in this process without a word."""
+    if any(map(is_collection, data)):
+        raise InputError("only fit, predict, score and evaluate take Dask collections; compute some of it for this")

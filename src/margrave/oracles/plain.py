@@ -50,10 +50,9 @@ class PlainOracle(Oracle):
         the loss decides, and ones where the score matters too. A heuristic may answer differently each time,
         and certifies nothing, so its cuts are left out.
         """
-        problem, gold = self._examples[0].problem, self._gather([example.gold.features for example in self._examples])
-        parts, values = gold.parts[: gold.starts[-1]], gold.coefficients[: gold.starts[-1]]
+        problem, (starts, parts, values) = self._examples[0].problem, self.outline()
         direction = random_weights(problem, self.size, np.random.default_rng(0))
-        direction /= np.sqrt(np.sum(values**2) / self.examples) or 1.0
+        direction /= np.sqrt(np.sum(values.astype(np.float64) ** 2) / self.examples) or 1.0
         batches = np.array_split(np.arange(self.examples), self.examples // 64 + 1)
         probes = [
             np.array([cuts.offsets, cuts.values - cuts.offsets], np.float32)
@@ -61,7 +60,11 @@ class PlainOracle(Oracle):
             for cuts in (self.cuts(batch, w) for batch in batches)
         ]
         source = source_hash(problem, [(example.x, example.y) for example in self._examples])
-        return (source, self.size, self._slack, gold.starts, parts, values.astype(np.float32), *probes)
+        return (source, self.size, self._slack, starts, parts, values, *probes)
+
+    def outline(self) -> tuple[Ints, Ints, Any]:
+        gold = self._gather([example.gold.features for example in self._examples])
+        return gold.starts, gold.parts[: gold.starts[-1]], gold.coefficients[: gold.starts[-1]].astype(np.float32)
 
     def _answer(self, index: int, w: Floats) -> Found:
         example = self._examples[index]

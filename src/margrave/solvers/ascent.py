@@ -38,6 +38,12 @@ class Dual(NamedTuple):
     """Each example's share of the dual, without its −½‖w‖²."""
 
 
+def at_zero(rows: Rows, penalties: Floats, squared: bool, signs: Floats, size: int) -> Dual:
+    """The point where every α is zero, at a pace of 1."""
+    v, (gaps, earned) = np.zeros(size), np.zeros((2, len(penalties)))
+    return Dual(rows, penalties, squared, signs, v, np.zeros(size) if len(signs) else v, 1.0, gaps, earned)
+
+
 @kernel
 def take_cuts(
     store: Store, dual: Dual, policy: Policy, scratch: Scratch, examples: Ints, cuts: Cuts, margin: float

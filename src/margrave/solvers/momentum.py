@@ -24,6 +24,8 @@ from margrave.solvers.support import Indices
 _MEMORY = 9
 """Iterate t has a share of about this over t in the means."""
 
+FIRST_PACE, _LEAST_PACE = 0.5, 1e-3
+
 _AHEAD = 64
 _DRIFT_MARGIN = 4.0
 
@@ -42,9 +44,10 @@ class Trail:
     def __init__(self, size: int) -> None:
         self._entries = _Entries(*np.zeros((3, size)))  # They take no memory until they are written to.
         self._count, self._gap, self._mean_earned, self._norm_v = 0, math.inf, 0.0, 0.0
-        self.norm = 0.0
+        self._least_pace, self._last_bound = _LEAST_PACE, -math.inf
+        self._norm = 0.0
         """‖mean of w‖²"""
-        self.lag = 0.0
+        self._lag = 0.0
         """½‖mean of w − mean of v‖², which is the part of the gap that no step in a block can see."""
         self.bound = 0.0
         """The highest dual of a mean of α so far."""
@@ -58,13 +61,39 @@ class Trail:
         if gap < self._gap / 3:
             self._gap, self._count = gap, (self._count + 1) // 2
 
+    def note_progress(self, pace: float) -> None:
+        """Momentum can circle. Each pass without progress takes some away for good, and plain ascent converges."""
+        if self.bound <= self._last_bound:
+            self._least_pace = min(1.2 * pace, 1.0)
+        self._last_bound = self.bound
+
+    def steady_pace(self, gap: float, own: float, pace: float) -> float:
+        """The pace after a pass that was made at `pace`, and met this `gap`."""
+        # Where the α have come to rest, all that is left is for w to catch up with them.
+        floor = min(4.0 * pace, 1.0) if self._lag > 10.0 * gap else 0.25 * pace
+        return max(self.ideal_pace(self._norm, own, pace), self._least_pace, floor)
+
+    def ideal_pace(self, norm: float, own: float, pace: float) -> float:
+        """The more the examples' `own` squared norms cancel in weights of this squared `norm`, the slower."""
+        if not (norm > 0 and own > 0):
+            return pace
+        return float(np.clip(0.35 * math.sqrt(norm / own), self._least_pace, 1.0))
+
     def step(self, dual: Dual, support: Indices, pace: float) -> None:
         """Add the point reached to the means, set y to w, and move w to where the new `pace` puts it."""
         share = _MEMORY / (self._count + _MEMORY)
         self._count += 1
-        self.norm, self._norm_v, self.lag = _recentre(dual, support, self._entries, share, pace)
+        self._norm, self._norm_v, self._lag = _recentre(dual, support, self._entries, share, pace)
         self._mean_earned += share * (float(dual.earned.sum()) - self._mean_earned)
         self.bound = max(self.bound, self._mean_earned - 0.5 * self._norm_v)
+
+    def move(self, dual: Dual, support: Indices, v: Floats) -> None:
+        """Put w where it belongs for this v."""
+        _replace_v(dual, support, self._entries, v)
+
+    def forget(self) -> None:
+        """Start the means and the bound afresh at the next step, and keep y."""
+        self._count, self._gap, self.bound, self._last_bound = 0, math.inf, 0.0, -math.inf
 
     def correct(self, dual: Dual, support: Indices, exact: Floats) -> None:
         """Replace v by the `exact` one, and take what their difference could be worth off the bound.

@@ -1,15 +1,18 @@
 """The `1-slack` solver: the cutting-plane method of Joachims, Finley and Yu (Machine Learning 77, 2009)."""
 
+from abc import abstractmethod
+from typing import NamedTuple
+
 import numpy as np
 
 from margrave.arrays import Floats, Ints
 from margrave.compiling import kernel
 from margrave.cuts import Cuts
 from margrave.rows import Rows
-from margrave.solvers.base import Setup, Solver, inner
+from margrave.solvers.base import Command, Head, Holder, Leader, Part, Setup, Solver, inner
 from margrave.solvers.blocks import Store, add_block, block_of, evaluate_block
 from margrave.solvers.planes import Planes
-from margrave.solvers.snapshot import Snapshot, no_planes
+from margrave.solvers.snapshot import SavedPlanes, Snapshot, no_planes
 from margrave.solvers.upkeep import Policy, Scratch, offer_cut
 from margrave.solvers.working_set import WorkingSet
 from margrave.vectors import Vector, as_vector
@@ -19,7 +22,29 @@ _PLANES_A_PASS = 30
 _STEP = 0.1
 
 
-class OneSlackSolver(Solver):
+class _Cache(Holder):
+    """Each example's recent cuts."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._penalties, start = setup.objective.penalties, setup.start
+        self._shares = self._penalties / self._penalties.sum()
+        cache = start.cuts._replace(alphas=np.zeros(len(start.cuts.alphas)))
+        self.working_set = WorkingSet(setup.rows, setup.size, cache, Policy(_CACHE_SLOTS, np.inf), setup.budget / 2)
+
+    def take(self, examples: Ints, cuts: Cuts, w: Floats) -> None:
+        held = self.working_set
+        held.reserve(examples, cuts)
+        _cache_cuts(held.store, held.rows, held.policy, held.scratch, examples, cuts, w)
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self._penalties, self.working_set.save(), no_planes())
+
+    def _plane(self, w: Floats) -> tuple[Floats, float]:
+        held, normal = self.working_set, np.zeros(len(w))
+        return normal, _average_worst(held.store, held.rows, held.scratch, self._shares, w, normal)
+
+
+class _Master(Leader):
     """Averages every example's worst cut into one plane, and solves a small QP over the planes.
 
     The oracle only fills a cache of recent cuts; planes are built from the cache for as long as that pays.
@@ -27,40 +52,26 @@ class OneSlackSolver(Solver):
     solution, which jumps about (as in Franc and Sonnenburg, JMLR 10, 2009).
     """
 
-    takes_squared_slacks = False
     measure_every = 1
 
-    def __init__(self, setup: Setup) -> None:
-        self._setup, penalties, start = setup, setup.objective.penalties, setup.start
-        self._shares = penalties / penalties.sum()
-        cache = start.cuts._replace(alphas=np.zeros(len(start.cuts.alphas)))
-        self.working_set = WorkingSet(setup.rows, setup.size, cache, Policy(_CACHE_SLOTS, np.inf), setup.budget / 2)
-
-        # A plane has the sample weights built in, so it outlives a change of C but not a change of those.
-        planes, old_total = no_planes(), start.penalties.sum()
-        if old_total > 0 and np.allclose(start.penalties / old_total, self._shares, rtol=1e-13, atol=0):
-            planes = start.planes._replace(alphas=start.planes.alphas * (penalties.sum() / old_total))
+    def __init__(self, setup: Setup | Command, planes: SavedPlanes) -> None:
+        self._must_stop, self._mass = setup.must_stop, setup.objective.penalties.sum()
         self._planes = Planes(setup.objective, setup.size, planes, setup.budget / 2)
-        self.weights = self._planes.weights
-        self._best = self.weights.copy()
+        self._best = self._planes.weights.copy() if setup.guess is None else setup.guess
 
     def candidate(self) -> Vector:
         return as_vector(self._best)
-
-    def take(self, examples: Ints, cuts: Cuts, w: Floats) -> None:
-        held = self.working_set
-        held.reserve(examples, cuts)
-        _cache_cuts(held.store, held.rows, held.policy, held.scratch, examples, cuts, w)
-        self._best = w
 
     def refine(self, primal: float) -> None:
         least = self._add_plane(self._best)
         target = 0.5 * (min(primal, least) - self.dual())
         for _ in range(_PLANES_A_PASS):
-            self._planes.solve(0.1 * max(least - self.dual(), target))
-            if least - self.dual() <= target or self._setup.must_stop():
+            if least == np.inf:
                 return
-            trial = self._best + _STEP * (self.weights - self._best)
+            self._planes.solve(0.1 * max(least - self.dual(), target))
+            if least - self.dual() <= target or self._must_stop():
+                return
+            trial = self._best + _STEP * (self._planes.weights - self._best)
             value = self._add_plane(trial)
             if value < least:
                 least, self._best = value, trial
@@ -71,15 +82,81 @@ class OneSlackSolver(Solver):
     def settle(self) -> None:
         self._planes.settle()
 
-    def snapshot(self) -> Snapshot:
-        return Snapshot(self._setup.objective.penalties, self.working_set.save(), self._planes.save())
+    @abstractmethod
+    def _plane(self, w: Floats) -> tuple[Floats, float] | None:
+        """The normal and the offset of the plane that touches the cached cuts at `w`, unless a signal came first."""
 
     def _add_plane(self, w: Floats) -> float:
-        """Add the plane that touches the cached cuts at `w`, and return the objective there by those cuts."""
-        held, normal = self.working_set, np.zeros(len(w))
-        offset = _average_worst(held.store, held.rows, held.scratch, self._shares, w, normal)
+        """Add the plane at `w`, and return the objective there by the cached cuts."""
+        if (plane := self._plane(w)) is None:
+            return np.inf
+        normal, offset = plane
         self._planes.add(normal, offset)
-        return 0.5 * inner(w, w) + self._setup.objective.penalties.sum() * (offset - inner(w, normal))
+        return 0.5 * inner(w, w) + self._mass * (offset - inner(w, normal))
+
+
+class OneSlackSolver(_Cache, _Master, Solver):
+    """The cache and the master problem in one process."""
+
+    takes_squared_slacks = False
+
+    def __init__(self, setup: Setup) -> None:
+        _Cache.__init__(self, setup)
+        # A plane has the sample weights built in, so it outlives a change of C but not a change of those.
+        start, planes, old_total = setup.start, no_planes(), setup.start.penalties.sum()
+        if old_total > 0 and np.allclose(start.penalties / old_total, self._shares, rtol=1e-13, atol=0):
+            planes = start.planes._replace(alphas=start.planes.alphas * (self._penalties.sum() / old_total))
+        _Master.__init__(self, setup, planes)
+        self.weights = self._planes.weights
+
+    def snapshot(self) -> Snapshot:
+        return super().snapshot()._replace(planes=self._planes.save())
+
+
+class _Plane(NamedTuple):
+    normal: Vector
+    offset: float
+
+
+class _OneSlackPart(_Cache, Part):
+    """An order is the weights at which a plane is wanted, or None."""
+
+    def __init__(self, setup: Setup, share: float) -> None:
+        super().__init__(setup)
+        self._order: Vector | None = None
+
+    def begin(self, order: Vector | None) -> None:
+        self._order = order
+
+    def finish(self) -> _Plane | None:
+        if self._order is None:
+            return None
+        normal, offset = self._plane(self._order.dense())
+        return _Plane(as_vector(normal).compact(), offset)
+
+
+class OneSlackHead(_Master, Head):
+    """Each plane takes a round, and is the sum of the parts' planes. It stays true whatever becomes of a part."""
+
+    part = _OneSlackPart
+
+    def __init__(self, command: Command) -> None:
+        super().__init__(command, no_planes())
+        self._exchange, self._shares = command.exchange, command.objective.penalties / self._mass
+
+    def order(self) -> None:
+        return None
+
+    def absorb(self, replies: list[None]) -> None:
+        pass
+
+    def _plane(self, w: Floats) -> tuple[Floats, float] | None:
+        if (planes := self._exchange(as_vector(w).compact())) is None:
+            return None
+        normal = np.zeros(len(w))
+        for share, plane in zip(self._shares, planes, strict=True):
+            normal[plane.normal.indices] += share * plane.normal.values
+        return normal, inner(self._shares, np.array([plane.offset for plane in planes]))
 
 
 @kernel

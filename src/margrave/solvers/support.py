@@ -1,7 +1,8 @@
 """The weights that some cut has touched.
 
 With string features they are a small part of w. The others are zero in every iterate, so whatever a solver
-keeps or does for each weight, it does for these alone.
+keeps or does for each weight, it does for these alone. A cut notes only the weights that are zero when it is added, so
+whoever sets a weight in another way must note it.
 """
 
 from typing import NamedTuple
@@ -30,6 +31,13 @@ class Support(NamedTuple):
 def empty_support(size: int) -> Support:
     """No weight of `size`."""
     return Support(np.zeros(size, np.bool), np.empty(size, np.uint32), np.zeros(1, np.int64))
+
+
+@kernel
+def note_all(support: Support, indices: Indices) -> None:
+    """Add each of some weights."""
+    for at in indices:
+        note(support, np.uint64(at))
 
 
 @kernel

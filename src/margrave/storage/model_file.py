@@ -76,11 +76,23 @@ def write_model(path: PathLike, model: Model) -> None:
         "doubt": model.resumable and model.resumable.doubt,
     }
     if model.resumable:
-        penalties, cuts, planes = model.resumable.snapshot
-        arrays["penalties"] = penalties
-        arrays |= {f"cuts.{name}": array for name, array in cuts._asdict().items()}
-        arrays |= {f"planes.{name}": array for name, array in planes._asdict().items()}
+        arrays |= _snapshot_arrays(model.resumable.snapshot)
     write_container(path, header, arrays)
+
+
+def write_cuts(path: PathLike, fingerprint: str, snapshot: Snapshot) -> None:
+    """Write the progress of one worker of a cluster, which belongs with a checkpoint."""
+    write_container(path, {"fingerprint": fingerprint, "doubt": None}, _snapshot_arrays(snapshot))
+
+
+def read_cuts(path: PathLike, fingerprint: str) -> Snapshot | None:
+    """What `write_cuts` wrote, if it did so for this fingerprint."""
+    if not Path(path).is_file():
+        return None
+    text, arrays = read_container(path)
+    with _explained(path):
+        saved = _resumable(json.loads(text), arrays)
+    return saved.snapshot if saved and saved.fingerprint == fingerprint else None
 
 
 def read_model(path: PathLike, problem: Problem | None) -> Model:
@@ -158,6 +170,15 @@ def _structure(header: dict[str, Any], arrays: Arrays, problem: Problem | None) 
     if problem is not None and type(problem) is not BUILT_IN[task]:
         raise InputError(f"the model is for the built-in task {task}, not for {type(problem).__name__}")
     return BUILT_IN[task](**_decode_each(header["problem"], arrays))
+
+
+def _snapshot_arrays(snapshot: Snapshot) -> Arrays:
+    penalties, cuts, planes = snapshot
+    return (
+        {"penalties": penalties}
+        | {f"cuts.{name}": array for name, array in cuts._asdict().items()}
+        | {f"planes.{name}": array for name, array in planes._asdict().items()}
+    )
 
 
 def _resumable(header: dict[str, Any], arrays: Arrays) -> Resumable | None:

@@ -9,7 +9,7 @@ import numpy as np
 from margrave.arrays import Floats, Ints
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError, NoExamples
-from margrave.features.columns import column_names
+from margrave.features.columns import column_names, refuse_collections
 from margrave.features.labels import Labels, as_list
 from margrave.features.matrices import Matrix, as_matrix
 from margrave.features.surveys import Survey
@@ -107,7 +107,11 @@ class Structure(Problem, ABC):
 
     def pairs(self, X: Any, Y: Any) -> tuple[Any, list[Any]]:
         """Check inputs together with their true outputs."""
-        inputs, outputs = self.inputs(X), as_list(Y, "Y")
+        refuse_collections(X, Y)
+        outputs = as_list(Y, "Y")
+        if not outputs and isinstance(X, list) and not X:  # It has no shape to check.
+            raise NoExamples("there are no examples")
+        inputs = self.inputs(X)
         if self.count(inputs) != len(outputs):
             raise InputError(f"X has {self.count(inputs)} examples, but Y has {len(outputs)}")
         if not outputs:

@@ -1,10 +1,15 @@
 """Ctrl-C and SIGTERM during a fit."""
 
+import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from multiprocessing import resource_tracker
 from types import FrameType
 from typing import Any, Self, TypeVar
+
+from margrave.compiling import clock
 
 Result = TypeVar("Result")
 
@@ -50,3 +55,36 @@ class Interrupts:
         self.received = number
         if self._breakable or again:
             raise KeyboardInterrupt
+
+
+class Stopping:
+    """Called, it says whether a signal has come or the time is up. The time runs from when it is made."""
+
+    def __init__(self, interrupts: Interrupts, time_limit: float) -> None:
+        self.interrupts, self._started = interrupts, clock()
+        self.time_limit = time_limit
+
+    def __call__(self) -> bool:
+        return self.interrupts.received is not None or self.seconds() >= self.time_limit
+
+    def excuse(self, seconds: float) -> None:
+        """Do not count some time that has passed."""
+        self._started += seconds
+
+    def seconds(self) -> float:
+        """The time used."""
+        return clock() - self._started
+
+
+@contextmanager
+def ctrl_c_held() -> Iterator[None]:
+    """Ctrl-C reaches every process, but is for the trainer. Workers inherit this mask, which covers their imports."""
+    if os.name != "posix":
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting it would lift the mask.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

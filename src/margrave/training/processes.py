@@ -5,9 +5,6 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from multiprocessing import resource_tracker
 from typing import Any, Self
 
 import cloudpickle
@@ -16,6 +13,7 @@ from margrave.arrays import Floats, Ints
 from margrave.compiling import clock
 from margrave.cuts import Cuts, Oracle, join_cuts
 from margrave.threads import shares
+from margrave.training.interrupts import ctrl_c_held
 
 START_SECONDS = 1.0
 """About what it takes to start the processes, and so how long the oracle must have worked before they are."""
@@ -80,22 +78,8 @@ class Processes:
 
         arguments = cloudpickle.dumps(self._oracle), os.getpid()
         self._pool = ProcessPoolExecutor(self._count, initializer=_install, initargs=arguments)
-        with _ctrl_c_held():
+        with ctrl_c_held():
             self._pool.submit(int)  # The first task starts the workers.
-
-
-@contextmanager
-def _ctrl_c_held() -> Iterator[None]:
-    """Ctrl-C reaches every process, but is for the trainer. Workers inherit this mask, which covers their imports."""
-    if os.name != "posix":
-        yield
-        return
-    resource_tracker.ensure_running()  # Starting it would lift the mask.
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _install(pickled: bytes, trainer: int) -> None:

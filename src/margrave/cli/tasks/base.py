@@ -5,9 +5,10 @@ import io
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import islice
-from typing import Any, NamedTuple, Self
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -21,6 +22,8 @@ from margrave.storage.model_file import Model
 
 Source = dict[str, Any]
 """What a model remembers of its training file, to read other files the same way."""
+
+_FILES = ("template", "taxonomy", "class_names", "prior", "labels_xml")
 
 
 class Data(NamedTuple):
@@ -67,7 +70,12 @@ class Reading(_Options):
 
     def files(self) -> list[str | None]:
         """The files that these options name."""
-        return [self.template, self.taxonomy, self.class_names, self.prior, self.labels_xml]
+        return [getattr(self, name) for name in _FILES]
+
+    def absolute(self) -> Self:
+        """The same, for a process with another working folder."""
+        paths: dict[str, Any] = {name: str(Path(path).absolute()) for name in _FILES if (path := getattr(self, name))}
+        return replace(self, **paths)
 
     def require_format(self, *names: str) -> None:
         """Refuse any other `--format`."""
@@ -87,6 +95,9 @@ class Writing(_Options):
 class Task(ABC):
     """A problem, with the files that it is trained on and writes."""
 
+    blank_between_files: ClassVar[bool] = False
+    """Whether the predictions for two files would run together without an empty line."""
+
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
 
@@ -96,6 +107,14 @@ class Task(ABC):
 
         In `training` the file may add features, and settles those of the problem's parameters that depend on it.
         """
+
+    def settled(self) -> dict[str, Any]:
+        """The problem's parameters, as reading has left them."""
+        return self.problem.get_params()
+
+    def settle(self, params: dict[str, Any], labels: list[Any]) -> None:
+        """Take the parameters that a copy of this task has `settled`, once the labels of all the files are known."""
+        self.problem.set_params(**params)
 
     @abstractmethod
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:

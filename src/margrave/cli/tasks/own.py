@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from margrave.cli.problem_file import ProblemFile
 from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, known_source
@@ -21,6 +22,9 @@ class OwnTask(Task):
 
     def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
         return self._read(path, reading, known, training, labelled=True)
+
+    def settled(self) -> dict[str, Any]:
+        return {}
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
         writing.allow_only(for_what="a problem of your own")

@@ -51,6 +51,7 @@ class DependencyTask(Task):
     """Dependency parsing."""
 
     problem: Dependency
+    blank_between_files = True
 
     def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
         text = _open(path, reading, "conllu")

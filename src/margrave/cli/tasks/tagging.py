@@ -25,6 +25,7 @@ class TaggingTask(Task):
     """Sequence labelling."""
 
     problem: Chain
+    blank_between_files = True
 
     def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
         text = open_text(path, reading.encoding)
@@ -51,6 +52,10 @@ class TaggingTask(Task):
         counts = f"{len(Y):,} sequences, {inputs.starts[-1]:,} tokens, {len(labels):,} labels"
         summary = "" if name == "svmlight" else f"Read {text.name} as {name}: {counts}"
         return Data(inputs, Y, source, summary, list(labels))
+
+    def settle(self, params: dict[str, Any], labels: list[Any]) -> None:
+        super().settle(params, labels)
+        self._spell_forbidden(labels)
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
         text, known = open_text(path, reading.encoding), known_source(model)

@@ -12,6 +12,7 @@ from margrave.arrays import Floats, Ints
 from margrave.cuts import Rescaling
 from margrave.decoders.subsets import MAX_ENUMERATED
 from margrave.errors import InputError
+from margrave.features.columns import refuse_collections
 from margrave.features.label_sets import DENSE, FORMS, SETS, as_label_sets
 from margrave.features.labels import Labels, as_list, chosen_labels, used_labels
 from margrave.features.matrices import Matrix, as_row, lay_out
@@ -91,6 +92,7 @@ class Multilabel(Tabular, Blocked):
         return self.predict(self.inputs(as_row(x)), w)[0]
 
     def pairs(self, X: Any, Y: Any) -> tuple[Matrix, list[Any]]:
+        refuse_collections(X, Y)
         return super().pairs(X, self._sets(Y))
 
     def survey(self, inputs: Matrix, Y: list[Any], previous: Self | None) -> Survey:

@@ -1,0 +1,120 @@
+"""Training data in several files, which must all be read the same way."""
+
+import glob
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from margrave.cli.tasks.base import Data, Reading, Source, Task
+from margrave.datasets import Shard
+from margrave.errors import InputError, NoExamples
+from margrave.structures.registry import as_structure
+
+
+class Piece(NamedTuple):
+    """A file or, where there are more workers than files, one of `runs` runs of its examples."""
+
+    path: str
+    number: int = 0
+    runs: int = 1
+
+
+class Note(NamedTuple):
+    """What was learned by reading a file: the fields of `Data`, and the parameters that it settled."""
+
+    source: Source
+    summary: str
+    labels: list[Any]
+    params: dict[str, Any]
+
+
+def expand(names: list[str]) -> list[str]:
+    """The files in the order given, with each pattern's in the order of their names."""
+    files: list[str] = []
+    for name in names:
+        is_pattern = glob.escape(name) != name and not Path(name).exists()
+        found = sorted(filter(_is_file, glob.glob(name, recursive=True))) if is_pattern else [name]  # noqa: PTH207
+        if not found:
+            raise InputError(f"no file matches {name}")
+        files += found
+    seen: dict[Path, str] = {}
+    for file in files:
+        if (path := Path(file).resolve()) in seen:
+            raise InputError(f"{file} is named twice, so its examples would count twice")
+        seen[path] = file
+    return files
+
+
+def share_out(files: list[str], workers: int) -> list[list[Piece]]:
+    """A run of pieces for each worker."""
+    if len(files) >= workers:
+        return [[Piece(files[index]) for index in run] for run in np.array_split(range(len(files)), workers)]
+    counts = map(len, np.array_split(range(workers), len(files)))
+    return [[Piece(file, number, count)] for file, count in zip(files, counts, strict=True) for number in range(count)]
+
+
+class Reader:
+    """Reads some pieces, and keeps them until all are known to agree. An empty file is left out, unless `alone`."""
+
+    def __init__(self, task: Task, reading: Reading, pieces: list[Piece], alone: bool) -> None:
+        self._task, self._reading, self._pieces, self._alone = task, reading, pieces, alone
+        self._data: dict[Piece, Data] = {}
+
+    def read(self, known: Source | None) -> list[Note]:
+        """Read each piece that has not yet been read as `known` says."""
+        for piece in self._pieces:
+            if piece in self._data and known and self._data[piece].source.items() <= known.items():
+                continue
+            try:
+                self._data[piece] = self._task.read(piece.path, self._reading, known, training=True)
+            except NoExamples:
+                if self._alone:
+                    raise
+        params = self._task.settled()
+        return [
+            Note(data.source, data.summary * (not piece.number), list(data.labels), params)
+            for piece, data in self._data.items()
+        ]
+
+    def shards(self) -> list[Shard]:
+        """The examples, which this then no longer holds."""
+        return [self._shard(piece, self._data.pop(piece)) for piece in list(self._data)]
+
+    def _shard(self, piece: Piece, data: Data) -> Shard:
+        if piece.runs == 1:
+            return Shard("" if self._alone else piece.path, data.X, data.Y)
+        structure = as_structure(self._task.problem)
+        inputs, outputs = structure.pairs(data.X, data.Y)
+        start, end = (len(outputs) * number // piece.runs for number in (piece.number, piece.number + 1))
+        name = f"{piece.path} (counting from its example {start})"
+        return Shard(name, structure.select(inputs, np.arange(start, end)) if start < end else [], outputs[start:end])
+
+
+def read_alike(task: Task, read: Callable[[Source | None], list[Note]], known: Source | None) -> list[Note]:
+    """Read every file, and again those that need it, and settle the task's parameters. All notes have one source."""
+    notes = read(known)
+    if not notes:
+        raise NoExamples("the files have no examples")
+    labels = list(dict.fromkeys(label for note in notes for label in note.labels))
+    source = _common([note.source for note in notes])
+    if any(note.source != source for note in notes):
+        notes = read((known or {}) | source)
+    task.settle(notes[0].params, [*labels, *(known or {}).get("labels", [])])
+    return notes
+
+
+def _common(sources: list[Source]) -> Source:
+    """The first file's layout, with room for the features of all."""
+    common = dict(sources[0])
+    if numbered := [source for source in sources if "index_base" in source and "index_base" in common]:
+        common["index_base"] = min(source["index_base"] for source in numbered)
+        common["features"] = max(each["index_base"] + each["features"] for each in numbered) - common["index_base"]
+    if "columns" in common:
+        common["columns"] = list(dict.fromkeys(name for source in sources for name in source.get("columns", [])))
+    return common
+
+
+def _is_file(name: str) -> bool:
+    return not Path(name).is_dir()

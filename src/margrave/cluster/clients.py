@@ -1,0 +1,85 @@
+"""Finding, starting or joining a cluster."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import dask
+from distributed import Client, LocalCluster, get_client
+
+from margrave.errors import InputError
+from margrave.training.interrupts import ctrl_c_held
+
+CONNECT_SECONDS = 5
+
+
+def current_client() -> Client:
+    """The client that the user's program has made."""
+    try:
+        return get_client()
+    except ValueError:
+        raise InputError(
+            "a Dask collection needs a cluster; make a distributed.Client first, or compute the collection"
+        ) from None
+
+
+@contextmanager
+def local_client(workers: int) -> Iterator[Client]:
+    """A cluster of processes that listens on the loopback address only."""
+    with _quiet(), ExitStack() as stack:
+        with ctrl_c_held():
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                # Without an address, the scheduler's status pages would listen on every interface.
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                worker_dashboard_address=None,
+                # Dask can neither spill nor pause a fit, and would end a worker at its equal share of the memory.
+                memory_limit=0,
+                silence_logs=logging.CRITICAL,
+            )
+            stack.enter_context(cluster)
+        yield stack.enter_context(Client(cluster, direct_to_workers=True))
+
+
+@contextmanager
+def joined_client(address: str) -> Iterator[Client]:
+    """A client of the scheduler at `address`, with the TLS settings of Dask's configuration."""
+    with _quiet():
+        try:
+            client = Client(address, timeout=CONNECT_SECONDS)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise InputError(
+                f"no Dask scheduler can be reached at {address!r:.200} ({_cause(error):.300}); "
+                "expected the address that `dask scheduler` prints, such as tcp://HOST:8786"
+            ) from None
+        with client:
+            yield client
+
+
+def shared(client: Client, function: Any, content: bytes) -> Any:
+    """A future of `function(content)`. Unlike scattered data, it outlives the worker that holds it."""
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2 * len(content) + 2**20}):
+        return client.submit(function, content, pure=False)
+
+
+def _cause(error: BaseException) -> str:
+    """The first error of a chain, which is the operating system's where a connection failed."""
+    return _cause(error.__cause__) if error.__cause__ else str(error).rpartition(">: ")[2] or "no answer in time"
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Dask logs tracebacks of the failures that we go on to explain, or to recover from."""
+    loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client", "tornado.application")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)

@@ -1,0 +1,214 @@
+"""Objects that live on workers for the length of a fit, and are built again when their worker is lost."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, Self
+
+from distributed import CancelledError, Client, KilledWorker, wait
+
+from margrave.cluster.messages import pack, serve, unpack
+from margrave.errors import InputError
+
+SPARE_SECONDS = 5.0
+"""How long to wait for a free worker, as Dask starts one in the place of a lost one, before sharing a busy one."""
+
+ANY_SECONDS = 60.0
+"""How long to wait when there is no worker at all."""
+
+_TRIES = 3
+_POLL_SECONDS = 0.25
+_GONE = "the connection to the scheduler was lost"
+_DEADLY = (
+    "the same shards have ended several workers in a row; they may need more memory than a worker has, "
+    "or the problem's code may crash"
+)
+
+log = logging.getLogger("margrave.cluster")
+
+
+class _Lost(Exception):
+    pass
+
+
+class _Host:
+    """A Dask actor, which Dask neither copies nor spills to disk."""
+
+    def __init__(self, kind: type, index: int, *partitions: Any) -> None:
+        self._member, self._briefed = kind(index, list(partitions)), 0
+
+    def call(self, request: bytes, briefed: int, briefing: bool) -> bytes | None:
+        """None tells the driver that this is not the object that it has briefed."""
+        if briefed != self._briefed:
+            return None
+        self._briefed += briefing
+        return serve(request, self._member)
+
+    async def stop(self) -> None:
+        """Being a coroutine, it does not wait for a call to end."""
+        self._member.stop()
+
+
+@dataclass
+class _Seat:
+    address: str
+    future: Any
+    actor: Any = None
+
+
+class Crew:
+    """A member for each group of partitions, made as `kind(index, partitions)` on a worker of its own."""
+
+    def __init__(self, client: Client, kind: type, groups: list[list[Any]]) -> None:
+        self._client, self._kind, self._groups = client, kind, groups
+        self._seats: dict[int, _Seat] = {}
+        self._briefings: list[bytes] = []
+        self._said: set[str] = set()
+        self.sent = self.received = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+        for index in list(self._seats):
+            self._vacate(index)
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """The value of `function(member, *arguments)` for each member, in their order."""
+        return self._ask(pack(function, *arguments), False)
+
+    def brief(self, function: Callable[..., Any], *arguments: Any, later: tuple[Any, ...] | None = None) -> list[Any]:
+        """The same for a call that a member's replacement needs too, perhaps with other arguments."""
+        request = pack(function, *arguments)
+        values = self._ask(request, True)
+        self._briefings.append(request if later is None else pack(function, *later))
+        return values
+
+    def stop(self) -> None:
+        """Have the members end whatever they are doing."""
+        for seat in self._seats.values():
+            if seat.actor is not None and seat.future.status == "finished":
+                seat.actor.stop()
+
+    def _ask(self, request: bytes, briefing: bool) -> list[Any]:
+        everyone, briefed = range(len(self._groups)), len(self._briefings)
+        for index in everyone:
+            if index not in self._seats:
+                self._seat(index, None)
+        pending = {}
+        for index in everyone:
+            with suppress(_Lost):
+                pending[index] = self._send(index, request, briefed, briefing)
+        values = []
+        for index in everyone:
+            try:
+                values.append(self._receive(index, pending.pop(index, None)))
+            except _Lost:
+                values.append(self._replace(index, request, briefing))
+        return values
+
+    def _replace(self, index: int, request: bytes, briefing: bool) -> Any:
+        for _ in range(_TRIES):
+            lost = self._vacate(index)
+            self._seat(index, lost)
+            log.warning("The worker at %s was lost; %s reads its shards again.", lost, self._seats[index].address)
+            with suppress(_Lost):
+                for briefed, earlier in enumerate(self._briefings):
+                    self._receive(index, self._send(index, earlier, briefed, True))
+                return self._receive(index, self._send(index, request, len(self._briefings), briefing))
+        raise InputError(_DEADLY)
+
+    def _seat(self, index: int, lost: str | None) -> None:
+        # The scheduler may still list the worker that was lost, so that one does not count as free.
+        busy = Counter([lost, *(seat.address for seat in self._seats.values())])
+        deadline = time.monotonic() + SPARE_SECONDS * bool(lost)
+        while True:
+            address = min(workers_of(self._client), key=busy.__getitem__)
+            if not busy[address] or time.monotonic() >= deadline:
+                break
+            time.sleep(_POLL_SECONDS)
+        partitions = self._client.compute(self._groups[index], workers=[address], allow_other_workers=True)
+        future = self._client.submit(_Host, self._kind, index, *partitions, actor=True, workers=[address], pure=False)
+        self._seats[index] = _Seat(address, future)
+
+    def _vacate(self, index: int) -> str:
+        seat = self._seats.pop(index)
+        # Releasing the future is not enough, as the actor holds another.
+        with suppress(ConnectionError), _scheduler_needed(self._client):
+            seat.future.cancel()
+        return seat.address
+
+    def _send(self, index: int, request: bytes, briefed: int, briefing: bool) -> Any:
+        seat = self._seats[index]
+        while seat.actor is None:
+            with suppress(TimeoutError, CancelledError):
+                wait(seat.future, _POLL_SECONDS)
+            if seat.future.status in ("finished", "error"):
+                seat.actor = result_of(seat.future)
+            else:
+                self._check(seat)
+        if seat.future.status != "finished":
+            raise _Lost
+        self.sent += len(request)
+        return seat.actor.call(request, briefed, briefing)
+
+    def _receive(self, index: int, pending: Any) -> Any:
+        answer = None
+        while pending is not None:
+            try:
+                answer, pending = pending.result(_POLL_SECONDS), None
+            except TimeoutError:
+                # Dask does not end a call to an actor that is gone.
+                self._check(self._seats[index])
+            except OSError:
+                pending = None
+        if answer is None:
+            raise _Lost
+        self.received += len(answer)
+        return unpack(answer, self._said)
+
+    def _check(self, seat: _Seat) -> None:
+        with _scheduler_needed(self._client):
+            present = seat.address in self._client.nthreads()
+        if not present or seat.future.status not in ("pending", "finished"):
+            raise _Lost
+
+
+def workers_of(client: Client) -> list[str]:
+    """The addresses of a cluster's workers, once it has any."""
+    deadline = time.monotonic() + ANY_SECONDS
+    with _scheduler_needed(client):
+        for attempt in count():
+            if workers := sorted(client.nthreads()):
+                break
+            if time.monotonic() >= deadline:
+                raise InputError(f"the cluster has had no worker for {ANY_SECONDS:g} seconds; start one")
+            if attempt == 0:
+                log.warning("The cluster has no worker; waiting up to %g seconds for one.", ANY_SECONDS)
+            time.sleep(_POLL_SECONDS)
+    return workers
+
+
+def result_of(future: Any) -> Any:
+    """The result of a task, which Dask runs again if its worker is lost."""
+    try:
+        return future.result()
+    except KilledWorker:
+        raise InputError(_DEADLY) from None
+    except CancelledError as error:
+        raise ConnectionError(_GONE) from error
+
+
+@contextmanager
+def _scheduler_needed(client: Client) -> Iterator[None]:
+    if client.status != "running":
+        raise ConnectionError(_GONE)
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        raise ConnectionError(_GONE) from error

@@ -1,0 +1,128 @@
+"""A worker's share of a fit: its shards, their oracle, and its part of the solver."""
+
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from margrave.compiling import clock
+from margrave.cuts import Rescaling
+from margrave.datasets import Holding, Job, digest
+from margrave.errors import InputError
+from margrave.features.surveys import Same, Survey
+from margrave.solvers import HEADS
+from margrave.solvers.base import Part
+from margrave.storage.model_file import read_cuts, write_cuts
+from margrave.structures.base import Structure
+from margrave.training.interrupts import Interrupts, Stopping
+from margrave.training.pacing import Pacer
+from margrave.training.passes import Findings, LocalPasses
+
+Step = Callable[[LocalPasses], Any]
+
+
+class Answer(NamedTuple):
+    """What came of a round: the value of its step, the part's reply, and the seconds spent compiling."""
+
+    value: Any
+    reply: Any
+    findings: Findings
+    compiling: float
+
+
+class Prepared(NamedTuple):
+    """What the driver is told of a member's oracles."""
+
+    name: str
+    size: Same[int] | None
+    weight: float
+    checksum: str
+
+
+class Member:
+    """Until it has been given a `holding`, it has only the `partitions` that Dask computed for it."""
+
+    holding: Holding
+
+    def __init__(self, index: int, partitions: list[Any]) -> None:
+        self.index, self.partitions = index, partitions
+        self._stopping = Stopping(Interrupts(), np.inf)
+        self._part: Part | None = None
+        self._fingerprints: list[str] | None = None
+        self._path: Path | None = None
+
+    def stop(self) -> None:
+        """End this round, and any later one, as soon as the state is consistent."""
+        self._stopping.interrupts.received = 1
+
+    def hold(self) -> None:
+        """Take the partitions, which are shards."""
+        self.holding, self.partitions = Holding(self.partitions), []
+
+    def survey(self, structure: Structure, previous: Structure | None) -> tuple[str, Survey | None]:
+        """As `Dataset.survey`, after a name for the shards."""
+        survey = self.holding.survey(structure, previous)
+        return self.holding.name, survey
+
+    def prepare(self, structure: Structure, rescaling: Rescaling) -> Prepared:
+        """As `Dataset.prepare`."""
+        size = self.holding.prepare(structure, rescaling)
+        self._checksum = self.holding.checksum()
+        return Prepared(self.holding.name, size, float(self.holding.weights.sum()), self._checksum)
+
+    def fingerprints(self) -> list[str]:
+        """As `Dataset.fingerprints`."""
+        if self._fingerprints is None:
+            self._fingerprints = self.holding.fingerprints()
+        return self._fingerprints
+
+    def start(self, job: Job, shares: list[float], checksums: list[str]) -> Findings | None:
+        """Build a part of the solver, unless this member's share is zero."""
+        # The primal and the dual so far are those of the data as it was first read.
+        if checksums[self.index] != self._checksum:
+            raise InputError(
+                f"{self.holding.name}, or a shard after it, was read again and has changed; "
+                "shards must be the same every time, so seed whatever draws or shuffles them"
+            )
+        if not shares[self.index]:
+            return None
+        snapshot = None
+        if job.checkpoint is not None:
+            self._path = Path(f"{job.checkpoint}.cuts", f"{self.index}.safetensors")
+            snapshot = read_cuts(self._path, digest(self.fingerprints())) if job.resumed else None
+        random = np.random.default_rng([job.plan.seed, self.index])
+        oracle, setup = self.holding.setup(job, snapshot, random, self._stopping)
+        self._part = HEADS[job.plan.solver].part(setup, shares[self.index])
+        # A worker may not start processes.
+        jobs = job.plan.jobs if oracle.parallel == "threads" else 1
+        self._passes, self._pacer = LocalPasses(oracle, setup, self._part, self._stopping, jobs), Pacer(self.save)
+        if snapshot is None:
+            self.save()
+        return self._passes.findings()
+
+    def round(self, order: list[Any], step: Step | None, seconds_left: float) -> Answer | None:
+        """Make a step with the passes, if there is one, under the head's order, if `order` holds one."""
+        if self._part is None:
+            return None
+        idle = time.perf_counter() - clock()
+        self._stopping.time_limit = self._stopping.seconds() + seconds_left
+        if order:
+            self._part.begin(*order)
+        with self._passes.running(lambda fraction: self._pacer()):
+            value = step(self._passes) if step else None
+        reply = self._part.finish() if order else None
+        return Answer(value, reply, self._passes.findings(), time.perf_counter() - clock() - idle)
+
+    def save(self) -> None:
+        """Write the cuts beside the checkpoint, if there is one."""
+        if self._path is None or self._part is None:
+            return
+        try:
+            self._path.parent.mkdir(exist_ok=True)
+            write_cuts(self._path, digest(self.fingerprints()), self._part.snapshot())
+        except (OSError, InputError) as error:
+            warnings.warn(f"a worker cannot save its cuts, so only the weights can be resumed: {error}", stacklevel=1)
+            self._path = None

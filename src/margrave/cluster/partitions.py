@@ -1,0 +1,98 @@
+"""Dask's bags, arrays and data frames as training data and as inputs."""
+
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import cloudpickle
+import dask
+import dask.bag
+import numpy as np
+
+from margrave.cluster.clients import current_client, shared
+from margrave.cluster.crew import Crew, workers_of
+from margrave.cluster.member import Member
+from margrave.cluster.spread import Spread
+from margrave.datasets import Dataset, Shard
+from margrave.errors import InputError, in_shard
+from margrave.features.columns import check_columns, is_collection
+from margrave.predicting import Predictions, join_predictions, predict_shard
+from margrave.storage.model_file import Model
+from margrave.structures.base import Tabular
+from margrave.threads import shares, threads
+
+
+@contextmanager
+def spread(X: Any, Y: Any, sample_weight: Any) -> Iterator[Dataset]:
+    """Collections as a data set. Each worker gets a run of the partitions."""
+    client, shards = current_client(), _shards(X, Y, sample_weight)
+    runs = shares(np.arange(len(shards)), len(workers_of(client)))
+    with Crew(client, Member, [[shards[index] for index in run] for run in runs]) as crew:
+        crew.brief(Member.hold)
+        yield Spread(crew)
+
+
+def predict(model: Model, X: Any, jobs: int) -> Any:
+    """The predictions, not yet computed: an array if X is a table and one machine would give one, or else a bag."""
+    partitions, sent, structure = _partitions(X, "X"), _sent(model), model.structure
+    parts = [dask.delayed(_predict)(sent, f"partition {index}", x, jobs) for index, x in enumerate(partitions)]
+    if isinstance(structure, Tabular) and len(getattr(X, "shape", ())) == 2:
+        like = structure.predict(structure.inputs(np.zeros((1, X.shape[1]))), model.weights)
+        if isinstance(like, np.ndarray):
+            from dask import array
+
+            lengths = X.chunks[0] if hasattr(X, "chunks") else [np.nan] * len(parts)
+            blocks = (dask.delayed(_as_block)(part, like) for part in parts)
+            shaped = zip(blocks, ((length, *like.shape[1:]) for length in lengths), strict=True)
+            return array.concatenate([array.from_delayed(block, shape, like.dtype) for block, shape in shaped])
+    return dask.bag.from_delayed([dask.delayed(list)(part) for part in parts])
+
+
+def predictions(model: Model, X: Any, Y: Any, sample_weight: Any, jobs: int) -> Predictions:
+    """The predictions beside the true outputs, which come to the driver while the inputs stay where they are."""
+    shards, sent = _shards(X, Y, sample_weight), _sent(model)
+    return join_predictions(dask.compute(*(dask.delayed(predict_shard)(sent, shard, jobs) for shard in shards)))
+
+
+def _sent(model: Model) -> Any:
+    bare = Model(model.structure, model.weights, model.report, {}, model.source)
+    return shared(current_client(), pickle.loads, cloudpickle.dumps(bare))
+
+
+def _predict(model: Model, name: str, X: Any, jobs: int) -> Any:
+    if not (X.shape[0] if hasattr(X, "shape") else len(X)):
+        return []
+    with in_shard(name), threads(jobs):
+        check_columns(model.structure.columns(X), model.source.get("columns"), "X", "the model")
+        return model.structure.predict(model.structure.inputs(X), model.weights)
+
+
+def _as_block(predictions: Any, like: Any) -> Any:
+    return np.asarray(predictions, like.dtype).reshape(-1, *like.shape[1:])
+
+
+def _shards(X: Any, Y: Any, sample_weight: Any) -> list[Any]:
+    columns = [_partitions(X, "X")]
+    for name, given in {"Y": Y, "sample_weight": sample_weight}.items():
+        if given is None and name != "Y":
+            continue
+        if hasattr(X, "chunks") and hasattr(given, "rechunk") and len(given.shape) and X.shape[0] == given.shape[0]:
+            given = given.rechunk({0: X.chunks[0]})
+        columns.append(_partitions(given, name))
+        if len(columns[-1]) != len(columns[0]):
+            raise InputError(f"X has {len(columns[0])} partitions, but {name} has {len(columns[-1])}; cut them alike")
+    return [dask.delayed(Shard)(f"partition {index}", *row) for index, row in enumerate(zip(*columns, strict=True))]
+
+
+def _partitions(collection: Any, name: str) -> list[Any]:
+    if not (is_collection(collection) and hasattr(type(collection), "to_delayed")):
+        raise InputError(
+            f"{name} is a {type(collection).__name__}; on a cluster, X, Y and any sample_weight must each be "
+            "a Dask bag, array or data frame, with the same examples in each partition"
+        )
+    if hasattr(collection, "rechunk") and any(count > 1 for count in collection.numblocks[1:]):
+        collection = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
+    # Optimised one by one, X and Y would each read and parse the source that they share.
+    parts = collection.to_delayed(optimize_graph=False)
+    return parts.ravel().tolist() if isinstance(parts, np.ndarray) else list(parts)

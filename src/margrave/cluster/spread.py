@@ -1,0 +1,149 @@
+"""The driver's side of a fit on a cluster."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from operator import methodcaller
+from os.path import abspath
+from typing import Any
+
+import numpy as np
+
+from margrave.cluster.crew import Crew, log
+from margrave.cluster.member import Answer, Member, Step
+from margrave.cuts import Rescaling
+from margrave.datasets import Dataset, Job
+from margrave.errors import InputError, in_shard
+from margrave.features.surveys import Same, Survey, combined
+from margrave.solvers import HEADS, SOLVERS
+from margrave.solvers.base import Command, Head, Leader, Objective
+from margrave.structures.base import Structure
+from margrave.training.interrupts import Stopping
+from margrave.training.loop import Plan, Start
+from margrave.training.passes import Findings, Passes, Risk
+from margrave.vectors import Vector
+
+
+def check_plan(plan: Plan) -> None:
+    """Refuse a solver that cannot be shared among workers."""
+    if plan.solver not in HEADS:
+        able = " or ".join(repr(name) for name, kind in SOLVERS.items() if kind in HEADS)
+        raise InputError(f"this solver does not run on a cluster; use {able}, which find the same optimum")
+
+
+class Spread(Dataset):
+    """Shards that the members of a crew hold, in the order of the members."""
+
+    def __init__(self, crew: Crew) -> None:
+        self._crew = crew
+
+    def survey(self, structure: Structure, previous: Structure | None) -> Survey | None:
+        return _total(self._crew.brief(Member.survey, structure, previous))
+
+    def prepare(self, structure: Structure, rescaling: Rescaling) -> Same[int] | None:
+        self._members = self._crew.brief(Member.prepare, structure, rescaling)
+        self._size = _total([(member.name, member.size) for member in self._members])
+        return self._size
+
+    def fingerprints(self) -> list[str]:
+        return [fingerprint for some in self._crew.call(Member.fingerprints) for fingerprint in some]
+
+    def learner(self, job: Job, start: Start | None, stopping: Stopping) -> tuple[Leader, Passes]:
+        weights, checksums = np.array([each.weight for each in self._members]), [m.checksum for m in self._members]
+        # A part's change is expected to grow as the root of its weight, and these shares then slow the parts least.
+        shares = (np.sqrt(weights) / np.sqrt(weights).sum()).tolist()
+        job = job._replace(checkpoint=job.checkpoint and abspath(job.checkpoint))  # noqa: PTH100
+        later = job._replace(resumed=True), shares, checksums
+        findings = self._crew.brief(Member.start, job, shares, checksums, later=later)
+        exchange = _Exchange(self._crew, stopping, list(filter(None, findings)))
+        objective = Objective(job.C * weights[weights > 0], job.squared, job.signs)
+        guess = start.weights if start else None
+        head = HEADS[job.plan.solver](Command(objective, self._size.value, guess, job.plan.budget, stopping, exchange))
+        return head, _Rounds(exchange, head, saves=job.checkpoint is not None)
+
+
+class _Exchange:
+    """Holds rounds, and keeps count of them and of what the members have found."""
+
+    def __init__(self, crew: Crew, stopping: Stopping, findings: list[Findings]) -> None:
+        self.crew, self._stopping, self.findings = crew, stopping, _merged(findings)
+        self._rounds, self._parts, self._bytes_before = 0, len(findings), crew.sent + crew.received
+
+    def __call__(self, order: Any) -> list[Any] | None:
+        answers = self.round([order], None)
+        return answers and [answer.reply for answer in answers]
+
+    def round(self, order: list[Any], step: Step | None) -> list[Answer] | None:
+        """The answers of the members that have a part, unless a signal comes first."""
+        stopping = self._stopping
+        call = partial(self.crew.call, Member.round, order, step, stopping.time_limit - stopping.seconds())
+        if (given := stopping.interrupts.breakable(call)) is None:
+            self.crew.stop()
+            return None
+        answers = list(filter(None, given))
+        self._rounds, self.findings = self._rounds + 1, _merged([self.findings, *(each.findings for each in answers)])
+        stopping.excuse(max(answer.compiling for answer in answers))
+        return answers
+
+    def log(self) -> None:
+        """Say what the rounds have cost."""
+        traffic = self.crew.sent + self.crew.received - self._bytes_before
+        log.info("%d workers made %d rounds, and exchanged %d bytes in them.", self._parts, self._rounds, traffic)
+
+
+class _Rounds(Passes):
+    """Each pass is a round, in which every member passes over its own shards."""
+
+    def __init__(self, exchange: _Exchange, head: Head, saves: bool) -> None:
+        self._exchange, self._head, self._saves = exchange, head, saves
+
+    def findings(self) -> Findings:
+        return self._exchange.findings
+
+    @contextmanager
+    def running(self, between_batches: Callable[[float], None]) -> Iterator[None]:
+        self._between_batches = between_batches
+        try:
+            yield
+        finally:
+            del self._between_batches
+        self._exchange.log()
+        if self._saves:
+            # A second Ctrl-C gives up on the workers' last cuts, but not on the model.
+            with suppress(KeyboardInterrupt):
+                self._exchange.crew.call(Member.save)
+
+    def follow(self) -> None:
+        self._pass(methodcaller("follow"), learn=True)
+
+    def measure(self, fixed: Vector, learn: bool, number: int, kept: int) -> Risk | None:
+        risks = self._pass(methodcaller("measure", fixed.compact(), learn, number, kept), learn)
+        return Risk(*map(sum, zip(*risks, strict=True))) if risks else None
+
+    def audit(self, w: Vector, number: int) -> None:
+        self._exchange.round([], methodcaller("audit", w.compact(), number))
+
+    def _pass(self, step: Step, learn: bool) -> list[Any]:
+        answers = self._exchange.round([self._head.order()] if learn else [], step) or []
+        if answers and learn:
+            self._head.absorb([answer.reply for answer in answers])
+            self._between_batches(1.0)
+        return [answer.value for answer in answers]
+
+
+def _total(named: list[tuple[str, Any]]) -> Any:
+    total = None
+    for name, survey in named:
+        with in_shard(name):
+            total = combined(total, survey)
+    return total
+
+
+def _merged(findings: list[Findings]) -> Findings:
+    """A fault comes before a doubt that was declared, and is never forgotten."""
+    doubted = min((each for each in findings if each.doubt), key=lambda each: each.heuristic, default=findings[0])
+    return doubted._replace(
+        remark=next((each.remark for each in findings if each.remark), ""),
+        feature_scale=max(each.feature_scale for each in findings),
+        loss_scale=max(each.loss_scale for each in findings),
+    )

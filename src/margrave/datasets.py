@@ -1,0 +1,146 @@
+"""Training data in shards, and what a fit asks of it."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from margrave.arrays import Floats
+from margrave.cuts import Oracle, Rescaling
+from margrave.errors import InputError, NoExamples, in_shard
+from margrave.features.surveys import Same, Survey, combined
+from margrave.oracles.joined import joined
+from margrave.settings import shard_weights
+from margrave.solvers.base import Leader, Objective, Setup
+from margrave.solvers.snapshot import Snapshot, cold_start, is_sound
+from margrave.storage.atomic import PathLike
+from margrave.structures.base import Structure
+from margrave.training.interrupts import Stopping
+from margrave.training.loop import Plan, Start
+from margrave.training.passes import LocalPasses, Passes
+
+
+class Shard(NamedTuple):
+    """Some examples as their user gave them, and what messages call them. Data in one piece has no name."""
+
+    name: str
+    X: Any
+    Y: Any
+    sample_weight: Any = None
+
+
+class Job(NamedTuple):
+    """What to minimise, and how."""
+
+    C: float
+    squared: bool
+    signs: Floats
+    plan: Plan
+    checkpoint: PathLike | None
+    resumed: bool
+
+
+class Dataset(ABC):
+    """A fit calls the methods once each, in this order, and may leave out `fingerprints`."""
+
+    @abstractmethod
+    def survey(self, structure: Structure, previous: Structure | None) -> Survey | None:
+        """Check the examples, and give their `weight`, their `columns` and the `structure`'s survey, if any."""
+
+    @abstractmethod
+    def prepare(self, structure: Structure, rescaling: Rescaling) -> Same[int] | None:
+        """Build the oracles of a fitted structure, and give the number of weights."""
+
+    @abstractmethod
+    def fingerprints(self) -> list[str]:
+        """For each shard, a hash that is equal only where its cuts are still true ones."""
+
+    @abstractmethod
+    def learner(self, job: Job, start: Start | None, stopping: Stopping) -> tuple[Leader, Passes]:
+        """A solver, and the passes that feed it."""
+
+
+class Holding(Dataset):
+    """Shards in this process. Any of them may be empty."""
+
+    def __init__(self, shards: list[Shard]) -> None:
+        self._shards = shards
+        self._oracles: list[tuple[str, Oracle]] = []
+        self.weights = np.zeros(0)
+
+    def survey(self, structure: Structure, previous: Structure | None) -> Survey | None:
+        shards, weights, total = [], [], None
+        for name, X, Y, sample_weight in self._shards:
+            with in_shard(name):
+                try:
+                    inputs, outputs = structure.pairs(X, Y)
+                except NoExamples:
+                    continue
+                shards.append(Shard(name, inputs, outputs))
+                weights.append(shard_weights(sample_weight, len(outputs)))
+                survey = {
+                    "weight": float(weights[-1].sum()),
+                    "columns": Same(structure.columns(X), "the list of X's columns"),
+                    "structure": structure.survey(inputs, outputs, previous),
+                }
+                total = combined(total, survey)
+        self._shards, self.weights = shards, np.concatenate([self.weights, *weights])
+        return total
+
+    def prepare(self, structure: Structure, rescaling: Rescaling) -> Same[int] | None:
+        size = None
+        while self._shards:
+            name, inputs, outputs, _ = self._shards.pop(0)
+            with in_shard(name):
+                self._oracles.append((name, structure.oracle(inputs, outputs, rescaling)))
+                size = combined(size, Same(self._oracles[-1][1].size, "the size of joint_feature"))
+        return size
+
+    @property
+    def name(self) -> str:
+        """That of the first shard with examples."""
+        return next(iter([name for name, _ in self._oracles] + [shard.name for shard in self._shards]), "")
+
+    def fingerprints(self) -> list[str]:
+        fingerprints = []
+        for name, oracle in self._oracles:
+            with in_shard(name):
+                fingerprints.append(digest(oracle.identity()))
+        return fingerprints
+
+    def checksum(self) -> str:
+        """A quick hash of the examples and their weights."""
+        return digest([self.weights, *(item for _, oracle in self._oracles for item in oracle.outline())])
+
+    def learner(self, job: Job, start: Start | None, stopping: Stopping) -> tuple[Leader, Passes]:
+        snapshot = start.snapshot if start else None
+        oracle, setup = self.setup(job, snapshot, np.random.default_rng(job.plan.seed), stopping)
+        if start:
+            setup = replace(setup, guess=start.weights)
+        solver = job.plan.solver(setup)
+        return solver, LocalPasses(oracle, setup, solver, stopping, job.plan.jobs)
+
+    def setup(
+        self, job: Job, snapshot: Snapshot | None, random: np.random.Generator, stopping: Stopping
+    ) -> tuple[Oracle, Setup]:
+        """One oracle for all the shards, and what a solver for it is built from."""
+        oracle = joined(self._oracles)
+        if snapshot is None or not len(snapshot.penalties):  # The checkpoint of a cluster holds no cuts.
+            snapshot = cold_start(oracle.examples)
+        elif not is_sound(snapshot, oracle.examples, oracle.size, oracle.rows):
+            raise InputError("the checkpoint is damaged: its cuts do not fit the data")
+        objective = Objective(job.C * self.weights, job.squared, job.signs)
+        return oracle, Setup(objective, oracle.rows, oracle.size, snapshot, None, job.plan.budget, random, stopping)
+
+
+def digest(items: Iterable[object]) -> str:
+    """A hash of arrays and plain values."""
+    total = hashlib.sha256()
+    for item in items:
+        array = np.asarray(item, order="C")
+        total.update(repr(array.shape).encode())
+        total.update(array.data)
+    return total.hexdigest()

@@ -1,0 +1,73 @@
+"""The oracles of several shards as one."""
+
+import numpy as np
+
+from margrave.arrays import Floats, Ints, run_starts, runs
+from margrave.cuts import Cuts, Oracle, join_cuts
+from margrave.errors import in_shard
+from margrave.rows import moved_parts, stack_rows
+
+
+class JoinedOracle(Oracle):
+    """Numbers the examples, and the rows, of one shard after those of the shard before. All have one `size`."""
+
+    def __init__(self, shards: list[tuple[str, Oracle]]) -> None:
+        self._shards, oracles = shards, [oracle for _, oracle in shards]
+        counts = np.array([oracle.examples for oracle in oracles])
+        self._first_examples = run_starts(counts)
+        self._first_rows = run_starts(np.array([len(oracle.rows.starts) - 1 for oracle in oracles]))
+        self.examples, self.size = int(counts.sum()), oracles[0].size
+        self.rows = stack_rows([oracle.rows for oracle in oracles])
+        self.heuristic = any(oracle.heuristic for oracle in oracles) and not any(map(_is_faulty, oracles))
+        self.remark = next((oracle.remark for oracle in oracles if oracle.remark), "")
+        self.parallel = oracles[0].parallel if len({oracle.parallel for oracle in oracles}) == 1 else None
+        if all(oracle.efforts is not None for oracle in oracles):
+            self.efforts = np.concatenate([oracle.efforts for oracle in oracles])
+        self._gather_doubts()
+
+    def cuts(self, examples: Ints, w: Floats) -> Cuts:
+        owners = np.searchsorted(self._first_examples, examples, "right") - 1
+        cuts = join_cuts([self._cuts_of(owner, examples[owners == owner], w) for owner in np.unique(owners).tolist()])
+        self._gather_doubts()
+        return _selected(cuts, np.argsort(np.argsort(owners, kind="stable"))) if len(self._shards) > 1 else cuts
+
+    def identity(self) -> tuple[object, ...]:
+        return tuple(item for _, oracle in self._shards for item in oracle.identity())
+
+    def place(self, example: int) -> str:
+        owner = int(np.searchsorted(self._first_examples, example, "right")) - 1
+        name, oracle = self._shards[owner]
+        return oracle.place(example - int(self._first_examples[owner])) + f" of {name}" * bool(name)
+
+    def _cuts_of(self, owner: int, examples: Ints, w: Floats) -> Cuts:
+        name, oracle = self._shards[owner]
+        with in_shard(name):
+            cuts = oracle.cuts(examples - self._first_examples[owner], w)
+        return cuts._replace(parts=moved_parts(cuts.parts[: cuts.starts[-1]], int(self._first_rows[owner])))
+
+    def _gather_doubts(self) -> None:
+        for name, oracle in self._shards:
+            if oracle.doubt and not self.doubt and oracle.heuristic == self.heuristic:
+                self.doubt = f"in {name}, " * bool(name and not oracle.heuristic) + oracle.doubt
+
+
+def joined(shards: list[tuple[str, Oracle]]) -> Oracle:
+    """One oracle for the examples of some named shards."""
+    return shards[0][1] if len(shards) == 1 and not shards[0][0] else JoinedOracle(shards)
+
+
+def _is_faulty(oracle: Oracle) -> bool:
+    return oracle.doubt is not None and not oracle.heuristic
+
+
+def _selected(cuts: Cuts, order: Ints) -> Cuts:
+    counts = np.diff(cuts.starts)[order]
+    terms = runs(cuts.starts[order], counts)
+    return Cuts(
+        np.append(0, np.cumsum(counts)),
+        cuts.parts[terms],
+        cuts.coefficients[terms],
+        cuts.offsets[order],
+        cuts.values[order],
+        cuts.bounds[order],
+    )

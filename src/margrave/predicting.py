@@ -1,0 +1,51 @@
+"""Predictions beside the true outputs, for data in one shard or many."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from margrave.arrays import Floats
+from margrave.datasets import Shard
+from margrave.errors import NoExamples, in_shard
+from margrave.features.columns import check_columns
+from margrave.settings import shard_weights
+from margrave.storage.model_file import Model
+from margrave.threads import threads
+
+
+class Predictions(NamedTuple):
+    """The true outputs, the predicted ones, and the sample weights."""
+
+    true: list[Any]
+    predicted: Any
+    weights: Floats
+
+
+def predict_shard(model: Model, shard: Shard, jobs: int) -> Predictions | None:
+    """Those of a shard, unless it is empty."""
+    structure = model.structure
+    with in_shard(shard.name), threads(jobs):
+        check_columns(structure.columns(shard.X), model.source.get("columns"), "X", "the model")
+        try:
+            inputs, outputs = structure.pairs(shard.X, shard.Y)
+        except NoExamples:
+            return None
+        weights = shard_weights(shard.sample_weight, len(outputs))
+        return Predictions(outputs, structure.predict(inputs, model.weights), weights)
+
+
+def join_predictions(shards: Iterable[Predictions | None]) -> Predictions:
+    """Those of all the shards."""
+    if not (found := list(filter(None, shards))):
+        raise NoExamples("there are no examples")
+    return Predictions(*map(_end_to_end, zip(*found, strict=True)))
+
+
+def _end_to_end(parts: tuple[Any, ...]) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    if sparse.issparse(parts[0]):
+        return sparse.vstack(parts, format="csr")
+    return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else [item for part in parts for item in part]

@@ -1,0 +1,57 @@
+"""The examples' dual variables, and the ways to raise the dual by them."""
+
+import numpy as np
+
+from margrave.arrays import Floats, Ints
+from margrave.cuts import Cuts
+from margrave.solvers import ascent
+from margrave.solvers.base import Holder, Setup
+from margrave.solvers.blocks import MAX_SLOTS
+from margrave.solvers.snapshot import Snapshot, no_planes
+from margrave.solvers.upkeep import Policy
+from margrave.solvers.working_set import WorkingSet
+
+_CHUNK = 4096
+
+
+class Climber(Holder):
+    """Steps in an example's block whenever it gets a cut. It starts with w at Σ α·a, unless that has a wrong sign."""
+
+    _patience = 5.0
+
+    def __init__(self, setup: Setup, pace: float) -> None:
+        self._setup, objective = setup, setup.objective
+        policy = Policy(MAX_SLOTS, self._patience)
+        self.working_set = WorkingSet(setup.rows, setup.size, setup.start.cuts, policy, setup.budget)
+        self._dual = ascent.at_zero(setup.rows, objective.penalties, objective.squared, objective.signs, setup.size)
+        self._dual = self._dual._replace(pace=pace)
+        self.weights = self._dual.w
+
+        # After a change of C or of the sample weights, each cut keeps its share of its example's penalty.
+        before = setup.start.penalties
+        factors = np.divide(objective.penalties, before, out=np.ones(len(before)), where=before > 0)
+        ascent.rescale(self.working_set.store, self._dual, factors, self._dual.unclipped)
+
+    def take(self, examples: Ints, cuts: Cuts, w: Floats) -> None:
+        self._take(examples, cuts, 0.0)
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self._dual.penalties, self.working_set.save(), no_planes())
+
+    def _take(self, examples: Ints, cuts: Cuts, margin: float) -> int:
+        held = self.working_set
+        held.reserve(examples, cuts)
+        return ascent.take_cuts(held.store, self._dual, held.policy, held.scratch, examples, cuts, margin)
+
+    def _sweep(self, examples: Ints) -> bool:
+        """Step in the blocks of some examples, in a random order. Whether there was time for all of them."""
+        held, order = self.working_set, self._setup.random.permutation(examples)
+        for start in range(0, len(order), _CHUNK):
+            if self._setup.must_stop():
+                return False
+            ascent.sweep(held.store, self._dual, held.policy, held.scratch, order[start : start + _CHUNK])
+        return True
+
+    def _add_up(self, v: Floats) -> None:
+        """Make α feasible to the last digit, and add Σ α·a to `v` without the rounding errors gathered on the way."""
+        ascent.rescale(self.working_set.store, self._dual, np.ones(len(self._dual.gaps)), v)

@@ -1,0 +1,154 @@
+"""The `dual` solver on a cluster: CoCoA+ (Ma and others, ICML 2015) inside the proximal loop of `momentum`.
+
+In a round every part starts from the same w, and climbs in its own examples' blocks. If the shares s_k sum to 1,
+‖Σ d_k‖² ≤ Σ ‖d_k‖² / s_k for any changes d_k. So each part takes its own change to move w by 1 / s_k times as much
+as it will, and then all the changes can be added up without overshooting.
+
+A part replies with the whole of its Σ α·a and Σ α·b, never with a change. The head's dual is therefore that of the
+α which the parts really hold, whichever replies were lost before and whichever parts have started afresh.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from margrave.arrays import Floats
+from margrave.rows import no_rows
+from margrave.signs import clip
+from margrave.solvers import ascent
+from margrave.solvers.base import Command, Head, Part, Setup, inner
+from margrave.solvers.climber import Climber
+from margrave.solvers.momentum import FIRST_PACE, Trail
+from margrave.solvers.support import Indices, empty_support, note_all
+from margrave.vectors import Vector
+
+_SWEEP_ROUNDS = 3
+"""Rounds between two passes. Progress depends on the rounds far more than on the work that is done in each."""
+
+_CAUTION = 4.0
+"""This halves the steady pace of one machine, which saves rounds on string features and costs none on dense ones."""
+
+
+class _Order(NamedTuple):
+    unclipped: Vector
+    pace: float
+
+
+class _Reply(NamedTuple):
+    indices: Indices
+    v: Floats
+    earned: float
+    own_norms: float
+
+    seen: float
+    """The part's share of the gap, as the pass met it."""
+
+    first: bool
+    """Whether the part has not replied before."""
+
+
+class _DualPart(Climber, Part):
+    """It sweeps once in every round, after any pass. Without an order it only replies."""
+
+    def __init__(self, setup: Setup, share: float) -> None:
+        super().__init__(setup, 1.0)
+        self._share, self._ordered, self._first = share, False, True
+        self._sum = np.zeros(setup.size)
+
+    def begin(self, order: _Order | None) -> None:
+        self._ordered = order is not None
+        if order is not None:
+            note_all(self.working_set.support, order.unclipped.indices)
+            _put(self._dual, self.working_set.support.indices(), 0.0)
+            _put(self._dual, order.unclipped.indices, order.unclipped.values)
+            self._dual = self._dual._replace(pace=order.pace / self._share)
+
+    def finish(self) -> _Reply:
+        held, seen, first = self.working_set, float(self._dual.gaps.sum()), self._first
+        if self._ordered:
+            self._sweep(held.occupied())
+        self._add_up(self._sum)
+        support, self._first = held.support.indices(), False
+        v, self._sum[support] = self._sum[support], 0.0
+        earned, own_norms = float(self._dual.earned.sum()), ascent.own_norms(held.store)
+        return _Reply(support[v != 0], v[v != 0], earned, own_norms, seen, first)
+
+
+class DualHead(Head):
+    """Adds up the parts' sums, and takes a step of momentum, in every round."""
+
+    part = _DualPart
+    measure_every = 6
+
+    def __init__(self, command: Command) -> None:
+        self._command, objective, size = command, command.objective, command.size
+        self._dual = ascent.at_zero(no_rows(), objective.penalties, objective.squared, objective.signs, size)
+        self._dual = self._dual._replace(pace=FIRST_PACE)
+        self._trail, self._support, self._sum = Trail(size), empty_support(size), np.zeros(size)
+        self._rounds, self._floor, self._cancelling = 0, 0.0, 0.0
+        if command.guess is not None:
+            self._lean_on(command.guess)
+
+    def order(self) -> _Order:
+        support = self._support.indices()
+        return _Order(Vector(self._command.size, support, self._dual.unclipped[support]), self._dual.pace)
+
+    def absorb(self, replies: list[_Reply]) -> None:
+        self.seen = sum(reply.seen for reply in replies)
+        self._trail.note_gap(self.seen)
+        self._step(replies)
+
+    def candidate(self) -> Vector:
+        support = self._support.indices()
+        return Vector(self._command.size, support, self._trail.mean(self._dual.w, support))
+
+    def refine(self, primal: float) -> None:
+        for _ in range(_SWEEP_ROUNDS):
+            if self._command.must_stop() or (replies := self._command.exchange(self.order())) is None:
+                return
+            self._step(replies)
+
+    def dual(self) -> float:
+        return max(self._trail.bound, self._floor)
+
+    def settle(self) -> None:
+        """Every round has done so."""
+
+    def _lean_on(self, guess: Floats) -> None:
+        """Go on from these weights, with whatever α the parts start from."""
+        note_all(self._support, np.flatnonzero(guess).astype(np.uint32))
+        self._add_up(self._command.exchange(None) or [])
+        pace, support = (
+            self._trail.ideal_pace(inner(guess, guess), self._cancelling, FIRST_PACE),
+            self._support.indices(),
+        )
+        self._trail.step(self._dual._replace(w=guess.copy()), support, pace)
+        _put(self._dual, support, self._dual.unclipped[support])
+        self._dual, self._rounds = self._dual._replace(pace=pace), round(1.0 / pace)
+
+    def _add_up(self, replies: list[_Reply]) -> None:
+        if self._rounds and any(reply.first for reply in replies):
+            # The α that were lost were feasible, so their bound stays true; but no mean should go on from them.
+            self._floor = self.dual()
+            self._trail.forget()
+        for part, reply in enumerate(replies):
+            note_all(self._support, reply.indices)
+            self._sum[reply.indices] += reply.v
+            self._dual.earned[part] = reply.earned
+        self._cancelling = _CAUTION * len(replies) * sum(reply.own_norms for reply in replies)
+        self._trail.move(self._dual, self._support.indices(), self._sum)
+        self._sum[self._support.indices()] = 0.0
+
+    def _step(self, replies: list[_Reply]) -> None:
+        """The pace falls as in Chambolle and Pock's accelerated method, until it suits how much the α cancel."""
+        self._add_up(replies)
+        self._rounds += 1
+        pace = max(1.0 / (self._rounds + 2), self._trail.steady_pace(self.seen, self._cancelling, self._dual.pace))
+        self._trail.step(self._dual, self._support.indices(), pace)
+        self._dual = self._dual._replace(pace=pace)
+
+
+def _put(dual: ascent.Dual, indices: Any, values: Floats | float) -> None:
+    dual.unclipped[indices] = values
+    if len(dual.signs):
+        dual.w[indices] = clip(dual.unclipped[indices], dual.signs[indices])

@@ -1,0 +1,138 @@
+"""Passes of the oracle over the examples."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from margrave.arrays import Floats, Ints, largest
+from margrave.cuts import DECODER_ROUNDING, DOUBT_ADVICE, Cuts, Oracle, join_cuts
+from margrave.solvers.base import Holder, Objective, Setup
+from margrave.threads import in_threads, threads
+from margrave.training.interrupts import Stopping
+from margrave.training.processes import Processes
+from margrave.vectors import Vector
+
+_BATCHES_A_PASS, _LEAST_BATCH, _MOST_BATCH = 64, 32, 1024
+"""A larger batch spends less on calls, but its cuts are found at staler weights, which costs passes."""
+
+
+class Findings(NamedTuple):
+    """What is known of the oracle: the attributes of that name, and the largest feature and loss."""
+
+    doubt: str | None
+    heuristic: bool
+    remark: str
+    feature_scale: float
+    loss_scale: float
+
+
+class Risk(NamedTuple):
+    """The objective without its ½‖w‖²: by the oracle's bounds, and by the cuts that it found."""
+
+    bounded: float
+    found: float
+
+
+class Passes(ABC):
+    """Feeds a solver with cuts, wherever the examples are."""
+
+    @abstractmethod
+    def findings(self) -> Findings:
+        """As they stand now."""
+
+    @abstractmethod
+    def running(self, between_batches: Callable[[float], None]) -> AbstractContextManager[None]:
+        """Surrounds the passes. The function is told how much of a pass is done, while the state is consistent."""
+
+    @abstractmethod
+    def follow(self) -> None:
+        """A pass at the solver's own moving weights. It learns fastest, but gives no primal."""
+
+    @abstractmethod
+    def measure(self, fixed: Vector, learn: bool, number: int, kept: int) -> Risk | None:
+        """A pass at fixed weights, unless a signal ends it. Only it and the earlier one `kept` can be audited later."""
+
+    @abstractmethod
+    def audit(self, w: Vector, number: int) -> None:
+        """Check the bounds of a measurement, which was made at `w`, against the cuts that are held now."""
+
+
+class LocalPasses(Passes):
+    """Over the examples of this process."""
+
+    def __init__(self, oracle: Oracle, setup: Setup, holder: Holder, stopping: Stopping, jobs: int) -> None:
+        self._oracle, self._holder, self._stopping, self._jobs = oracle, holder, stopping, jobs
+        self._objective: Objective = setup.objective
+        self._random = setup.random
+        self._bounds: dict[int, Floats] = {}
+        self._feature_scale, self._loss_scale = largest(oracle.rows.values), largest(setup.start.cuts.offsets)
+        self._doubt: str | None = None
+
+    def findings(self) -> Findings:
+        oracle = self._oracle
+        doubt = oracle.doubt or self._doubt
+        return Findings(doubt, oracle.heuristic, oracle.remark, self._feature_scale, self._loss_scale)
+
+    @contextmanager
+    def running(self, between_batches: Callable[[float], None]) -> Iterator[None]:
+        oracle, jobs, self._between_batches = self._oracle, self._jobs, between_batches
+        try:
+            with threads(jobs if oracle.parallel == "threads" else 1), Processes(oracle, jobs) as self._processes:
+                yield
+        finally:
+            del self._between_batches
+
+    def follow(self) -> None:
+        for examples, cuts in self._batches(self._holder.weights, scale=1):
+            self._holder.take(examples, cuts, self._holder.weights)
+            if self._stopping():
+                return
+
+    def measure(self, fixed: Vector, learn: bool, number: int, kept: int) -> Risk | None:
+        w, (found, bounds) = fixed.dense(), np.empty((2, self._oracle.examples))
+        for examples, cuts in self._batches(w, scale=4):
+            found[examples], bounds[examples] = cuts.values, cuts.bounds
+            if learn and not self._stopping():
+                self._holder.take(examples, cuts, w)
+        if self._stopping.interrupts.received:
+            return None
+        self._bounds = {each: old for each, old in self._bounds.items() if each == kept} | {number: bounds}
+        known, risk = self._checked(w, bounds), self._objective.risk
+        return Risk(risk(np.maximum(bounds, known)), risk(np.maximum(found, known)))
+
+    def audit(self, w: Vector, number: int) -> None:
+        self._checked(w.dense(), self._bounds.get(number, np.full(self._oracle.examples, math.inf)))
+
+    def _checked(self, w: Floats, bounds: Floats) -> Floats:
+        """Each L_i(w) by the cuts held. It is a lower bound, so it checks the oracle's bounds at no extra call."""
+        known = self._holder.working_set.slacks(w)
+        for example in np.flatnonzero(known > bounds + DECODER_ROUNDING * (known + self._loss_scale))[:1].tolist():
+            self._doubt = self._doubt or (
+                f"on {self._oracle.place(example)} the oracle's answer ({bounds[example]:.6g}) is beaten by another "
+                f"that it gave ({known[example]:.6g}); {DOUBT_ADVICE}"
+            )
+        return known
+
+    def _batches(self, w: Floats, scale: int) -> Iterator[tuple[Ints, Cuts]]:
+        """All cuts, in a random order and in batches of `scale` times the usual size. A signal ends it early."""
+        order = self._random.permutation(self._oracle.examples)
+        size = min(scale * max(len(order) // _BATCHES_A_PASS, _LEAST_BATCH), _MOST_BATCH)
+        for start in range(0, len(order), size):
+            examples = order[start : start + size]
+            cuts = self._stopping.interrupts.breakable(partial(self._ask, examples, w))
+            if cuts is None:
+                return
+            self._loss_scale = max(self._loss_scale, cuts.offsets.max())
+            yield examples, cuts
+            self._between_batches(min((start + size) / len(order), 1.0))
+
+    def _ask(self, examples: Ints, w: Floats) -> Cuts:
+        """The solver gets the batch whole, so neither threads nor processes change the result."""
+        if self._oracle.parallel == "processes":
+            return self._processes.cuts(examples, w)
+        return join_cuts(in_threads(lambda share: self._oracle.cuts(share, w), examples, self._oracle.efforts))

@@ -1,0 +1,60 @@
+"""Cutting the tests' data into shards."""
+
+from itertools import pairwise
+
+import dask
+import dask.bag
+import numpy as np
+
+from margrave import StructuredSVM
+from margrave.cluster.member import Member
+from margrave.cluster.messages import pack, serve, unpack
+from margrave.cluster.spread import Spread
+from margrave.datasets import Shard
+from margrave.fitting import fit_model
+
+
+def runs(items, edges):
+    return [items[start:end] for start, end in pairwise(edges)]
+
+
+def bag(items, edges):
+    """A partition from each edge to the next."""
+    return dask.bag.from_delayed([dask.delayed(run, traverse=False) for run in runs(items, edges)])
+
+
+def shards(X, Y, edges, sample_weight=None):
+    weights = np.ones(len(Y)) if sample_weight is None else sample_weight
+    rows = zip(runs(X, edges), runs(Y, edges), runs(weights, edges), strict=True)
+    return [Shard(f"shard {index}", *row) for index, row in enumerate(rows)]
+
+
+class QuickCrew:
+    """A crew in this process, for tests of the mathematics. `losses` maps a call's number to the member lost in it."""
+
+    sent = received = 0
+
+    def __init__(self, groups, losses=None):
+        self._groups, self._losses, self._briefings, self.calls = groups, losses or {}, [], 0
+        self._members = [Member(index, group) for index, group in enumerate(groups)]
+        self.brief(Member.hold)
+
+    def call(self, function, *arguments):
+        self.calls += 1
+        if (lost := self._losses.get(self.calls)) is not None:
+            self._members[lost] = Member(lost, self._groups[lost])
+            for request in self._briefings:
+                unpack(serve(request, self._members[lost]), set())
+        request = pack(function, *arguments)
+        return [unpack(serve(request, member), set()) for member in self._members]
+
+    def brief(self, function, *arguments, later=None):
+        values = self.call(function, *arguments)
+        self._briefings.append(pack(function, *(later or arguments)))
+        return values
+
+
+def fit(problem, data, previous=None, **params):
+    """The model, from a data set or from a crew."""
+    params = StructuredSVM(problem, random_state=0, **params).get_params(deep=False)
+    return fit_model(params, Spread(data) if isinstance(data, QuickCrew) else data, previous, {}).model
