@@ -102,7 +102,7 @@ def test_a_warm_start_takes_new_labels_and_features(margrave):
         ("predict flat.svm flat.svm", "flat.svm is a text file, not a margrave model"),
         ("evaluate m.mgv flat.svm", "m.mgv cannot be read"),
         ("tune chain chain.svm --folds 31", "cannot make 31 folds of 30 examples"),
-        ("train chain \x1b[2J -o m.mgv", r"\x1b[2J cannot be read"),
+        ("train chain \x1b[2J -o m.mgv", r"no file matches \x1b[2J"),
     ],
 )
 def test_bad_input_is_one_line_of_error_and_changes_no_file(margrave, line, message):

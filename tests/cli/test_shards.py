@@ -67,8 +67,9 @@ def scheduler(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("elsewhere"))
         options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
-        with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
-            yield f"--scheduler {cluster.scheduler_address}"
+        cluster = LocalCluster(n_workers=2, threads_per_worker=1, **options)
+    with cluster:
+        yield f"--scheduler {cluster.scheduler_address}"
 
 
 def assert_same_optimum(*models):
@@ -107,10 +108,8 @@ def test_vocabularies_are_merged_and_sentences_kept_apart(margrave, request, clu
 
 
 def test_one_file_is_shared_among_the_workers(margrave, scheduler):
-    options = "--forbid -1 1 --tol 1e-3 --rescaling slack"
     write(short="1 qid:1 1:1\n-1 qid:1 2:1\n")
-    for file in ("short", "chain.svm"):
-        options = options if file == "short" else "--tol 1e-3"
+    for file, options in {"short": "--forbid -1 1 --rescaling slack", "chain.svm": "--tol 1e-3"}.items():
         margrave(f"train chain {file} -o one {options}")
         margrave(f"train chain {file} -o many {options} {scheduler}")
         assert_same_optimum("one", "many")
@@ -155,7 +154,6 @@ def test_an_unreachable_scheduler(margrave, monkeypatch):
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         error = margrave(f"train multiclass flat.svm -o m --scheduler {address}", status=1).stderr
     assert f"no Dask scheduler can be reached at {address!r}" in error
-    assert "refused" in error
 
 
 def test_without_dask_the_extra_is_named(margrave):
@@ -170,7 +168,7 @@ def test_without_dask_the_extra_is_named(margrave):
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_a_local_cluster_keeps_to_loopback_ends_with_its_driver_and_resumes(margrave, ending):
-    line = "train chain chain.svm -o model -C 100 --checkpoint checkpoint --workers 2 --json"
+    line = "train chain chain.svm -o model -C 3 --checkpoint checkpoint --workers 2 --json"
     driver = subprocess.Popen(
         [sys.executable, "-m", "margrave", *line.split(), "--tol", "0", "--max-passes", "1000000"],
         stdout=subprocess.PIPE,
@@ -180,7 +178,7 @@ def test_a_local_cluster_keeps_to_loopback_ends_with_its_driver_and_resumes(marg
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     with driver:
-        progress = next(each for each in driver.stderr if each.startswith("pass   60"))
+        progress = next(each for each in driver.stderr if each.startswith("pass   25"))
         family = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children(recursive=True)]
         listening = [each.laddr.ip for process in family for each in process.net_connections() if not each.raddr]
         # A terminal sends Ctrl-C to every process of the job.

@@ -66,11 +66,15 @@ class ProblemFile:
         except SyntaxError as error:
             raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}") from None
         except Exception as error:
-            frames = [f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename) == self._location]
+            # Code that was sent to a worker keeps the name of its module, but not always that of its file.
+            walk = traceback.walk_tb(error.__traceback__)
+            frames = [
+                (line, frame.f_code.co_name) for frame, line in walk if frame.f_globals.get("__name__") == _MODULE
+            ]
             if not frames:
                 raise
             what = "\n".join(line.strip() for line in traceback.format_exception_only(error))
-            raise InputError(f"{self.path}, line {frames[-1].lineno}, in {frames[-1].name}: {what}") from None
+            raise InputError(f"{self.path}, line {frames[-1][0]}, in {frames[-1][1]}: {what}") from None
 
     def _find(self, member: str | None) -> Problem:
         members = vars(self._module)

@@ -67,8 +67,8 @@ def shared(client: Client, function: Any, content: bytes) -> Any:
 
 
 def _cause(error: BaseException) -> str:
-    """The first error of a chain, which is the operating system's where a connection failed."""
-    return _cause(error.__cause__) if error.__cause__ else str(error).rpartition(">: ")[2] or "no answer in time"
+    """What the operating system said, without the name of Dask's connector."""
+    return str(error.__cause__ or error).rpartition(">: ")[2] or "no answer in time"
 
 
 @contextmanager

@@ -5,7 +5,7 @@ keeps or does for each weight, it does for these alone. A cut notes only the wei
 whoever sets a weight in another way must note it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,7 +34,7 @@ def empty_support(size: int) -> Support:
 
 
 @kernel
-def note_all(support: Support, indices: Indices) -> None:
+def note_all(support: Support, indices: NDArray[np.integer[Any]]) -> None:
     """Add each of some weights."""
     for at in indices:
         note(support, np.uint64(at))
