@@ -3,6 +3,7 @@
 import gzip
 import logging
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -118,6 +119,7 @@ def _fit(data: Path, name: str, workers: int) -> Result:
             dask.bag.from_delayed([dask.delayed(hand, traverse=False) for hand in each]).persist() for each in hands
         ]
 
+    warnings.filterwarnings("ignore", "Sending large graph")  # The examples are sent once, before the clock starts.
     with local_client(workers):
         StructuredSVM(problem, C=C, tol=0.5).fit(*bags(len(Y) // 50 + 1))  # The workers load the kernels.
         seconds = timed(svm.fit, *bags(1))

@@ -13,6 +13,12 @@ from margrave.training.interrupts import ctrl_c_held
 
 CONNECT_SECONDS = 5
 
+_LOCAL = {
+    # Dask's setting hands freed memory back at once, so every batch would fault its buffers in again.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    "distributed.worker.profile.enabled": False,
+}
+
 
 def current_client() -> Client:
     """The client that the user's program has made."""
@@ -27,7 +33,7 @@ def current_client() -> Client:
 @contextmanager
 def local_client(workers: int) -> Iterator[Client]:
     """A cluster of processes that listens on the loopback address only."""
-    with _quiet(), ExitStack() as stack:
+    with _quiet(), dask.config.set(_LOCAL), ExitStack() as stack:
         with ctrl_c_held():
             cluster = LocalCluster(
                 n_workers=workers,

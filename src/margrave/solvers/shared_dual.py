@@ -50,6 +50,9 @@ class _Reply(NamedTuple):
 class _DualPart(Climber, Part):
     """It sweeps once in every round, after any pass. Without an order it only replies."""
 
+    _patience = 20.0
+    """A pass brings four visits, so an idle cut stays for about as many passes as on one machine."""
+
     def __init__(self, setup: Setup, share: float) -> None:
         super().__init__(setup, 1.0)
         self._share, self._ordered, self._first = share, False, True
