@@ -22,7 +22,7 @@ from margrave.solvers.momentum import FIRST_PACE, Trail
 from margrave.solvers.support import Indices, empty_support, note_all
 from margrave.vectors import Vector
 
-_SWEEP_ROUNDS = 3
+_LEAST_SWEEPS, _MOST_SWEEPS = 3, 12
 """Rounds between two passes. Progress depends on the rounds far more than on the work that is done in each."""
 
 _CAUTION = 4.0
@@ -41,7 +41,7 @@ class _Reply(NamedTuple):
     own_norms: float
 
     seen: float
-    """The part's share of the gap, as the pass met it."""
+    """The part's share of the gap, as the pass met it or, in a round with none, as the last sweep did."""
 
     first: bool
     """Whether the part has not replied before."""
@@ -51,7 +51,7 @@ class _DualPart(Climber, Part):
     """It sweeps once in every round, after any pass. Without an order it only replies."""
 
     _patience = 20.0
-    """A pass brings four visits, so an idle cut stays for about as many passes as on one machine."""
+    """A pass brings about four visits, so an idle cut stays for about as many passes as on one machine."""
 
     def __init__(self, setup: Setup, share: float) -> None:
         super().__init__(setup, 1.0)
@@ -106,10 +106,13 @@ class DualHead(Head):
         return Vector(self._command.size, support, self._trail.mean(self._dual.w, support))
 
     def refine(self, primal: float) -> None:
-        for _ in range(_SWEEP_ROUNDS):
+        """Sweep until half of the gap that the pass met is closed, as on one machine."""
+        for done in range(1, _MOST_SWEEPS + 1):
             if self._command.must_stop() or (replies := self._command.exchange(self.order())) is None:
                 return
             self._step(replies)
+            if done >= _LEAST_SWEEPS and sum(reply.seen for reply in replies) <= 0.5 * self.seen:
+                return
 
     def dual(self) -> float:
         return max(self._trail.bound, self._floor)
