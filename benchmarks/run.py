@@ -25,6 +25,7 @@ SECTIONS = [
     "ranking",
     "matching",
     "plain",
+    "beyond",
 ]
 
 

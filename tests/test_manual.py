@@ -21,6 +21,8 @@ def blocks(page):
     "page", [page for page in PAGES if {"python", "console"} & dict(blocks(page)).keys()], ids=lambda page: page.name
 )
 def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
+    if "import torch" in page.read_text(encoding="utf-8"):
+        pytest.importorskip("torch", reason="install the extra [torch]")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "manual"}

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from margrave.arrays import Floats, Ints
 from margrave.compiling import kernel
@@ -85,6 +86,9 @@ class Oracle(ABC):
     remark: str = ""
     """A sentence for the report, where the method qualifies what the primal or the optimum means."""
 
+    partial: bool = False
+    """Whether true outputs are partly hidden. Until `complete` is called, the cuts serve only to find first weights."""
+
     parallel: Literal["threads", "processes"] | None = None
     """What a batch may be shared among, and gains by it. Each process has a copy of the oracle."""
 
@@ -98,6 +102,10 @@ class Oracle(ABC):
     @abstractmethod
     def identity(self) -> tuple[object, ...]:
         """Arrays and plain values that are equal for two oracles only if a cut of one is a cut of the other."""
+
+    def complete(self, w: Floats) -> NDArray[np.bool]:
+        """Take the best completions at `w` for the true outputs, and say whose earlier cuts no longer hold."""
+        return np.zeros(self.examples, bool)
 
     def outline(self) -> tuple[object, ...]:
         """Like `identity`, to tell whether data has changed while the problem has not. It calls no decoder."""

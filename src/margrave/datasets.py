@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from margrave.arrays import Floats
 from margrave.cuts import Oracle, Rescaling
@@ -15,7 +16,7 @@ from margrave.features.surveys import Same, Survey, combined
 from margrave.oracles.joined import joined
 from margrave.settings import shard_weights
 from margrave.solvers.base import Leader, Objective, Setup
-from margrave.solvers.snapshot import Snapshot, cold_start, is_sound
+from margrave.solvers.snapshot import Snapshot, cold_start, is_sound, without
 from margrave.storage.atomic import PathLike
 from margrave.structures.base import Structure
 from margrave.training.interrupts import Stopping
@@ -44,7 +45,10 @@ class Job(NamedTuple):
 
 
 class Dataset(ABC):
-    """A fit calls the methods once each, in this order, and may leave out `fingerprints`."""
+    """A fit calls the methods in this order. It may leave out `fingerprints`, and repeats the last two if `partial`."""
+
+    partial = False
+    """Once it is prepared: whether some true outputs are partly hidden."""
 
     @abstractmethod
     def survey(self, structure: Structure, previous: Structure | None) -> Survey | None:
@@ -59,6 +63,10 @@ class Dataset(ABC):
         """For each shard, a hash that is equal only where its cuts are still true ones."""
 
     @abstractmethod
+    def complete(self, w: Floats) -> int:
+        """Complete the outputs at `w`, and count the examples that change. The next learner drops their cuts."""
+
+    @abstractmethod
     def learner(self, job: Job, start: Start | None, stopping: Stopping) -> tuple[Leader, Passes]:
         """A solver, and the passes that feed it."""
 
@@ -69,6 +77,7 @@ class Holding(Dataset):
     def __init__(self, shards: list[Shard]) -> None:
         self._shards = shards
         self._oracles: list[tuple[str, Oracle]] = []
+        self._stale: NDArray[np.bool] = np.zeros(0, bool)
         self.weights = np.zeros(0)
 
     def survey(self, structure: Structure, previous: Structure | None) -> Survey | None:
@@ -97,6 +106,7 @@ class Holding(Dataset):
             with in_shard(name):
                 self._oracles.append((name, structure.oracle(inputs, outputs, rescaling)))
                 size = combined(size, Same(self._oracles[-1][1].size, "the size of joint_feature"))
+        self.partial = any(oracle.partial for _, oracle in self._oracles)
         return size
 
     @property
@@ -110,6 +120,13 @@ class Holding(Dataset):
             with in_shard(name):
                 fingerprints.append(digest(oracle.identity()))
         return fingerprints
+
+    def complete(self, w: Floats) -> int:
+        self._stale = np.zeros(0, bool)
+        for name, oracle in self._oracles:
+            with in_shard(name):
+                self._stale = np.append(self._stale, oracle.complete(w))
+        return int(self._stale.sum())
 
     def checksum(self) -> str:
         """A quick hash of the examples and their weights."""
@@ -128,10 +145,12 @@ class Holding(Dataset):
     ) -> tuple[Oracle, Setup]:
         """One oracle for all the shards, and what a solver for it is built from."""
         oracle = joined(self._oracles)
-        if snapshot is None or not len(snapshot.penalties):  # The checkpoint of a cluster holds no cuts.
+        if snapshot is None or not len(snapshot.penalties):  # Not every checkpoint holds cuts.
             snapshot = cold_start(oracle.examples)
         elif not is_sound(snapshot, oracle.examples, oracle.size, oracle.rows):
             raise InputError("the checkpoint is damaged: its cuts do not fit the data")
+        elif self._stale.any():
+            snapshot = without(snapshot, self._stale)
         objective = Objective(job.C * self.weights, job.squared, job.signs)
         return oracle, Setup(objective, oracle.rows, oracle.size, snapshot, None, job.plan.budget, random, stopping)
 

@@ -111,8 +111,8 @@ class StructuredSVM(BaseEstimator):
     def fit(self, X: Any, Y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from inputs X and their true outputs Y, with a weight s_i for each pair.
 
-        A fit that ends uncertified gives a ConvergenceWarning. Ctrl-C ends it early, with the best weights
-        so far. So does SIGTERM, which is then passed on as SystemExit.
+        A fit that stops short gives a ConvergenceWarning. Ctrl-C ends it early, with the best weights so far. So
+        does SIGTERM, which is then passed on as SystemExit.
 
         Dask collections are trained on where they are, by the workers of the current `distributed.Client`.
         """
@@ -196,6 +196,7 @@ class StructuredSVM(BaseEstimator):
         inputs, outputs = model.structure.pairs(X, Y)
         losses = model.structure.losses(model.structure.targets(outputs), self._predict(inputs))
         oracle = model.structure.oracle(inputs, outputs, model.settings["rescaling"])
+        oracle.complete(model.weights)
         bounds = [oracle.cuts(batch, model.weights).bounds for batch in batches(np.arange(len(outputs)), _BATCH)]
         return losses, np.concatenate(bounds)
 
@@ -238,7 +239,7 @@ def load(path: PathLike, problem: Problem | None = None) -> StructuredSVM:
     """Read a model or a checkpoint.
 
     A model file never causes an import, so a problem of your own must be given again as `problem`. A built-in
-    structure comes from the file, with its parameters.
+    structure comes from the file, with its parameters; only a kernel that is a function is taken from `problem`.
     """
     model = read_model(path, problem)
     if set(model.settings) != {*SAVED, "random_state"}:

@@ -1,5 +1,6 @@
 """One fit, from data and parameters to a model: warm starts and checkpoints around the training loop."""
 
+import math
 from typing import Any, NamedTuple
 
 from margrave.datasets import Dataset, Job, digest
@@ -9,13 +10,14 @@ from margrave.features.surveys import value_of
 from margrave.report import Report
 from margrave.settings import check_total_weight, make_plan, saved_settings
 from margrave.signs import as_signs, clip, combine_signs
+from margrave.stages import ConcaveConvex, Convex
 from margrave.storage.atomic import PathLike, check_writable
 from margrave.storage.container import Contents
 from margrave.storage.model_file import Model, Resumable, parse_model, read_checkpoint, write_model
 from margrave.structures.registry import as_structure
 from margrave.training.display import open_display
 from margrave.training.interrupts import Interrupts, Stopping
-from margrave.training.loop import Start, Training
+from margrave.training.loop import Start
 from margrave.training.pacing import Pacer
 
 
@@ -57,16 +59,15 @@ def fit_model(params: dict[str, Any], data: Dataset, previous: Model | None, sou
                 "to start afresh, do not resume, or name another checkpoint"
             )
     start = None
-    if previous:
+    # Weights that were never measured may be too raw to complete outputs with.
+    if previous and not (data.partial and previous.report.primal == math.inf):
         weights = clip(structure.carry_over(previous.structure, previous.weights, size), signs)
         # A cut of other data is no lower bound for this data, and would make the certificate false.
         same = previous.resumable if previous.resumable and previous.resumable.fingerprint == fingerprint else None
         start = Start(weights, same.snapshot, same.doubt) if same else Start(weights, None, None)
 
     def model(report: Report) -> Model:
-        # A heuristic's cuts are true ones, so an exact search that goes on from them may still be certified.
-        fault = None if passes.findings().heuristic else training.doubt
-        progress = Resumable(fingerprint, solver.snapshot(), fault) if fingerprint else None
+        progress = Resumable(fingerprint, training.snapshot(), training.fault()) if fingerprint else None
         return Model(structure, training.weights(), report, saved_settings(params), source, progress)
 
     def write_checkpoint() -> None:
@@ -76,13 +77,11 @@ def fit_model(params: dict[str, Any], data: Dataset, previous: Model | None, sou
     job = Job(float(params["C"]), bool(params["squared_slacks"]), signs, plan, checkpoint, bool(saved))
     with Interrupts() as interrupts, open_display(params["verbose"]) as display:
         stopping = Stopping(interrupts, plan.time_limit)
-        solver, passes = data.learner(job, start, stopping)
-        training = Training(solver, passes, plan, start, stopping)
+        training = (ConcaveConvex if data.partial else Convex)(data, job, start, stopping)
         result = model(training.run(display, Pacer(write_checkpoint)))
         if checkpoint is not None:
             write_model(checkpoint, result)
-    expected = result.report.certified or (passes.findings().heuristic and result.report.stop_reason == "converged")
-    return Outcome(result, interrupts.received, not expected)
+    return Outcome(result, interrupts.received, not training.went_well(result.report))
 
 
 def _open_checkpoint(path: PathLike, resume: bool) -> Contents | None:

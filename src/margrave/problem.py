@@ -66,6 +66,14 @@ class Problem:
         """Optional: for each value that Δ(y_true, y) can take, the y with that loss and the best score."""
         raise self._missing("argmax_per_loss(x, y_true, w)")
 
+    def complete(self, x: Any, y_true: Any, w: Floats | None) -> Any:
+        """Optional, for hidden variables: of the outputs that agree with y_true, the one that maximises ⟨w, Ψ(x, y)⟩.
+
+        Y may then hold partial outputs, which the other methods get as `y_true`. To agree is to have a loss of zero.
+        Before there are any weights, w is None, and the answer is a first guess.
+        """
+        raise self._missing("complete(x, y_true, w)")
+
     def weight_signs(self) -> ArrayLike | None:
         """Optional: for each weight, 1 if it must not be negative, -1 if it must not be positive, else 0."""
         return None

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple, Self
 
-StopReason = Literal["converged", "max_passes", "time_limit", "stalled", "interrupted"]
+StopReason = Literal["converged", "local_optimum", "max_passes", "time_limit", "stalled", "interrupted"]
 
 
 class Progress(NamedTuple):
@@ -16,6 +16,10 @@ class Progress(NamedTuple):
     gap: float
     seconds: float
 
+    def after(self, passes: int) -> Self:
+        """The same, counting some earlier passes too."""
+        return self._replace(passes=self.passes + passes)
+
 
 @dataclass(frozen=True)
 class Report:
@@ -25,15 +29,17 @@ class Report:
     ----------
     primal : the objective of the weights returned, or an upper bound on it, from a full pass of the oracle.
         It is infinite if the fit was interrupted before any such pass.
-    dual : a lower bound on the optimum.
+    dual : a lower bound on the optimum. With hidden variables, it holds for the last completions only.
     gap : (primal − dual) / primal.
     certified : whether the gap is within `tol`, with no reason to doubt the oracle.
     stop_reason : "converged", "max_passes", "time_limit", "interrupted", or "stalled" when the oracle finds
-        no violated cut but its bound leaves the gap open.
+        no violated cut but its bound leaves the gap open. With hidden variables, "local_optimum" takes the place
+        of "converged", and no fit is certified.
     message : all this in a sentence, with advice.
     passes : the training passes over the data.
     seconds : wall-clock time of the passes and the solver, without compiling.
     history : passes, primal, dual, gap and seconds after each pass, as named tuples.
+    outer_objectives : with hidden variables, the objective after each completion of the outputs, and at the end.
     """
 
     primal: float
@@ -45,17 +51,20 @@ class Report:
     passes: int
     seconds: float
     history: tuple[Progress, ...] = field(repr=False)
+    outer_objectives: tuple[float, ...] = field(default=(), repr=False)
 
     def as_dict(self) -> dict[str, Any]:
         """The fields as values that JSON can hold: an infinite one becomes None."""
         values = _finite({each.name: getattr(self, each.name) for each in fields(self)})
-        return values | {"history": [_finite(step._asdict()) for step in self.history]}
+        history = [_finite(step._asdict()) for step in self.history]
+        return values | {"history": history, "outer_objectives": list(self.outer_objectives)}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
         """The inverse of `as_dict`."""
         values = _infinite(values)
         values["history"] = tuple(Progress(**_infinite(step)) for step in values["history"])
+        values["outer_objectives"] = tuple(values.get("outer_objectives", ()))
         return cls(**values)
 
 

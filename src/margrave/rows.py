@@ -16,6 +16,7 @@ from margrave.arrays import Floats, Ints, runs
 from margrave.compiling import kernel, signed, uncompiled
 from margrave.errors import InputError
 from margrave.lanes import LANES, load, prefetch, spread, store
+from margrave.memory import check_memory
 
 MAX_WEIGHTS = 2**28
 _SHIFT_BITS = 32
@@ -38,7 +39,7 @@ class Rows(NamedTuple):
         return np.broadcast_to(self.values, self.positions.shape)
 
 
-def make_rows(starts: Ints, positions: Ints, values: Floats) -> Rows:
+def make_rows(starts: Ints, positions: NDArray[np.integer[Any]], values: Floats) -> Rows:
     """Rows in the types that kernels are compiled for."""
     return Rows(
         np.require(starts, np.uint64, ["C", "W"]),
@@ -59,7 +60,9 @@ def stack_rows(tables: list[Rows]) -> Rows:
     starts = np.cumsum(np.concatenate([[0], *(np.diff(rows.starts).astype(np.int64) for rows in tables)]))
     values = [rows.values for rows in tables if len(rows.positions)]
     shared = len(values) > 0 and all(len(each) == 1 and each[0] == values[0][0] for each in values)
-    positions = np.concatenate([rows.positions for rows in tables], dtype=np.int64)
+    needed = sum(len(rows.positions) for rows in tables) * (4 if shared else 12)
+    check_memory(needed, "the features of all the shards, once joined,", "use one file, or a cluster")
+    positions = np.concatenate([rows.positions for rows in tables])
     return make_rows(starts, positions, values[0] if shared else np.concatenate([rows.all_values() for rows in tables]))
 
 

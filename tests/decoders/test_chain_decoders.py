@@ -24,7 +24,7 @@ def sequences(draw, lengths=(1, 5), labels=(1, 5)):
     costs = [1.0, random.integers(1, 4, (count, count)), random.uniform(0.1, 3, (count, count))][
         draw(st.integers(0, 2))
     ]
-    return Sequence(scores, make_transitions(transitions), costs * (1 - np.eye(count)), gold)
+    return Sequence(scores, make_transitions(transitions), costs * (1 - np.eye(count)), gold, gold)
 
 
 def score_and_loss(sequence, paths):

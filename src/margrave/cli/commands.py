@@ -43,6 +43,11 @@ _reading = _options(
         metavar="COLUMN",
         help="conll, conllu: the label's column, counted from 0 or by name.  [default: the model's; the last, or UPOS]",
     ),
+    click.option(
+        "--unknown",
+        metavar="MARK",
+        help="chain: a label written like this, such as ?, is not known.  [default: the model's; none]",
+    ),
 )
 
 _constraints = _options(
@@ -89,6 +94,17 @@ _features = _options(
     ),
     click.option("--labels-xml", metavar="FILE", help="arff: Mulan's list of labels.  [default: the one beside FILE]"),
     click.option("--reduce-links", is_flag=True, help="matching: train on a one-to-one part of an .npz file's links."),
+)
+
+_kernel = _options(
+    click.option(
+        "--kernel",
+        type=_choice("poly", "rbf"),
+        help="binary, multiclass, taxonomy, chain, multilabel: a kernel on the features.  [default: none]",
+    ),
+    click.option("--degree", type=click.IntRange(1, 100), help="The degree of the kernel poly.  [default: 3]"),
+    click.option("--gamma", type=float, help="The kernel's scale.  [default: 1 / (features × their variance)]"),
+    click.option("--components", type=click.IntRange(1), help="The kernel's landmark rows.  [default: 1000]"),
 )
 
 _jobs = click.option("--jobs", "n_jobs", default=1, help="Cores to decode on; -1 is all of them.")
@@ -140,6 +156,7 @@ def main() -> None:
 @_cluster
 @_reading
 @_features
+@_kernel
 @_constraints
 @click.option("--warm-start", metavar="MODEL", help="Start from this model; FILE may add labels and features.")
 @click.option("--checkpoint", metavar="PATH", help="Keep this file up to date with the progress made.")
@@ -167,6 +184,7 @@ def train(**options: Any) -> None:
 @_learning
 @_reading
 @_features
+@_kernel
 @_constraints
 @_json
 @plain_messages()

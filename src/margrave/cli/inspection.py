@@ -88,6 +88,8 @@ def _largest(values: Floats, count: int) -> Ints:
 
 def _lines(found: dict[str, Any], outline: Outline, top: int) -> Iterator[str]:
     parameters = {name: value for name, value in found.get("parameters", {}).items() if name != "labels"}
+    if not parameters.get("kernel"):
+        parameters |= dict.fromkeys(("degree", "gamma", "components"))
     if template := parameters.get("template"):
         parameters["template"] = f"{len(template.splitlines())} lines; --json prints them"
     labels = found.get("labels", [])

@@ -139,6 +139,8 @@ def _fit_and_save(
     write_model(output, replace(outcome.model, resumable=None))
     if outcome.warn:
         warnings.warn(outcome.model.report.message, stacklevel=1)
+    elif params["verbose"]:
+        say(outcome.model.report.message)
     if params["verbose"]:
         say(f"Saved the model as {output}")
     return outcome

@@ -20,6 +20,7 @@ from margrave.structures.base import Structure
 from margrave.training.interrupts import Interrupts, Stopping
 from margrave.training.pacing import Pacer
 from margrave.training.passes import Findings, LocalPasses
+from margrave.vectors import Vector
 
 Step = Callable[[LocalPasses], Any]
 
@@ -40,6 +41,7 @@ class Prepared(NamedTuple):
     size: Same[int] | None
     weight: float
     checksum: str
+    partial: bool
 
 
 class Member:
@@ -70,8 +72,8 @@ class Member:
     def prepare(self, structure: Structure, rescaling: Rescaling) -> Prepared:
         """As `Dataset.prepare`."""
         size = self.holding.prepare(structure, rescaling)
-        self._checksum = self.holding.checksum()
-        return Prepared(self.holding.name, size, float(self.holding.weights.sum()), self._checksum)
+        self._checksum, weight = self.holding.checksum(), float(self.holding.weights.sum())
+        return Prepared(self.holding.name, size, weight, self._checksum, self.holding.partial)
 
     def fingerprints(self) -> list[str]:
         """As `Dataset.fingerprints`."""
@@ -79,8 +81,14 @@ class Member:
             self._fingerprints = self.holding.fingerprints()
         return self._fingerprints
 
+    def complete(self, w: Vector) -> int:
+        """As `Dataset.complete`."""
+        # The part's cuts are of the old outputs, so they must not be saved under the new fingerprints.
+        self._fingerprints, self._path = None, None
+        return self.holding.complete(w.dense())
+
     def start(self, job: Job, shares: list[float], checksums: list[str]) -> Findings | None:
-        """Build a part of the solver, unless this member's share is zero."""
+        """Build a part of the solver, unless this member's share is zero. It goes on from any earlier part."""
         # The primal and the dual so far are those of the data as it was first read.
         if checksums[self.index] != self._checksum:
             raise InputError(
@@ -89,10 +97,11 @@ class Member:
             )
         if not shares[self.index]:
             return None
-        snapshot = None
+        snapshot, self._part = self._part.snapshot() if self._part else None, None
         if job.checkpoint is not None:
             self._path = Path(f"{job.checkpoint}.cuts", f"{self.index}.safetensors")
-            snapshot = read_cuts(self._path, digest(self.fingerprints())) if job.resumed else None
+            if snapshot is None and job.resumed:
+                snapshot = read_cuts(self._path, digest(self.fingerprints()))
         random = np.random.default_rng([job.plan.seed, self.index])
         oracle, setup = self.holding.setup(job, snapshot, random, self._stopping)
         self._part = HEADS[job.plan.solver].part(setup, shares[self.index])

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from margrave.arrays import Floats
 from margrave.cluster.crew import Crew, log
 from margrave.cluster.member import Answer, Member, Step
 from margrave.cuts import Rescaling
@@ -21,7 +22,7 @@ from margrave.structures.base import Structure
 from margrave.training.interrupts import Stopping
 from margrave.training.loop import Plan, Start
 from margrave.training.passes import Findings, Passes, Risk
-from margrave.vectors import Vector
+from margrave.vectors import Vector, as_vector
 
 
 def check_plan(plan: Plan) -> None:
@@ -43,10 +44,14 @@ class Spread(Dataset):
     def prepare(self, structure: Structure, rescaling: Rescaling) -> Same[int] | None:
         self._members = self._crew.brief(Member.prepare, structure, rescaling)
         self._size = _total([(member.name, member.size) for member in self._members])
+        self.partial = any(member.partial for member in self._members)
         return self._size
 
     def fingerprints(self) -> list[str]:
         return [fingerprint for some in self._crew.call(Member.fingerprints) for fingerprint in some]
+
+    def complete(self, w: Floats) -> int:
+        return sum(self._crew.brief(Member.complete, as_vector(w).compact()))
 
     def learner(self, job: Job, start: Start | None, stopping: Stopping) -> tuple[Leader, Passes]:
         weights, checksums = np.array([each.weight for each in self._members]), [m.checksum for m in self._members]

@@ -21,12 +21,16 @@ _MAX_DECODES = 24
 
 
 class Sequence(NamedTuple):
-    """One sequence to decode: scores is (at least len(gold), labels), costs is [gold label, label]."""
+    """One sequence to decode: scores is (at least len(gold), labels), and costs is [known label, label].
+
+    `known` is each position's row of `costs`: its gold label or, where that is only a guess, a row of zeros.
+    """
 
     scores: Floats
     transitions: Transitions
     costs: Floats
     gold: Ints
+    known: Ints
 
 
 class Workspace(NamedTuple):
@@ -63,7 +67,7 @@ def path_loss(sequence: Sequence, path: Ints) -> float:
     """The loss of a label sequence."""
     loss = 0.0
     for position in range(len(path)):
-        loss += sequence.costs[sequence.gold[position], path[position]]
+        loss += sequence.costs[sequence.known[position], path[position]]
     return loss
 
 
@@ -71,7 +75,7 @@ def path_loss(sequence: Sequence, path: Ints) -> float:
 def _augmented_path(sequence: Sequence, weight: float, work: Workspace, path: Ints) -> float:
     """Write the maximiser of score + weight · loss into `path`, and return that maximum."""
     for position in range(len(path)):
-        scores, costs = sequence.scores[position], sequence.costs[sequence.gold[position]]
+        scores, costs = sequence.scores[position], sequence.costs[sequence.known[position]]
         augmented = work.augmented[position]
         for label in range(len(scores)):
             augmented[label] = scores[label] + weight * costs[label]
@@ -160,7 +164,7 @@ def _search_prefixes(
         previous = work.order[: end - first]
         first = end
         for label in range(sequence.scores.shape[1]):
-            cost = sequence.costs[sequence.gold[position], label]
+            cost = sequence.costs[sequence.known[position], label]
             into = sequence.transitions.into[label]
             own, ahead = sequence.scores[position, label], work.ahead[position, label]
             label_first, highest = end, -np.inf

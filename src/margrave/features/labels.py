@@ -79,12 +79,13 @@ class Labels:
     def __len__(self) -> int:
         return len(self.values)
 
-    def encode(self, labels: list[Any], place: Place) -> Ints:
-        """The number of each label. One that is not in the list is an error at `place`."""
+    def encode(self, labels: list[Any], place: Place, others: dict[Any, int] | None = None) -> Ints:
+        """The number of each label. One that is neither in the list nor among the `others` is an error at `place`."""
+        numbers = self._numbers | others if others else self._numbers
         try:
-            return np.fromiter(map(self._numbers.__getitem__, labels), np.int64, len(labels))
+            return np.fromiter(map(numbers.__getitem__, labels), np.int64, len(labels))
         except (KeyError, TypeError):
-            index = next(i for i, y in enumerate(labels) if not _is_label(y) or y not in self._numbers)
+            index = next(i for i, y in enumerate(labels) if not _is_label(y) or y not in numbers)
             raise InputError(
                 f"{place(index)}: the label {labels[index]!r:.60} is not among {self.values!r:.200}"
             ) from None

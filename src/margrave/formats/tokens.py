@@ -79,18 +79,24 @@ class TokenFormat(ABC):
         return Tagged(X, Y, Origin(text.name, np.array(numbers)))
 
 
-def check_labels(tagged: Tagged) -> None:
-    """Refuse a whole file that has no examples, lacks a label, or starts with a row of headings."""
+def hide_labels(tagged: Tagged, mark: str) -> Tagged:
+    """The same sequences, with None for each label that is written as the mark."""
+    return tagged._replace(Y=[[None if str(label) == mark else label for label in y] for y in tagged.Y])
+
+
+def check_labels(tagged: Tagged, partial: bool = False) -> None:
+    """Refuse a whole file that has no examples, starts with a row of headings or, unless `partial`, lacks a label."""
     name, lines = tagged.origin
     labels = list(chain.from_iterable(tagged.Y))
     if not labels:
         raise NoExamples(f"{name} has no examples")
-    if None in labels:
+    if None in labels and not partial:
         raise InputError(f"{name}, line {lines[labels.index(None)]}: the token has no label")
     # Files that were joined have their headings more than once.
     tokens = list(chain.from_iterable(getattr(x, "tokens", x) for x in tagged.X))
     first = labels[0]
     others = list({label for token, label in zip(tokens, labels, strict=True) if token != tokens[0] or label != first})
+    others = [label for label in others if label is not None] * (first is not None)
     odd = are_span_tags(others) and parse_tag(first) is None
     if others and first not in others and (odd or _HEADING.fullmatch(str(first))):
         raise InputError(

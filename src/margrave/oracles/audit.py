@@ -14,7 +14,7 @@ import numpy as np
 from margrave.arrays import Floats
 from margrave.cuts import DECODER_ROUNDING
 from margrave.errors import InputError
-from margrave.oracles.examples import Example, Output, at_example, random_weights, read_only
+from margrave.oracles.examples import Example, Output, at_example, first_guess, random_weights, read_only
 from margrave.oracles.mutation import describe_contents, first_change
 from margrave.problem import Problem, candidates, defines
 
@@ -28,6 +28,7 @@ _AIMS: dict[str, tuple[Aim, str]] = {
     "loss_augmented_argmax": (lambda loss, lead: loss + lead, "Δ + ⟨w, Ψ⟩"),
     "slack_argmax": (lambda loss, lead: loss * (1 + lead), "Δ·(1 − ⟨w, δΨ⟩)"),
     "argmax_per_loss": (lambda loss, lead: loss * (1 + lead), "⟨w, Ψ⟩ for each loss value"),
+    "complete": (lambda loss, lead: np.where(loss == 0, lead, lead.min() - 1), "⟨w, Ψ⟩ among outputs with no loss"),
 }
 
 _MISTAKES: dict[str, list[tuple[Aim, str]]] = {
@@ -75,7 +76,7 @@ def audit(
                 directions = [random_weights(problem, size, random) for _ in range(2)]
             for name, trial in _try_example(watch, index, list(trials), directions, scales):
                 trials[name].append(trial)
-        warned = warned or _warn_of_free_mistakes(watch, index)
+        warned = warned or (not defines(problem, "complete") and _warn_of_free_mistakes(watch, index))
     return next(filter(None, (_diagnose(problem, name, calls) for name, calls in trials.items())), None)
 
 
@@ -85,12 +86,14 @@ class _Watch:
     def __init__(self, problem: Problem, x: Any, y: Any, size: int | None) -> None:
         self._arguments = (x, y)
         self._contents = self._describe()
-        problem.joint_feature(x, y)
+        whole = first_guess(problem, x, y)
+        self._check("complete")
+        problem.joint_feature(x, whole)
         self._check("joint_feature")
         self.example = Example(problem, x, y, size)
         self._check("loss")
         self._last_answers: dict[str, tuple[Any, dict[str, object]]] = {}
-        self.pool: list[Any] = [y]
+        self.pool: list[Any] = [self.example.whole]
         self.described: list[Output] = [self.example.gold]
 
     def ask(self, method: str, w: Floats) -> list[int]:
@@ -145,6 +148,9 @@ def _try_example(
     example = watch.example
     if defines(example.problem, "outputs"):
         watch.ask("outputs", directions[0])
+
+    if example.whole is not example.y:  # Its answer depends on a completion, which the pool does not know.
+        methods = [method for method in methods if method != "slack_argmax"]
 
     # At scale 1 the scores are about as large as a loss of 1, whatever the size of the features.
     unit = 1.0 / (float(np.linalg.norm(example.gold.features.values)) or 1.0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from margrave.arrays import Floats
 from margrave.errors import InputError
-from margrave.problem import Problem
+from margrave.problem import Problem, defines
 from margrave.rows import check_size
 from margrave.signs import as_signs
 from margrave.vectors import Vector, as_vector
@@ -23,13 +23,17 @@ class Output(NamedTuple):
 
 
 class Example:
-    """An input and its true output. `size` is that of Ψ, or None if this example is the first to show it."""
+    """An input and its true output. `size` is that of Ψ, or None if this example is the first to show it.
 
-    __slots__ = ("gold", "problem", "size", "x", "y")
+    `whole` is the output that `gold` describes: y or, if the problem has hidden variables, its latest completion.
+    """
+
+    __slots__ = ("gold", "problem", "size", "whole", "x", "y")
 
     def __init__(self, problem: Problem, x: Any, y: Any, size: int | None) -> None:
         self.problem, self.x, self.y, self.size = problem, x, y, size
-        self.gold = self.describe(y)
+        self.whole = first_guess(problem, x, y)
+        self.gold = self.describe(y) if self.whole is y else self.describe_completion(self.whole)
         self.size = self.gold.features.size
         if self.gold.loss != 0:
             raise InputError(f"loss(y, y) is {self.gold.loss:g} for y = {y!r:.60}; the true output must cost 0")
@@ -59,12 +63,33 @@ class Example:
             )
         return Output(loss, features)
 
+    def describe_completion(self, y: Any) -> Output:
+        """The same for an answer of `complete`."""
+        output = self.describe(y)
+        if output.loss != 0:
+            raise InputError(
+                f"complete gave {y!r:.60} for {self.y!r:.60}, with a loss of {output.loss:g}; it must agree with "
+                "what is known, and the loss must not count what is hidden"
+            )
+        return output
+
     def describe_all(self, candidates: Iterable[Any]) -> list[Output]:
         """Δ and Ψ of every candidate output, which must include the true one."""
         outputs = [self.describe(y) for y in candidates]
         if all(output.loss > 0 for output in outputs):
             raise InputError(f"outputs(x) lacks the true output {self.y!r:.60}; it must be a candidate")
         return outputs
+
+
+def first_guess(problem: Problem, x: Any, y: Any) -> Any:
+    """A whole true output, before there are any weights."""
+    if not defines(problem, "complete"):
+        return y
+    try:
+        return problem.complete(x, y, None)
+    except Exception as error:
+        error.add_note("complete is first called with w=None, for a guess that needs no weights.")
+        raise
 
 
 def make_examples(problem: Problem, X: list[Any], Y: list[Any]) -> list[Example]:

@@ -3,15 +3,19 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from margrave.arrays import Floats, Ints
 from margrave.compiling import kernel
 from margrave.cuts import DECODER_ROUNDING, DOUBT_ADVICE, Cuts, Oracle, Rescaling, close_cut, empty_cuts, put_term
-from margrave.oracles.examples import Example, blame, random_weights, read_only
+from margrave.oracles.examples import Example, at_example, blame, random_weights, read_only
 from margrave.oracles.identity import source_hash
 from margrave.oracles.searches import Enumeration, Found, choose_search
+from margrave.problem import defines
 from margrave.rows import no_rows
 from margrave.vectors import Vector
+
+_TIE = 1e-12
 
 
 class PlainOracle(Oracle):
@@ -23,6 +27,7 @@ class PlainOracle(Oracle):
         self.heuristic = problem.heuristic and doubt is None
         self.doubt = "the problem declares its oracle heuristic" if self.heuristic else doubt
         self._examples, self._slack = examples, rescaling == "slack"
+        self.partial = defines(problem, "complete")
         self._search = choose_search(problem, rescaling)
         # An enumeration is slow only until it has filled its tables, which each process would do again.
         self.parallel = None if isinstance(self._search, Enumeration) else "processes"
@@ -42,6 +47,19 @@ class PlainOracle(Oracle):
         cuts.offsets[:], cuts.values[:], cuts.bounds[:] = np.array([(a.output.loss, *a[1:]) for a in answers]).T
         _subtract(gold, found, cuts.offsets if self._slack else np.ones(len(examples)), cuts)
         return cuts
+
+    def complete(self, w: Floats) -> NDArray[np.bool]:
+        changed, frozen = super().complete(w), read_only(w)
+        for index, example in enumerate(self._examples if self.partial else []):
+            with at_example(index):
+                whole = example.problem.complete(example.x, example.y, frozen)
+                output = example.describe_completion(whole)
+            lead, size = output.features.dot(w) - example.gold.features.dot(w), example.gold.features.magnitude(w)
+            if lead > _TIE * size:
+                example.whole, example.gold, changed[index] = whole, output, True
+            elif lead < -DECODER_ROUNDING * size:
+                self.doubt = self.doubt or f"on example {index} complete did worse than it had before; {DOUBT_ADVICE}"
+        return changed
 
     def identity(self) -> tuple[Any, ...]:
         """What the cuts are made from and, since Python code can depend on anything, what they come out as.

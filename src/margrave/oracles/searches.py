@@ -24,6 +24,7 @@ _METHODS = (
     "loss_augmented_argmax",
     "slack_argmax",
     "argmax_per_loss",
+    "complete",
     "weight_signs",
 )
 
@@ -58,6 +59,8 @@ def require_methods(problem: Problem) -> None:
         missing += [f"{' and '.join(decoders)} (or outputs instead)"] if decoders else []
     if missing:
         raise InputError(f"{type(problem).__name__} must define {', '.join(missing)}")
+    if defines(problem, "complete") and defines(problem, "slack_argmax"):
+        raise InputError("slack_argmax cannot know what complete has chosen; write argmax_per_loss in its place")
     for name in _METHODS:
         arguments = list(inspect.signature(getattr(Problem, name)).parameters)
         try:
@@ -82,7 +85,7 @@ def _own_slack(example: Example, w: Floats) -> Found:
 
 
 def _per_loss(example: Example, w: Floats) -> Found:
-    return _best_for_slack(example, [example.y, *example.problem.argmax_per_loss(example.x, example.y, w)], w)
+    return _best_for_slack(example, [example.whole, *example.problem.argmax_per_loss(example.x, example.y, w)], w)
 
 
 def _best_for_slack(example: Example, choices: list[object], w: Floats) -> Found:

@@ -53,6 +53,15 @@ def cold_start(examples: int) -> Snapshot:
     return Snapshot(np.zeros(examples), cuts, no_planes())
 
 
+def without(snapshot: Snapshot, examples: NDArray[np.bool]) -> Snapshot:
+    """A snapshot with no cuts for some examples, and so with no planes."""
+    old, kept = snapshot.cuts, ~examples
+    terms, cuts = np.repeat(kept, old.term_counts), np.repeat(kept, old.cut_counts)
+    by_term = old.parts[terms], old.coefficients[terms], old.slots[terms]
+    saved = SavedCuts(old.term_counts * kept, old.cut_counts * kept, *by_term, old.offsets[cuts], old.alphas[cuts])
+    return Snapshot(snapshot.penalties, saved, no_planes())
+
+
 def is_sound(snapshot: Snapshot, examples: int, size: int, rows: Rows) -> bool:
     """Whether a snapshot that was read from a file can be handed to kernels, which check no index."""
     penalties, cuts, planes = snapshot

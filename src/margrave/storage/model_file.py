@@ -48,7 +48,7 @@ class Model:
 
 
 class Outline(NamedTuple):
-    """A model's task or its problem's class, its number of weights and how it was trained; if built in, all of it."""
+    """A model's task or its problem's class, its number of weights and how it was trained; if it needs no code, all."""
 
     task: str
     size: int
@@ -63,11 +63,14 @@ def write_model(path: PathLike, model: Model) -> None:
     used = model.weights != 0
     arrays: Arrays = {"weights.used": np.packbits(used), "weights.values": model.weights[used]}
     task = next((name for name, kind in BUILT_IN.items() if type(model.structure) is kind), None)
+    params = model.structure.get_params() if task else {}
+    functions = [name for name, value in params.items() if callable(value)]
     header = {
         "written_by": __version__,
         "task": task,
         "weights": len(model.weights),
-        "problem": _encode_each(model.structure.get_params() if task else {}, arrays),
+        "problem": _encode_each({name: value for name, value in params.items() if name not in functions}, arrays),
+        "functions": functions,
         "state": _encode_each(model.structure.state(), arrays),
         "settings": _encode_each(model.settings, arrays),
         "source": model.source,
@@ -119,7 +122,8 @@ def read_outline(path: PathLike) -> Outline:
         header = json.loads(text)
         task, size = str(header["task"] or header["state"]["class"]), int(header["weights"])
         report, settings = Report.from_dict(header["report"]), _decode_each(header["settings"], arrays)
-    return Outline(task, size, report, settings, parse_model(path, (text, arrays), None) if header["task"] else None)
+    whole = header["task"] and not header.get("functions")
+    return Outline(task, size, report, settings, parse_model(path, (text, arrays), None) if whole else None)
 
 
 def read_checkpoint(path: PathLike) -> Contents | None:
@@ -169,7 +173,13 @@ def _structure(header: dict[str, Any], arrays: Arrays, problem: Problem | None) 
         raise InputError(f"the model is for the task {task!r:.60}, which this margrave lacks; upgrade margrave")
     if problem is not None and type(problem) is not BUILT_IN[task]:
         raise InputError(f"the model is for the built-in task {task}, not for {type(problem).__name__}")
-    return BUILT_IN[task](**_decode_each(header["problem"], arrays))
+    functions = {name: problem and problem.get_params().get(name) for name in header.get("functions", [])}
+    for name in (name for name, function in functions.items() if not callable(function)):
+        raise InputError(
+            f"the model's {name:.60} is a function, which a file cannot hold; give it again in Python, with "
+            f"load(path, problem={BUILT_IN[task].__name__}({name:.60}=...))"
+        )
+    return BUILT_IN[task](**_decode_each(header["problem"], arrays), **functions)
 
 
 def _snapshot_arrays(snapshot: Snapshot) -> Arrays:

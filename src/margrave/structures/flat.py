@@ -10,7 +10,7 @@ from margrave.arrays import Floats, Ints, batches
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError
 from margrave.features.labels import used_labels
-from margrave.features.matrices import Matrix, as_matrix, as_row, lay_out
+from margrave.features.matrices import Matrix, as_matrix, as_row
 from margrave.features.surveys import Survey, same_width, value_of
 from margrave.rows import Rows, make_rows
 from margrave.structures.base import Table, Tabular, count_confusions
@@ -44,17 +44,18 @@ class Flat(Tabular, Labelled):
         return list(self._labels().values)
 
     def survey(self, inputs: Matrix, Y: list[Any], previous: Self | None) -> Survey:
-        return {"width": same_width(inputs.shape[1]), "labels": used_labels(Y, _place)}
+        labels = used_labels(Y, _place)
+        return {"width": same_width(inputs.shape[1]), "labels": labels, "sample": self._sample(inputs, None, previous)}
 
     def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
-        return self._fitted(value_of(survey["width"], 0), survey["labels"], previous)
+        return self._fitted(value_of(survey["width"], 0), survey, None, previous)
 
     def oracle(self, inputs: Matrix, Y: list[Any], rescaling: Rescaling) -> Oracle:
         self._check_width(inputs)
         labels, codes = self._labels(), self._codes()
         classes = Classes(make_rows(codes.indptr, codes.indices, codes.data), codes.shape[1], self._cost_matrix())
-        size = self._size(self.n_features_)
-        return FlatOracle(size, self._rows(inputs), classes, labels.encode(Y, _place), rescaling == "slack")
+        size, gold = self._size(self.n_features_), labels.encode(Y, _place)
+        return self._remarked(FlatOracle(size, self._rows(inputs), classes, gold, rescaling == "slack"))
 
     def class_scores(self, inputs: Matrix, w: Floats) -> Floats:
         """⟨w, Ψ(x, y)⟩ as (examples, classes)."""
@@ -70,7 +71,7 @@ class Flat(Tabular, Labelled):
         best = np.empty(inputs.shape[0], np.int64)
 
         def decode(share: Ints) -> None:
-            for run in batches(share, _SCORES_AT_ONCE // len(self.labels_) + 1):
+            for run in batches(share, min(_SCORES_AT_ONCE // len(self.labels_) + 1, self._portion())):
                 best[run] = self.class_scores(inputs[run[0] : run[-1] + 1], w).argmax(axis=1)
 
         in_threads(decode, np.arange(len(best)))
@@ -89,7 +90,7 @@ class Flat(Tabular, Labelled):
         return count_confusions(self.labels_, Y, predictions.tolist())
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
-        codes, names = self._codes(), [*range(self.n_features_), *["(intercept)"] * self.intercept]
+        codes, names = self._codes(), [*self._row_names(range(self.n_features_)), *["(intercept)"] * self.intercept]
         return {"features": Table(names, self.labels_, w.reshape(-1, codes.shape[1]) @ codes.T)}
 
     def _cost_matrix(self) -> Floats:
@@ -98,10 +99,10 @@ class Flat(Tabular, Labelled):
         return np.zeros((0, 0)) if costs is None else costs
 
     def _size(self, width: int) -> int:
-        return (width + self.intercept) * self._codes().shape[1]
+        return (self._depth(width) + self.intercept) * self._codes().shape[1]
 
     def _rows(self, matrix: Matrix) -> Rows:
-        return lay_out(matrix, self._codes().shape[1], [np.arange(matrix.shape[0])] if self.intercept else [])
+        return self._laid_out(matrix, self._codes().shape[1], [np.arange(matrix.shape[0])] if self.intercept else [])
 
 
 def _place(index: int) -> str:
@@ -118,11 +119,25 @@ class Binary(Flat):
     ----------
     labels : the label for y = −1, then that for y = 1. By default, the two in the data, sorted.
     intercept : whether to add a feature that is always 1. Its weight is regularised like any other.
+    kernel, degree, gamma, components : as for `Multiclass`.
     """
 
-    def __init__(self, *, labels: Any = None, intercept: bool = True) -> None:
+    def __init__(
+        self,
+        *,
+        labels: Any = None,
+        intercept: bool = True,
+        kernel: Any = None,
+        degree: int = 3,
+        gamma: float | None = None,
+        components: int = 1000,
+    ) -> None:
         self.labels = labels
         self.intercept = intercept
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.components = components
 
     def _codes(self) -> Matrix:
         labels = self._labels().values
@@ -149,12 +164,30 @@ class Multiclass(Flat):
         the diagonal and positive elsewhere. By default every mistake costs 1.
     labels : every class. By default, those in the data, sorted.
     intercept : whether to add a feature that is always 1. Its weights are regularised like any other.
+    kernel : "poly" for (γ⟨x, x′⟩ + 1)^degree, "rbf" for exp(−γ‖x − x′‖²), or a function that gives the matrix of
+        values between the rows of two matrices. Each row of X then stands for its Nyström features.
+    degree, gamma : the kernel's numbers. By default γ is 1 / (features × the variance of their values).
+    components : how many training rows become landmarks, and so how many features the kernel gives.
     """
 
-    def __init__(self, *, costs: ArrayLike | None = None, labels: Any = None, intercept: bool = True) -> None:
+    def __init__(
+        self,
+        *,
+        costs: ArrayLike | None = None,
+        labels: Any = None,
+        intercept: bool = True,
+        kernel: Any = None,
+        degree: int = 3,
+        gamma: float | None = None,
+        components: int = 1000,
+    ) -> None:
         self.costs = costs
         self.labels = labels
         self.intercept = intercept
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.components = components
 
     def _codes(self) -> Matrix:
         count = len(self._labels())

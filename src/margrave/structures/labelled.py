@@ -2,7 +2,6 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -12,11 +11,14 @@ from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
 from margrave.features.labels import Labels, chosen_labels
 from margrave.features.matrices import Matrix
+from margrave.features.surveys import Survey
+from margrave.features.vocabulary import Vocabulary
 from margrave.rows import check_size
-from margrave.structures.base import Structure, check_switches, check_widening
+from margrave.structures.base import check_switches, check_widening
+from margrave.structures.kernelised import Kernelised
 
 
-class Labelled(Structure):
+class Labelled(Kernelised):
     """Its weights begin with a matrix: a row for each feature, then the intercept's rows."""
 
     labels: Any
@@ -30,13 +32,14 @@ class Labelled(Structure):
     def _size(self, width: int) -> int:
         """The number of weights for inputs with `width` features."""
 
-    def _fitted(self, width: int, used: Iterable[Any], previous: Self | None) -> Self:
-        """A copy for data with `width` features and the labels `used`."""
-        labels = chosen_labels(self.labels, previous.labels_ if previous else [], used).values
+    def _fitted(self, width: int, survey: Survey, vocabulary: Vocabulary | None, previous: Self | None) -> Self:
+        """A copy for data with `width` features, and the survey's `labels` and `sample`."""
+        labels = chosen_labels(self.labels, previous.labels_ if previous else [], survey["labels"]).values
         check_widening(width, previous.n_features_ if previous else 0)
         if previous is not None and previous.intercept != self.intercept:
             raise InputError(f"the model being continued has intercept={previous.intercept}; keep it so")
         fitted = copy.copy(self)
+        fitted._fit_map(survey["sample"], width, vocabulary, previous)
         fitted._adopt(labels, width)
         # Its parameters go into the model file, so they are kept as a plain list and array.
         fitted.labels, fitted.costs = None if self.labels is None else fitted.labels_, fitted._table.costs
@@ -51,7 +54,7 @@ class Labelled(Structure):
             raise InputError(f"there is one class only, {self.labels_!r:.60}; {name} needs at least two")
         if width < 1:
             raise InputError("the data has no features")
-        check_size(self._size(width), f"{width:,} features and {len(self.labels_):,} labels")
+        check_size(self._size(width), f"{self._depth(width):,} features and {len(self.labels_):,} labels")
 
     def _labels(self) -> Labels:
         """The labels that were learned or, before any fit, given."""
@@ -86,9 +89,9 @@ class Labelled(Structure):
 
     def _carry_matrix(self, previous: Self, old: Floats, columns: Ints, new: Floats) -> None:
         """Copy the `old` matrix's columns into `columns` of the `new` one, which may have more features."""
-        kept = columns >= 0
-        new[: previous.n_features_, columns[kept]] = old[: previous.n_features_, kept]
-        new[self.n_features_ :, columns[kept]] = old[previous.n_features_ :, kept]
+        kept, before = columns >= 0, previous._depth(previous.n_features_)
+        new[:before, columns[kept]] = old[:before, kept]
+        new[self._depth(self.n_features_) :, columns[kept]] = old[before:, kept]
 
     def _new_numbers(self, previous: Self) -> Ints:
         """The number here of each label of `previous`, or -1."""
@@ -96,9 +99,10 @@ class Labelled(Structure):
         return np.array([numbers.get(label, -1) for label in previous.labels_])
 
     def state(self) -> dict[str, Any]:
-        return {"labels": self.labels_, "features": self.n_features_}
+        return {"labels": self.labels_, "features": self.n_features_} | self._map_state()
 
     def restore(self, state: dict[str, Any], size: int) -> None:
+        self._restore_map(state)
         self._adopt(state["labels"], int(state["features"]))
         if size != self._size(self.n_features_):
             raise ValueError(f"{size} weights for {self.n_features_} features and {len(self.labels_)} labels")

@@ -30,6 +30,7 @@ class Taxonomy(Flat):
         a class.
     labels : the classes to choose among. By default, those in the data, sorted.
     intercept : whether to add a feature that is always 1.
+    kernel, degree, gamma, components : as for `Multiclass`.
 
     Attributes
     ----------
@@ -44,10 +45,24 @@ class Taxonomy(Flat):
 
     nodes_: list[Any]
 
-    def __init__(self, edges: Any = None, *, labels: Any = None, intercept: bool = True) -> None:
+    def __init__(
+        self,
+        edges: Any = None,
+        *,
+        labels: Any = None,
+        intercept: bool = True,
+        kernel: Any = None,
+        degree: int = 3,
+        gamma: float | None = None,
+        components: int = 1000,
+    ) -> None:
         self.edges = edges
         self.labels = labels
         self.intercept = intercept
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.components = components
 
     def pairs(self, X: Any, Y: Any) -> tuple[Matrix, list[Any]]:
         (inputs, outputs), hierarchy = super().pairs(X, Y), self._hierarchy()

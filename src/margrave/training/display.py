@@ -17,10 +17,29 @@ class Display:
     def show(self, progress: Progress) -> None:
         """A pass has ended."""
 
+    def note(self, line: str) -> None:
+        """Something has happened between two passes."""
+
+
+class Later(Display):
+    """Shows a run whose passes come after some earlier ones."""
+
+    def __init__(self, display: Display, earlier: int) -> None:
+        self._display, self._earlier = display, earlier
+
+    def advance(self, fraction: float) -> None:
+        self._display.advance(fraction)
+
+    def show(self, progress: Progress) -> None:
+        self._display.show(progress.after(self._earlier))
+
 
 class _Lines(Display):
     def show(self, progress: Progress) -> None:
-        print(_describe(progress), file=sys.stderr, flush=True)
+        self.note(_describe(progress))
+
+    def note(self, line: str) -> None:
+        print(line, file=sys.stderr, flush=True)
 
 
 class _Live(Display):
@@ -41,6 +60,9 @@ class _Live(Display):
 
     def show(self, progress: Progress) -> None:
         self.bar.update(self._task, description=_describe(progress))
+
+    def note(self, line: str) -> None:
+        self.bar.console.print(line, highlight=False)
 
 
 @contextmanager

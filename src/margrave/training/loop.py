@@ -64,6 +64,8 @@ class Training:
         """The last gap measured, as a multiple of the solver's `seen` before it. The ratio changes slowly."""
         self._doubt = start.doubt if start else None
         self._history: list[Progress] = []
+        self.first_primal = math.inf
+        """The first that was measured. If there is a start, it is that of its weights."""
 
     def run(self, display: Display, checkpoint: Callable[[], None]) -> Report:
         """Train until a reason to stop. `checkpoint` is called between batches."""
@@ -88,13 +90,17 @@ class Training:
         """Why the primal may be too low, if there is any reason."""
         return self._passes.findings().doubt or self._doubt
 
+    def distrust(self) -> str | None:
+        """Why the gap of `weights()` may be false, if there is any reason."""
+        return self.doubt or self._doubt_of_scale()
+
     def weights(self) -> Floats:
         """The weights with the least primal measured or, before any measurement, the latest."""
         return self._chosen().dense()
 
     def report(self, reason: StopReason) -> Report:
         """The report on `weights()`."""
-        now, doubt = self._progress(len(self._history)), self.doubt or self._doubt_of_scale()
+        now, doubt = self._progress(len(self._history)), self.distrust()
         return Report(
             primal=now.primal,
             dual=now.dual,
@@ -152,6 +158,8 @@ class Training:
             return
         norm = 0.5 * inner(fixed.values, fixed.values)
         self._latest, self._attainable = _Point(fixed, _finite(norm + risk.bounded), number), norm + risk.found
+        if number == 1:
+            self.first_primal = self._latest.primal
         if 0.0 < seen < math.inf:
             self._gap_per_seen = (self._latest.primal - dual) / seen
         # A doubtful primal may be too low, so an early one must not stand in the way of later weights.

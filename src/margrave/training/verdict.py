@@ -19,6 +19,10 @@ def verdict(reason: StopReason, gap: float, tol: float, doubt: str | None, remar
         return f"Certified within {percent(gap)} of the optimum. {remark}".strip()
     ending = {
         "converged": f"reached {reached}.",
+        "local_optimum": (
+            f"reached a local optimum. The weights are within {percent(gap)} of the best for their own completions of "
+            "the hidden variables, but other completions may do better."
+        ),
         "max_passes": f"stopped at the pass limit with {reached}. {_ADVICE.format('the pass limit')}",
         "time_limit": f"stopped at the time limit with {reached}. {_ADVICE.format('the time limit')}",
         "stalled": (

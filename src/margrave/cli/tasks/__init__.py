@@ -55,8 +55,14 @@ _SAME_NAME = (
     "interactions",
     "k",
     "reduce_links",
+    "kernel",
+    "degree",
+    "gamma",
+    "components",
 )
 """The options that are called what their parameter is."""
+
+_FOR_KERNELS = {"degree": ["poly"], "gamma": ["poly", "rbf"], "components": ["poly", "rbf"]}
 
 
 def task_for(structure: Problem) -> Task:
@@ -77,6 +83,9 @@ def task_named(name: str) -> Task:
 
 def set_parameters(task: Task, options: dict[str, Any]) -> None:
     """Take the options that are parameters of a built-in structure out of `options`, and set those that are given."""
+    for option, kernels in _FOR_KERNELS.items():
+        if options.get(option) is not None and options["kernel"] not in kernels:
+            raise InputError(f"{flag(option)} needs --kernel {' or '.join(kernels)}")
     forbidden = [*(getattr(task.problem, "forbidden", None) or []), *options.get("forbid", [])]
     parameters = {
         "no_intercept": ("intercept", False),

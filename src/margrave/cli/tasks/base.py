@@ -58,6 +58,7 @@ class Reading(_Options):
     encoding: str = "utf-8"
     index_base: int | None = None
     label_column: str | None = None
+    unknown: str | None = None
     allowed_labels: bool = False
     template: str | None = None
     taxonomy: str | None = None

@@ -28,6 +28,13 @@ def doubt_tags(name: str, labels: set[Any]) -> None:
         _warn(f"{name} has span tags, but {others[0]!r:.40} is not one, so evaluate will give no scores of spans")
 
 
+def doubt_marks(name: str, Y: list[list[Any]]) -> None:
+    """The labels of a training file for which no mark of an unknown label is given."""
+    for mark in "?_":
+        if 5 * (count := sum(y.count(mark) for y in Y)) > sum(map(len, Y)):
+            _warn(f"{name}: {count:,} tokens have the label {mark}; if it means unknown, give --unknown '{mark}'")
+
+
 def doubt_columns(tagged: Tagged, known: list[Any], default_features: bool) -> None:
     """The tokens of a column file."""
     name, sequences = tagged.origin.name, [getattr(x, "tokens", x) for x in tagged.X]

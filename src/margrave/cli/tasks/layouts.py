@@ -11,6 +11,8 @@ from margrave.formats.conll import Conll, count_columns
 from margrave.formats.text import Text, open_text
 from margrave.formats.tokens import TokenFormat
 
+_OPTIONS = ("format", "encoding", "label_column", "unknown", "template")
+
 
 class Layout(NamedTuple):
     """How to read a file, what a model should remember of that, and `--template` as `Chain` takes it."""
@@ -22,7 +24,7 @@ class Layout(NamedTuple):
 
 def conll_layout(text: Text, reading: Reading, known: Source | None, labelled: bool) -> Layout:
     """A token is every column but the label. Unless it must be `labelled`, the file may lack that column."""
-    reading.allow_only("format", "encoding", "label_column", "allowed_labels", "template", for_what="conll files")
+    reading.allow_only(*_OPTIONS, "allowed_labels", for_what="conll files")
     width, line = count_columns(text)
     own = width - reading.allowed_labels
     features = known["token_columns"] if known else max(own - 1, 1)
@@ -44,7 +46,7 @@ def conll_layout(text: Text, reading: Reading, known: Source | None, labelled: b
 
 def conllu_layout(text: Text, reading: Reading, known: Source | None, labelled: bool) -> Layout:
     """A token is FORM and any columns that a template names, since the others are seldom known before tagging."""
-    reading.allow_only("format", "encoding", "label_column", "template", for_what="conllu files")
+    reading.allow_only(*_OPTIONS, for_what="conllu files")
     label = _label_column(reading, known, "conllu", list(conllu.COLUMNS), conllu.UPOS)
     columns = (known or {}).get("conllu_columns", [conllu.FORM])
     if template := _template(reading, label, len(conllu.COLUMNS)):

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, known_source
-from margrave.cli.tasks.doubts import doubt_columns, doubt_labels, doubt_tags
+from margrave.cli.tasks.doubts import doubt_columns, doubt_labels, doubt_marks, doubt_tags
 from margrave.cli.tasks.layouts import Layout, conll_layout, conllu_layout
 from margrave.cli.tasks.marking import Marker, predicted_lines
 from margrave.cli.tasks.rows import read_rows
@@ -16,7 +16,7 @@ from margrave.formats import svmlight
 from margrave.formats.crfsuite import Crfsuite
 from margrave.formats.recognition import recognise
 from margrave.formats.text import Text, open_text
-from margrave.formats.tokens import Tagged, check_labels
+from margrave.formats.tokens import Tagged, check_labels, hide_labels
 from margrave.storage.model_file import Model
 from margrave.structures import Chain
 
@@ -37,19 +37,25 @@ class TaggingTask(Task):
         else:
             layout = self._layout(name, text, reading, known, labelled=True)
             tagged, source = layout.format.read(text, (known or {}).get("labels", [])), layout.source
-            check_labels(tagged)
+            mark = (known or {}).get("unknown") if reading.unknown is None else reading.unknown
+            if mark is not None:
+                tagged, source = hide_labels(tagged, mark), source | {"unknown": mark}
+            elif training and name == "conll":
+                doubt_marks(text.name, tagged.Y)
+            check_labels(tagged, partial=mark is not None)
             if training and name != "crfsuite":
                 self.problem.template = layout.template or (known or {}).get("template") or "default"
             if name == "conll":
                 doubt_columns(tagged, [], self.problem.template == "default")
             inputs, Y = self._inputs(tagged), tagged.Y
-        labels = set(chain.from_iterable(Y))
+        labels, hidden = set(chain.from_iterable(Y)) - {None}, sum(y.count(None) for y in Y)
         if training:
             doubt_tags(text.name, labels)
         else:
             doubt_labels(text.name, labels, (known or {}).get("labels", []))
         self._spell_forbidden([*labels, *(known or {}).get("labels", [])])
         counts = f"{len(Y):,} sequences, {inputs.starts[-1]:,} tokens, {len(labels):,} labels"
+        counts += f"; the labels of {hidden:,} tokens are unknown" * ("unknown" in source)
         summary = "" if name == "svmlight" else f"Read {text.name} as {name}: {counts}"
         return Data(inputs, Y, source, summary, list(labels))
 
@@ -73,13 +79,14 @@ class TaggingTask(Task):
                 tagged = format.read(passage, known["labels"])
                 if name == "conll":
                     doubt_columns(tagged, known["labels"], False)
-                    doubt_labels(text.name, set(chain(*tagged.Y)) - {"_", "?", "-"}, known["labels"])
+                    marks = {"_", "?", "-", reading.unknown, known.get("unknown")}
+                    doubt_labels(text.name, set(chain(*tagged.Y)) - marks, known["labels"])
                 yield predicted_lines(passage, self._inputs(tagged), model, marker, writing)
 
     def _layout(self, name: str, text: Text, reading: Reading, known: Source | None, labelled: bool) -> Layout:
         if name != "crfsuite":
             return (conll_layout if name == "conll" else conllu_layout)(text, reading, known, labelled)
-        reading.allow_only("format", "encoding", for_what="crfsuite files")
+        reading.allow_only("format", "encoding", "unknown", for_what="crfsuite files")
         format = Crfsuite()
         if not labelled and self.problem.vocabulary:
             format = Crfsuite(set(map(str, self.problem.labels_)), set(self.problem.vocabulary.names))

@@ -10,6 +10,9 @@ from margrave.features.labels import Labels, as_list
 from margrave.features.sequences import Sequences
 from margrave.features.spans import OUTSIDE, Tag, continues, parse_tag
 
+UNKNOWN = -1
+"""The number of a true label that is not known."""
+
 _SCHEMES = {"bio": "BIO", "bioes": "BIESO"}
 _FIRST, _LAST = 1, 2
 
@@ -60,9 +63,10 @@ class Constraints:
 
     def check_gold(self, inputs: Sequences, limits: Limits, gold: Ints) -> None:
         """Refuse true labels that no decoder could give."""
-        broken = limits.masks[limits.kinds, gold] < 0
+        known = gold != UNKNOWN
+        broken = (limits.masks[limits.kinds, gold] < 0) & known
         inner = np.delete(np.arange(len(gold) + 1), inputs.starts)
-        broken[inner] |= ~self._steps[gold[inner - 1], gold[inner]]
+        broken[inner] |= ~self._steps[gold[inner - 1], gold[inner]] & known[inner - 1] & known[inner]
         for row in np.flatnonzero(broken)[:1]:
             raise InputError(f"{inputs.place(row)}: {self._fault(inputs, gold, int(row))}")
 
@@ -72,6 +76,8 @@ class Constraints:
             return f"the label {label!r:.60} is not among those allowed there, {inputs.allowed[row]!r:.200}"
         if row in inputs.starts:
             what = "end a sequence" if self._legal[-1, gold[row]] else "start a sequence"
+        elif gold[row - 1] == UNKNOWN:
+            what = "end a sequence"
         elif not self._legal[gold[row - 1], gold[row]]:
             what = f"follow {before!r:.60}"
         elif not self._steps[gold[row - 1], gold[row]]:

@@ -51,11 +51,20 @@ class Chains(NamedTuple):
 
 
 class Truth(NamedTuple):
-    """The true label of every row, and the costs of mistakes with the least of them."""
+    """The true label of every row, which is a guess where `known` has none, and the costs of mistakes."""
 
     gold: Ints
+    known: Ints
     costs: Floats
+    """[known label, label]. The last row is for `UNKNOWN`, and is zero."""
+
     least_cost: float
+
+    @classmethod
+    def of(cls, known: Ints, costs: Floats) -> "Truth":
+        """From the known labels, and a square matrix of costs."""
+        least = float(costs[costs > 0].min(initial=costs.max() or 1.0))
+        return cls(known, known, np.vstack([costs, np.zeros(len(costs))]), least)
 
 
 @dataclass
@@ -80,7 +89,7 @@ class ChainOracle(Oracle):
 
     def decode(self, examples: Ints, w: Floats) -> tuple[Cuts, Ints]:
         """The cuts, and the labels behind them, end to end."""
-        labels, tokens = len(self.truth.costs), int(self._lengths[examples].sum())
+        labels, tokens = self.truth.costs.shape[1], int(self._lengths[examples].sum())
         if not hasattr(self._thread, "buffers"):
             prefixes = chain_loss.MAX_PREFIXES + 16 * self._longest if self.slack else 0
             self._thread.buffers = np.empty((self._longest, labels)), make_workspace(self._longest, labels, prefixes)
@@ -145,14 +154,14 @@ def _write_cuts(
     paths: Ints,
     cuts: Cuts,
 ) -> None:
-    labels = len(truth.costs)
+    labels = truth.costs.shape[1]
     first_transition = len(w) - labels * labels
     for index, example in enumerate(examples):
         first = chains.starts[example]
         gold = truth.gold[first : chains.starts[example + 1]]
         path, paths = paths[: len(gold)], paths[len(gold) :]
         _score_tokens(chains, example, w, scores)
-        sequence = Sequence(scores, transitions, truth.costs, gold)
+        sequence = Sequence(scores, transitions, truth.costs, gold, truth.known[first : first + len(gold)])
         bound = slack_path(sequence, truth.least_cost, work, path) if slack else margin_path(sequence, work, path)
 
         loss = path_loss(sequence, path)

@@ -1,7 +1,7 @@
 """Comparing predicted label sequences with true ones."""
 
 from collections.abc import Callable
-from itertools import chain
+from itertools import chain, compress
 from operator import ne
 from typing import Any
 
@@ -33,22 +33,36 @@ def losses(Y: list[Any], predictions: list[list[Any]], cost: Cost) -> Floats:
 
 
 def mean_cost(Y: list[Any], predictions: list[list[Any]], cost: Cost, sample_weight: Floats) -> float:
-    """The mean cost of a token, each with its sequence's weight. It is zero for no tokens."""
+    """The mean cost of a known token, each with its sequence's weight. It is zero for no tokens."""
     costs, owners = _token_costs(Y, predictions, cost)
+    if not len(costs) and any(predictions):
+        raise InputError("every label is unknown, so there is nothing to compare the predictions with")
     weights = sample_weight[owners]
     return float(costs @ weights / weights.sum()) if weights.any() else 0.0
 
 
 def tagging_metrics(Y: list[Any], predictions: list[list[Any]], spans: bool) -> dict[str, Any]:
-    """The share of right tokens and of right sequences and, if the labels mark `spans`, the scores of those."""
+    """The share of right tokens and of right sequences and, if the labels mark `spans`, the scores of those.
+
+    Unknown labels are left out. They leave the true spans in doubt, so those are then not scored.
+    """
+    spans = spans and not any(label is None for y in Y for label in y)
     return {
         "accuracy": 1.0 - mean_cost(Y, predictions, ne, np.ones(len(Y))),
         "exact_match": float(np.mean(losses(Y, predictions, ne) == 0)),
     } | (span_scores(Y, predictions) if spans else {})
 
 
-def _token_costs(Y: list[Any], predictions: list[list[Any]], cost: Cost) -> tuple[Floats, Ints]:
-    """The cost of every token, and the sequence that it is in."""
+def known_tokens(Y: list[Any], predictions: list[list[Any]]) -> tuple[list[Any], list[Any], Ints]:
+    """For every token with a known label: that label, the predicted one, and the sequence that it is in."""
     lengths = np.array([len(y) for y in predictions], np.int64)
-    costs = map(cost, flatten(Y, lengths), chain.from_iterable(predictions))
-    return np.fromiter(costs, np.float64), np.repeat(np.arange(len(Y)), lengths)
+    true = flatten(Y, lengths)
+    known = [label is not None for label in true]
+    owners = np.repeat(np.arange(len(Y)), lengths)[np.array(known, bool)]
+    return list(compress(true, known)), list(compress(chain.from_iterable(predictions), known)), owners
+
+
+def _token_costs(Y: list[Any], predictions: list[list[Any]], cost: Cost) -> tuple[Floats, Ints]:
+    """The cost of every token with a known label, and the sequence that it is in."""
+    true, predicted, owners = known_tokens(Y, predictions)
+    return np.fromiter(map(cost, true, predicted), np.float64), owners

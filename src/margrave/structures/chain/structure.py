@@ -16,7 +16,7 @@ from margrave.decoders.alternatives import k_best_paths, max_marginals
 from margrave.decoders.viterbi import Transitions
 from margrave.errors import InputError
 from margrave.features.labels import used_labels
-from margrave.features.matrices import lay_out
+from margrave.features.matrices import Matrix
 from margrave.features.sequences import Sequences, as_sequences, template_text
 from margrave.features.spans import are_span_tags
 from margrave.features.surveys import Survey, same_width, value_of
@@ -25,8 +25,9 @@ from margrave.features.vocabulary import Census, Vocabulary
 from margrave.rows import MAX_WEIGHTS, Rows
 from margrave.structures.base import Table, count_confusions
 from margrave.structures.chain import metrics
-from margrave.structures.chain.constraints import Constraints, forbidden_pairs
+from margrave.structures.chain.constraints import UNKNOWN, Constraints, Limits, forbidden_pairs
 from margrave.structures.chain.cuts import ChainOracle, Chains, Truth
+from margrave.structures.chain.partial import PartialChainOracle, pinned
 from margrave.structures.labelled import Labelled
 
 _INTERCEPTS = ["(any token)", "(first token)", "(last token)"]
@@ -38,6 +39,7 @@ class Chain(Labelled):
     X is a list of sequences, and Y a list of label sequences. A sequence is a (length, features) matrix, dense
     or sparse, or a list of tokens. A token is a dict, list or set of string features, in which a value may be a
     dense vector; with a `template` it is a word, or a list of columns. `Constrained` limits a sequence's labels.
+    A label of None is unknown: training fills it in as a hidden variable, and no metric counts it.
 
     The loss adds up over tokens. The weights are a matrix flattened row by row, with a column for each label.
     Its rows are the features; then, with `intercept`, any token, the first token and the last; then the
@@ -53,6 +55,7 @@ class Chain(Labelled):
     min_count : string features that occur fewer times in the training data are left out.
     scheme : "bio" or "bioes", to allow only the label sequences that are legal in it.
     forbidden : pairs (previous label, next label) that may not occur.
+    kernel, degree, gamma, components : as for `Multiclass`.
 
     Attributes
     ----------
@@ -79,6 +82,10 @@ class Chain(Labelled):
         min_count: int = 1,
         scheme: str | None = None,
         forbidden: Any = None,
+        kernel: Any = None,
+        degree: int = 3,
+        gamma: float | None = None,
+        components: int = 1000,
     ) -> None:
         self.costs = costs
         self.labels = labels
@@ -87,6 +94,10 @@ class Chain(Labelled):
         self.min_count = min_count
         self.scheme = scheme
         self.forbidden = forbidden
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.components = components
 
     @property
     def features_(self) -> list[str] | None:
@@ -95,7 +106,8 @@ class Chain(Labelled):
     def joint_feature(self, x: Any, y: Any) -> Any:
         given, labels = self.inputs([x]), len(self._labels())
         inputs = self._numeric(given)
-        rows, path, size = self._rows(inputs), self._encode(inputs, [y]), self._size(self._width(inputs))
+        rows, size = self._rows(inputs.matrix, inputs.starts), self._size(self._width(inputs))
+        path = self._encode(inputs, [y], {})
         emissions = rows.positions + np.repeat(path, np.diff(rows.starts).astype(np.int64))
         transitions = (size - labels * labels + path[:-1] * labels + path[1:])[: len(path) * self._linked()]
         values = np.concatenate([rows.all_values(), np.ones(len(transitions))])
@@ -105,7 +117,7 @@ class Chain(Labelled):
     def loss(self, y_true: Any, y: Any) -> float:
         if len(y_true) != len(y):
             raise InputError(f"cannot compare sequences of {len(y_true)} and {len(y)} labels")
-        return float(sum(map(self._cost(), y_true, y)))
+        return float(metrics.losses([y_true], [list(y)], self._cost())[0])
 
     def argmax(self, x: Any, w: Floats) -> list[Any]:
         return self.predict(self.inputs([x]), w)[0]
@@ -115,6 +127,14 @@ class Chain(Labelled):
 
     def slack_argmax(self, x: Any, y_true: Any, w: Floats) -> list[Any]:
         return self._most_violating(x, y_true, w, "slack")
+
+    def complete(self, x: Any, y_true: Any, w: Floats | None) -> Any:
+        if all(label is not None for label in y_true):
+            return y_true
+        inputs = self._numeric(self.inputs([x]))
+        width, oracle = self._width(inputs), self.oracle(inputs, [y_true], "margin")
+        oracle.complete(np.zeros(oracle.size) if w is None else self._check_weights(w, width))
+        return self._labels().decode(oracle.truth.gold).tolist()
 
     def inputs(self, X: Any) -> Sequences:
         if self.template not in (None, "default") and not (isinstance(self.template, str) and "%" in self.template):
@@ -133,15 +153,20 @@ class Chain(Labelled):
             "labels": used_labels(metrics.flatten(Y, np.diff(inputs.starts)), inputs.place),
             "strings": own and own.census(inputs.matrix),
             "width": None if own else same_width(inputs.matrix.shape[1]),
+            "sample": self._sample(inputs.matrix, own, previous),
         }
 
     def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
         if not survey["labels"]:
             raise InputError("every sequence is empty")
+        survey = survey | {"labels": [label for label in survey["labels"] if label is not None]}
+        if not survey["labels"]:
+            raise InputError("every label is unknown")
         vocabulary = self._vocabulary_for(survey["strings"], previous)
-        fitted = self._fitted(
-            vocabulary.width if vocabulary else value_of(survey["width"], 0), survey["labels"], previous
-        )
+        width = vocabulary.width if vocabulary else value_of(survey["width"], 0)
+        fitted = self._fitted(width, survey, vocabulary, previous)
+        if None in fitted.labels_:
+            raise InputError("labels holds None, which stands for an unknown label")
         fitted.vocabulary, fitted.forbidden = vocabulary, forbidden_pairs(self.forbidden)
         if vocabulary and self.template:
             # A model keeps its features, whatever a later release's default may be.
@@ -150,14 +175,19 @@ class Chain(Labelled):
 
     def oracle(self, inputs: Sequences, Y: list[Any], rescaling: Rescaling) -> ChainOracle:
         inputs, labels = self._numeric(inputs), self._labels()
-        chains, gold = self._chains(inputs), self._encode(inputs, Y)
-        self._constraints().check_gold(inputs, chains.limits, gold)
-        costs = 1.0 - np.eye(len(labels)) if labels.costs is None else labels.costs
-        truth = Truth(gold, costs, float(costs[costs > 0].min(initial=costs.max() or 1.0)))
-        return ChainOracle(self._size(self._width(inputs)), chains, truth, rescaling == "slack")
+        limits, known = self._limits(inputs), self._encode(inputs, Y, {None: UNKNOWN})
+        self._constraints().check_gold(inputs, limits, known)
+        chains = Chains(self._rows(inputs.matrix, inputs.starts), inputs.starts, limits, self._linked())
+        truth, kind = Truth.of(known, 1.0 - np.eye(len(labels)) if labels.costs is None else labels.costs), ChainOracle
+        size = self._size(self._width(inputs))
+        if UNKNOWN in known:
+            kind = PartialChainOracle
+            _check_totals(inputs, 0, pinned(chains, truth).best_paths(np.zeros(size))[1], "keeps its labels and ")
+        return self._remarked(kind(size, chains, truth, rescaling == "slack"))
 
     def predict(self, inputs: Sequences, w: Floats) -> list[list[Any]]:
-        flat = self._labels().as_objects()[self._decode(inputs, w)[2]].tolist()
+        paths = np.concatenate([paths for _, _, paths in self._decode(inputs, w)])
+        flat = self._labels().as_objects()[paths].tolist()
         return [flat[start:end] for start, end in pairwise(inputs.starts.tolist())]
 
     def k_best(self, inputs: Sequences, w: Floats, k: int) -> list[list[tuple[Any, float]]]:
@@ -187,12 +217,11 @@ class Chain(Labelled):
         return metrics.tagging_metrics(Y, predictions, are_span_tags(self.labels_))
 
     def confusion(self, Y: list[Any], predictions: Any) -> Table:
-        true = metrics.flatten(Y, np.array(list(map(len, predictions))))
-        return count_confusions(self.labels_, true, [label for y in predictions for label in y])
+        return count_confusions(self.labels_, *metrics.known_tokens(Y, predictions)[:2])
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
         emissions, steps = self._matrices(w)
-        names = [*(self.features_ or range(self.n_features_)), *_INTERCEPTS[: 3 * self.intercept]]
+        names = [*self._row_names(self.features_ or range(self.n_features_)), *_INTERCEPTS[: 3 * self.intercept]]
         tables = {"features": Table(names, self.labels_, emissions)}
         return tables | ({"transitions": Table(self.labels_, self.labels_, steps)} if len(steps) else {})
 
@@ -238,7 +267,7 @@ class Chain(Labelled):
 
     def _size(self, width: int) -> int:
         labels = len(self._labels())
-        return (width + 3 * self.intercept + labels * self._linked()) * labels
+        return (self._depth(width) + 3 * self.intercept + labels * self._linked()) * labels
 
     def _width(self, inputs: Sequences) -> int:
         """An empty sequence does not show how many features there are."""
@@ -246,47 +275,57 @@ class Chain(Labelled):
 
     def _matrices(self, w: Floats) -> list[Floats]:
         """Views of the weights of features and intercepts, and of transitions."""
-        return np.split(w.reshape(-1, len(self.labels_)), [self.n_features_ + 3 * self.intercept])
+        return np.split(w.reshape(-1, len(self.labels_)), [self._depth(self.n_features_) + 3 * self.intercept])
 
-    def _rows(self, inputs: Sequences) -> Rows:
-        edges = np.unique(inputs.starts)
+    def _rows(self, matrix: Matrix, starts: Ints) -> Rows:
+        edges = np.unique(starts)
         indicators = [np.arange(edges[-1]), edges[:-1], edges[1:] - 1] if self.intercept else []
-        return lay_out(inputs.matrix, len(self._labels()), indicators)
+        return self._laid_out(matrix, len(self._labels()), indicators)
 
     def _constraints(self) -> Constraints:
         return Constraints(self._labels(), self.scheme, self.forbidden)
 
-    def _chains(self, inputs: Sequences) -> Chains:
+    def _limits(self, inputs: Sequences) -> Limits:
         lengths, labels = np.diff(inputs.starts), len(self._labels())
         for index in np.flatnonzero(lengths * labels > MAX_WEIGHTS)[:1]:
             raise InputError(
                 f"{inputs.place(inputs.starts[index])}: {lengths[index]:,} tokens times {labels:,} labels is past "
                 f"the limit of {MAX_WEIGHTS:,} for one sequence; split it"
             )
-        return Chains(self._rows(inputs), inputs.starts, self._constraints().limits(inputs), self._linked())
+        return self._constraints().limits(inputs)
 
-    def _encode(self, inputs: Sequences, Y: list[Any]) -> Ints:
-        return self._labels().encode(metrics.flatten(Y, np.diff(inputs.starts)), inputs.place)
+    def _encode(self, inputs: Sequences, Y: list[Any], others: dict[Any, int]) -> Ints:
+        return self._labels().encode(metrics.flatten(Y, np.diff(inputs.starts)), inputs.place, others)
 
-    def _decode(self, inputs: Sequences, w: Floats) -> tuple[Chains, Floats, Ints]:
-        """The inputs and the weights as kernels take them, and the best labels end to end."""
+    def _decode(self, inputs: Sequences, w: Floats) -> Iterator[tuple[Chains, Floats, Ints]]:
+        """For a portion of the sequences at a time: those and the weights as kernels take them, and the best labels."""
         inputs = self._numeric(inputs)
-        chains, w = self._chains(inputs), self._check_weights(w, self._width(inputs))
-        paths, totals = chains.best_paths(w)
-        for index in np.flatnonzero(totals == -np.inf)[:1]:
-            raise InputError(
-                f"{inputs.place(inputs.starts[index])}: no labelling of the sequence that starts here meets the "
-                "constraints; allow more labels or transitions"
-            )
-        return chains, w, paths
+        limits, w, starts = self._limits(inputs), self._check_weights(w, self._width(inputs)), inputs.starts
+        breaks = np.flatnonzero(np.diff(starts[:-1] // self._portion())) + 1
+        for first, end in pairwise([0, *breaks.tolist(), len(inputs)]):
+            tokens, own = slice(starts[first], starts[end]), starts[first : end + 1] - starts[first]
+            rows = self._rows(inputs.matrix[tokens] if len(breaks) else inputs.matrix, own)
+            chains = Chains(rows, own, limits._replace(kinds=limits.kinds[tokens]), self._linked())
+            paths, totals = chains.best_paths(w)
+            _check_totals(inputs, first, totals, "")
+            yield chains, w, paths
 
     def _lattices(self, inputs: Sequences, w: Floats) -> Iterator[tuple[Floats, Transitions]]:
-        chains, w, _ = self._decode(inputs, w)
-        transitions = chains.transitions(w)
-        return ((chains.scores(index, w), transitions) for index in range(len(inputs)))
+        for chains, weights, _ in self._decode(inputs, w):
+            transitions = chains.transitions(weights)
+            yield from ((chains.scores(index, weights), transitions) for index in range(len(chains.starts) - 1))
 
     def _most_violating(self, x: Any, y_true: Any, w: Floats, rescaling: Rescaling) -> list[Any]:
-        inputs = self.inputs([x])
-        oracle = self.oracle(inputs, [y_true], rescaling)
-        _, path = oracle.decode(np.zeros(1, np.int64), self._check_weights(w, self._width(inputs)))
-        return self._labels().decode(path).tolist()
+        inputs = self._numeric(self.inputs([x]))
+        oracle, w = self.oracle(inputs, [y_true], rescaling), self._check_weights(w, self._width(inputs))
+        oracle.complete(w)
+        return self._labels().decode(oracle.decode(np.zeros(1, np.int64), w)[1]).tolist()
+
+
+def _check_totals(inputs: Sequences, first: int, totals: Floats, also: str) -> None:
+    """`totals` are the best scores of the sequences from the `first` on."""
+    for index in np.flatnonzero(totals == -np.inf)[:1] + first:
+        raise InputError(
+            f"{inputs.place(inputs.starts[index])}: no labelling of the sequence that starts here {also}meets the "
+            "constraints; allow more labels or transitions"
+        )

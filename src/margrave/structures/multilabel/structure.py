@@ -8,27 +8,28 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from margrave.arrays import Floats, Ints
+from margrave.arrays import Floats, Ints, batches
 from margrave.cuts import Rescaling
 from margrave.decoders.subsets import MAX_ENUMERATED
 from margrave.errors import InputError
 from margrave.features.columns import refuse_collections
 from margrave.features.label_sets import DENSE, FORMS, SETS, as_label_sets
 from margrave.features.labels import Labels, as_list, chosen_labels, used_labels
-from margrave.features.matrices import Matrix, as_row, lay_out
+from margrave.features.matrices import Matrix, as_row
 from margrave.features.surveys import Same, Survey, same_width, value_of
 from margrave.oracles.lambda_search import is_settled
 from margrave.rows import Rows
 from margrave.structures.base import Table, Tabular, check_choice, check_switches, check_widening
 from margrave.structures.blocked import Blocked, linear_blocks, require_settled
 from margrave.structures.gathering import as_vector
+from margrave.structures.kernelised import Kernelised
 from margrave.structures.multilabel.cuts import ENUMERATION, LabelField, MultilabelOracle, set_losses
 from margrave.structures.multilabel.interactions import MAX_LABELS, Company, chosen_interactions, label_pairs
 from margrave.structures.pairwise.inference import HEURISTIC, ILP, LP, MAX_PRODUCT
 from margrave.threads import in_threads
 
 
-class Multilabel(Tabular, Blocked):
+class Multilabel(Tabular, Blocked, Kernelised):
     """Any number of labels for each row of features, with a score for each label and for pairs that occur together.
 
     X is (examples, features), dense or sparse. Y is a list with a set of labels for each example, or an (examples,
@@ -46,6 +47,7 @@ class Multilabel(Tabular, Blocked):
         "ilp" are as for `Graph`, and take only the Hamming loss.
     labels : every label, which also names the columns of a matrix. By default, those in the data, sorted.
     intercept : whether each label has a bias.
+    kernel, degree, gamma, components : as for `Multiclass`.
 
     Attributes
     ----------
@@ -73,12 +75,20 @@ class Multilabel(Tabular, Blocked):
         inference: str = "auto",
         labels: Any = None,
         intercept: bool = True,
+        kernel: Any = None,
+        degree: int = 3,
+        gamma: float | None = None,
+        components: int = 1000,
     ) -> None:
         self.interactions = interactions
         self.loss_type = loss_type
         self.inference = inference
         self.labels = labels
         self.intercept = intercept
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.components = components
 
     def joint_feature(self, x: Any, y: Any) -> Any:
         inputs, Y = self.pairs(as_row(x), [y])
@@ -103,6 +113,7 @@ class Multilabel(Tabular, Blocked):
             "form": Same(getattr(Y[0], "form", SETS), "the form of Y"),
             "columns": Same(getattr(Y[0], "columns", None), "the list of Y's columns"),
             "labels": labels,
+            "sample": self._sample(inputs, None, previous),
             "company": Company.of(list(labels), _indicators(Y, Labels(list(labels)))) if may_be_tree else None,
         }
 
@@ -112,23 +123,24 @@ class Multilabel(Tabular, Blocked):
         given = survey["columns"].value if self.labels is None else self.labels
         fitted._labels = chosen_labels(given, previous.labels_ if previous else [], survey["labels"])
         fitted.labels, fitted._form = None if self.labels is None else fitted._labels.values, survey["form"].value
+        fitted._fit_map(survey["sample"], width, None, previous)
         fitted._adopt(width, label_pairs(fitted._interactions(), survey["company"], fitted._labels.values), None)
         return fitted
 
     def oracle(self, inputs: Matrix, Y: list[Any], rescaling: Rescaling) -> MultilabelOracle:
-        rows = self._rows(inputs)
-        return MultilabelOracle(
-            self._field, rows, _indicators(Y, self._labels), rescaling == "slack", self.loss_type == "f1"
-        )
+        rows, gold = self._rows(inputs), _indicators(Y, self._labels)
+        return self._remarked(MultilabelOracle(self._field, rows, gold, rescaling == "slack", self.loss_type == "f1"))
 
     def predict(self, inputs: Matrix, w: Floats) -> Any:
-        rows, w = self._rows(inputs), self._check_weights(w)
+        w, found = self._check_weights(w), [Matrix((0, len(self.labels_)), dtype=np.int64)]
 
         def decode(share: Ints) -> list[Matrix]:
             return [Matrix(self._field.search(rows, group, w, None).labels) for group in self._field.groups(share)]
 
-        found = chain.from_iterable(in_threads(decode, np.arange(inputs.shape[0])))
-        return self._outputs(sparse.vstack([Matrix((0, len(self.labels_)), dtype=np.int64), *found], format="csr"))
+        for portion in batches(np.arange(inputs.shape[0]), min(self._portion(), inputs.shape[0] + 1)):
+            rows = self._rows(inputs if len(portion) == inputs.shape[0] else inputs[portion])
+            found += chain.from_iterable(in_threads(decode, np.arange(len(portion))))
+        return self._outputs(sparse.vstack(found, format="csr"))
 
     def losses(self, Y: list[Any], predictions: Any) -> Floats:
         return set_losses(self._counts(Y, predictions), self.loss_type == "f1")
@@ -157,13 +169,14 @@ class Multilabel(Tabular, Blocked):
             "features": self.n_features_,
             "pairs": self._field.pairs.ravel(),
             "form": self._form,
-        }
+        } | self._map_state()
 
     def restore(self, state: dict[str, Any], size: int) -> None:
         self._labels, self._form = Labels(state["labels"]), FORMS[FORMS.index(state["form"])]
         pairs = np.array(state["pairs"], np.int64).reshape(-1, 2)
         if not np.all((pairs[:, 0] >= 0) & (pairs[:, 0] < pairs[:, 1]) & (pairs[:, 1] < len(self._labels))):
             raise ValueError("there is no such pair of labels")
+        self._restore_map(state)
         self._adopt(int(state["features"]), pairs, size)
 
     def _adopt(self, width: int, pairs: Ints, size: int | None) -> None:
@@ -172,8 +185,9 @@ class Multilabel(Tabular, Blocked):
             raise InputError("the data has no features")
         self.labels_, self.n_features_, count = self._labels.values, width, len(self._labels)
         self.pairs_ = [(self.labels_[first], self.labels_[second]) for first, second in pairs.tolist()]
-        blocks = linear_blocks(range(width), self.labels_, self.intercept) | {"pairs": (self.pairs_, ["together"])}
-        self._lay_out(blocks, f"{width:,} features and {count:,} labels", size)
+        names = self._row_names(range(width))
+        blocks = linear_blocks(names, self.labels_, self.intercept) | {"pairs": (self.pairs_, ["together"])}
+        self._lay_out(blocks, f"{len(names):,} features and {count:,} labels", size)
         self._field = LabelField(self._size(), count, pairs, self._method())
         if self._field.method == MAX_PRODUCT and not self._field.topology.forests[0]:
             raise ValueError("the pairs of labels have a cycle")
@@ -221,7 +235,7 @@ class Multilabel(Tabular, Blocked):
         self._check_fitted()
         if inputs.shape[0] and inputs.shape[1] != self.n_features_:
             raise InputError(f"X has {inputs.shape[1]} features, but the model has {self.n_features_}")
-        return lay_out(inputs, len(self.labels_), [np.arange(inputs.shape[0])] * self.intercept)
+        return self._laid_out(inputs, len(self.labels_), [np.arange(inputs.shape[0])] * self.intercept)
 
     def _outputs(self, indicators: Matrix) -> Any:
         if self._form != SETS:

@@ -1,0 +1,90 @@
+"""A random sample of the distinct rows of the training data.
+
+It is the rows with the lowest hashes. So it needs no seed, and is the same in whatever order or shards they come.
+"""
+
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from margrave.arrays import Floats, batches
+from margrave.features.matrices import Matrix
+from margrave.features.vocabulary import Vocabulary
+
+Hashes = NDArray[np.uint64]
+
+_ENTRIES_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Up to `size` rows and one more, which shows that some were left out. A row is its columns and their values."""
+
+    size: int
+    rows: dict[int, tuple[Any, Floats]]
+
+    @classmethod
+    def of(cls, matrix: Matrix, own: Vocabulary | None, size: int) -> Self:
+        """That of a matrix. If it has a vocabulary of its `own`, a column is known by its name."""
+        names = own.names if own else None
+        hashes, firsts = np.unique(_row_hashes(matrix, names), return_index=True)
+        rows = {}
+        for key, row in zip(hashes[: size + 1].tolist(), firsts.tolist(), strict=False):
+            entries = slice(matrix.indptr[row], matrix.indptr[row + 1])
+            columns = matrix.indices[entries].copy()
+            rows[key] = [names[column] for column in columns] if names else columns, matrix.data[entries].copy()
+        return cls(size, rows)
+
+    def __add__(self, other: Self) -> Self:
+        rows = other.rows | self.rows
+        return type(self)(self.size, {key: rows[key] for key in sorted(rows)[: self.size + 1]})
+
+    def hashes(self) -> list[int]:
+        """Those of the rows of `matrix`."""
+        return list(self.rows)[: self.size]
+
+    def matrix(self, width: int, vocabulary: Vocabulary | None) -> Matrix:
+        """The rows, with a model's columns."""
+        columns, values = zip(*map(self.rows.__getitem__, self.hashes()), strict=True)
+        data, starts = np.concatenate(values), np.cumsum([0, *map(len, values)])
+        if vocabulary:
+            own = Vocabulary.of([name for names in columns for name in names])
+            matrix = vocabulary.translate(Matrix((data, np.arange(own.width), starts), (len(values), own.width)), own)
+        else:
+            matrix = Matrix((data, np.concatenate(columns), starts), (len(values), width))
+        return _tidy(matrix)
+
+
+def _tidy(matrix: Matrix) -> Matrix:
+    matrix = matrix.copy()
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def _row_hashes(matrix: Matrix, names: list[str] | None) -> Hashes:
+    if names:
+        digests = b"".join(blake2b(name.encode(errors="surrogatepass"), digest_size=8).digest() for name in names)
+        keys, numbers = np.unique(np.frombuffer(digests, "<u8"), return_inverse=True)
+    hashes = np.empty(matrix.shape[0], np.uint64)
+    for rows in batches(np.arange(len(hashes)), _ENTRIES_AT_ONCE * len(hashes) // (matrix.nnz + 1) + 1):
+        block = matrix[rows]
+        if names:
+            block = Matrix((block.data, numbers[block.indices], block.indptr), block.shape)
+        block = _tidy(block)
+        columns = keys[block.indices] if names else block.indices.astype(np.uint64)
+        sums = np.zeros(block.nnz + 1, np.uint64)
+        np.cumsum(_mixed(_mixed(columns) ^ block.data.view(np.uint64)), out=sums[1:])
+        hashes[rows] = _mixed(np.diff(sums[block.indptr]))
+    return hashes
+
+
+def _mixed(values: Hashes) -> Hashes:
+    """A step of SplitMix64 (Steele, Lea and Flood 2014)."""
+    values = values + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        values = (values ^ (values >> np.uint64(shift))) * np.uint64(factor)
+    return values

@@ -1,0 +1,96 @@
+"""From padded tensors to the decoders' arrays, and from what they find to a loss with a gradient."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from margrave.arrays import Floats, Ints
+from margrave.errors import InputError
+from margrave.structures.blocked import MAX_WEIGHT
+
+PADDING = -1
+
+
+def as_array(scores: Any, name: str, shape: str, *axes: int) -> Floats:
+    """A tensor of scores on the processor, in double precision. It may share its memory."""
+    if not (isinstance(scores, Tensor) and scores.is_floating_point()):
+        raise InputError(f"{name} is {getattr(scores, 'dtype', type(scores).__name__)}; expected a tensor of floats")
+    if scores.ndim not in axes:
+        raise InputError(f"{name} has shape {tuple(scores.shape)}; expected {shape}")
+    return scores.detach().cpu().double().numpy()
+
+
+def checked(scores: Floats, place: str) -> Floats:
+    """A copy of scores that are no padding. One that is too low to add up counts as −∞, which forbids its part."""
+    if not scores.max(initial=0.0) <= MAX_WEIGHT:
+        raise InputError(f"{place} holds {scores.max():g}; a score must be −inf or a number up to {MAX_WEIGHT:g}")
+    return np.ascontiguousarray(np.where(scores < -MAX_WEIGHT, -np.inf, scores))
+
+
+def as_integers(given: Any, name: str, shape: tuple[int, ...]) -> Ints:
+    """A tensor, an array or a list of whole numbers."""
+    try:
+        array = given.cpu().numpy() if isinstance(given, Tensor) else np.asarray(given)
+    except (ValueError, TypeError, RuntimeError):
+        raise InputError(f"{name} must be whole numbers, padded to the shape {shape}") from None
+    if array.shape != shape or (array.size and array.dtype.kind not in "iu"):
+        raise InputError(f"{name} is {array.dtype} of shape {array.shape}; expected whole numbers of shape {shape}")
+    return array.astype(np.int64)
+
+
+def as_lengths(given: Any, batch: int, longest: int) -> Ints:
+    """How many positions of each example are no padding."""
+    lengths = np.full(batch, longest) if given is None else as_integers(given, "lengths", (batch,))
+    for index in np.flatnonzero((lengths < 0) | (lengths > longest))[:1]:
+        raise InputError(f"lengths[{index}] is {lengths[index]}; expected 0 to {longest}")
+    return lengths
+
+
+def as_targets(given: Any, name: str, lengths: Ints, longest: int, choices: int) -> Ints:
+    """A true choice for each position, with `PADDING` after the end, whatever stood there."""
+    targets, real = as_integers(given, name, (len(lengths), longest)), np.arange(longest) < lengths[:, None]
+    for index, at in np.argwhere(real & ((targets < 0) | (targets >= choices)))[:1]:
+        raise InputError(
+            f"{name}[{index}, {at}] is {targets[index, at]}; expected 0 to {choices - 1}, or lengths that leave it out"
+        )
+    return np.where(real, targets, PADDING)
+
+
+def check_options(rescaling: str, reduction: str) -> None:
+    """Refuse an unknown word."""
+    if rescaling not in ("margin", "slack"):
+        raise InputError(f"rescaling must be 'margin' or 'slack', not {rescaling!r:.60}")
+    if reduction not in ("mean", "sum", "none"):
+        raise InputError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r:.60}")
+
+
+def lead(scores: Tensor, found: tuple[Ints, ...], true: tuple[Ints, ...], differs: Any) -> Tensor:
+    """For each example, the scores of the parts found less those of the true ones.
+
+    The indices of each kind broadcast to (batch, positions). Only where a part `differs` is anything read, so neither
+    padding nor a part in common gets a gradient.
+    """
+
+    def parts(indices: tuple[Ints, ...]) -> Tensor:
+        chosen = (np.broadcast_to(index, differs.shape)[differs] for index in indices)
+        picked = scores[tuple(torch.as_tensor(index, device=scores.device) for index in chosen)]
+        return picked.to(torch.promote_types(scores.dtype, torch.float32))
+
+    gains = parts(found) - parts(true)
+    return gains.new_zeros(differs.shape).masked_scatter(torch.as_tensor(differs, device=scores.device), gains).sum(1)
+
+
+def hinge(leads: Tensor, losses: Floats, rescaling: str, reduction: str, dtype: Any) -> Tensor:
+    """L_i, from the lead and the loss of each example's most violating output."""
+    delta = torch.as_tensor(losses, dtype=leads.dtype, device=leads.device)
+    values = (delta * (1.0 + leads) if rescaling == "slack" else delta + leads).clamp(min=0.0)
+    return (values if reduction == "none" else getattr(values, reduction)()).to(dtype)
+
+
+def warn_cut_short() -> None:
+    """Say that a search has outgrown its limits."""
+    message = "an example is too long for an exact search, so its loss is that of the most violating output found"
+    warnings.warn(message, stacklevel=3)
