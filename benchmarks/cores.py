@@ -11,6 +11,9 @@ WORK = {
     "Grammar(max_length=25)": ("grammar", "ptb-sample/train.mrg.gz", {"max_length": 25}, 0.1),
     "A slow problem in plain Python": None,
 }
+MORE_WORK = WORK | {
+    "Grammar(max_length=40)": ("grammar", "ptb-sample/train.mrg.gz", {"max_length": 40}, 0.1),
+}
 
 
 def report(data: Path, runs: int) -> None:
@@ -51,7 +54,7 @@ def work(data: Path, name: str) -> tuple[Any, Any, Any, float]:
     from margrave.cli.tasks import task_named
     from margrave.cli.tasks.base import Reading
 
-    if (given := WORK[name]) is None:
+    if (given := MORE_WORK[name]) is None:
         return *_intervals(), 0.1
     task, file, params, C = task_named(given[0]), *given[1:]
     X, Y, *_ = task.read(str(data / file), Reading(), None, training=True)

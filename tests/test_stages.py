@@ -149,7 +149,7 @@ def test_an_interrupted_fit_resumes(name, call, tmp_path, monkeypatch):
     assert (before.primal == np.inf) == (call < 3)
     assert_local_optimum(case, svm.fit(X, Y).coef_, svm.report_, "margin", 1e-3)
     assert svm.report_.outer_objectives[0] <= before.primal
-    assert load(tmp_path / "checkpoint").report_ == svm.report_
+    assert load(tmp_path / "checkpoint", problem).report_ == svm.report_
 
 
 def test_metrics_leave_out_unknown_labels():

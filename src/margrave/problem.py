@@ -99,7 +99,9 @@ class Problem:
     def __repr__(self) -> str:
         defaults = inspect.signature(type(self).__init__).parameters
         shown = [
-            f"{name}={value!r:.200}" for name, value in self.get_params().items() if value is not defaults[name].default
+            f"{name}={value!r:.200}"
+            for name, value in self.get_params().items()
+            if value is not defaults[name].default and not (type(value) is int and value == defaults[name].default)
         ]
         return f"{type(self).__name__}({', '.join(shown)})"
 

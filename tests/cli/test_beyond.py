@@ -37,7 +37,7 @@ def test_a_kernel_is_that_of_python(margrave):
     assert_array_equal(load("m").coef_, svm.coef_)
     assert_array_equal(np.array(margrave("predict m flat.svm").stdout.split(), float), svm.predict(rows))
     assert "(component " in margrave("inspect m").stdout
-    assert "keep it so" in margrave("train multiclass flat.svm -o n --warm-start m", 1).stderr
+    assert "give the same again" in margrave("train multiclass flat.svm -o n --warm-start m", 1).stderr
 
 
 @pytest.mark.parametrize(
@@ -74,6 +74,8 @@ def test_marked_labels_are_unknown(margrave, format):
         assert_array_equal(load("m").coef_, svm.coef_)
 
 
+@pytest.mark.filterwarnings("always::UserWarning")
 def test_a_likely_mark_that_is_not_named_gets_a_warning(margrave):
-    write("some", *LINES["conll"])
+    Path("some").write_text("a O\nb ?\n\nc ?\nd X\ne O\n")
     assert "if it means unknown, give --unknown '?'" in margrave("train chain some -o m").stderr
+    assert "one of the model's labels" in margrave("train chain some -o n --warm-start m --unknown ?", 1).stderr

@@ -125,6 +125,22 @@ def test_a_problem_of_your_own_and_its_errors(margrave, scheduler):
         assert re.search(r"[ /]c\b", error)
 
 
+def test_a_problem_file_may_cache_and_may_exit(margrave, scheduler):
+    more = """
+import functools, sys
+
+@functools.cache
+def depth(n):
+    return n and 1 + depth(n - 1)
+
+def read(path, read=read):
+    return sys.exit(depth(7)) if path.endswith("c") else read(path)
+"""
+    write(a="0\n1\n", b="3\n4\n5\n", c="", **{"sign.py": PROBLEM + more})
+    margrave(f"train sign.py a c -o model {scheduler}", status=7)
+    assert "certified    yes" in margrave(f"train sign.py a b -o model {scheduler}").stdout
+
+
 @pytest.mark.usefixtures("parts")
 @pytest.mark.parametrize(
     ("line", "status", "message"),

@@ -1,5 +1,6 @@
 """Kernels, against a QP that sees only the kernel's values."""
 
+from functools import partial
 from itertools import pairwise, product
 
 import clarabel
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
@@ -167,6 +169,45 @@ def test_a_kernel_that_is_a_function_must_be_given_again(tmp_path):
         load(path, Chain(kernel=KERNELS["rbf"][1]))
 
 
+def test_a_function_is_known_by_its_values(tmp_path):
+    narrow, X = partial(rbf_kernel, gamma=5), 10 * np.random.default_rng(0).normal(size=(120, 3))
+    svm = StructuredSVM(Binary(kernel=narrow), warm_start=True).fit(X, X[:, 0] > 0)
+    assert svm.set_params(problem__kernel=partial(rbf_kernel, gamma=5)).fit(X, X[:, 0] > 0).report_.certified
+    svm.save(tmp_path / "model")
+    svm.problem.kernel.keywords["gamma"] = 2
+    with pytest.raises(InputError, match="not the one"):
+        svm.fit(X, X[:, 0] > 0)
+    with pytest.raises(InputError, match="not the one"):
+        load(tmp_path / "model", svm.problem)
+
+
+def test_scikit_learns_kernels_take_wide_rows():
+    X = sparse.eye_array(6, 5000, format="csr")
+    assert StructuredSVM(Multiclass(kernel=laplacian_kernel), C=1e4).fit(X, range(6)).score(X, range(6)) == 1
+
+
+def test_one_long_row_does_not_erase_the_others():
+    X = np.random.default_rng(0).normal(size=(120, 3))
+    X[0, 2], y = 200, np.hypot(*X.T[:2]) < 1
+    ones = np.column_stack([X, np.ones(120)])
+    cubic = np.einsum("na,nb,nc->nabc", ones, ones, ones).reshape(120, -1)
+    spelled, mapped = (
+        StructuredSVM(problem, tol=1e-3, random_state=0).fit(rows, y).report_
+        for problem, rows in ((Binary(), cubic), (Binary(kernel="poly", gamma=1), X))
+    )
+    assert mapped.primal == pytest.approx(spelled.primal, 2e-3)
+    assert "too large or too rough" in mapped.message
+
+
+def test_the_rbf_kernel_ignores_a_large_offset(monkeypatch):
+    svm, X, Y = with_params("multiclass", kernel="rbf", gamma=0.3)
+    optimum = svm.set_params(tol=1e-6).fit(X, Y).report_.primal
+    assert svm.fit(X + np.array([0, 1.7e9]), Y).report_.primal == pytest.approx(optimum, 1e-5)
+    monkeypatch.setattr(nystroem, "_MOST_DENSE_FEATURES", 0)
+    with pytest.raises(InputError, match="rounding hides their distances"):
+        svm.fit(X + 1e8, Y)
+
+
 WORDS = [[[f"a{row[0]:.0f}", f"b{row[1]:.0f}", "same", "same"] for row in x] for x in SEQUENCES]
 
 
@@ -193,7 +234,7 @@ def test_a_warm_start_keeps_its_landmarks_and_says_so():
     svm.set_params(warm_start=True).fit(X[:8], Y[:8])
     assert "every training row" in svm.fit(X[:6], Y[:6]).report_.message
     assert "7 landmarks" in svm.fit(np.hstack([X, X]), Y).report_.message
-    with pytest.raises(InputError, match="being continued has kernel='rbf', gamma=None"):
+    with pytest.raises(InputError, match="being continued has kernel rbf, components 1000; give"):
         svm.set_params(problem__gamma=2).fit(np.hstack([X, X]), Y)
 
 
@@ -208,7 +249,7 @@ def test_model_selection_finds_that_rings_need_a_kernel():
 def test_a_request_past_memory_is_refused_with_its_size(monkeypatch):
     monkeypatch.setattr(nystroem.KernelMap, "fitted", None)
     X = np.arange(200_000.0)[:, None]
-    with pytest.raises(InputError, match=r"200,000 rows and 200,000 components need 2,682\.2 GB"):
+    with pytest.raises(InputError, match=r"200,000 rows and 200,000 components need 2,980\.2 GB"):
         StructuredSVM(Binary(kernel="rbf", components=10**6)).fit(X, X[:, 0] % 2)
     little = memory.psutil.virtual_memory()._replace(available=2**30)
     monkeypatch.setattr(memory.psutil, "virtual_memory", lambda: little)

@@ -1,5 +1,7 @@
 """A user's problem, from a Python file that they name."""
 
+import copyreg
+import functools
 import importlib.util
 import inspect
 import re
@@ -42,6 +44,7 @@ class ProblemFile:
         sys.path.insert(0, str(self._location.parent))
         self._module = sys.modules[_MODULE] = importlib.util.module_from_spec(spec)
         cloudpickle.register_pickle_by_value(self._module)  # Another process could not import it by this name.
+        copyreg.pickle(type(functools.cache(len)), _reduce_cached)
         with self.explaining_errors():
             spec.loader.exec_module(self._module)
             self.problem = self._find(match["member"])
@@ -100,6 +103,17 @@ class ProblemFile:
                 f"and name it as {self.path}:problem"
             ) from None
         return found()
+
+
+def _reduce_cached(function: Any) -> Any:
+    """A function under `functools.cache` is pickled by its name, which for the file's own means nothing elsewhere."""
+    if function.__module__ != _MODULE:
+        return function.__qualname__
+    return _cached, (function.__wrapped__, function.cache_parameters())
+
+
+def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Callable[..., Any]:
+    return functools.lru_cache(**parameters)(function)
 
 
 def _is_problem_class(value: Any) -> TypeGuard[type[Problem]]:

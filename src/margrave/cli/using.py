@@ -82,8 +82,15 @@ class _Work(NamedTuple):
     alone: bool
 
     def lines(self, file: str) -> Iterator[list[str]]:
-        with self._on(file):
-            yield from self.task.predictions(file, self.reading, self.writing, self.model)
+        # Nothing is yielded from inside a context, since a generator may be dropped there and closed from another.
+        batches = self.task.predictions(file, self.reading, self.writing, self.model)
+        while True:
+            lines = None
+            with self._on(file):
+                lines = next(batches, None)
+            if lines is None:
+                return
+            yield lines
 
     def arrays(self, file: str) -> Iterator[dict[str, Any]]:
         with self._on(file):
@@ -91,10 +98,12 @@ class _Work(NamedTuple):
         yield arrays
 
     def predictions(self, file: str) -> Iterator[Predictions | None]:
+        found = None
         with self._on(file):
             data = self.task.read(file, self.reading, known_source(self.model), training=False)
             with self.task.running():
-                yield predict_shard(self.model, Shard("", data.X, data.Y), self.jobs)
+                found = predict_shard(self.model, Shard("", data.X, data.Y), self.jobs)
+        yield found
 
     @contextmanager
     def _on(self, file: str) -> Iterator[None]:

@@ -58,9 +58,11 @@ def joined_client(address: str) -> Iterator[Client]:
         try:
             client = Client(address, timeout=CONNECT_SECONDS)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
+            advice = "expected the address that `dask scheduler` prints, such as tcp://HOST:8786"
+            if address.startswith("tls://"):
+                advice = "check the address, and the certificates in Dask's settings under distributed.comm.tls"
             raise InputError(
-                f"no Dask scheduler can be reached at {address!r:.200} ({_cause(error):.300}); "
-                "expected the address that `dask scheduler` prints, such as tcp://HOST:8786"
+                f"no Dask scheduler can be reached at {address!r:.200} ({_cause(error):.300}); {advice}"
             ) from None
         with client:
             yield client

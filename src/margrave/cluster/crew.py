@@ -24,7 +24,7 @@ _TRIES = 3
 _POLL_SECONDS = 0.25
 _GONE = "the connection to the scheduler was lost"
 _DEADLY = (
-    "the same shards have ended several workers in a row; they may need more memory than a worker has, "
+    "the same shards have crashed several workers in a row; they may need more memory than a worker has, "
     "or the problem's code may crash"
 )
 

@@ -43,7 +43,7 @@ def serve(request: bytes, *first: Any) -> bytes:
         try:
             function, arguments = _opened(request)
             value = function(*first, *arguments)
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # It would end the worker, which may be shared with others.
             failure = _portable(error)
     return cloudpickle.dumps(_Answer(value, failure, [(str(each.message), each.category) for each in caught]))
 
@@ -55,6 +55,8 @@ def unpack(answer: bytes, said: set[str]) -> Any:
         if message not in said:
             said.add(message)
             warnings.warn(message, category, stacklevel=2)
+    if isinstance(error, SystemExit):
+        raise SystemExit(*error.args)  # tblib does not keep its status.
     if error is not None:
         raise error
     return value
@@ -70,7 +72,7 @@ def _opened(request: bytes) -> Any:
         raise InputError(f"a worker cannot load the problem ({error}); install its modules on every worker") from None
 
 
-def _portable(error: Exception) -> Exception:
+def _portable(error: BaseException) -> BaseException:
     """The error with its traceback and its notes or, if it cannot be pickled, one that quotes them."""
     pickling_support.install(error)
     try:

@@ -43,7 +43,7 @@ def distinct_labels(labels: list[Any], place: Place) -> list[Any]:
     advice = (
         "if the labels are a column, flatten it"
         if isinstance(labels[index], list | np.ndarray) and len(labels[index]) == 1
-        else "use a number other than NaN, a string, a tuple or another hashable value"
+        else "use a number other than NaN, a string, a tuple or another hashable value; in a chain, None is unknown"
     )
     raise InputError(f"{place(index)}: {labels[index]!r:.60} cannot be a label; {advice}")
 

@@ -23,6 +23,8 @@ MAX_LANDMARKS = 20_000
 _MOST_DENSE_FEATURES = 4096
 _VALUES_AT_ONCE = 2**22
 _PROBES = 8
+_FAITHFUL = 1e-6
+_MOST_CANCELLING = 1e5
 
 
 class Kernel(NamedTuple):
@@ -34,16 +36,7 @@ class Kernel(NamedTuple):
 
     def between(self, first: Any, second: Any) -> Floats:
         """Its value for each row of one matrix with each row of another."""
-        from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
-
-        if callable(self.kind):
-            values = self.kind(first, second)
-        else:
-            with np.errstate(over="ignore", invalid="ignore"):
-                if self.kind == "rbf":
-                    values = rbf_kernel(first, second, self.gamma)
-                else:
-                    values = polynomial_kernel(first, second, self.degree, self.gamma, 1.0)
+        values: Any = self.kind(first, second) if callable(self.kind) else self._built_in(first, second)
         values = np.asarray(values.toarray() if sparse.issparse(values) else values, np.float64)
         if values.shape != (shape := (first.shape[0], second.shape[0])):
             raise InputError(
@@ -52,6 +45,20 @@ class Kernel(NamedTuple):
         if not np.isfinite(values).all():
             raise InputError("the kernel gives NaN or infinity; scale the features down, or lower gamma or the degree")
         return values
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _built_in(self, first: Any, second: Any) -> Floats:
+        from scipy.spatial.distance import cdist
+        from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+
+        if self.kind == "poly":
+            return polynomial_kernel(first, second, self.degree, self.gamma, 1.0)
+        # The quick way takes distances from norms and products, which cancel for near rows that are far from zero.
+        if self.gamma * (second * second).sum(axis=1).max() <= _MOST_CANCELLING:
+            return rbf_kernel(first, second, self.gamma)
+        if sparse.issparse(first):
+            raise InputError("the rows are too long for this gamma, so rounding hides their distances; scale them down")
+        return np.exp(-self.gamma * cdist(first, second, "sqeuclidean"))
 
 
 @dataclass(frozen=True)
@@ -62,20 +69,35 @@ class KernelMap:
     landmarks: Matrix
     normalisation: Floats
 
+    faithful: bool
+    """Whether the landmarks' features give the kernel's values back, with no more error than a solver could notice."""
+
+    probed: Ints
+    probe: Floats
+    """The kernel's values among the `probed` landmarks, by which its function is known again."""
+
     @classmethod
     def fitted(cls, kernel: Kernel, landmarks: Matrix) -> Self:
-        """The map that is exact on these rows."""
+        """The map that is exact on these rows, but for rounding."""
         from sklearn.kernel_approximation import Nystroem
 
         rows = _operand(landmarks)
         gram = kernel.between(rows, rows)
-        scale = np.abs(gram).max() or 1.0  # scikit-learn's floor for singular values is absolute.
-        fit = Nystroem("precomputed", n_components=len(gram), random_state=0).fit(gram / scale)
-        normalisation = fit.normalization_ / np.sqrt(scale)
-        # The decomposition drops the signs of the eigenvalues, and then the squares add up to more than the trace.
-        if callable(kernel.kind) and not np.square(gram @ normalisation.T).sum() <= (1.0 + 1e-4) * np.trace(gram):
+        # Small singular values are damped, so with no scaling one long row would erase all the others.
+        norms = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.abs(gram).max() or 1.0))
+        cosines = gram / norms / norms[:, None]
+        normalisation = Nystroem("precomputed", n_components=len(gram), random_state=0).fit(cosines).normalization_
+        features = cosines @ normalisation.T
+        errors = np.abs(features @ features.T - cosines) + np.finfo(float).eps
+        if not errors.max() <= 1e-4:  # The decomposition drops the signs of the eigenvalues.
             raise InputError("the kernel is not symmetric and positive semi-definite on the training rows")
-        return cls(kernel, landmarks, normalisation)
+        faithful = bool(np.linalg.norm(errors * norms * norms[:, None]) <= _FAITHFUL)
+
+        # Narrow kernels differ only on near rows.
+        np.fill_diagonal(cosines, -np.inf)
+        near = np.argsort(-cosines.max(axis=1))[:_PROBES]
+        probed = np.unique([*near, *cosines[near].argmax(axis=1), *range(len(near))])
+        return cls(kernel, landmarks, normalisation / norms, faithful, probed, gram[np.ix_(probed, probed)])
 
     @property
     def size(self) -> int:
@@ -87,10 +109,14 @@ class KernelMap:
         """So many rows take little memory to map."""
         return _VALUES_AT_ONCE // max(self.size, min(self.landmarks.shape[1], _MOST_DENSE_FEATURES)) + 1
 
-    def widened(self, width: int) -> Self:
-        """The same, for rows with more features."""
-        old = self.landmarks
-        return replace(self, landmarks=Matrix((old.data, old.indices, old.indptr), (self.size, width)))
+    def continued(self, kind: Any, width: int) -> Self:
+        """The same for rows that may have more features, with a `kind` that must give the same values."""
+        old, kernel = self.landmarks, self.kernel._replace(kind=kind)
+        if callable(kind):
+            rows = _operand(old[self.probed])
+            if not np.allclose(kernel.between(rows, rows), self.probe, 1e-4, 1e-9 * np.abs(self.probe).max()):
+                raise InputError("the kernel that is given is not the one that the model was trained with")
+        return replace(self, kernel=kernel, landmarks=Matrix((old.data, old.indices, old.indptr), (self.size, width)))
 
     def lay_out(self, matrix: Matrix, stride: int, indicators: list[Ints]) -> Rows:
         """`matrices.lay_out` of the mapped rows, without a second copy of them."""
@@ -106,13 +132,15 @@ class KernelMap:
         return make_rows(np.arange(count + 1) * width, positions, values.ravel())
 
     def state(self) -> dict[str, Any]:
-        """Arrays and numbers for a model file. A function is not among them, so some of its values stand for it."""
+        """Arrays and numbers for a model file. A function is left out."""
         kind, degree, gamma = self.kernel
         return {
             "kernel": [None if callable(kind) else kind, degree, gamma],
             "landmarks": [self.landmarks.data, self.landmarks.indices, self.landmarks.indptr],
             "normalisation": self.normalisation,
-            "probe": self._probe() if callable(kind) else None,
+            "faithful": self.faithful,
+            "probed": self.probed.tolist(),
+            "probe": self.probe,
         }
 
     @classmethod
@@ -125,17 +153,14 @@ class KernelMap:
         sound = (kind in ("poly", "rbf") or callable(kernel.kind)) and kernel.degree > 0 and 0 < kernel.gamma < np.inf
         if not (sound and normalisation.shape == (landmarks.shape[0],) * 2 and np.isfinite(normalisation).all()):
             raise ValueError("there is no such kernel map")
-        restored = cls(kernel, landmarks, normalisation)
-        if kind is None and not np.allclose(restored._probe(), state["probe"], 1e-4, 1e-6 * abs(state["probe"]).max()):
-            raise InputError("the kernel that is given is not the one that the model was trained with")
-        return restored
+        probed = np.array([range(len(normalisation)).index(row) for row in state["probed"]], np.int64)
+        probe = np.asarray(state["probe"], np.float64).reshape(len(probed), len(probed))
+        restored = cls(kernel, landmarks, normalisation, bool(state["faithful"]), probed, probe)
+        return restored.continued(kernel.kind, width)
 
     @cached_property
     def _rows(self) -> Any:
         return _operand(self.landmarks)
-
-    def _probe(self) -> Floats:
-        return self.kernel.between(self._rows[:_PROBES], self._rows[:_PROBES])
 
 
 def usual_gamma(landmarks: Matrix) -> float:
@@ -149,8 +174,8 @@ def usual_gamma(landmarks: Matrix) -> float:
 
 def check_mapping(rows: int, landmarks: int, decomposing: bool) -> None:
     """Refuse a map that is too large to apply to so many rows or, if that is still to do, to compute."""
-    # A value takes 12 bytes with its position. The decomposition holds about nine square matrices.
-    needed = max(12 * rows * landmarks + 8 * landmarks**2 * decomposing, 72 * landmarks**2 * decomposing)
+    # A value takes 12 bytes with its position. The decomposition holds about ten square matrices.
+    needed = max(12 * rows * landmarks + 8 * landmarks**2 * decomposing, 80 * landmarks**2 * decomposing)
     what = f"{rows:,} rows and {landmarks:,} components"
     check_memory(needed, what, "use fewer components")
     if landmarks > MAX_LANDMARKS:
@@ -161,6 +186,8 @@ def _operand(matrix: Matrix) -> Any:
     """Dense products are much the quicker. Sparse ones are wrong for a row that names a column twice."""
     if matrix.shape[1] <= _MOST_DENSE_FEATURES:
         return matrix.toarray()
-    matrix = matrix.copy()
+    # Some of scikit-learn's kernels take only 32-bit indices.
+    kind = np.int32 if matrix.nnz < 2**31 else np.int64
+    matrix = Matrix((matrix.data.copy(), matrix.indices.astype(kind), matrix.indptr.astype(kind)), matrix.shape)
     matrix.sum_duplicates()
     return matrix

@@ -34,6 +34,7 @@ class Kernelised(Structure):
     """Those of the landmarks."""
 
     _exact = False
+    """Whether every training row is a landmark."""
 
     def _sample(self, matrix: Matrix, own: Vocabulary | None, previous: Self | None) -> Sample | None:
         """For a survey: rows that may become landmarks."""
@@ -49,15 +50,14 @@ class Kernelised(Structure):
 
     def _fit_map(self, sample: Sample | None, width: int, vocabulary: Vocabulary | None, previous: Self | None) -> None:
         """A model that is continued keeps its map, since its weights mean nothing under another."""
-        if previous and previous._kernel_params() != self._kernel_params():
-            had = previous._kernel_params() or {"kernel": None}
-            shown = ", ".join(f"{name}={value!r:.60}" for name, value in had.items())
-            raise InputError(f"the model being continued has {shown}; keep it so")
+        if previous and (had := previous._kernel_params()) != self._kernel_params():
+            shown = ", ".join(f"{name} {value}" for name, value in (had or {}).items() if value is not None)
+            raise InputError(f"the model being continued has {shown or 'no kernel'}; give the same again")
         self._map = None
         if sample is None or not width:
             return
         if previous and previous._map:
-            self._map, self._hashes = previous._map.widened(width), previous._hashes
+            self._map, self._hashes = previous._map.continued(self.kernel, width), previous._hashes
             self._exact = width == previous._map.landmarks.shape[1] and sample.rows.keys() <= set(self._hashes)
             return
         self._hashes, self._exact = sample.hashes(), len(sample.rows) <= sample.size
@@ -76,8 +76,10 @@ class Kernelised(Structure):
         check_count(self, "components", 1, sys.maxsize)
         if not (self.gamma is None or (isinstance(self.gamma, Real) and 0 < float(self.gamma) < math.inf)):
             raise InputError(f"gamma must be a positive number or None, not {self.gamma!r:.60}")
-        names = ["degree"] * (self.kernel == "poly") + ["gamma"] * (not callable(self.kernel))
-        return {name: getattr(self, name) for name in ("kernel", *names, "components")}
+        if callable(self.kernel):
+            return {"kernel": "of your own", "components": self.components}
+        names = ["kernel", *["degree"] * (self.kernel == "poly"), "gamma", "components"]
+        return {name: getattr(self, name) for name in names}
 
     def _depth(self, width: int) -> int:
         """The rows of weights for so many input features."""
@@ -102,11 +104,12 @@ class Kernelised(Structure):
     def _remarked(self, oracle: AnyOracle) -> AnyOracle:
         """The oracle, with a word on which objective it is for."""
         if self._map:
-            remark = (
-                "The objective is the kernel's own, as every training row is a landmark."
-                if self._exact
-                else f"The objective is that of a map with {self._map.size:,} landmarks, which approximates the kernel."
-            )
+            landmarks = f"{self._map.size:,} landmark{'s' * (self._map.size > 1)}"
+            remark = f"The objective is that of a map with {landmarks}, which approximates the kernel."
+            if self._exact and self._map.faithful:
+                remark = "The objective is the kernel's own, as every training row is a landmark."
+            elif self._exact:
+                remark += " Its values are too large or too rough for the map to be exact; scale the features down."
             oracle.remark = f"{oracle.remark} {remark}".strip()
         return oracle
 

@@ -112,7 +112,8 @@ class _Batch:
         """The heads and relations that are best for the aim, and whether that is certain."""
         arcs, words = _arcs(scores, true), np.array([len(scores)])
         if (score := arcs.true_scores.sum()) == -np.inf:
-            raise InputError(f"example {index}: a score of −inf forbids its true tree")
+            lifting = ", once any crossing arcs are lifted; projective=False keeps them" * self._projective
+            raise InputError(f"example {index}: a score of −inf forbids its true tree{lifting}")
         search = make_search(aim, False, words, words * (true is not None), 0 * words, score)
         if self._projective:
             _search_projective(arcs, np.empty(4 * arcs.scores.size), search)

@@ -38,6 +38,8 @@ class TaggingTask(Task):
             layout = self._layout(name, text, reading, known, labelled=True)
             tagged, source = layout.format.read(text, (known or {}).get("labels", [])), layout.source
             mark = (known or {}).get("unknown") if reading.unknown is None else reading.unknown
+            if mark in list(map(str, (known or {}).get("labels", []))):
+                raise InputError(f"{mark!r:.40} is one of the model's labels, so it cannot mark an unknown one")
             if mark is not None:
                 tagged, source = hide_labels(tagged, mark), source | {"unknown": mark}
             elif training and name == "conll":
