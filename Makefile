@@ -4,7 +4,8 @@ BIN = $(VENV)/bin
 
 .PHONY: demo test test-checked test-real lint benchmark
 
-REAL = $(wildcard tests/test_real_*.py)
+# On real data, and on real clusters.
+REAL = $(wildcard tests/test_real_*.py) tests/cluster/test_on_workers.py tests/cli/test_shards.py
 
 demo: $(VENV)/installed
 	@$(BIN)/margrave demo

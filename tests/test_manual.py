@@ -41,5 +41,6 @@ def test_every_link_within_the_project_leads_somewhere():
     for page in PAGES:
         for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
             text = (page.parent / (path or page.name)).read_bytes().decode(errors="replace")
-            headings = [heading.lower().replace(" ", "-") for heading in re.findall("^#+ (.*)", text, re.MULTILINE)]
+            titles = re.findall("^#+ (.*)", text, re.MULTILINE)
+            headings = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
             assert not anchor or anchor in headings, f"{page.name}: {path}#{anchor}"
