@@ -150,3 +150,8 @@ def test_writing_keeps_a_link_and_the_files_mode(path):
     path.chmod(0o640)
     write_atomically(link, b"new")
     assert (link.is_symlink(), path.read_bytes(), path.stat().st_mode & 0o777) == (True, b"new", 0o640)
+
+
+def test_none_is_a_class_like_any_other_outside_a_chain(tmp_path):
+    StructuredSVM(Multiclass(), C=10).fit(np.eye(2), [None, b"\xff"]).save(tmp_path / "flat")
+    assert load(tmp_path / "flat").predict(np.eye(2)).tolist() == [None, b"\xff"]

@@ -62,6 +62,11 @@ def make_workspace(length: int, labels: int, prefixes: int) -> Workspace:
     )
 
 
+def workspace_for(length: int, labels: int, slack: bool) -> Workspace:
+    """The same, with the room that a rescaling is allowed."""
+    return make_workspace(length, labels, MAX_PREFIXES + 16 * length if slack else 0)
+
+
 @kernel
 def path_loss(sequence: Sequence, path: Ints) -> float:
     """The loss of a label sequence."""

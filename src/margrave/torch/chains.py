@@ -9,8 +9,7 @@ from torch import Tensor
 
 from margrave.arrays import Floats, Ints
 from margrave.cuts import Rescaling
-from margrave.decoders import chain_loss
-from margrave.decoders.chain_loss import Sequence, make_workspace, margin_path, slack_path
+from margrave.decoders.chain_loss import Sequence, margin_path, slack_path, workspace_for
 from margrave.decoders.viterbi import Transitions, best_path, make_transitions, path_score
 from margrave.errors import InputError
 from margrave.features.labels import Labels
@@ -44,9 +43,8 @@ def chain_hinge(
     batch = _Batch(emissions, transitions, lengths)
     size, longest, count = emissions.shape
     gold = tensors.as_targets(labels, "labels", batch.lengths, longest, count)
-    given = Labels(range(count), costs.tolist() if isinstance(costs, Tensor) else costs).costs
-    truth, found = Truth.of(gold, 1.0 - np.eye(count) if given is None else given), gold.copy()
-    work = make_workspace(longest, count, (chain_loss.MAX_PREFIXES + 16 * longest) * (rescaling == "slack"))
+    truth = Truth.of(gold, Labels(range(count), costs.tolist() if isinstance(costs, Tensor) else costs))
+    found, work = gold.copy(), workspace_for(longest, count, rescaling == "slack")
     for index, scores in enumerate(batch):
         true, path = gold[index, : len(scores)], found[index, : len(scores)]
         if (score := path_score(scores, batch.transitions, true)) == -np.inf:

@@ -9,9 +9,9 @@ import numpy as np
 from margrave.arrays import Floats, Ints
 from margrave.compiling import kernel
 from margrave.cuts import Cuts, Oracle, close_cut, empty_cuts, put_term
-from margrave.decoders import chain_loss
-from margrave.decoders.chain_loss import Sequence, Workspace, make_workspace, margin_path, path_loss, slack_path
+from margrave.decoders.chain_loss import Sequence, Workspace, margin_path, path_loss, slack_path, workspace_for
 from margrave.decoders.viterbi import Transitions, best_path, make_transitions, path_score
+from margrave.features.labels import Labels
 from margrave.rows import Rows, prefetch_weights, row_part, score_row
 from margrave.structures.chain.constraints import Limits
 from margrave.threads import in_threads
@@ -61,8 +61,9 @@ class Truth(NamedTuple):
     least_cost: float
 
     @classmethod
-    def of(cls, known: Ints, costs: Floats) -> "Truth":
-        """From the known labels, and a square matrix of costs."""
+    def of(cls, known: Ints, labels: Labels) -> "Truth":
+        """From the numbers of the known labels. Where `labels` has no costs, every mistake costs 1."""
+        costs = 1.0 - np.eye(len(labels)) if labels.costs is None else labels.costs
         least = float(costs[costs > 0].min(initial=costs.max() or 1.0))
         return cls(known, known, np.vstack([costs, np.zeros(len(costs))]), least)
 
@@ -91,8 +92,7 @@ class ChainOracle(Oracle):
         """The cuts, and the labels behind them, end to end."""
         labels, tokens = self.truth.costs.shape[1], int(self._lengths[examples].sum())
         if not hasattr(self._thread, "buffers"):
-            prefixes = chain_loss.MAX_PREFIXES + 16 * self._longest if self.slack else 0
-            self._thread.buffers = np.empty((self._longest, labels)), make_workspace(self._longest, labels, prefixes)
+            self._thread.buffers = np.empty((self._longest, labels)), workspace_for(self._longest, labels, self.slack)
         (scores, work), paths = self._thread.buffers, np.empty(tokens, np.int64)
         cuts = empty_cuts(len(examples), 4 * tokens)
         transitions = self.chains.transitions(w)

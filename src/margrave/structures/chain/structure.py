@@ -117,7 +117,8 @@ class Chain(Labelled):
     def loss(self, y_true: Any, y: Any) -> float:
         if len(y_true) != len(y):
             raise InputError(f"cannot compare sequences of {len(y_true)} and {len(y)} labels")
-        return float(metrics.losses([y_true], [list(y)], self._cost())[0])
+        cost = self._cost()
+        return float(sum(cost(true, label) for true, label in zip(y_true, y, strict=True) if true is not None))
 
     def argmax(self, x: Any, w: Floats) -> list[Any]:
         return self.predict(self.inputs([x]), w)[0]
@@ -131,9 +132,7 @@ class Chain(Labelled):
     def complete(self, x: Any, y_true: Any, w: Floats | None) -> Any:
         if all(label is not None for label in y_true):
             return y_true
-        inputs = self._numeric(self.inputs([x]))
-        width, oracle = self._width(inputs), self.oracle(inputs, [y_true], "margin")
-        oracle.complete(np.zeros(oracle.size) if w is None else self._check_weights(w, width))
+        oracle, _ = self._completed(x, y_true, w, "margin")
         return self._labels().decode(oracle.truth.gold).tolist()
 
     def inputs(self, X: Any) -> Sequences:
@@ -178,8 +177,7 @@ class Chain(Labelled):
         limits, known = self._limits(inputs), self._encode(inputs, Y, {None: UNKNOWN})
         self._constraints().check_gold(inputs, limits, known)
         chains = Chains(self._rows(inputs.matrix, inputs.starts), inputs.starts, limits, self._linked())
-        truth, kind = Truth.of(known, 1.0 - np.eye(len(labels)) if labels.costs is None else labels.costs), ChainOracle
-        size = self._size(self._width(inputs))
+        truth, size, kind = Truth.of(known, labels), self._size(self._width(inputs)), ChainOracle
         if UNKNOWN in known:
             kind = PartialChainOracle
             _check_totals(inputs, 0, pinned(chains, truth).best_paths(np.zeros(size))[1], "keeps its labels and ")
@@ -315,10 +313,16 @@ class Chain(Labelled):
             transitions = chains.transitions(weights)
             yield from ((chains.scores(index, weights), transitions) for index in range(len(chains.starts) - 1))
 
-    def _most_violating(self, x: Any, y_true: Any, w: Floats, rescaling: Rescaling) -> list[Any]:
+    def _completed(self, x: Any, y_true: Any, w: Floats | None, rescaling: Rescaling) -> tuple[ChainOracle, Floats]:
+        """One example's oracle with any unknown labels filled in, and the weights for that, which None leaves at 0."""
         inputs = self._numeric(self.inputs([x]))
-        oracle, w = self.oracle(inputs, [y_true], rescaling), self._check_weights(w, self._width(inputs))
+        oracle = self.oracle(inputs, [y_true], rescaling)
+        w = np.zeros(oracle.size) if w is None else self._check_weights(w, self._width(inputs))
         oracle.complete(w)
+        return oracle, w
+
+    def _most_violating(self, x: Any, y_true: Any, w: Floats, rescaling: Rescaling) -> list[Any]:
+        oracle, w = self._completed(x, y_true, np.asarray(w), rescaling)  # Here a w of None is an error.
         return self._labels().decode(oracle.decode(np.zeros(1, np.int64), w)[1]).tolist()
 
 
