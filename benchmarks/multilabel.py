@@ -19,7 +19,7 @@ def report(data: Path, runs: int) -> None:
         "Peak MB": "{MB:.0f}",
         "Exact match": "{exact_match:.3f}",
         "Hamming loss": "{hamming:.3f}",
-        "F1": "{f1:.3f}",
+        "Mean F1": "{mean_f1:.3f}",
     }
     rows = (measure(1, _fit, data / name, parameters) for name, parameters in product(["scene", "yeast"], PARAMETERS))
     print_table("Label sets, with C chosen by the loss in three folds of the training data", columns, rows)

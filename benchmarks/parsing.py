@@ -15,9 +15,9 @@ GRAMMARS = [
     "-C 0.03 --no-span-features --rescaling slack",
     "-C 0.1",
     "-C 0.01 --rescaling slack",
-    "-C 0.3 --loss f1",
+    "-C 0.3 --loss-type f1",
 ]
-DEPENDENCIES = ["-C 0.01", "-C 0.01 --non-projective", "-C 0.001 --rescaling slack"]
+DEPENDENCIES = ["-C 0.01", "-C 0.01 --no-projective", "-C 0.001 --rescaling slack"]
 
 
 def report(data: Path, runs: int) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import FIT_COLUMNS, Result, measure, print_table, timed, train_and_evaluate
 
-LOSSES = ["pairs", "ap", "ndcg"]
+LOSSES = ["pairs", "map", "ndcg"]
 CS, PEER_CS = [0.1, 0.3, 1, 3, 10], [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1]
 ITEMS, FEATURES = 100_000, 46
 
@@ -31,7 +31,7 @@ def report(data: Path, runs: int) -> None:
 def _row(folder: Path, loss: str, rescaling: str) -> Result:
     train, validation, test = (folder / f"{part}.txt.gz" for part in ("train", "vali", "test"))
     with tempfile.TemporaryDirectory() as scratch:
-        model, choices = Path(scratch, "model"), [f"--loss {loss} --rescaling {rescaling} -C {C}" for C in CS]
+        model, choices = Path(scratch, "model"), [f"--loss-type {loss} --rescaling {rescaling} -C {C}" for C in CS]
         scores = {each: train_and_evaluate("ranking", train, validation, model, each)["ndcg@10"] for each in choices}
         best = max(scores, key=scores.get)
         result = measure(1, train_and_evaluate, "ranking", train, test, model, best)

@@ -338,7 +338,7 @@ BUILT_IN = {
     "multilabel-tree-f1": multilabel(interactions="tree", loss_type="f1"),
     "multilabel-full": multilabel(interactions="full"),
     "ranking-pairs": ranking("pairs"),
-    "ranking-ap": ranking("ap"),
+    "ranking-map": ranking("map"),
     "ranking-ndcg": ranking("ndcg"),
     "matching": matching(),
 }

@@ -41,7 +41,7 @@ Swapped = namedtuple("Swapped", "drops swapped loss")
 
 def compared(grades, measure):
     """The pairs of a better and a worse item."""
-    seen = [grade > 0 for grade in grades] if measure == "ap" else grades
+    seen = [grade > 0 for grade in grades] if measure == "map" else grades
     return [(i, j) for i, j in permutations(range(len(grades)), 2) if seen[i] > seen[j]]
 
 
@@ -51,7 +51,7 @@ def ranking_loss(grades, order, measure, k):
         return 0.0
     if measure == "pairs":
         return np.mean([order.index(i) > order.index(j) for i, j in pairs])
-    if measure == "ap":
+    if measure == "map":
         return 1 - np.mean([np.mean(np.array(ranked[: at + 1]) > 0) for at, grade in enumerate(ranked) if grade > 0])
 
     def gain(grades):

@@ -10,8 +10,8 @@ from margrave import StructuredSVM
 from margrave.cluster.member import Member
 from margrave.cluster.messages import pack, serve, unpack
 from margrave.cluster.spread import Spread
-from margrave.datasets import Shard
-from margrave.fitting import fit_model
+from margrave.fitting.datasets import Shard
+from margrave.fitting.fit import fit_model
 
 
 def runs(items, edges):

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 from margrave import InputError, Problem, StructuredSVM, check_problem, load
-from margrave.datasets import Holding
+from margrave.fitting.datasets import Holding
 from margrave.structures import Chain
 
 from catalogue import COSTS, NAMES, chain, constrained_chain

@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 from margrave.errors import InputError
+from margrave.fitting.settings import seed_from
 from margrave.oracles.audit import audit
 from margrave.problem import Problem
 from margrave.structures.registry import as_structure
@@ -11,7 +12,7 @@ from margrave.structures.registry import as_structure
 _SCALES = [0.0, 0.01, 0.1, 0.3, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 30.0, 100.0, 1e3, 1e4]
 
 
-def check_problem(problem: Problem, X: Any, Y: Any, *, random_state: int = 0) -> None:
+def check_problem(problem: Problem, X: Any, Y: Any, *, random_state: Any = 0) -> None:
     """Look for faults in a problem by trying its methods on every example given.
 
     It raises InputError, naming the example, for: Δ(y, y) ≠ 0; a negative loss; a Ψ that changes size or holds
@@ -29,6 +30,6 @@ def check_problem(problem: Problem, X: Any, Y: Any, *, random_state: int = 0) ->
         if structure is problem:  # A built-in's loss may not tell two outputs apart, and then they are equally right.
             warnings.filterwarnings("ignore", ".*the loss is zero between")
         X, Y = fitted.split(inputs, outputs), fitted.targets(outputs)
-        fault = audit(fitted.problem, X, Y, range(len(Y)), _SCALES, random_state)
+        fault = audit(fitted.problem, X, Y, range(len(Y)), _SCALES, seed_from(random_state))
     if fault:
         raise InputError(fault)

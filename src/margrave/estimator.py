@@ -13,14 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Floats, batches
 from margrave.cuts import Rescaling
-from margrave.datasets import Holding, Shard
 from margrave.errors import InputError
 from margrave.features.columns import check_columns, is_collection, refuse_collections
-from margrave.fitting import fit_model
-from margrave.predicting import Predictions, join_predictions, predict_shard
+from margrave.fitting.datasets import Holding, Shard
+from margrave.fitting.fit import fit_model
+from margrave.fitting.predicting import Predictions, join_predictions, predict_shard
+from margrave.fitting.settings import SAVED, as_jobs, as_k, check_total_weight, make_plan
 from margrave.problem import Problem
 from margrave.report import Report
-from margrave.settings import SAVED, as_jobs, as_k, check_total_weight, make_plan
 from margrave.storage.atomic import PathLike
 from margrave.storage.model_file import Model, read_model, write_model
 from margrave.threads import threads
@@ -154,7 +154,7 @@ class StructuredSVM(BaseEstimator):
         structure = self._model_for(X).structure
         return structure.k_best(structure.inputs(X), self.coef_, as_k(k))
 
-    def max_marginals(self, X: Any) -> list[Floats]:
+    def predict_max_marginals(self, X: Any) -> list[Floats]:
         """For each input of a `Chain`, the best score ⟨w, Ψ⟩ of an output with each label at each token.
 
         Each is a (length, labels) array in the order of `problem_.labels_`, with −∞ where a constraint is broken.

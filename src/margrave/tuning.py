@@ -16,7 +16,7 @@ from margrave.arrays import Floats
 from margrave.errors import InputError
 from margrave.estimator import StructuredSVM
 from margrave.features.columns import check_columns
-from margrave.settings import as_sample_weights, make_plan, seed_from
+from margrave.fitting.settings import as_sample_weights, make_plan, seed_from
 from margrave.structures.registry import as_structure
 
 DEFAULT_CS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)

@@ -1,4 +1,7 @@
+import bz2
+import gzip
 import json
+import lzma
 import re
 from pathlib import Path
 
@@ -132,3 +135,15 @@ def test_the_demo_shows_that_structure_helps(margrave):
     assert 80 < alone < min(margin, slack)
     assert "images are real" in output
     assert "strings are generated" in output
+
+
+@pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("BZ2", bz2), ("xz", lzma)])
+def test_an_output_is_compressed_if_its_name_says_so(margrave, suffix, module):
+    margrave("train multiclass flat.svm -o m.mgv")
+    margrave(f"predict m.mgv flat.svm -o out.{suffix}")
+    assert module.decompress(Path(f"out.{suffix}").read_bytes()) == margrave("predict m.mgv flat.svm").stdout_bytes
+
+
+def test_an_arff_file_for_another_task_is_named_as_such(margrave):
+    arff = "@relation r\n@attribute a numeric\n@attribute class {x,y}\n@data\n1,x\n"
+    assert "looks like ARFF" in margrave("train multiclass - -o m.mgv", 1, stdin=arff).stderr

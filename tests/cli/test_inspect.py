@@ -81,4 +81,4 @@ def test_a_picture_has_the_format_of_its_name_and_needs_the_extra(margrave, monk
     assert Path(name).read_bytes().startswith(opening)
     assert "must end in .png" in margrave(f"{line} a.txt", 1).stderr
     monkeypatch.setattr(plots, "find_spec", lambda name: None)
-    assert "margrave[plot]" in margrave(f"{line} {name}", 1).stderr
+    assert "extra [plot]" in margrave(f"{line} {name}", 1).stderr

@@ -33,9 +33,9 @@ def _files(margrave):
 @pytest.mark.parametrize(
     ("task", "options", "metric"),
     [
-        ("multilabel", "--interactions tree --loss f1", "exact_match"),
-        ("graph", "--edges symmetric --inference max-product", "accuracy"),
-        ("ranking", "--loss ndcg --k 2", "ndcg@2"),
+        ("multilabel", "--interactions tree --loss-type f1", "exact_match"),
+        ("graph", "--no-directed --inference max-product", "accuracy"),
+        ("ranking", "--loss-type ndcg --k 2", "ndcg@2"),
         ("matching", "--no-intercept", "precision"),
     ],
 )

@@ -98,7 +98,7 @@ def test_shards_of_other_widths_give_the_model_of_the_whole(margrave, request, c
 @pytest.mark.parametrize("clustered", [False, True])
 def test_vocabularies_are_merged_and_sentences_kept_apart(margrave, request, clustered):
     where = request.getfixturevalue("scheduler") if clustered else ""
-    options = "--template template --forbid D V --tol 1e-4"
+    options = "--template template --forbidden D V --tol 1e-4"
     margrave(f"train chain whole -o one {options}")
     margrave(f"train chain part-0 'part-[12]' -o many {options} {where}")
     assert_same_optimum("one", "many")
@@ -109,7 +109,7 @@ def test_vocabularies_are_merged_and_sentences_kept_apart(margrave, request, clu
 
 def test_one_file_is_shared_among_the_workers(margrave, scheduler):
     write(short="1 qid:1 1:1\n-1 qid:1 2:1\n")
-    for file, options in {"short": "--forbid -1 1 --rescaling slack", "chain.svm": "--tol 1e-3"}.items():
+    for file, options in {"short": "--forbidden -1 1 --rescaling slack", "chain.svm": "--tol 1e-3"}.items():
         margrave(f"train chain {file} -o one {options}")
         margrave(f"train chain {file} -o many {options} {scheduler}")
         assert_same_optimum("one", "many")

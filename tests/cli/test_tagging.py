@@ -205,10 +205,10 @@ def test_constraints_reach_training_and_prediction(margrave, train):
     content = "a B _\nb I I|O\n\nb O O\na B _\n"
     limited = [Constrained(["a", "b"], {1: ["I", "O"]}), Constrained(["b", "a"], {0: "O"})]
     params = {"template": "default", "scheme": "bio", "forbidden": [("B", "B")], "min_count": 2}
-    svm = train(content, "--allowed-labels --scheme BIO --forbid B B --min-count 2")
+    svm = train(content, "--allowed-labels --scheme BIO --forbidden B B --min-count 2")
     assert_same(svm, in_python(limited, [["B", "I"], ["O", "B"]], **params))
     assert margrave("predict m.mgv - --allowed-labels", stdin="b _\na I\n").stdout == "b _ B\na I I\n"
-    refused = margrave("predict m.mgv - --allowed-labels --forbid B I", 1, stdin="\nb _\na I\n").stderr
+    refused = margrave("predict m.mgv - --allowed-labels --forbidden B I", 1, stdin="\nb _\na I\n").stderr
     assert "standard input, line 2: no labelling" in refused
 
 
@@ -219,7 +219,7 @@ def test_a_scheme_can_be_set_for_prediction_alone(margrave, train):
 
 
 def test_labels_that_are_numbers_are_matched_as_they_are_written(margrave, train):
-    assert train(SVMLIGHT, "--forbid 2 2").problem_.forbidden == [(2, 2)]
+    assert train(SVMLIGHT, "--forbidden 2 2").problem_.forbidden == [(2, 2)]
     in_python([["a", "b"]], [[0, -1]], template="default").save("m.mgv")
     assert json.loads(margrave("evaluate m.mgv - --json", stdin="a 0\nb -1\n").stdout)["accuracy"] == 1
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from margrave.datasets import Holding
 from margrave.errors import InputError
+from margrave.fitting.datasets import Holding
 from margrave.structures import Multiclass
 
 from catalogue import CASES

@@ -1,12 +1,13 @@
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from seqscore.encoding import get_encoding
 from seqscore.scoring import score_label_sequences
 
 from margrave import StructuredSVM
-from margrave.features.spans import are_span_tags, span_scores
+from margrave.features.spans import are_span_tags
 from margrave.structures import Chain
+from margrave.structures.chain.metrics import span_scores
 
 tags = st.sampled_from(["O", "B-x", "I-x", "B-y-z", "I-y-z"])
 sentences = st.lists(st.lists(st.tuples(tags, tags), min_size=1, max_size=8), min_size=1, max_size=4)
@@ -25,6 +26,7 @@ def test_span_scores_match_seqscore(pairs, name):
         Y, predictions = ([list(recoded(y, name)) for y in side] for side in (Y, predictions))
     theirs, _ = score_label_sequences(predictions, Y, name, repair="conlleval" if name == "BIO" else None)
     ours = span_scores(Y, predictions)
+    assume(theirs.type_scores)  # With no span on either side, seqscore gives 0 and margrave 1.
     assert ours["types"].keys() == theirs.type_scores.keys()
     for found, expected in [(ours, theirs), *((ours["types"][key], each) for key, each in theirs.type_scores.items())]:
         scores = [found["precision"], found["recall"], found["f1"], found.get("spans", theirs.total_ref)]

@@ -71,7 +71,7 @@ def test_k_best_matches_enumeration(case, k):
 @given(cases().filter(lambda case: case[2]))
 def test_max_marginals_and_confidences_match_enumeration(case):
     svm, x, scores = case
-    (table,), (confidences,), (best,) = svm.max_marginals([x]), svm.predict_confidence([x]), svm.predict([x])
+    (table,), (confidences,), (best,) = svm.predict_max_marginals([x]), svm.predict_confidence([x]), svm.predict([x])
     assert (table.shape, confidences.shape) == ((len(best), len(svm.problem_.labels_)), (len(best),))
     for position, own in enumerate(best):
         through = {

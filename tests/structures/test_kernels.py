@@ -13,8 +13,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 from margrave import InputError, StructuredSVM, check_problem, load, memory, tune
-from margrave.datasets import Holding
 from margrave.features import nystroem
+from margrave.fitting.datasets import Holding
 from margrave.structures import Binary, Chain, Multiclass, Multilabel, Taxonomy
 
 from reference import assert_brackets

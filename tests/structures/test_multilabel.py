@@ -92,8 +92,9 @@ def test_the_metrics_are_scikit_learns():
     found, results = svm.predict(X), svm.evaluate(X, Y)
     assert results["hamming"] == pytest.approx(metrics.hamming_loss(Y, found)) == 1 - svm.score(X, Y)
     assert results["exact_match"] == pytest.approx(metrics.accuracy_score(Y, found))
-    assert results["f1"] == pytest.approx(metrics.f1_score(Y, found, average="samples", zero_division=1))
-    assert results["micro_f1"] == pytest.approx(metrics.f1_score(Y, found, average="micro"))
+    assert results["mean_f1"] == pytest.approx(metrics.f1_score(Y, found, average="samples", zero_division=1))
+    pooled = metrics.precision_recall_fscore_support(Y, found, average="micro")[:3]
+    assert (results["precision"], results["recall"], results["f1"]) == pytest.approx(pooled)
 
 
 def test_an_unseen_label_is_a_mistake_and_a_warm_start_may_add_it():

@@ -14,7 +14,7 @@ from margrave.structures import Ranking
 
 import relational_cases as definitions
 
-MEASURES = ["pairs", "ap", "ndcg"]
+MEASURES = ["pairs", "map", "ndcg"]
 
 
 def queries(count, items, grades=3):
@@ -43,7 +43,7 @@ def test_the_slack_bound_of_pairs_is_that_of_the_best_prefix_of_the_listed_pairs
             assert bound == pytest.approx(max(values.max(), 0), abs=1e-9)
 
 
-@pytest.mark.parametrize(("measure", "k"), [("ap", 1), ("ndcg", 1), ("ndcg", 3), ("ndcg", 10)])
+@pytest.mark.parametrize(("measure", "k"), [("map", 1), ("ndcg", 1), ("ndcg", 3), ("ndcg", 10)])
 def test_the_searches_match_every_order_of_six_items(measure, k):
     X, Y = queries(4, 6, grades=4)
     fits = [StructuredSVM(Ranking(loss_type=measure, k=k), rescaling=each).fit(X, Y) for each in ("margin", "slack")]
@@ -102,7 +102,7 @@ def test_large_and_negative_grades_have_a_finite_ndcg():
         ([np.eye(2)], [["good", "bad"]], {}, "expected a list with a number for each item's grade"),
         ([np.eye(2)], [[1, np.nan]], {}, "the grade of item 1 is nan"),
         ([np.eye(2)], [[1, 1]], {}, "no query has two different grades"),
-        ([np.eye(2)], [[2, 1]], {"loss_type": "ap"}, "no query has both a relevant item"),
+        ([np.eye(2)], [[2, 1]], {"loss_type": "map"}, "no query has both a relevant item"),
         ([np.eye(12)], [range(12)], {"loss_type": "ndcg"}, "example 0: 12 different grades are too many"),
         ([np.eye(2)], [[1, 0]], {"k": 0}, "k must be a whole number"),
     ],

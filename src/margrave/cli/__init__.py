@@ -1,5 +1,3 @@
 """The command line. Anything slow to import is imported by the command that needs it."""
 
-from margrave.cli.commands import main
-
-__all__ = ["main"]
+from margrave.cli.commands import main as main

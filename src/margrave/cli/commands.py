@@ -26,6 +26,11 @@ def _choice(*names: str) -> click.Choice[str]:
     return click.Choice(names, case_sensitive=False)
 
 
+def _switch(name: str, help: str) -> Callable[[Command], Command]:
+    """A flag for a structure's parameter, which is None unless it is given."""
+    return click.option(name, is_flag=True, default=None, help=help)
+
+
 _reading = _options(
     click.option(
         "--format",
@@ -52,14 +57,14 @@ _reading = _options(
 
 _constraints = _options(
     click.option("--scheme", type=_choice("bio", "bioes"), help="chain: allow only tags that are legal in it."),
-    click.option("--forbid", nargs=2, multiple=True, metavar="A B", help="chain: never let label B follow label A."),
+    click.option("--forbidden", nargs=2, multiple=True, metavar="A B", help="chain: never let label B follow label A."),
     click.option(
         "--allowed-labels",
         is_flag=True,
         help="conll: FILE has one more column, last, with the labels allowed for each token: A, A|B, or _ for any.",
     ),
     click.option("--max-length", type=click.IntRange(1), metavar="WORDS", help="grammar: leave out longer sentences."),
-    click.option("--non-projective", is_flag=True, help="dependency: let arcs cross."),
+    _switch("--no-projective", "dependency: let arcs cross."),
     click.option("--k", type=click.IntRange(1), help="ranking: the places that NDCG counts.  [default: 10]"),
 )
 
@@ -71,21 +76,22 @@ _features = _options(
     click.option("--prior", metavar="FILE", help="alignment: a known substitution matrix, as one more feature."),
     click.option("--context", type=click.IntRange(0, 20), help="alignment: letters on each side that count too."),
     click.option(
-        "--loss",
-        type=_choice("spans", "f1", "hamming", "pairs", "ap", "ndcg"),
-        help="grammar: spans or f1; multilabel: hamming or f1; ranking: pairs, ap or ndcg.  [default: the first]",
+        "--loss-type",
+        type=_choice("hamming", "f1", "pairs", "map", "ndcg"),
+        help="grammar, multilabel: hamming or f1; ranking: pairs, map or ndcg.  [default: the first]",
     ),
-    click.option("--no-span-features", is_flag=True, help="grammar: score the rules alone."),
+    _switch("--no-span-features", "grammar: score the rules alone."),
     click.option("--siblings", type=click.IntRange(0, 100), help="grammar: earlier children that a rule sees."),
+    click.option("--hash-bits", type=click.IntRange(3, 27), help="dependency: arcs share 2 to this power of weights."),
     click.option(
         "--inference",
         type=_choice("auto", "max-product", "graph-cut", "heuristic", "lp", "ilp"),
         help="graph, multilabel: how the best labels are found.  [default: auto]",
     ),
     click.option(
-        "--edges",
-        type=_choice("directed", "symmetric"),
-        help="graph: whether the order of an edge's labels counts.  [default: directed if edges have features]",
+        "--directed/--no-directed",
+        default=None,
+        help="graph: whether the order of an edge's labels counts.  [default: if edges have features]",
     ),
     click.option(
         "--interactions",
@@ -93,7 +99,7 @@ _features = _options(
         help="multilabel: the pairs of labels that have a weight.  [default: auto, which is full for up to 16]",
     ),
     click.option("--labels-xml", metavar="FILE", help="arff: Mulan's list of labels.  [default: the one beside FILE]"),
-    click.option("--reduce-links", is_flag=True, help="matching: train on a one-to-one part of an .npz file's links."),
+    _switch("--reduce-links", "matching: train on a one-to-one part of an .npz file's links."),
 )
 
 _kernel = _options(
@@ -114,7 +120,7 @@ _learning = _options(
     click.option("--solver", type=_choice("dual", "n-slack", "1-slack"), default="dual", help="The algorithm."),
     click.option("--tol", default=0.01, help="Stop at this relative duality gap."),
     click.option("--squared-slacks", is_flag=True, help="Square each example's bound."),
-    click.option("--no-intercept", is_flag=True, help="Leave out the weights that no feature touches."),
+    _switch("--no-intercept", "Leave out the weights that no feature touches."),
     click.option("--max-passes", default=1000, help="Stop after so many passes."),
     click.option("--time-limit", type=float, metavar="SECONDS", help="Stop training after this long."),
     click.option("--memory-limit", default=1024.0, metavar="MB", help="Memory for the solver's cuts."),

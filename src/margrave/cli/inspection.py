@@ -14,7 +14,7 @@ from margrave.cli.reports import report_fields
 from margrave.cli.tasks import task_for
 from margrave.errors import InputError
 from margrave.storage.model_file import Model, Outline, read_outline
-from margrave.structures.base import Table
+from margrave.structures.bases.structure import Table
 
 _BY_LABEL = ("features", "transitions")
 _MOST_IN_A_GRID = 30

@@ -17,10 +17,10 @@ from margrave.cli.places import open_place
 from margrave.cli.reports import report_fields
 from margrave.cli.tasks import set_parameters, task_named
 from margrave.cli.tasks.base import Reading, Source, Task, known_source
-from margrave.datasets import Dataset, Holding, Shard
 from margrave.errors import InputError
-from margrave.fitting import Outcome, fit_model
-from margrave.settings import make_plan
+from margrave.fitting.datasets import Dataset, Holding, Shard
+from margrave.fitting.fit import Outcome, fit_model
+from margrave.fitting.settings import make_plan
 from margrave.storage.model_file import Model, read_model, write_model
 
 _MOST_SUMMARIES = 4

@@ -2,16 +2,20 @@
 
 import codecs
 import sys
-from collections.abc import Iterable
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from os.path import realpath
-from typing import Any
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
+from xopen import xopen
 
 from margrave.cli.messages import printable
 from margrave.errors import InputError
 from margrave.storage.atomic import check_writable, open_atomically
+
+_COMPRESSIONS = {".gz": "gz", ".bz2": "bz2", ".xz": "xz"}
 
 
 def check_distinct(output: str | None, *others: str | None) -> None:
@@ -36,7 +40,7 @@ def write_lines(batches: Iterable[list[str]], output: str | None = None, encodin
     errors = "backslashreplace" if encoding is None else "strict"
     if output is None and sys.stdout.isatty():
         texts, encoding, errors = (printable(text) for text in texts), sys.stdout.encoding, "backslashreplace"
-    with nullcontext(sys.stdout.buffer) if output is None else open_atomically(output) as file:
+    with nullcontext(sys.stdout.buffer) if output is None else _opened(output) as file:
         try:
             for content in codecs.iterencode(texts, encoding or "utf-8", errors):
                 file.write(content)
@@ -46,6 +50,17 @@ def write_lines(batches: Iterable[list[str]], output: str | None = None, encodin
                 f"the output has {error.object[error.start : error.end]!r:.40}, which {encoding} cannot hold; "
                 "convert the input to UTF-8"
             ) from None
+
+
+@contextmanager
+def _opened(output: str) -> Iterator[BinaryIO]:
+    """Compressed, if its name says so."""
+    format = _COMPRESSIONS.get(Path(output).suffix.lower())
+    with (
+        open_atomically(output) as file,
+        xopen(file, "wb", threads=0, format=format) if format else nullcontext(file) as opened,
+    ):
+        yield opened
 
 
 def write_arrays(arrays: dict[str, Any], output: str) -> None:

@@ -8,7 +8,7 @@ import click
 
 from margrave.cli.shards import Note, Piece, Reader, expand, read_alike
 from margrave.cli.tasks.base import Reading, Source, Task
-from margrave.datasets import Dataset, Holding
+from margrave.fitting.datasets import Dataset, Holding
 from margrave.training.loop import Plan
 
 Result = TypeVar("Result")

@@ -14,7 +14,7 @@ from margrave.cli.outputs import check_output
 from margrave.errors import InputError
 from margrave.report import Report
 from margrave.storage.atomic import open_atomically
-from margrave.structures.base import Table
+from margrave.structures.bases.structure import Table
 
 _MOST_NAMED, _MOST_COUNTED = 80, 30
 
@@ -22,7 +22,7 @@ _MOST_NAMED, _MOST_COUNTED = 80, 30
 def check_picture(path: str, *others: str | None) -> None:
     """Find out before the work whether a picture can be written."""
     if find_spec("matplotlib") is None:
-        raise InputError("pictures need the plot extra; install it with: pip install 'margrave[plot]'")
+        raise InputError("a picture needs matplotlib; install margrave with its extra [plot]")
     if Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"cannot draw {path}: its name must end in .png, .svg or .pdf")
     check_output(path, *others)

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from margrave.cli.tasks.base import Data, Reading, Source, Task
-from margrave.datasets import Shard
 from margrave.errors import InputError, NoExamples
+from margrave.fitting.datasets import Shard
 from margrave.structures.registry import as_structure
 
 

@@ -15,7 +15,7 @@ from margrave.cluster.crew import Crew, result_of, workers_of
 from margrave.cluster.member import Member
 from margrave.cluster.messages import pack, serve, unpack
 from margrave.cluster.spread import Spread, check_plan
-from margrave.datasets import Dataset, Holding
+from margrave.fitting.datasets import Dataset, Holding
 from margrave.training.loop import Plan
 
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from margrave.compiling import clock
 from margrave.cuts import Rescaling
-from margrave.datasets import Holding, Job, digest
 from margrave.errors import InputError
 from margrave.features.surveys import Same, Survey
+from margrave.fitting.datasets import Holding, Job, digest
 from margrave.solvers import HEADS
 from margrave.solvers.base import Part
 from margrave.storage.model_file import read_cuts, write_cuts
-from margrave.structures.base import Structure
+from margrave.structures.bases.structure import Structure
 from margrave.training.interrupts import Interrupts, Stopping
 from margrave.training.pacing import Pacer
 from margrave.training.passes import Findings, LocalPasses

@@ -14,12 +14,12 @@ from margrave.cluster.clients import current_client, shared
 from margrave.cluster.crew import Crew, workers_of
 from margrave.cluster.member import Member
 from margrave.cluster.spread import Spread
-from margrave.datasets import Dataset, Shard
 from margrave.errors import InputError, in_shard
 from margrave.features.columns import check_columns, is_collection
-from margrave.predicting import Predictions, join_predictions, predict_shard
+from margrave.fitting.datasets import Dataset, Shard
+from margrave.fitting.predicting import Predictions, join_predictions, predict_shard
 from margrave.storage.model_file import Model
-from margrave.structures.base import Tabular
+from margrave.structures.bases.structure import Tabular
 from margrave.threads import shares, threads
 
 

@@ -13,12 +13,12 @@ from margrave.arrays import Floats
 from margrave.cluster.crew import Crew, log
 from margrave.cluster.member import Answer, Member, Step
 from margrave.cuts import Rescaling
-from margrave.datasets import Dataset, Job
 from margrave.errors import InputError, in_shard
 from margrave.features.surveys import Same, Survey, combined
+from margrave.fitting.datasets import Dataset, Job
 from margrave.solvers import HEADS, SOLVERS
 from margrave.solvers.base import Command, Head, Leader, Objective
-from margrave.structures.base import Structure
+from margrave.structures.bases.structure import Structure
 from margrave.training.interrupts import Stopping
 from margrave.training.loop import Plan, Start
 from margrave.training.passes import Findings, Passes, Risk

@@ -1,7 +1,6 @@
 """Tags that mark spans, such as B-PER and I-PER, and the spans that they mark."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -39,18 +38,7 @@ def continues(before: Tag, tag: Tag) -> bool:
     return before.role in "BI" and tag.role in "IE" and before.type == tag.type
 
 
-def span_scores(Y: list[list[Any]], predictions: list[list[Any]]) -> dict[str, Any]:
-    """Precision, recall and F1 of whole spans, overall and under "types", counted as conlleval counts them."""
-    true, found = set(_spans(Y)), set(_spans(predictions))
-    counts = [Counter(span[0] for span in spans) for spans in (true & found, found, true)]
-    types = {
-        name: _scores(*(count[name] for count in counts)) | {"spans": counts[2][name]}
-        for name in sorted(counts[1] | counts[2])
-    }
-    return _scores(*(count.total() for count in counts)) | {"types": types}
-
-
-def _spans(sequences: Iterable[list[Any]]) -> Iterator[tuple[str, int, int, int]]:
+def find_spans(sequences: Iterable[list[Any]]) -> Iterator[tuple[str, int, int, int]]:
     """Each span's type, sequence, start and end. A stray I starts a span, and a label that is no tag is one."""
     tags: dict[Any, Tag] = {}
     for index, labels in enumerate(sequences):
@@ -62,7 +50,3 @@ def _spans(sequences: Iterable[list[Any]]) -> Iterator[tuple[str, int, int, int]
                     yield before.type, index, start, position
                 start = position
             before = tag
-
-
-def _scores(right: int, found: int, true: int) -> dict[str, float]:
-    return {"precision": right / (found or 1), "recall": right / (true or 1), "f1": 2 * right / (found + true or 1)}

@@ -19,7 +19,7 @@ from margrave.solvers.snapshot import SavedCuts, SavedPlanes, Snapshot
 from margrave.storage.atomic import PathLike
 from margrave.storage.container import Arrays, Contents, read_container, write_container
 from margrave.storage.values import decode, encode
-from margrave.structures.base import Structure
+from margrave.structures.bases.structure import Structure
 from margrave.structures.registry import BUILT_IN, as_structure
 
 

@@ -18,7 +18,7 @@ from margrave.oracles.examples import at_example, make_examples, read_only
 from margrave.oracles.plain import PlainOracle
 from margrave.oracles.searches import require_methods
 from margrave.problem import Problem
-from margrave.structures.base import Structure
+from margrave.structures.bases.structure import Structure
 from margrave.vectors import as_vector
 
 _QUICK_EXAMPLES = 4

@@ -4,18 +4,19 @@ from typing import Any
 
 from margrave.errors import InputError
 from margrave.problem import Problem
-from margrave.structures.alignment import Alignment
-from margrave.structures.base import Structure
-from margrave.structures.chain import Chain
+from margrave.structures.alignment.structure import Alignment
+from margrave.structures.bases.structure import Structure
+from margrave.structures.chain.structure import Chain
 from margrave.structures.custom import Custom
-from margrave.structures.dependency import Dependency
-from margrave.structures.flat import Binary, Multiclass
-from margrave.structures.grammar import Grammar
-from margrave.structures.graph import Graph
-from margrave.structures.matching import Matching
-from margrave.structures.multilabel import Multilabel
-from margrave.structures.ranking import Ranking
-from margrave.structures.taxonomy import Taxonomy
+from margrave.structures.dependency.structure import Dependency
+from margrave.structures.flat.binary import Binary
+from margrave.structures.flat.multiclass import Multiclass
+from margrave.structures.flat.taxonomy import Taxonomy
+from margrave.structures.grammar.structure import Grammar
+from margrave.structures.graph.structure import Graph
+from margrave.structures.matching.structure import Matching
+from margrave.structures.multilabel.structure import Multilabel
+from margrave.structures.ranking.structure import Ranking
 
 BUILT_IN: dict[str, type[Structure]] = {
     kind.__name__.lower(): kind

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
-from margrave.structures.blocked import MAX_WEIGHT
+from margrave.structures.bases.blocked import MAX_WEIGHT
 
 PADDING = -1
 

@@ -18,10 +18,10 @@ from margrave.decoders.violation import MARGIN, PREDICTION, SLACK, Search, begin
 from margrave.errors import InputError
 from margrave.oracles.examples import at_example
 from margrave.oracles.lambda_search import is_settled
+from margrave.structures.bases.pieced.cuts import found_pieces
 from margrave.structures.dependency.cuts import arc_piece, split_arc
 from margrave.structures.dependency.heads import as_arcs, lifted
 from margrave.structures.dependency.structure import MAX_WORDS
-from margrave.structures.pieced.cuts import found_pieces
 from margrave.torch import tensors
 
 

@@ -45,23 +45,7 @@ _TASKS: dict[type[Problem], type[Task]] = {
     Matching: MatchingTask,
 }
 
-_SAME_NAME = (
-    "min_count",
-    "scheme",
-    "context",
-    "max_length",
-    "siblings",
-    "inference",
-    "interactions",
-    "k",
-    "reduce_links",
-    "kernel",
-    "degree",
-    "gamma",
-    "components",
-)
-"""The options that are called what their parameter is."""
-
+_PARAMETERS = {name for kind in BUILT_IN.values() for name in kind().get_params()}
 _FOR_KERNELS = {"degree": ["poly"], "gamma": ["poly", "rbf"], "components": ["poly", "rbf"]}
 
 
@@ -82,25 +66,21 @@ def task_named(name: str) -> Task:
 
 
 def set_parameters(task: Task, options: dict[str, Any]) -> None:
-    """Take the options that are parameters of a built-in structure out of `options`, and set those that are given."""
+    """Take the options that are parameters of a built-in structure out of `options`, and set those that are given.
+
+    An option has its parameter's name, with "no" before it for a switch that is on. One that repeats adds to a list.
+    """
     for option, kernels in _FOR_KERNELS.items():
         if options.get(option) is not None and options["kernel"] not in kernels:
             raise InputError(f"{flag(option)} needs --kernel {' or '.join(kernels)}")
-    forbidden = [*(getattr(task.problem, "forbidden", None) or []), *options.get("forbid", [])]
-    parameters = {
-        "no_intercept": ("intercept", False),
-        "forbid": ("forbidden", forbidden),
-        "loss": ("loss_type", options.get("loss")),
-        "no_span_features": ("span_features", False),
-        "non_projective": ("projective", False),
-        "edges": ("directed", options.get("edges") == "directed"),
-    } | {name: (name, options.get(name)) for name in _SAME_NAME}
-    for option, (parameter, value) in parameters.items():
-        given = options.pop(option, None)
-        if given is None or given is False or given == ():
+    for option in [name for name in options if name.removeprefix("no_") in _PARAMETERS]:
+        parameter, given = option.removeprefix("no_"), options.pop(option)
+        if given is None or given == ():
             continue
         if isinstance(task, OwnTask):
             raise InputError(f"{flag(option)} is for the built-in tasks; your problem's methods decide that")
         if parameter not in task.problem.get_params():
             raise InputError(f"{flag(option)} does not apply to the task {type(task.problem).__name__.lower()}")
-        task.problem.set_params(**{parameter: value})
+        if isinstance(given, tuple):
+            given = [*(getattr(task.problem, parameter) or []), *given]
+        task.problem.set_params(**{parameter: given if option == parameter else False})

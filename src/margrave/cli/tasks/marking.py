@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from margrave.arrays import Ints
 from margrave.cli.tasks.base import Writing
 from margrave.features.sequences import Sequences
+from margrave.fitting.settings import as_k
 from margrave.formats.text import Text
-from margrave.settings import as_k
 from margrave.storage.model_file import Model
 
 

@@ -61,7 +61,7 @@ class DependencyTask(Task):
         inputs, Y = self.problem.pairs(Listed(tagged.X, tagged.first_lines()), tagged.Y)
         summary = f"Read {text.name}: {len(Y):,} sentences, {len(tagged.origin.lines):,} words"
         if training and (changed := sum(y != target for y, target in zip(Y, self.problem.targets(Y), strict=True))):
-            summary += f"; the crossing arcs of {changed:,} trees are lifted, unless you give --non-projective"
+            summary += f"; the crossing arcs of {changed:,} trees are lifted, unless you give --no-projective"
         return Data(inputs, Y, {"format": "conllu"}, summary)
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:

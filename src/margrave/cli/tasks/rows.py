@@ -7,6 +7,7 @@ from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, known_
 from margrave.cli.tasks.doubts import doubt_labels
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix
+from margrave.formats.arff import is_arff
 from margrave.formats.svmlight import Table, parse_svmlight
 from margrave.formats.text import Text, open_text
 from margrave.storage.model_file import Model
@@ -37,7 +38,12 @@ def read_rows(
     """An svmlight text, with its features in the `known` columns and, in `training`, any further ones."""
     reading.require_format("svmlight")
     reading.allow_only("format", "encoding", "index_base", for_what="svmlight files")
-    table = parse_svmlight(text, sets)
+    try:
+        table = parse_svmlight(text, sets)
+    except InputError as error:
+        if is_arff(text):
+            raise InputError(f"{error}; the file looks like ARFF, which only the task multilabel reads") from None
+        raise
     base = _index_base(table, reading, known)
     if known:
         table = table.with_labels_of(known.get("labels", []))

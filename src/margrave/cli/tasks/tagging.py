@@ -98,7 +98,7 @@ class TaggingTask(Task):
         return replace(self.problem.inputs(tagged.X), origin=tagged.origin)
 
     def _spell_forbidden(self, labels: list[Any]) -> None:
-        """`--forbid` gives text, where the labels may be numbers."""
+        """`--forbidden` gives text, where the labels may be numbers."""
         meanings = {str(label): label for label in labels} | {label: label for label in labels}
         if self.problem.forbidden:
             self.problem.forbidden = [[meanings.get(each, each) for each in pair] for pair in self.problem.forbidden]

@@ -1,5 +1,1 @@
 """Pairwise sequence alignment."""
-
-from margrave.structures.alignment.structure import Alignment
-
-__all__ = ["Alignment"]

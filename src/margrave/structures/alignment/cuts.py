@@ -11,7 +11,7 @@ from margrave.cuts import Cuts, put_term
 from margrave.decoders.gotoh import FIRST_ALONE, PAIR, Gaps, Lattice, align, split_column
 from margrave.decoders.violation import Search, begin, review
 from margrave.rows import no_rows
-from margrave.structures.pieced.cuts import Decomposition
+from margrave.structures.bases.pieced.cuts import Decomposition
 
 ABSENT = -1
 

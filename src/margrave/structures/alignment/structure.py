@@ -17,9 +17,10 @@ from margrave.features.listed import Listed
 from margrave.features.surveys import Survey
 from margrave.structures.alignment import rows
 from margrave.structures.alignment.cuts import ABSENT, AlignmentData, Pairs, Places
-from margrave.structures.base import Table, check_count, check_switches
-from margrave.structures.blocked import MAX_WEIGHT, Block
-from margrave.structures.pieced.structure import Pieced, doubt_unknown
+from margrave.structures.bases.blocked import MAX_WEIGHT, Block
+from margrave.structures.bases.metrics import exact_match
+from margrave.structures.bases.pieced.structure import Pieced, doubt_unknown
+from margrave.structures.bases.structure import Table, check_count, check_switches
 
 MAX_CELLS = 2**25
 _GAPS = ["open", "extend", "end_open", "end_extend"]
@@ -95,7 +96,12 @@ class Alignment(Pieced):
 
     def metrics(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
         equal = np.ones(len(Y))
-        return {"pair_recall": _mean_share(Y, predictions, equal), "pair_precision": _mean_share(predictions, Y, equal)}
+        wrong = np.array([len(rows.paired(y) ^ rows.paired(found)) for y, found in zip(Y, predictions, strict=True)])
+        shares = {
+            "pair_precision": _mean_share(predictions, Y, equal),
+            "pair_recall": _mean_share(Y, predictions, equal),
+        }
+        return shares | exact_match(wrong)
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
         tables = self._tables(w)

@@ -1,5 +1,1 @@
 """Sequence labelling."""
-
-from margrave.structures.chain.structure import Chain
-
-__all__ = ["Chain"]

@@ -1,5 +1,6 @@
 """Comparing predicted label sequences with true ones."""
 
+from collections import Counter
 from collections.abc import Callable
 from itertools import chain, compress
 from operator import ne
@@ -10,7 +11,8 @@ import numpy as np
 from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
 from margrave.features.labels import as_list
-from margrave.features.spans import span_scores
+from margrave.features.spans import find_spans
+from margrave.structures.bases.metrics import exact_match, overlap
 
 Cost = Callable[[Any, Any], float]
 
@@ -47,10 +49,18 @@ def tagging_metrics(Y: list[Any], predictions: list[list[Any]], spans: bool) -> 
     Unknown labels are left out. They leave the true spans in doubt, so those are then not scored.
     """
     spans = spans and not any(label is None for y in Y for label in y)
-    return {
-        "accuracy": 1.0 - mean_cost(Y, predictions, ne, np.ones(len(Y))),
-        "exact_match": float(np.mean(losses(Y, predictions, ne) == 0)),
-    } | (span_scores(Y, predictions) if spans else {})
+    tokens = {"accuracy": 1.0 - mean_cost(Y, predictions, ne, np.ones(len(Y)))}
+    return tokens | exact_match(losses(Y, predictions, ne)) | (span_scores(Y, predictions) if spans else {})
+
+
+def span_scores(Y: list[list[Any]], predictions: list[list[Any]]) -> dict[str, Any]:
+    """Precision, recall and F1 of whole spans, overall and under "types", counted as conlleval counts them."""
+    given, predicted = set(find_spans(Y)), set(find_spans(predictions))
+    right, true, found = (Counter(span[0] for span in spans) for spans in (given & predicted, given, predicted))
+    types = {
+        name: overlap(right[name], true[name], found[name]) | {"spans": true[name]} for name in sorted(true | found)
+    }
+    return overlap(right.total(), true.total(), found.total()) | {"types": types}
 
 
 def known_tokens(Y: list[Any], predictions: list[list[Any]]) -> tuple[list[Any], list[Any], Ints]:

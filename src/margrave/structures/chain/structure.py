@@ -23,12 +23,12 @@ from margrave.features.surveys import Survey, same_width, value_of
 from margrave.features.templates import parse_template
 from margrave.features.vocabulary import Census, Vocabulary
 from margrave.rows import MAX_WEIGHTS, Rows
-from margrave.structures.base import Table, count_confusions
+from margrave.structures.bases.labelled import Labelled
+from margrave.structures.bases.structure import Table, check_width, count_confusions
 from margrave.structures.chain import metrics
 from margrave.structures.chain.constraints import UNKNOWN, Constraints, Limits, forbidden_pairs
 from margrave.structures.chain.cuts import ChainOracle, Chains, Truth
 from margrave.structures.chain.partial import PartialChainOracle, pinned
-from margrave.structures.labelled import Labelled
 
 _INTERCEPTS = ["(any token)", "(first token)", "(last token)"]
 
@@ -256,7 +256,7 @@ class Chain(Labelled):
             why = "was trained on numbers" if hasattr(self, "labels_") else "has not been fitted to any"
             raise InputError(f"the features are strings, but this Chain {why}")
         elif hasattr(self, "n_features_"):
-            self._check_width(matrix)
+            check_width(matrix, self.n_features_)
         return replace(inputs, matrix=matrix, vocabulary=None)
 
     def _linked(self) -> bool:

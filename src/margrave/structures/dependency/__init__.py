@@ -1,5 +1,1 @@
 """Dependency parsing."""
-
-from margrave.structures.dependency.structure import Dependency
-
-__all__ = ["Dependency"]

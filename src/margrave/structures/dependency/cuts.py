@@ -14,8 +14,8 @@ from margrave.decoders.eisner import Arcs, parse_projective
 from margrave.decoders.forest import NONE
 from margrave.decoders.violation import Search, begin, review
 from margrave.rows import Rows, row_part, score_row
+from margrave.structures.bases.pieced.cuts import Decomposition
 from margrave.structures.dependency.features import Hashes, Words, arc_slots, hash_word
-from margrave.structures.pieced.cuts import Decomposition
 
 ROLES = ("dependent before its head", "dependent after its head", "head after its dependent", "head before it")
 

@@ -13,12 +13,13 @@ from margrave.features.labels import Labels, in_order, used_labels
 from margrave.features.listed import Listed
 from margrave.features.surveys import Survey
 from margrave.features.tagged import Contexts, Sentence, as_sentence
-from margrave.structures.base import Table, check_count, check_switches, count_confusions
-from margrave.structures.blocked import Block
+from margrave.structures.bases.blocked import Block
+from margrave.structures.bases.metrics import exact_match, share_right
+from margrave.structures.bases.pieced.structure import Pieced, doubt_unknown
+from margrave.structures.bases.structure import Table, check_count, check_switches, count_confusions
 from margrave.structures.dependency import features
 from margrave.structures.dependency.cuts import ROLES, DependencyData, Sentences, arc_piece, split_arc
 from margrave.structures.dependency.heads import as_arcs, lifted
-from margrave.structures.pieced.structure import Pieced, doubt_unknown
 
 MAX_WORDS = 2000
 
@@ -98,7 +99,7 @@ class Dependency(Pieced):
         return fitted
 
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
-        return 1.0 - float(sample_weight @ self.losses(Y, predictions) / (sample_weight @ list(map(len, Y)) or 1))
+        return share_right(self.losses(Y, predictions), map(len, Y), sample_weight)
 
     def metrics(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
         heads = [
@@ -107,8 +108,7 @@ class Dependency(Pieced):
         return {
             "uas": sum(heads) / len(heads) if heads else 1.0,
             "las": self.score(Y, predictions, np.ones(len(Y))),
-            "exact_match": float(np.mean(self.losses(Y, predictions) == 0)),
-        }
+        } | exact_match(self.losses(Y, predictions))
 
     def confusion(self, Y: list[Any], predictions: Any) -> Table:
         true, found = ([relation for y in trees for _, relation in y] for trees in (Y, predictions))

@@ -12,7 +12,7 @@ from margrave.decoders.cky import FIRST, LAST, SPLIT, Chart, Rules, members, par
 from margrave.decoders.forest import NONE
 from margrave.decoders.violation import Search, begin, review
 from margrave.rows import Rows, row_part, score_row
-from margrave.structures.pieced.cuts import Decomposition
+from margrave.structures.bases.pieced.cuts import Decomposition
 
 LENGTHS = (1, 2, 3, 4, 5, 7, 11, 21)
 """The least length of a span in each group that shares a weight."""

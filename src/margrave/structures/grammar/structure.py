@@ -17,11 +17,12 @@ from margrave.features.surveys import Survey
 from margrave.features.tagged import Contexts, Sentence, as_sentence
 from margrave.features.trees import TRACE, Tree, as_tree, escaped
 from margrave.rows import no_rows
-from margrave.structures.base import Table, check_choice, check_count, check_switches
-from margrave.structures.blocked import Block
+from margrave.structures.bases.blocked import Block
+from margrave.structures.bases.metrics import exact_match, overlap
+from margrave.structures.bases.pieced.structure import Pieced, doubt_unknown
+from margrave.structures.bases.structure import Table, check_choice, check_count, check_switches
 from margrave.structures.grammar.cuts import LENGTHS, GrammarData, Sentences
 from margrave.structures.grammar.rules import RuleSet, Use, derivation
-from margrave.structures.pieced.structure import Pieced, doubt_unknown
 
 MAX_CELLS = 2**25
 NO_PARSE = "NOPARSE"
@@ -54,7 +55,7 @@ class Grammar(Pieced):
 
     Parameters
     ----------
-    loss_type : "spans" counts the labelled spans that are missed or false; "f1" is 1 − their F1.
+    loss_type : "hamming" counts the labelled spans that are missed or false; "f1" is 1 − their F1.
     span_features : whether a span is scored by its length and by the words and tags at its boundaries.
     max_length : longer sentences are left out of training and of scores, and are predicted as flat trees.
     siblings : how many earlier children a long rule remembers, once it is made binary. With 100, each phrase of
@@ -78,7 +79,7 @@ class Grammar(Pieced):
     def __init__(
         self,
         *,
-        loss_type: str = "spans",
+        loss_type: str = "hamming",
         span_features: bool = True,
         max_length: int | None = None,
         siblings: int = 0,
@@ -131,8 +132,8 @@ class Grammar(Pieced):
         return super().losses(Y, predictions) * self._taken(Y)
 
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
-        right, true, found = (sample_weight * self._some_taken(Y)) @ np.array(list(map(_counts, Y, predictions)))
-        return float(2 * right / (true + found)) if true + found else 1.0
+        counts = np.array(list(map(_counts, Y, predictions)))
+        return overlap(*(sample_weight * self._some_taken(Y)) @ counts)["f1"]
 
     def evaluation(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
         taken = self._some_taken(Y)
@@ -141,14 +142,8 @@ class Grammar(Pieced):
 
     def metrics(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
         counts = np.array(list(map(_counts, Y, predictions)))
-        right, true, found = counts.sum(axis=0).tolist()
-        return {
-            "precision": right / found if found else float(not true),
-            "recall": right / true if true else float(not found),
-            "f1": 2 * right / (true + found) if true + found else 1.0,
-            "exact_match": float(np.mean(counts.min(axis=1) == counts.max(axis=1))),
-            "unparsed": sum(map(is_flat, predictions)),
-        }
+        unparsed = {"unparsed": sum(map(is_flat, predictions))}
+        return overlap(*counts.sum(axis=0)) | exact_match(np.ptp(counts, axis=1)) | unparsed
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
         tables, labels = self._tables(w), self._rules.labels
@@ -172,7 +167,7 @@ class Grammar(Pieced):
         self._adopt(size)
 
     def _check_parameters(self) -> None:
-        check_choice(self, "loss_type", "spans", "f1")
+        check_choice(self, "loss_type", "hamming", "f1")
         check_switches(self, "span_features")
         check_count(self, "siblings", 0, 100)
         if self.max_length is not None:

@@ -1,5 +1,1 @@
 """Labelling the nodes of a graph."""
-
-from margrave.structures.graph.structure import Graph
-
-__all__ = ["Graph"]

@@ -9,8 +9,8 @@ from margrave.arrays import Ints
 from margrave.errors import InputError
 from margrave.features.graphs import Networks
 from margrave.features.surveys import Survey
-from margrave.structures.pairwise.inference import GRAPH_CUT, HEURISTIC, MAX_PRODUCT
-from margrave.structures.pairwise.topology import make_topology
+from margrave.structures.bases.pairwise.inference import GRAPH_CUT, HEURISTIC, MAX_PRODUCT
+from margrave.structures.bases.pairwise.topology import make_topology
 
 MAX_LABELS = 1024
 _OTHERS = "use the inference 'heuristic', 'lp' or 'ilp'"

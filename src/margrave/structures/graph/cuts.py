@@ -10,9 +10,9 @@ from margrave.compiling import kernel
 from margrave.cuts import Cuts, Oracle
 from margrave.decoders.fields import Field, Fields
 from margrave.rows import Rows, row_parts, score_rows
-from margrave.structures.gathering import Outcomes, Terms, gather_cuts
-from margrave.structures.pairwise.inference import SCORES_AT_ONCE, Found, Truth, infer, qualify
-from margrave.structures.pairwise.topology import Topology
+from margrave.structures.bases.gathering import Outcomes, Terms, gather_cuts
+from margrave.structures.bases.pairwise.inference import SCORES_AT_ONCE, Found, Truth, infer, qualify
+from margrave.structures.bases.pairwise.topology import Topology
 
 
 @dataclass

@@ -20,13 +20,14 @@ from margrave.features.pixels import MAX_CHANNELS, Colours, Pixels, bare_grid
 from margrave.features.surveys import Same, Survey, same_width, value_of
 from margrave.oracles.lambda_search import is_settled
 from margrave.rows import join_rows
-from margrave.structures.base import Table, check_choice, check_switches, check_widening, count_confusions
-from margrave.structures.blocked import Itemised, linear_blocks, require_settled
-from margrave.structures.gathering import as_vector
+from margrave.structures.bases.blocked import Itemised, linear_blocks, require_settled
+from margrave.structures.bases.gathering import sum_terms
+from margrave.structures.bases.metrics import exact_match, share_right
+from margrave.structures.bases.pairwise.inference import GRAPH_CUT, HEURISTIC, LP, MAX_SCORES, METHODS, Truth
+from margrave.structures.bases.pairwise.topology import make_topology
+from margrave.structures.bases.structure import Table, check_choice, check_switches, check_widening, count_confusions
 from margrave.structures.graph import choice
 from margrave.structures.graph.cuts import GraphOracle, Graphs
-from margrave.structures.pairwise.inference import GRAPH_CUT, HEURISTIC, LP, MAX_SCORES, METHODS, Truth
-from margrave.structures.pairwise.topology import make_topology
 from margrave.threads import in_threads
 
 
@@ -84,7 +85,7 @@ class Graph(Itemised):
         inputs, Y = self.pairs([x], [y])
         graphs = self._graphs(inputs)
         terms = graphs.terms(np.zeros(1, np.int64), self._encode(inputs, Y), None, 1.0)
-        return as_vector(graphs.rows, graphs.size, terms)
+        return sum_terms(graphs.rows, graphs.size, terms)
 
     def loss(self, y_true: Any, y: Any) -> float:
         true, found = _flat(y_true), _flat(y)
@@ -139,12 +140,10 @@ class Graph(Itemised):
         return self._outputs(inputs, np.concatenate([np.zeros(0, np.int64), *found]))
 
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
-        nodes = sample_weight @ list(map(np.size if self._pixels else len, Y))
-        return 1.0 - float(sample_weight @ self.losses(Y, predictions) / (nodes or 1))
+        return share_right(self.losses(Y, predictions), map(np.size if self._pixels else len, Y), sample_weight)
 
     def metrics(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
-        exact = float(np.mean(self.losses(Y, predictions) == 0))
-        return {"accuracy": self.score(Y, predictions, np.ones(len(Y))), "exact_match": exact}
+        return {"accuracy": self.score(Y, predictions, np.ones(len(Y)))} | exact_match(self.losses(Y, predictions))
 
     def confusion(self, Y: list[Any], predictions: Any) -> Table:
         return count_confusions(

@@ -1,5 +1,1 @@
 """Bipartite matching."""
-
-from margrave.structures.matching.structure import Matching
-
-__all__ = ["Matching"]

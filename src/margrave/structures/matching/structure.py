@@ -15,9 +15,10 @@ from margrave.features.matrices import Matrix, lay_out, stack
 from margrave.features.surveys import First, Survey
 from margrave.features.vocabulary import Vocabulary
 from margrave.oracles.lambda_search import is_settled
-from margrave.structures.base import Table, check_switches, check_widening
-from margrave.structures.blocked import Itemised, linear_blocks, require_settled
-from margrave.structures.gathering import as_vector
+from margrave.structures.bases.blocked import Itemised, linear_blocks, require_settled
+from margrave.structures.bases.gathering import sum_terms
+from margrave.structures.bases.metrics import exact_match, overlap
+from margrave.structures.bases.structure import Table, check_features, check_switches, check_widening
 from margrave.structures.matching.cuts import MatchingOracle, Pairings, best_partners
 from margrave.structures.matching.links import Links, Pairing, as_links, as_pairing, reduced, to_links, to_partners
 from margrave.threads import in_threads
@@ -63,7 +64,7 @@ class Matching(Itemised):
     def joint_feature(self, x: Any, y: Any) -> Any:
         inputs, Y = self.pairs([x], [y])
         pairings, (partners,) = self._pairings(inputs), self._partners(inputs, Y)
-        return as_vector(pairings.rows, pairings.size, [pairings.terms(0, 0, partners, 1.0)])
+        return sum_terms(pairings.rows, pairings.size, [pairings.terms(0, 0, partners, 1.0)])
 
     def loss(self, y_true: Any, y: Any) -> float:
         return float(len(set(as_links(y_true)) ^ set(as_links(y))))
@@ -104,21 +105,11 @@ class Matching(Itemised):
         return list(chain.from_iterable(in_threads(decode, np.arange(len(inputs)))))
 
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
-        true, found, hits = sample_weight @ _counts(Y, predictions)
-        return float(2 * hits / (true + found)) if true + found else 1.0
+        return overlap(*sample_weight @ _counts(Y, predictions))["f1"]
 
     def metrics(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
-        (true, found, hits), f1 = (
-            _counts(Y, predictions).sum(axis=0).tolist(),
-            self.score(Y, predictions, np.ones(len(Y))),
-        )
-        return {
-            "precision": hits / found if found else 1.0,
-            "recall": hits / true if true else 1.0,
-            "f1": f1,
-            "error_rate": 1.0 - f1,
-            "exact_match": float(np.mean(self.losses(Y, predictions) == 0)),
-        }
+        links = overlap(*_counts(Y, predictions).sum(axis=0))
+        return links | {"error_rate": 1.0 - links["f1"]} | exact_match(self.losses(Y, predictions))
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
         return {"features": Table(self._feature_table(w).rows, ["linked", "unlinked"], np.column_stack([w, -w]))}
@@ -132,8 +123,7 @@ class Matching(Itemised):
 
     def _adopt(self, width: int, size: int | None) -> None:
         check_switches(self, "reduce_links", "intercept")
-        if width < 1:
-            raise InputError("the data has no features")
+        check_features(width)
         self.n_features_ = width
         self._lay_out(
             linear_blocks(self.features_ or range(width), ["link"], self.intercept), f"{width:,} features", size
@@ -173,5 +163,5 @@ class Matching(Itemised):
 
 
 def _counts(Y: list[Any], predictions: Any) -> Ints:
-    """For each example: the true links, those found, and those that are both."""
-    return np.array([(len(y), len(found), len(set(y) & set(found))) for y, found in zip(Y, predictions, strict=True)])
+    """For each example: the links that are true and found, those that are true, and those that are found."""
+    return np.array([(len(set(y) & set(found)), len(y), len(found)) for y, found in zip(Y, predictions, strict=True)])

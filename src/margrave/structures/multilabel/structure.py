@@ -19,13 +19,22 @@ from margrave.features.matrices import Matrix, as_row
 from margrave.features.surveys import Same, Survey, same_width, value_of
 from margrave.oracles.lambda_search import is_settled
 from margrave.rows import Rows
-from margrave.structures.base import Table, Tabular, check_choice, check_switches, check_widening
-from margrave.structures.blocked import Blocked, linear_blocks, require_settled
-from margrave.structures.gathering import as_vector
-from margrave.structures.kernelised import Kernelised
+from margrave.structures.bases.blocked import Blocked, linear_blocks, require_settled
+from margrave.structures.bases.gathering import sum_terms
+from margrave.structures.bases.kernelised import Kernelised
+from margrave.structures.bases.metrics import exact_match, overlap
+from margrave.structures.bases.pairwise.inference import HEURISTIC, ILP, LP, MAX_PRODUCT
+from margrave.structures.bases.structure import (
+    Table,
+    Tabular,
+    check_choice,
+    check_features,
+    check_switches,
+    check_widening,
+    check_width,
+)
 from margrave.structures.multilabel.cuts import ENUMERATION, LabelField, MultilabelOracle, set_losses
 from margrave.structures.multilabel.interactions import MAX_LABELS, Company, chosen_interactions, label_pairs
-from margrave.structures.pairwise.inference import HEURISTIC, ILP, LP, MAX_PRODUCT
 from margrave.threads import in_threads
 
 
@@ -93,7 +102,7 @@ class Multilabel(Tabular, Blocked, Kernelised):
     def joint_feature(self, x: Any, y: Any) -> Any:
         inputs, Y = self.pairs(as_row(x), [y])
         rows, sets = self._rows(inputs), _indicators(Y, self._labels).toarray()
-        return as_vector(rows, self._size(), self._field.terms(np.zeros(1, np.int64), sets, 0 * sets))
+        return sum_terms(rows, self._size(), self._field.terms(np.zeros(1, np.int64), sets, 0 * sets))
 
     def loss(self, y_true: Any, y: Any) -> float:
         return float(self.losses(self._sets([y_true]), [y])[0])
@@ -154,10 +163,9 @@ class Multilabel(Tabular, Blocked, Kernelised):
         wrong = truths - hits + extras
         return {
             "hamming": float(wrong.mean()) / self._scored_labels(Y),
-            "exact_match": float(np.mean(wrong == 0)),
-            "f1": 1.0 - float(set_losses(counts, True).mean()),
-            "micro_f1": 1.0 - float(set_losses(counts.sum(axis=1), True)),
-        }
+            **overlap(hits.sum(), truths.sum(), (hits + extras).sum()),
+            "mean_f1": 1.0 - float(set_losses(counts, True).mean()),
+        } | exact_match(wrong)
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
         pairs = Table([f"{a} & {b}" for a, b in self.pairs_], *self._tables(w)["pairs"][1:])
@@ -181,8 +189,7 @@ class Multilabel(Tabular, Blocked, Kernelised):
 
     def _adopt(self, width: int, pairs: Ints, size: int | None) -> None:
         check_switches(self, "intercept")
-        if width < 1:
-            raise InputError("the data has no features")
+        check_features(width)
         self.labels_, self.n_features_, count = self._labels.values, width, len(self._labels)
         self.pairs_ = [(self.labels_[first], self.labels_[second]) for first, second in pairs.tolist()]
         names = self._row_names(range(width))
@@ -233,8 +240,7 @@ class Multilabel(Tabular, Blocked, Kernelised):
 
     def _rows(self, inputs: Matrix) -> Rows:
         self._check_fitted()
-        if inputs.shape[0] and inputs.shape[1] != self.n_features_:
-            raise InputError(f"X has {inputs.shape[1]} features, but the model has {self.n_features_}")
+        check_width(inputs, self.n_features_)
         return self._laid_out(inputs, len(self.labels_), [np.arange(inputs.shape[0])] * self.intercept)
 
     def _outputs(self, indicators: Matrix) -> Any:

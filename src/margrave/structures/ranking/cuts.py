@@ -12,7 +12,7 @@ from margrave.decoders.swaps import count_swaps
 from margrave.oracles.branching import Box, Boxed, Violator, most_violating
 from margrave.oracles.lambda_search import Corner
 from margrave.rows import Rows, row_parts, score_rows
-from margrave.structures.gathering import Outcomes, Terms, check_scores, gather_cuts
+from margrave.structures.bases.gathering import Outcomes, Terms, check_scores, gather_cuts
 from margrave.structures.ranking.measures import AP, NDCG, PAIRS, Grading, average_precision_loss, ndcg_loss
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from margrave.arrays import Floats, Ints
 from margrave.decoders.swaps import count_swaps
 
-PAIRS, AP, NDCG = MEASURES = "pairs", "ap", "ndcg"
+PAIRS, AP, NDCG = MEASURES = "pairs", "map", "ndcg"
 
 
 class Grading:

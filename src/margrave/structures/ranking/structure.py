@@ -19,9 +19,16 @@ from margrave.features.matrices import Matrix, as_finite_block, lay_out, stack
 from margrave.features.surveys import Survey, same_width, value_of
 from margrave.oracles.lambda_search import is_settled
 from margrave.rows import Rows, dot_rows, row_parts, sum_parts
-from margrave.structures.base import Table, check_choice, check_count, check_widening
-from margrave.structures.blocked import Itemised, require_settled
-from margrave.structures.gathering import check_scores
+from margrave.structures.bases.blocked import Itemised, require_settled
+from margrave.structures.bases.gathering import check_scores
+from margrave.structures.bases.structure import (
+    Table,
+    check_choice,
+    check_count,
+    check_features,
+    check_widening,
+    check_width,
+)
 from margrave.structures.ranking.cuts import RankingOracle
 from margrave.structures.ranking.measures import AP, MEASURES, NDCG, PAIRS, Grading
 
@@ -63,7 +70,7 @@ class Ranking(Itemised):
 
     Parameters
     ----------
-    loss_type : "pairs" is the share of those pairs that are swapped. "ap" is 1 − the average precision, where a grade
+    loss_type : "pairs" is the share of those pairs that are swapped. "map" is 1 − the average precision, where a grade
         above 0 is relevant. "ndcg" is 1 − NDCG@k, with the gain 2^grade − 1.
     k : how many places NDCG counts, as a loss and as a metric.
 
@@ -166,8 +173,7 @@ class Ranking(Itemised):
 
     def _adopt(self, width: int, size: int | None) -> None:
         self._grading(np.zeros(0))
-        if width < 1:
-            raise InputError("the data has no features")
+        check_features(width)
         self.n_features_ = width
         self._lay_out({"features": (range(width), ["score"])}, f"{width:,} features", size)
 
@@ -200,8 +206,7 @@ class Ranking(Itemised):
     def _rows(self, inputs: Listed) -> tuple[Rows, Ints]:
         self._check_fitted()
         matrix: Matrix = stack(inputs.items, inputs.place)
-        if matrix.shape[0] and matrix.shape[1] != self.n_features_:
-            raise InputError(f"X has {matrix.shape[1]} features, but the model has {self.n_features_}")
+        check_width(matrix, self.n_features_)
         return lay_out(matrix, 1, []), np.cumsum([0, *(x.shape[0] for x in inputs)])
 
     def _mean_loss(self, measure: str, Y: list[Any], predictions: Any, weights: Floats) -> float | None:

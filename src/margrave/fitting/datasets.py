@@ -13,12 +13,12 @@ from margrave.arrays import Floats
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError, NoExamples, in_shard
 from margrave.features.surveys import Same, Survey, combined
+from margrave.fitting.settings import shard_weights
 from margrave.oracles.joined import joined
-from margrave.settings import shard_weights
 from margrave.solvers.base import Leader, Objective, Setup
 from margrave.solvers.snapshot import Snapshot, cold_start, is_sound, without
 from margrave.storage.atomic import PathLike
-from margrave.structures.base import Structure
+from margrave.structures.bases.structure import Structure
 from margrave.training.interrupts import Stopping
 from margrave.training.loop import Plan, Start
 from margrave.training.passes import LocalPasses, Passes

@@ -16,7 +16,7 @@ from margrave.features.matrices import Matrix, lay_out
 from margrave.features.nystroem import MAX_LANDMARKS, Kernel, KernelMap, check_mapping, usual_gamma
 from margrave.features.vocabulary import Vocabulary
 from margrave.rows import Rows
-from margrave.structures.base import Structure, check_count
+from margrave.structures.bases.structure import Structure, check_count
 
 AnyOracle = TypeVar("AnyOracle", bound=Oracle)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from margrave.arrays import Floats
-from margrave.datasets import Dataset, Job
+from margrave.fitting.datasets import Dataset, Job
 from margrave.report import Progress, Report, StopReason, relative_gap
 from margrave.solvers.snapshot import Snapshot, cold_start
 from margrave.training.display import Display, Later

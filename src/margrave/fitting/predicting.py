@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Floats
-from margrave.datasets import Shard
 from margrave.errors import NoExamples, in_shard
 from margrave.features.columns import check_columns
-from margrave.settings import shard_weights
+from margrave.fitting.datasets import Shard
+from margrave.fitting.settings import shard_weights
 from margrave.storage.model_file import Model
 from margrave.threads import threads
 

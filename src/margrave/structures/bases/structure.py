@@ -187,6 +187,18 @@ def check_choice(structure: Structure, name: str, *choices: str) -> None:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r:.60}")
 
 
+def check_width(matrix: Matrix, width: int) -> None:
+    """Refuse rows with another number of features than a model's."""
+    if matrix.shape[0] and matrix.shape[1] != width:
+        raise InputError(f"X has {matrix.shape[1]} features, but the model has {width}")
+
+
+def check_features(width: int) -> None:
+    """Refuse to make a model of no features."""
+    if width < 1:
+        raise InputError("the data has no features")
+
+
 def check_widening(width: int, before: int) -> None:
     """Refuse to continue a model on data that has lost some of its features."""
     if width < before:

@@ -11,7 +11,7 @@ from margrave.features.hierarchy import Hierarchy
 from margrave.features.labels import Labels, as_list, distinct_labels
 from margrave.features.matrices import Matrix
 from margrave.features.surveys import Survey
-from margrave.structures.flat import Flat
+from margrave.structures.flat.structure import Flat
 
 MAX_CLASSES = 2**13
 

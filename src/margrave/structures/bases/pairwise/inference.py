@@ -16,7 +16,7 @@ from margrave.decoders.violation import MARGIN, PREDICTION, SLACK, make_search
 from margrave.errors import InputError
 from margrave.oracles.branching import Box, Boxed, most_violating
 from margrave.oracles.lambda_search import Corner
-from margrave.structures.gathering import Outcomes, check_scores
+from margrave.structures.bases.gathering import Outcomes, check_scores
 
 MAX_SCORES = 2**27
 """The most scores that one graph may have, for its nodes' labels and its links' pairs of labels."""

@@ -46,7 +46,7 @@ def gather_cuts(rows: Rows, size: int, terms: Iterable[Terms], outcomes: Outcome
     return cuts
 
 
-def as_vector(rows: Rows, size: int, terms: Iterable[Terms]) -> Any:
+def sum_terms(rows: Rows, size: int, terms: Iterable[Terms]) -> Any:
     """The sum of some terms, as a sparse vector."""
     _, parts, coefficients = map(np.concatenate, zip(*terms, strict=True))
     return sum_parts(rows, parts, coefficients, size)

@@ -13,7 +13,7 @@ from margrave.errors import InputError
 from margrave.features.columns import check_columns
 from margrave.features.listed import Listed
 from margrave.rows import check_size
-from margrave.structures.base import Structure, Table
+from margrave.structures.bases.structure import Structure, Table
 
 MAX_WEIGHT = 1e100
 """Below this no sum of scores overflows, which would lead a decoder out of its chart."""

@@ -1,21 +1,20 @@
-"""Binary and multiclass classification."""
+"""What `Binary`, `Multiclass` and `Taxonomy` share."""
 
 from abc import abstractmethod
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from margrave.arrays import Floats, Ints, batches
 from margrave.cuts import Oracle, Rescaling
-from margrave.errors import InputError
 from margrave.features.labels import used_labels
 from margrave.features.matrices import Matrix, as_matrix, as_row
 from margrave.features.surveys import Survey, same_width, value_of
 from margrave.rows import Rows, make_rows
-from margrave.structures.base import Table, Tabular, count_confusions
-from margrave.structures.flat_cuts import Classes, FlatOracle, score_classes
-from margrave.structures.labelled import Labelled
+from margrave.structures.bases.labelled import Labelled
+from margrave.structures.bases.structure import Table, Tabular, check_width, count_confusions
+from margrave.structures.flat.cuts import Classes, FlatOracle, score_classes
 from margrave.threads import in_threads
 
 _SCORES_AT_ONCE = 2**22
@@ -51,7 +50,7 @@ class Flat(Tabular, Labelled):
         return self._fitted(value_of(survey["width"], 0), survey, None, previous)
 
     def oracle(self, inputs: Matrix, Y: list[Any], rescaling: Rescaling) -> Oracle:
-        self._check_width(inputs)
+        check_width(inputs, self.n_features_)
         labels, codes = self._labels(), self._codes()
         classes = Classes(make_rows(codes.indptr, codes.indices, codes.data), codes.shape[1], self._cost_matrix())
         size, gold = self._size(self.n_features_), labels.encode(Y, _place)
@@ -59,7 +58,7 @@ class Flat(Tabular, Labelled):
 
     def class_scores(self, inputs: Matrix, w: Floats) -> Floats:
         """⟨w, Ψ(x, y)⟩ as (examples, classes)."""
-        self._check_width(inputs)
+        check_width(inputs, self.n_features_)
         codes = self._codes()
         scores = np.empty((inputs.shape[0], codes.shape[0]))
         code_rows = make_rows(codes.indptr, codes.indices, codes.data)
@@ -107,93 +106,3 @@ class Flat(Tabular, Labelled):
 
 def _place(index: int) -> str:
     return f"example {index}"
-
-
-class Binary(Flat):
-    """Two classes, with Ψ(x, y) = y·x for y in {−1, 1} and the 0/1 loss: the ordinary SVM.
-
-    X is (examples, features), dense or sparse. The weights are one for each feature, then the intercept.
-    The minimiser is half that of scikit-learn's `LinearSVC(loss="hinge")` with four times the C.
-
-    Parameters
-    ----------
-    labels : the label for y = −1, then that for y = 1. By default, the two in the data, sorted.
-    intercept : whether to add a feature that is always 1. Its weight is regularised like any other.
-    kernel, degree, gamma, components : as for `Multiclass`.
-    """
-
-    def __init__(
-        self,
-        *,
-        labels: Any = None,
-        intercept: bool = True,
-        kernel: Any = None,
-        degree: int = 3,
-        gamma: float | None = None,
-        components: int = 1000,
-    ) -> None:
-        self.labels = labels
-        self.intercept = intercept
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.components = components
-
-    def _codes(self) -> Matrix:
-        labels = self._labels().values
-        if len(labels) != 2:
-            raise InputError(f"Binary needs two classes, but there are {len(labels)}: {labels!r:.200}; use Multiclass")
-        return Matrix([[-1.0], [1.0]])
-
-    def carry_over(self, previous: Self, w: Floats, size: int) -> Floats:
-        carried = np.zeros((size, 1))
-        self._carry_matrix(previous, w[:, None], np.zeros(1, np.int64), carried)
-        swapped = previous.labels_ == self.labels_[::-1]
-        return -carried.ravel() if swapped else carried.ravel()
-
-
-class Multiclass(Flat):
-    """One class of many, with a weight for each feature and class (Crammer and Singer 2001).
-
-    X is (examples, features), dense or sparse. The weights are a (features, classes) matrix flattened row
-    by row, with the intercept as its last row.
-
-    Parameters
-    ----------
-    costs : Δ as a matrix indexed [true class, predicted class], in the order of `labels`. It is zero on
-        the diagonal and positive elsewhere. By default every mistake costs 1.
-    labels : every class. By default, those in the data, sorted.
-    intercept : whether to add a feature that is always 1. Its weights are regularised like any other.
-    kernel : "poly" for (γ⟨x, x′⟩ + 1)^degree, "rbf" for exp(−γ‖x − x′‖²), or a function that gives the matrix of
-        values between the rows of two matrices. Each row of X then stands for its Nyström features.
-    degree, gamma : the kernel's numbers. By default γ is 1 / (features × the variance of their values).
-    components : how many training rows become landmarks, and so how many features the kernel gives.
-    """
-
-    def __init__(
-        self,
-        *,
-        costs: ArrayLike | None = None,
-        labels: Any = None,
-        intercept: bool = True,
-        kernel: Any = None,
-        degree: int = 3,
-        gamma: float | None = None,
-        components: int = 1000,
-    ) -> None:
-        self.costs = costs
-        self.labels = labels
-        self.intercept = intercept
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.components = components
-
-    def _codes(self) -> Matrix:
-        count = len(self._labels())
-        return Matrix((np.ones(count), np.arange(count), np.arange(count + 1)), shape=(count, count))
-
-    def carry_over(self, previous: Self, w: Floats, size: int) -> Floats:
-        carried = np.zeros(size).reshape(-1, len(self.labels_))
-        self._carry_matrix(previous, w.reshape(-1, len(previous.labels_)), self._new_numbers(previous), carried)
-        return carried.ravel()

@@ -3,14 +3,14 @@
 import math
 from typing import Any, NamedTuple
 
-from margrave.datasets import Dataset, Job, digest
 from margrave.errors import InputError, NoExamples
 from margrave.features.columns import check_columns
 from margrave.features.surveys import value_of
+from margrave.fitting.datasets import Dataset, Job, digest
+from margrave.fitting.settings import check_total_weight, make_plan, saved_settings
+from margrave.fitting.stages import ConcaveConvex, Convex
 from margrave.report import Report
-from margrave.settings import check_total_weight, make_plan, saved_settings
 from margrave.signs import as_signs, clip, combine_signs
-from margrave.stages import ConcaveConvex, Convex
 from margrave.storage.atomic import PathLike, check_writable
 from margrave.storage.container import Contents
 from margrave.storage.model_file import Model, Resumable, parse_model, read_checkpoint, write_model

@@ -14,8 +14,8 @@ from margrave.cuts import Rescaling
 from margrave.decoders.violation import MARGIN, SLACK, settled
 from margrave.features.listed import Listed
 from margrave.rows import sum_parts
-from margrave.structures.blocked import Itemised, require_settled
-from margrave.structures.pieced.cuts import Decomposition, PieceOracle, found_pieces, piece_sets
+from margrave.structures.bases.blocked import Itemised, require_settled
+from margrave.structures.bases.pieced.cuts import Decomposition, PieceOracle, found_pieces, piece_sets
 from margrave.threads import in_threads
 
 _BATCH = 256

@@ -10,12 +10,11 @@ from scipy import sparse
 from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
 from margrave.features.labels import Labels, chosen_labels
-from margrave.features.matrices import Matrix
 from margrave.features.surveys import Survey
 from margrave.features.vocabulary import Vocabulary
 from margrave.rows import check_size
-from margrave.structures.base import check_switches, check_widening
-from margrave.structures.kernelised import Kernelised
+from margrave.structures.bases.kernelised import Kernelised
+from margrave.structures.bases.structure import check_features, check_switches, check_widening
 
 
 class Labelled(Kernelised):
@@ -52,8 +51,7 @@ class Labelled(Kernelised):
         self.labels_, self.n_features_ = self._table.values, width
         if len(self.labels_) < 2:
             raise InputError(f"there is one class only, {self.labels_!r:.60}; {name} needs at least two")
-        if width < 1:
-            raise InputError("the data has no features")
+        check_features(width)
         check_size(self._size(width), f"{self._depth(width):,} features and {len(self.labels_):,} labels")
 
     def _labels(self) -> Labels:
@@ -70,10 +68,6 @@ class Labelled(Kernelised):
     def _cost(self) -> Any:
         """The cost of one label for another, as a function. The default needs no list of labels."""
         return (Labels([]) if self.costs is None else self._labels()).cost
-
-    def _check_width(self, matrix: Matrix) -> None:
-        if matrix.shape[0] and matrix.shape[1] != self.n_features_:
-            raise InputError(f"X has {matrix.shape[1]} features, but the model has {self.n_features_}")
 
     def _check_weights(self, w: Any, width: int) -> Floats:
         """A caller's weights in the form that kernels take."""

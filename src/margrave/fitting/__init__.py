@@ -1,0 +1,1 @@
+"""One fit, or one scoring, from parameters and data in shards to its result."""

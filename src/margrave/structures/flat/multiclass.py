@@ -1,0 +1,57 @@
+"""`Multiclass`."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from margrave.arrays import Floats
+from margrave.features.matrices import Matrix
+from margrave.structures.flat.structure import Flat
+
+
+class Multiclass(Flat):
+    """One class of many, with a weight for each feature and class (Crammer and Singer 2001).
+
+    X is (examples, features), dense or sparse. The weights are a (features, classes) matrix flattened row
+    by row, with the intercept as its last row.
+
+    Parameters
+    ----------
+    costs : Δ as a matrix indexed [true class, predicted class], in the order of `labels`. It is zero on
+        the diagonal and positive elsewhere. By default every mistake costs 1.
+    labels : every class. By default, those in the data, sorted.
+    intercept : whether to add a feature that is always 1. Its weights are regularised like any other.
+    kernel : "poly" for (γ⟨x, x′⟩ + 1)^degree, "rbf" for exp(−γ‖x − x′‖²), or a function that gives the matrix of
+        values between the rows of two matrices. Each row of X then stands for its Nyström features.
+    degree, gamma : the kernel's numbers. By default γ is 1 / (features × the variance of their values).
+    components : how many training rows become landmarks, and so how many features the kernel gives.
+    """
+
+    def __init__(
+        self,
+        *,
+        costs: ArrayLike | None = None,
+        labels: Any = None,
+        intercept: bool = True,
+        kernel: Any = None,
+        degree: int = 3,
+        gamma: float | None = None,
+        components: int = 1000,
+    ) -> None:
+        self.costs = costs
+        self.labels = labels
+        self.intercept = intercept
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.components = components
+
+    def _codes(self) -> Matrix:
+        count = len(self._labels())
+        return Matrix((np.ones(count), np.arange(count), np.arange(count + 1)), shape=(count, count))
+
+    def carry_over(self, previous: Self, w: Floats, size: int) -> Floats:
+        carried = np.zeros(size).reshape(-1, len(self.labels_))
+        self._carry_matrix(previous, w.reshape(-1, len(previous.labels_)), self._new_numbers(previous), carried)
+        return carried.ravel()
