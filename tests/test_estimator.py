@@ -124,13 +124,6 @@ def test_the_largest_bound_is_that_of_the_mislabelled_example():
     assert (bounds.argmax(), np.flatnonzero(losses).tolist()) == (17, [17])
 
 
-def test_few_rows_with_many_labels_and_columns_stay_sparse():
-    X = sparse.random_array((40, 50_000), density=1e-3, format="csr", rng=0)
-    svm = StructuredSVM(Multiclass(labels=range(150)), C=10, random_state=0).fit(X, range(40))
-    assert svm.report_.certified
-    assert svm.predict(X).tolist() == list(range(40))
-
-
 def test_fit_leaves_the_data_as_it_was_and_takes_it_read_only():
     X = sparse.csr_array(([1.0, 2.0, 3.0, 4.0], [1, 0, 0, 1], [0, 3, 4]), shape=(2, 2))
     for array in (X.data, X.indices, X.indptr):

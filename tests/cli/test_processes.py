@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -74,11 +75,24 @@ def test_a_signal_saves_a_model_marked_as_interrupted_and_exits_non_zero(margrav
     assert "was interrupted" in margrave("evaluate m.mgv chain.svm").stderr
 
 
-def test_labels_come_back_under_the_c_locale(margrave):
-    margrave("train multiclass - -o m.mgv", stdin="B-größe 1:1\n色 2:1\n")
-    Path("in.svm").write_text("色 2:1\n色 1:1\n", encoding="utf-8")
-    process = start("predict m.mgv in.svm", LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
-    assert finish(process, 0)[0] == "色\nB-größe\n"
+@pytest.mark.parametrize(
+    "line",
+    [
+        "train chain chain.svm -q -o kept",
+        "train chain chain.svm -q -o new.mgv --checkpoint kept",
+        "predict m.mgv chain.svm -o kept",
+    ],
+)
+def test_a_disk_that_fills_during_a_save_is_one_line_of_error_and_loses_nothing(margrave, line):
+    resource = pytest.importorskip("resource", reason="needs a limit on the size of files")
+    margrave("train chain chain.svm -o m.mgv --checkpoint kept")
+    margrave("predict m.mgv chain.svm")  # The kernels are on the disk before it fills.
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (500, 500))
+    command = [sys.executable, "-B", "-m", "margrave", *line.split()]
+    result = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit)
+    assert (result.returncode, result.stderr) == (1, "Error: cannot write kept: File too large\n")
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")

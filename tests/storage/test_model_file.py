@@ -109,6 +109,14 @@ def test_a_damaged_file_gets_an_error_that_says_how(path, damage, message):
         (lambda header, arrays: arrays["weights.values"].fill(np.nan), "parts do not agree"),
         (lambda header, arrays: header["state"].update(features=4), "parts do not agree"),
         (lambda header, arrays: header["state"].update(labels={"pickle": "x"}), "parts do not agree"),
+        (lambda header, arrays: header["report"].update(seconds=[]), "the report is malformed"),
+        (lambda header, arrays: header["report"].update(message=7), "the report is malformed"),
+        (lambda header, arrays: header["report"]["history"][0].update(gap="a"), "the report is malformed"),
+        (lambda header, arrays: header["settings"].update(rescaling="other"), "a setting is malformed"),
+        (lambda header, arrays: header["source"].update(index_base=[]), "index_base is malformed"),
+        (lambda header, arrays: header["source"].update(columns=[[]]), "columns is malformed"),
+        (lambda header, arrays: header["source"].update(format="conllu", label_column=10), "column is malformed"),
+        (lambda header, arrays: header["problem"].update(forbidden=3), "forbidden is 3"),
         (lambda header, arrays: header.pop("report"), "parts do not agree"),
         (lambda header, arrays: header["settings"].update(checkpoint="elsewhere"), "it has the settings"),
         (lambda header, arrays: header.update(task="os.path"), "which this margrave lacks"),
@@ -120,6 +128,28 @@ def test_a_file_whose_parts_disagree_is_refused_despite_a_right_checksum(path, e
     edit(header, arrays)
     container.write_container(path, header, arrays)
     with pytest.raises(InputError, match=message):
+        load(path)
+
+
+@pytest.mark.parametrize("symbol", [[], ["tag"], ["tag", 1], ["other", "N"], ["tag", "N", "V"]], ids=str)
+def test_a_grammar_with_a_malformed_symbol_is_refused(path, symbol):
+    CASES["grammar"].fit().save(path)
+    text, arrays = container.read_container(path)
+    header = json.loads(text)
+    header["state"]["binary"][0]["tuple"][1] = {"tuple": symbol}
+    container.write_container(path, header, arrays)
+    with pytest.raises(InputError, match="parts do not agree"):
+        load(path)
+
+
+@pytest.mark.parametrize("last", [0, -1])
+def test_landmarks_whose_rows_end_before_they_begin_are_refused(path, last):
+    StructuredSVM(Multiclass(kernel="rbf")).fit(np.eye(3), [0, 1, 2]).save(path)
+    text, arrays = container.read_container(path)
+    header = json.loads(text)
+    arrays[dict(header["state"]["map"]["dict"])["landmarks"][2]["array"]][-1] = last
+    container.write_container(path, header, arrays)
+    with pytest.raises(InputError, match="damaged sparse matrix"):
         load(path)
 
 

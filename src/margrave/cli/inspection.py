@@ -78,7 +78,8 @@ def _feature_name(name: str | int, model: Model) -> str:
     """A numbered feature is called what the training data called it."""
     if isinstance(name, str):
         return name
-    return model.source["columns"][name] if "columns" in model.source else str(name + model.source.get("index_base", 0))
+    columns = model.source.get("columns", [])
+    return columns[name] if name < len(columns) else str(name + model.source.get("index_base", 0))
 
 
 def _largest(values: Floats, count: int) -> Ints:

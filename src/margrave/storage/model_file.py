@@ -18,6 +18,7 @@ from margrave.rows import MAX_WEIGHTS
 from margrave.solvers.snapshot import SavedCuts, SavedPlanes, Snapshot
 from margrave.storage.atomic import PathLike
 from margrave.storage.container import Arrays, Contents, read_container, write_container
+from margrave.storage.header import checked_report, checked_settings, checked_source
 from margrave.storage.values import decode, encode
 from margrave.structures.bases.structure import Structure
 from margrave.structures.registry import BUILT_IN, as_structure
@@ -111,8 +112,8 @@ def parse_model(path: PathLike, contents: Contents, problem: Problem | None) -> 
         structure = _structure(header, arrays, problem)
         weights = _weights(header["weights"], arrays["weights.used"], arrays["weights.values"])
         structure.restore(_decode_each(header["state"], arrays), len(weights))
-        report, settings = Report.from_dict(header["report"]), _decode_each(header["settings"], arrays)
-        return Model(structure, weights, report, settings, dict(header["source"]), _resumable(header, arrays))
+        source, resumable = checked_source(header["source"]), _resumable(header, arrays)
+        return Model(structure, weights, *_training(header, arrays), source, resumable)
 
 
 def read_outline(path: PathLike) -> Outline:
@@ -121,7 +122,7 @@ def read_outline(path: PathLike) -> Outline:
     with _explained(path):
         header = json.loads(text)
         task, size = str(header["task"] or header["state"]["class"]), int(header["weights"])
-        report, settings = Report.from_dict(header["report"]), _decode_each(header["settings"], arrays)
+        report, settings = _training(header, arrays)
     whole = header["task"] and not header.get("functions")
     return Outline(task, size, report, settings, parse_model(path, (text, arrays), None) if whole else None)
 
@@ -145,8 +146,12 @@ def _explained(path: PathLike) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise InputError(f"{path} is damaged: its parts do not agree ({error!r:.200})") from None
+
+
+def _training(header: dict[str, Any], arrays: Arrays) -> tuple[Report, dict[str, Any]]:
+    return checked_report(header["report"]), checked_settings(_decode_each(header["settings"], arrays))
 
 
 def _weights(size: int, used: Any, values: Any) -> Floats:

@@ -14,7 +14,7 @@ from margrave.features.surveys import Survey
 from margrave.features.vocabulary import Vocabulary
 from margrave.rows import check_size
 from margrave.structures.bases.kernelised import Kernelised
-from margrave.structures.bases.structure import check_features, check_switches, check_widening
+from margrave.structures.bases.structure import check_classes, check_features, check_switches, check_widening
 
 
 class Labelled(Kernelised):
@@ -45,12 +45,10 @@ class Labelled(Kernelised):
         return fitted
 
     def _adopt(self, labels: Any, width: int) -> None:
-        name = type(self).__name__
         check_switches(self, "intercept")
         self._table = Labels(labels, self.costs)
         self.labels_, self.n_features_ = self._table.values, width
-        if len(self.labels_) < 2:
-            raise InputError(f"there is one class only, {self.labels_!r:.60}; {name} needs at least two")
+        check_classes(self, self.labels_)
         check_features(width)
         check_size(self._size(width), f"{self._depth(width):,} features and {len(self.labels_):,} labels")
 

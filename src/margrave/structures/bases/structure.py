@@ -193,6 +193,12 @@ def check_width(matrix: Matrix, width: int) -> None:
         raise InputError(f"X has {matrix.shape[1]} features, but the model has {width}")
 
 
+def check_classes(structure: Structure, labels: list[Any]) -> None:
+    """Refuse to make a model that has nothing to choose between."""
+    if len(labels) < 2:
+        raise InputError(f"there is one class only, {labels!r:.60}; {type(structure).__name__} needs at least two")
+
+
 def check_features(width: int) -> None:
     """Refuse to make a model of no features."""
     if width < 1:

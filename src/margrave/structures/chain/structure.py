@@ -229,6 +229,7 @@ class Chain(Labelled):
     def restore(self, state: dict[str, Any], size: int) -> None:
         super().restore(state, size)
         self.vocabulary = state["vocabulary"] and Vocabulary.restore(state["vocabulary"], self.n_features_)
+        self.forbidden = forbidden_pairs(self.forbidden)
 
     def _vocabulary_for(self, strings: Census | None, previous: Self | None) -> Vocabulary | None:
         if not (isinstance(self.min_count, Integral) and self.min_count >= 1):

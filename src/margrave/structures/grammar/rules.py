@@ -102,6 +102,17 @@ class RuleSet:
         groups = map(self._grouped, (rules[:, 0], rules[:, 1], ends[:, 0], ends[:, 1]))
         self.arrays = Rules(rules, ends, Groups(np.cumsum([0, *map(len, scored)]), members), len(self.labels), *groups)
 
+    @classmethod
+    def restore(cls, binary: Any, stacks: Any) -> Self:
+        """From a model file. It raises ValueError unless these are rules and stacks."""
+        symbols = [*(symbol for rule in binary for symbol in rule), *(end for stack in stacks for end in stack[:2])]
+        texts = [*symbols, *(labels for _, _, labels in stacks)]
+        if not all(type(each) is tuple and {*map(type, each)} <= {str} for each in texts):
+            raise ValueError("a rule is not made of text")
+        if not all(kind == "rest" or (kind in ("tag", "phrase") and not more) for kind, _, *more in symbols):
+            raise ValueError("there is no such symbol")
+        return cls([(parent, left, right) for parent, left, right in binary], stacks)
+
     def names(self) -> list[str]:
         """Each binary rule and then each stack, as text. What is left of the arrow is rewritten."""
         binary = [f"{_name(parent)} -> {_name(left)} {_name(right)}" for parent, left, right in self.binary]

@@ -162,7 +162,7 @@ class Grammar(Pieced):
 
     def restore(self, state: dict[str, Any], size: int) -> None:
         self._check_parameters()
-        self._rules, self._wrapper = RuleSet(state["binary"], state["stacks"]), state["wrapper"]
+        self._rules, self._wrapper = RuleSet.restore(state["binary"], state["stacks"]), state["wrapper"]
         self._contexts = state["contexts"] and Contexts.restore(state["contexts"])
         self._adopt(size)
 

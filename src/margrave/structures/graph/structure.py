@@ -25,7 +25,14 @@ from margrave.structures.bases.gathering import sum_terms
 from margrave.structures.bases.metrics import exact_match, share_right
 from margrave.structures.bases.pairwise.inference import GRAPH_CUT, HEURISTIC, LP, MAX_SCORES, METHODS, Truth
 from margrave.structures.bases.pairwise.topology import make_topology
-from margrave.structures.bases.structure import Table, check_choice, check_switches, check_widening, count_confusions
+from margrave.structures.bases.structure import (
+    Table,
+    check_choice,
+    check_classes,
+    check_switches,
+    check_widening,
+    count_confusions,
+)
 from margrave.structures.graph import choice
 from margrave.structures.graph.cuts import GraphOracle, Graphs
 from margrave.threads import in_threads
@@ -175,10 +182,9 @@ class Graph(Itemised):
         check_switches(self, "intercept", *["directed"] * (self.directed is not None))
         self.labels_, self.inference_, self.heuristic = self._labels.values, method, method in (HEURISTIC, LP)
         (nodes, edges), count = self._widths, len(self.labels_)
-        if not 2 <= count <= choice.MAX_LABELS:
-            raise InputError(
-                f"Graph needs from 2 to {choice.MAX_LABELS:,} labels, but there are {count:,}: {self.labels_!r:.60}"
-            )
+        check_classes(self, self.labels_)
+        if count > choice.MAX_LABELS:
+            raise InputError(f"there are {count:,} labels, but the limit for a graph is {choice.MAX_LABELS:,}")
         directed = bool(edges) if self.directed is None else self.directed
         pairs = list(product(range(count), repeat=2) if directed else combinations_with_replacement(range(count), 2))
         self._cells, (firsts, seconds) = np.empty((count, count), np.int64), np.transpose(pairs)

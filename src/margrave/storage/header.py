@@ -1,0 +1,61 @@
+"""Checks on the parts of a model's header that no structure restores. Each raises ValueError for damage."""
+
+from collections.abc import Callable
+from typing import Any
+
+from margrave.report import Report
+from margrave.rows import MAX_WEIGHTS
+
+_CONLLU_COLUMNS = 10
+
+
+def _is_count(value: Any, most: int = MAX_WEIGHTS) -> bool:
+    return type(value) is int and 0 <= value <= most
+
+
+def _is_list_of(value: Any, *kinds: type) -> bool:
+    return isinstance(value, list | tuple) and all(type(item) in kinds for item in value)
+
+
+_SOURCE: dict[str, Callable[[Any], bool]] = {
+    "format": lambda value: type(value) is str,
+    "index_base": lambda value: _is_count(value, 1),
+    "features": _is_count,
+    "columns": lambda value: _is_list_of(value, str),
+    "label_column": _is_count,
+    "token_columns": _is_count,
+    "conllu_columns": lambda value: _is_list_of(value, int) and {*value} <= {*range(_CONLLU_COLUMNS)} and bool(value),
+    "unknown": lambda value: type(value) is str,
+    "class_names": lambda value: type(value) is dict,
+}
+
+
+def checked_source(source: Any) -> dict[str, Any]:
+    """How the training data was laid out."""
+    for name, value in source.items():
+        _require(_SOURCE[name](value), f"the training file's {name}")
+    if "label_column" in source:
+        last = source["token_columns"] if source["format"] == "conll" else _CONLLU_COLUMNS - 1
+        _require(source["label_column"] <= last, "the label's column")
+    return source
+
+
+def checked_report(values: Any) -> Report:
+    """The report, from `Report.as_dict`."""
+    report = Report.from_dict(values)
+    figures = [report.primal, report.dual, report.gap, report.passes, report.seconds, *report.outer_objectives]
+    numbers = [*figures, *(figure for step in report.history for figure in step)]
+    _require(_is_list_of(numbers, int, float) and type(report.certified) is bool, "the report")
+    _require(_is_list_of([report.message, report.stop_reason], str), "the report")
+    return report
+
+
+def checked_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """Those that are used without a fit, which checks them all."""
+    _require(settings["rescaling"] in ("margin", "slack") and _is_list_of([settings["tol"]], int, float), "a setting")
+    return settings
+
+
+def _require(sound: bool, what: str) -> None:
+    if not sound:
+        raise ValueError(f"{what} is malformed")

@@ -1,0 +1,54 @@
+"""A file that any release saved opens whole. Nothing in the folders `format-N` is ever changed or removed."""
+
+import json
+import shutil
+
+import pytest
+from click.testing import CliRunner
+
+from margrave import load, structures
+from margrave.cli import main
+from margrave.storage.container import FORMAT_VERSION
+
+from saved_cases import CASES, CHECKPOINTS, FOLDER, FROM_FILES, behaviour
+
+EVERY = CASES | CHECKPOINTS
+
+
+def each_file(names):
+    paths = [path for path in sorted(FOLDER.glob("format-*/*.mgv")) if path.stem in names]
+    return pytest.mark.parametrize("path", paths, ids=lambda path: f"{path.parent.name}-{path.stem}")
+
+
+def test_every_structure_and_every_format_has_its_files():
+    assert {type(case.problem).__name__ for case in CASES.values()} > set(structures.__all__)
+    assert {path.stem for path in FOLDER.glob(f"format-{FORMAT_VERSION}/*.mgv")} == {*EVERY, *FROM_FILES}
+    assert {path.name for path in FOLDER.glob("format-*")} == {f"format-{n + 1}" for n in range(FORMAT_VERSION)}
+
+
+@each_file(EVERY)
+def test_a_saved_model_does_what_it_did(path):
+    case, expected = EVERY[path.stem], json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
+    found = behaviour(load(path, case.problem if path.stem == "own" else None), case)
+    for name in ("bounds", "weights"):
+        assert found[name] == pytest.approx(expected[name], abs=1e-9)
+    for name in ("report", "settings"):
+        assert found[name].items() >= expected[name].items()
+    for own, saved in zip(found["predictions"], expected["predictions"], strict=True):
+        assert own == (pytest.approx(saved) if path.stem == "ranking" else saved)
+
+
+@each_file(CHECKPOINTS)
+def test_a_saved_checkpoint_resumes_from_its_dual(path, tmp_path):
+    case, copy = CHECKPOINTS[path.stem], shutil.copy(path, tmp_path)
+    resumed = case.estimator(checkpoint=copy, resume=True, tol=1e-6).fit(case.X, case.Y).report_
+    fresh = case.estimator(tol=1e-6).fit(case.X, case.Y).report_
+    assert resumed.history[0].dual > fresh.history[0].dual
+    assert resumed.primal == pytest.approx(fresh.primal, rel=2e-6)
+
+
+@each_file(FROM_FILES)
+def test_a_model_of_the_command_line_still_knows_how_to_read_its_files(path):
+    """`from-X.in` is a file like that of training, and `from-X.out` what `predict` wrote for it."""
+    result = CliRunner().invoke(main, ["predict", str(path), str(path.with_suffix(".in"))], catch_exceptions=False)
+    assert result.stdout == path.with_suffix(".out").read_text(encoding="utf-8")

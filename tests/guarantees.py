@@ -1,0 +1,126 @@
+"""The table of docs/guarantees.md, from trials of each oracle. `python tests/guarantees.py` writes it into the page."""
+
+import re
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+from margrave.decoders import arborescence, chain_loss, violation
+from margrave.decoders.forest import make_forest
+from margrave.oracles import branching
+from margrave.structures.registry import as_structure
+
+import toy_problems
+from catalogue import (
+    COSTS,
+    CYCLES,
+    binary,
+    chain,
+    graph,
+    matching,
+    multiclass,
+    multilabel,
+    own,
+    ranking,
+    taxonomy,
+)
+from hard_cases import enumerated, trial_weights
+
+PAGE = Path(__file__).parent.parent / "docs" / "guarantees.md"
+TABLE = re.compile(r"^\| Structure \|.*\n(\|.*\n)+", re.MULTILINE)
+
+
+class Guessing(toy_problems.ByDecoders):
+    heuristic = True
+
+
+def small(make, *arguments, **params):
+    def fitted():
+        case = make(*arguments, **params)
+        structure = as_structure(case.problem)
+        return structure.fitted(*structure.pairs(case.X, case.Y), None), case.X, case.Y, case.enumerated
+
+    return fitted
+
+
+ROWS = [
+    ("`Binary`", "0/1", small(binary)),
+    ("`Multiclass`", "0/1, or `costs`", small(multiclass, costs=COSTS)),
+    ("`Taxonomy`", "the tree loss", small(taxonomy)),
+    ("`Chain`", "Hamming, or `costs`", small(chain, costs=COSTS)),
+    ("`Alignment`", "missed pairs", partial(enumerated, "alignment")),
+    ("`Grammar`", "`hamming`", partial(enumerated, "grammar")),
+    ("`Grammar`", "`f1`", partial(enumerated, "grammar-f1")),
+    ("`Dependency`, projective", "wrong words", partial(enumerated, "projective")),
+    ("`Dependency`, not projective", "wrong words", partial(enumerated, "crossing")),
+    *(
+        (f"`Multilabel`, {title}", f"`{loss}`", small(multilabel, interactions=kind, loss_type=loss))
+        for title, kind in (("no interactions or a tree", "tree"), ("all pairs of up to 16 labels", "full"))
+        for loss in ("hamming", "f1")
+    ),
+    *(
+        (f"`Multilabel`, inference `{method}`", "`hamming`", small(multilabel, inference=method))
+        for method in ("ilp", "lp", "heuristic")
+    ),
+    *(
+        (f"`Graph`, inference `{method}`", "wrong nodes", small(graph, shapes, labels, inference=method))
+        for method, shapes, labels in [
+            ("max-product", [(6, [(at // 2, at + 1) for at in range(5)])] * 3, 3),
+            ("graph-cut", CYCLES, 2),
+            *((method, CYCLES, 3) for method in ("ilp", "lp", "heuristic")),
+        ]
+    ),
+    *(("`Ranking`", f"`{loss}`", small(ranking, loss)) for loss in ("pairs", "map", "ndcg")),
+    ("`Matching`", "missed and false links", small(matching)),
+    ("Your own, with `outputs`", "any", small(own, toy_problems.ByOutputs())),
+    ("Your own, with the two argmax methods", "any", small(own, toy_problems.ByDecoders())),
+    ("The same, and `slack_argmax` or `argmax_per_loss`", "any", small(own, toy_problems.PerLoss())),
+    ("The same, declared `heuristic`", "any", small(own, Guessing())),
+]
+
+
+def cramped(structure):
+    """The searches get next to no room, so that a small example is cut short as a large one would be."""
+    stack, room = ExitStack(), {"Alignment": 14, "Grammar": 23}.get(type(structure).__name__)  # That of one output.
+    for module, name, value in [
+        (chain_loss, "make_workspace", lambda *sizes, make=chain_loss.make_workspace: make(*sizes[:2], 4)),
+        (violation, "MAX_EDGES", 0),
+        (violation, "make_forest", lambda edges, tallies: make_forest(room or edges, tallies)),
+        (arborescence, "MAX_BRANCHES", 1),
+        (branching, "_WORK", 0),
+    ]:
+        stack.enter_context(patch.object(module, name, value))
+    return stack
+
+
+def guarantee(structure, X, Y, table, rescaling):
+    def is_ever_loose(trials):
+        oracle, signs = structure.oracle(*structure.pairs(X, Y), rescaling), structure.weight_signs()
+        for w in trial_weights(table, trials):
+            w = w if signs is None else np.where(w * signs < 0, -w, w)
+            cuts, truths = oracle.cuts(np.arange(len(Y)), w), table.bounds(w, rescaling)
+            assert np.all(cuts.values <= truths + 1e-9)
+            assert np.all(truths <= cuts.bounds + 1e-9), (structure, rescaling)
+            if np.any(cuts.bounds > cuts.values + 1e-6):
+                return True
+        return False
+
+    if structure.oracle(*structure.pairs(X, Y), rescaling).doubt:
+        return "heuristic"
+    if is_ever_loose(100):
+        return "bounded"
+    with cramped(structure):
+        return "exact, or bounded if large" if is_ever_loose(300) else "exact"
+
+
+def line(title, loss, fitted):
+    return f"| {title} | {loss} | " + " | ".join(guarantee(*fitted(), each) for each in ("margin", "slack")) + " |"
+
+
+if __name__ == "__main__":
+    lines = ["| Structure | Loss | Margin rescaling | Slack rescaling |", "| --- " * 4 + "|"]
+    lines += (line(*row) for row in ROWS)
+    PAGE.write_text(TABLE.sub("\n".join([*lines, ""]), PAGE.read_text(encoding="utf-8")), encoding="utf-8")
