@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-checked test-real lint benchmark
+.PHONY: demo test test-checked test-real lint docs benchmark
 
 # On real data, and on real clusters.
 REAL = $(wildcard tests/test_real_*.py) tests/cluster/test_on_workers.py tests/cli/test_shards.py
@@ -27,6 +27,9 @@ lint: $(VENV)/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/installed-docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/manual
 
 benchmark: $(VENV)/installed-benchmark
 	$(BIN)/python benchmarks/run.py "$(DATA)" $(ONLY)

@@ -142,12 +142,13 @@ def test_a_grammar_with_a_malformed_symbol_is_refused(path, symbol):
         load(path)
 
 
-@pytest.mark.parametrize("last", [0, -1])
+@pytest.mark.parametrize("last", [0, -1, -(2**63)])
 def test_landmarks_whose_rows_end_before_they_begin_are_refused(path, last):
     StructuredSVM(Multiclass(kernel="rbf")).fit(np.eye(3), [0, 1, 2]).save(path)
     text, arrays = container.read_container(path)
     header = json.loads(text)
-    arrays[dict(header["state"]["map"]["dict"])["landmarks"][2]["array"]][-1] = last
+    starts = dict(header["state"]["map"]["dict"])["landmarks"][2]["array"]
+    arrays[starts] = np.array([0, 1, 2, last])
     container.write_container(path, header, arrays)
     with pytest.raises(InputError, match="damaged sparse matrix"):
         load(path)

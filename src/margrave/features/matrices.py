@@ -106,7 +106,7 @@ def check_values(matrix: Matrix, place: Callable[[int], str], names: list[str] |
     # SciPy lets a matrix be built with indices out of range, and kernels check none.
     try:
         matrix.check_format(full_check=True)
-        if np.diff(matrix.indptr).min(initial=0) < 0:  # SciPy leaves this out if the last is not positive.
+        if (matrix.indptr[1:] < matrix.indptr[:-1]).any():  # SciPy leaves this out if the last is not positive.
             raise ValueError("indptr must be a non-decreasing sequence")
     except ValueError as error:
         raise InputError(f"X is a damaged sparse matrix: {error}") from None

@@ -81,6 +81,7 @@ def is_sound(snapshot: Snapshot, examples: int, size: int, rows: Rows) -> bool:
         and len(planes.offsets) == len(planes.alphas) == len(planes.starts) - 1
         and planes.starts[0] == 0
         and planes.starts[-1] == len(planes.positions) == len(planes.values)
+        and _within(planes.starts, len(planes.positions) + 1)
         and _within(planes.positions, size)
         and all(_within(array, np.inf) for array in (penalties, cuts.alphas, planes.alphas, np.diff(planes.starts)))
     )
