@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numba
+import pytest
 
 from margrave.compiling import kernel
 
@@ -10,11 +11,7 @@ CALL_A_KERNEL = "from margrave.rows import row_part; print(row_part(0, 5))"
 
 
 def test_the_first_process_says_that_it_compiles_and_the_second_uses_the_disk_cache(tmp_path):
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    first, second = (
-        subprocess.run([sys.executable, "-c", CALL_A_KERNEL], env=environment, capture_output=True, text=True)
-        for _ in range(2)
-    )
+    first, second = (run_in(tmp_path, CALL_A_KERNEL) for _ in range(2))
     assert first.stdout == second.stdout == f"{2**32 + 5}\n"
     assert "Compiling kernels" in first.stderr
     assert second.stderr == ""
@@ -29,6 +26,44 @@ def test_a_kernel_is_compiled_afresh_when_one_that_it_calls_in_another_file_chan
     for value in ("1", "22"):
         (package / "inner.py").write_text(f"{header}@kernel\ndef f(): return {value}\n")
         assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout.strip() == value
+
+
+def run_in(cache, program, **more):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)} | more
+    return subprocess.run([sys.executable, "-B", "-c", program], env=environment, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_cache_is_made_anew(tmp_path, suffix):
+    expected = run_in(tmp_path, CALL_A_KERNEL).stdout
+    (path,) = tmp_path.rglob(f"*.{suffix}")
+    path.write_bytes(b"")
+    first, second = (run_in(tmp_path, CALL_A_KERNEL) for _ in range(2))
+    assert (first.stdout, second.stdout, second.stderr) == (expected, expected, "")
+
+
+def test_code_that_was_filed_under_another_signature_is_not_run(tmp_path):
+    program = """
+import numpy as np
+from margrave.sorting import sort_pairs
+for keys in (np.array([-1, -2]), np.array([-1.0, -2.0])):
+    sort_pairs(keys, keys.copy())
+    print(keys[0])"""
+    assert run_in(tmp_path, program).stdout == "-2\n-2.0\n"
+    first, second = tmp_path.rglob("*.nbc")
+    for path, content in [(first, second.read_bytes()), (second, first.read_bytes())]:
+        path.write_bytes(content)
+    assert run_in(tmp_path, program).stdout == "-2\n-2.0\n"
+
+
+def test_a_cache_on_a_full_disk_is_done_without(tmp_path):
+    pytest.importorskip("resource", reason="needs a limit on the size of files")
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9, 9))"
+    assert run_in(tmp_path, f"{full}; {CALL_A_KERNEL}").stdout == f"{2**32 + 5}\n"
+
+
+def test_switching_numba_off_is_refused_by_name(tmp_path):
+    assert "unset NUMBA_DISABLE_JIT" in run_in(tmp_path, CALL_A_KERNEL, NUMBA_DISABLE_JIT="1").stderr
 
 
 def double(value):

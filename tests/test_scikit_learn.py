@@ -89,3 +89,16 @@ def test_flat_data_works_with_a_scaler_and_cross_val_predict():
         np.mean(cross_val_predict(pipeline, features, classes, cv=KFold(5, shuffle=True, random_state=0)) == classes)
         > 0.9
     )
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_classifiers_weights_give_its_scores_as_those_of_any_linear_model_do(classes, intercept):
+    X = np.random.default_rng(0).normal(size=(30, 4))
+    model = StructuredClassifier(intercept=intercept, random_state=0).fit(X, X[:, :classes].argmax(axis=1))
+    assert np.allclose((X @ model.coef_.T + model.intercept_).squeeze(), model.decision_function(X))
+
+
+def test_a_clone_of_a_fitted_structure_is_unfitted():
+    fitted = StructuredSVM(Multiclass(intercept=False)).fit(np.eye(2), [0, 1]).problem_
+    assert vars(clone(fitted)) == vars(Multiclass(intercept=False))

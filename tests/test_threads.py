@@ -1,9 +1,12 @@
+import os
 import threading
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from margrave.fitting.settings import as_jobs
 from margrave.threads import in_threads, shares, threads
 
 
@@ -28,3 +31,13 @@ def test_the_shares_run_at_the_same_time_and_only_inside_the_block():
         assert in_threads(work, np.arange(6)) == [[0, 1], [2, 3], [4, 5]]
         assert in_threads(work, np.arange(0)) == []
     assert in_threads(len, np.arange(6)) == [6]
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs to confine a process to one core")
+def test_every_core_is_every_core_that_the_process_may_use():
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(before)])
+    try:
+        assert as_jobs(-1) == 1
+    finally:
+        os.sched_setaffinity(0, before)

@@ -23,8 +23,12 @@ class StructuredClassifier(ClassifierMixin, BaseEstimator):
 
     Attributes
     ----------
-    classes_ : the classes, sorted.
-    svm_ : the fitted `StructuredSVM`, with its `coef_` and `report_`. Its labels are places in `classes_`.
+    classes_
+        The classes, sorted.
+    coef_, intercept_
+        The weights, as (classes, features) and (classes,). With two classes, the second's less the first's.
+    svm_
+        The fitted `StructuredSVM`, with its `coef_` and `report_`. Its labels are places in `classes_`.
     """
 
     def __init__(
@@ -56,6 +60,9 @@ class StructuredClassifier(ClassifierMixin, BaseEstimator):
         params = self.get_params()
         problem = Multiclass(costs=params.pop("costs"), intercept=params.pop("intercept"))
         self.svm_ = StructuredSVM(problem, **params).fit(X, numbers)
+        weights = self.svm_.coef_.reshape(-1, len(self.classes_)).T
+        weights = np.diff(weights, axis=0) if len(weights) == 2 else weights
+        self.coef_, self.intercept_ = weights[:, : X.shape[1]], weights[:, X.shape[1] :].sum(axis=1)
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -69,7 +76,7 @@ class StructuredClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[best]
 
     def _scores(self, X: Any) -> Floats:
-        check_is_fitted(self)
+        check_is_fitted(self, "svm_")
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
         problem = self.svm_.problem_
         return problem.class_scores(problem.inputs(X), self.svm_.coef_)

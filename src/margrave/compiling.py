@@ -5,12 +5,19 @@ import logging
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
+
+from margrave.errors import InputError
+
+if numba.config.DISABLE_JIT:
+    raise InputError("margrave's kernels cannot run as plain Python; unset NUMBA_DISABLE_JIT")
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,14 +33,45 @@ signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 _digests: dict[str, str] = {}
 
 
+class _Cache(FunctionCache):
+    """Numba's cache on disk, made so that nothing that befalls it can stop a fit or change its result."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file: Any = _KeyedFiles(self._cache_file)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # The disk is full.
+            super().save_overload(signature, compiled)
+
+
+class _KeyedFiles:
+    """Numba numbers its files with no lock, so two processes can file one signature's code under another's key."""
+
+    def __init__(self, files: Any) -> None:
+        self._files, self.flush = files, files.flush
+
+    def save(self, key: Any, code: Any) -> None:
+        self._files.save(key, (key, code))
+
+    def load(self, key: Any) -> Any:
+        try:
+            saved_key, code = self._files.load(key) or (None, None)
+        except Exception:  # Unpickling a damaged file may raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+        return code if saved_key == key else None
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, and keep the machine code on disk where a folder is writable."""
     # Numba names a cache file after the function, and notices changes to the function's own file only.
     function.__qualname__ += "_" + _digest(function.__module__)
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # Numba found no folder that it can write to.
-        return numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # Numba found no folder that it can write to.
+        compiled._cache = _Cache(function)  # As cache=True does.
+    return compiled
 
 
 def inlined(function: Function) -> Function:

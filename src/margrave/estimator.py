@@ -33,31 +33,48 @@ class StructuredSVM(BaseEstimator):
 
     Parameters
     ----------
-    problem : a structure from `margrave.structures`, or a `Problem` of your own.
-    C : the weight of the training loss. It multiplies a sum over examples, not a mean.
-    rescaling : "margin" or "slack", the two upper bounds L_i on the loss.
-    solver : "dual", "n-slack" or "1-slack". All find the same optimum; "dual" is the quickest.
-    tol : training stops at this relative duality gap.
-    squared_slacks : use L_i² in place of L_i. The 1-slack solver cannot.
-    signs : constraints on `coef_`, as an array of its size or as {index: sign}. 1 keeps a weight from
-        going negative, -1 from going positive, and 0 leaves it free.
-    max_passes, time_limit : stop after so many passes or seconds; None is no limit. One more pass then
-        measures the gap reached.
-    memory_limit : megabytes for the solver's cuts. Past it they are merged, which slows convergence.
-    warm_start : start from the last fit or from the model loaded. The optimum is that of the new data and
-        settings; new labels, and new features after the old ones, are allowed.
-    checkpoint : a file that is kept up to date with the progress of `fit`.
-    resume : continue from `checkpoint` if it exists.
-    n_jobs : threads that decode for a built-in structure, in training and prediction; -1 is every core. A slow
-        problem of your own is trained in as many processes. The results do not depend on it.
-    random_state : the seed for the order of the examples.
-    verbose : show progress on standard error.
+    problem
+        A structure from `margrave.structures`, or a `Problem` of your own.
+    C
+        The weight of the training loss. It multiplies a sum over examples, not a mean.
+    rescaling
+        "margin" or "slack", the two upper bounds L_i on the loss.
+    solver
+        "dual", "n-slack" or "1-slack". All find the same optimum; "dual" is the quickest.
+    tol
+        Training stops at this relative duality gap.
+    squared_slacks
+        Use L_i² in place of L_i. The 1-slack solver cannot.
+    signs
+        Constraints on `coef_`, as an array of its size or as {index: sign}. 1 keeps a weight from going negative, -1
+        from going positive, and 0 leaves it free.
+    max_passes, time_limit
+        Stop after so many passes or seconds; None is no limit. One more pass then measures the gap reached.
+    memory_limit
+        Megabytes for the solver's cuts. Past it they are merged, which slows convergence.
+    warm_start
+        Start from the last fit or from the model loaded. The optimum is that of the new data and settings; new labels,
+        and new features after the old ones, are allowed.
+    checkpoint
+        A file that is kept up to date with the progress of `fit`.
+    resume
+        Continue from `checkpoint` if it exists.
+    n_jobs
+        Threads that decode for a built-in structure, in training and prediction; -1 is every core. A slow problem of
+        your own is trained in as many processes. The results do not depend on it.
+    random_state
+        The seed for the order of the examples.
+    verbose
+        Show progress on standard error.
 
     Attributes
     ----------
-    coef_ : w, as one flat vector that lines up with `problem_.joint_feature`.
-    problem_ : a copy of the problem, which knows the labels and features of the training data.
-    report_ : a `Report` on how the fit ended and how close to the optimum it is.
+    coef_
+        w, as one flat vector that lines up with `problem_.joint_feature`.
+    problem_
+        A copy of the problem, which knows the labels and features of the training data.
+    report_
+        A `Report` on how the fit ended and how close to the optimum it is.
 
     Examples
     --------
@@ -203,6 +220,11 @@ class StructuredSVM(BaseEstimator):
     def save(self, path: PathLike) -> None:
         """Write the model to a file, atomically. The file holds numbers and text, and never code."""
         write_model(path, replace(self._current(), resumable=None))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.input_tags.sparse = True
+        return tags
 
     def _predict(self, inputs: Any) -> Any:
         with threads(as_jobs(self.n_jobs)):

@@ -27,19 +27,29 @@ class Report:
 
     Attributes
     ----------
-    primal : the objective of the weights returned, or an upper bound on it, from a full pass of the oracle.
-        It is infinite if the fit was interrupted before any such pass.
-    dual : a lower bound on the optimum. With hidden variables, it holds for the last completions only.
-    gap : (primal − dual) / primal.
-    certified : whether the gap is within `tol`, with no reason to doubt the oracle.
-    stop_reason : "converged", "max_passes", "time_limit", "interrupted", or "stalled" when the oracle finds
-        no violated cut but its bound leaves the gap open. With hidden variables, "local_optimum" takes the place
-        of "converged", and no fit is certified.
-    message : all this in a sentence, with advice.
-    passes : the training passes over the data.
-    seconds : wall-clock time of the passes and the solver, without compiling.
-    history : passes, primal, dual, gap and seconds after each pass, as named tuples.
-    outer_objectives : with hidden variables, the objective after each completion of the outputs, and at the end.
+    primal
+        The objective of the weights returned, or an upper bound on it, from a full pass of the oracle. It is infinite
+        if the fit was interrupted before any such pass.
+    dual
+        A lower bound on the optimum. With hidden variables, it holds for the last completions only.
+    gap
+        (primal − dual) / primal.
+    certified
+        Whether the gap is within `tol`, with no reason to doubt the oracle.
+    stop_reason
+        "converged", "max_passes", "time_limit", "interrupted", or "stalled" when the oracle finds no violated cut but
+        its bound leaves the gap open. With hidden variables, "local_optimum" takes the place of "converged", and no fit
+        is certified.
+    message
+        All this in a sentence, with advice.
+    passes
+        The training passes over the data.
+    seconds
+        Wall-clock time of the passes and the solver, without compiling.
+    history
+        Passes, primal, dual, gap and seconds after each pass, as named tuples.
+    outer_objectives
+        With hidden variables, the objective after each completion of the outputs, and at the end.
     """
 
     primal: float

@@ -28,10 +28,14 @@ class Tuning:
 
     Attributes
     ----------
-    Cs : the values tried, ascending.
-    scores : the estimator's `score` on held-out data, as (values of C, folds).
-    certified : for each value, whether every one of its fits was certified.
-    best_C : the value with the best mean score, and of several the smallest.
+    Cs
+        The values tried, ascending.
+    scores
+        The estimator's `score` on held-out data, as (values of C, folds).
+    certified
+        For each value, whether every one of its fits was certified.
+    best_C
+        The value with the best mean score, and of several the smallest.
     """
 
     Cs: tuple[float, ...]

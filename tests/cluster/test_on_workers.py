@@ -17,6 +17,7 @@ import dask.dataframe
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal, assert_equal
 
 from margrave import Problem, StructuredSVM, check_problem, load, tune
@@ -287,3 +288,23 @@ def test_a_fit_leaves_nothing_on_the_workers(client):
             return
         time.sleep(0.1)
     pytest.fail("the members were not released")
+
+
+def test_scoring_uses_the_client_whatever_scheduler_is_configured():
+    X, Y = dask.array.from_array(ROWS, (45, 4)), dask.array.from_array(LABELS, 45)
+    svm = StructuredSVM(Multiclass(), random_state=0).fit(ROWS, LABELS)
+    with dask.config.set(scheduler="threads"):
+        assert svm.score(X, Y) == svm.score(ROWS, LABELS)
+
+
+def test_a_fit_wakes_an_adaptive_cluster_and_does_not_pass_for_idleness():
+    X, Y = dask.array.from_array(ROWS, (45, 4)), dask.array.from_array(LABELS, 45)
+    svm = StructuredSVM(Classes(lambda *_: time.sleep(0.005)), C=1000, tol=0, time_limit=4, max_passes=None)
+    local = {"processes": False, "protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=0, **local) as cluster, Client(cluster):
+        cluster.adapt(minimum=0, maximum=1)
+        with pytest.warns(Warning, match="time limit"):
+            svm.fit(X, Y)
+        # These are what a scheduler's idle timeout looks at.
+        finished = [step for step in cluster.scheduler.transition_log if step[2] == "memory"]
+    assert sum(str(step[0]).startswith("int") for step in finished) >= 3

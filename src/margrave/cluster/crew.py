@@ -22,10 +22,11 @@ ANY_SECONDS = 60.0
 
 _TRIES = 3
 _POLL_SECONDS = 0.25
+_LIFE_SECONDS = 1.0
 _GONE = "the connection to the scheduler was lost"
 _DEADLY = (
     "the same shards have crashed several workers in a row; they may need more memory than a worker has, "
-    "or the problem's code may crash"
+    "the problem's code may crash, or they were scattered to a worker that is gone and cannot be computed again"
 )
 
 log = logging.getLogger("margrave.cluster")
@@ -68,6 +69,7 @@ class Crew:
         self._seats: dict[int, _Seat] = {}
         self._briefings: list[bytes] = []
         self._said: set[str] = set()
+        self._next_sign_of_life = 0.0
         self.sent = self.received = 0
 
     def __enter__(self) -> Self:
@@ -160,6 +162,7 @@ class Crew:
     def _receive(self, index: int, pending: Any) -> Any:
         answer = None
         while pending is not None:
+            self._show_life()
             try:
                 answer, pending = pending.result(_POLL_SECONDS), None
             except TimeoutError:
@@ -171,6 +174,13 @@ class Crew:
             raise _Lost
         self.received += len(answer)
         return unpack(answer, self._said)
+
+    def _show_life(self) -> None:
+        """A scheduler takes calls to actors for idleness, and may shut down or give up workers after a while of it."""
+        if time.monotonic() >= self._next_sign_of_life:
+            self._next_sign_of_life = time.monotonic() + _LIFE_SECONDS
+            with _scheduler_needed(self._client):
+                self._sign_of_life = self._client.submit(int, pure=False)
 
     def _check(self, seat: _Seat) -> None:
         with _scheduler_needed(self._client):
@@ -190,6 +200,7 @@ def workers_of(client: Client) -> list[str]:
                 raise InputError(f"the cluster has had no worker for {ANY_SECONDS:g} seconds; start one")
             if attempt == 0:
                 log.warning("The cluster has no worker; waiting up to %g seconds for one.", ANY_SECONDS)
+                _demand = client.submit(int, pure=False)  # An adaptive cluster starts a worker while a task waits.
             time.sleep(_POLL_SECONDS)
     return workers
 

@@ -52,7 +52,8 @@ def predict(model: Model, X: Any, jobs: int) -> Any:
 def predictions(model: Model, X: Any, Y: Any, sample_weight: Any, jobs: int) -> Predictions:
     """The predictions beside the true outputs, which come to the driver while the inputs stay where they are."""
     shards, sent = _shards(X, Y, sample_weight), _sent(model)
-    return join_predictions(dask.compute(*(dask.delayed(predict_shard)(sent, shard, jobs) for shard in shards)))
+    parts = [dask.delayed(predict_shard)(sent, shard, jobs) for shard in shards]
+    return join_predictions(current_client().compute(parts, sync=True))
 
 
 def _sent(model: Model) -> Any:

@@ -121,10 +121,13 @@ def grid_graph(cells: Any, *, edge_features: str | None = "direction", diagonals
 
     Parameters
     ----------
-    cells : an array of (height, width, features), or of (height, width) for one feature.
-    edge_features : "direction" gives each direction its own weights. "contrast" gives an edge the features 1 and
-        exp(−d / 2m), where d is the squared distance between its cells and m the image's mean of d. None gives none.
-    diagonals : whether a cell has eight neighbours, rather than four.
+    cells
+        An array of (height, width, features), or of (height, width) for one feature.
+    edge_features
+        "direction" gives each direction its own weights. "contrast" gives an edge the features 1 and exp(−d / 2m),
+        where d is the squared distance between its cells and m the image's mean of d. None gives none.
+    diagonals
+        Whether a cell has eight neighbours, rather than four.
 
     Examples
     --------

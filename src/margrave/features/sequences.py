@@ -26,8 +26,10 @@ class Constrained:
 
     Parameters
     ----------
-    tokens : the sequence, in any form that `Chain` takes.
-    allowed : for each limited position, one label, or a list or set of labels. -1 is the last position.
+    tokens
+        The sequence, in any form that `Chain` takes.
+    allowed
+        For each limited position, one label, or a list or set of labels. -1 is the last position.
 
     Examples
     --------

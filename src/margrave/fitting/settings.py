@@ -1,7 +1,6 @@
 """The estimator's parameters, checked and turned into what the training loop takes."""
 
 import math
-import os
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -117,4 +116,8 @@ def as_jobs(n_jobs: Any) -> int:
         return 1
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise InputError(f"n_jobs must be a positive integer, or -1 for every core, not {n_jobs!r}")
-    return int(n_jobs) if int(n_jobs) > 0 else max((os.cpu_count() or 1) + 1 + int(n_jobs), 1)
+    if int(n_jobs) > 0:
+        return int(n_jobs)
+    from loky import cpu_count  # It heeds the affinity and a container's quota, as scikit-learn does.
+
+    return max(cpu_count() + 1 + int(n_jobs), 1)

@@ -24,7 +24,11 @@ def write_container(path: PathLike, header: Any, arrays: Arrays) -> None:
     text = json.dumps(header, allow_nan=False)
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     metadata = {"margrave_format": str(FORMAT_VERSION), "header": text, "sha256": _checksum(text, arrays)}
-    write_atomically(path, safetensors.numpy.save(arrays, metadata))
+    try:
+        content = safetensors.numpy.save(arrays, metadata)
+    except SafetensorError as error:
+        raise InputError(f"cannot write {path}: {error}; safetensors takes a header of up to 100 MB") from None
+    write_atomically(path, content)
 
 
 def read_container(path: PathLike) -> Contents:

@@ -31,13 +31,20 @@ def chain_hinge(
 
     Parameters
     ----------
-    emissions : (batch, length, labels), the score of each label at each token. −∞ forbids it.
-    transitions : (labels, labels), the score of each pair as [previous, next]. −∞ forbids it.
-    labels : (batch, length), the true labels, counted from 0.
-    lengths : (batch,), the tokens in each sequence. Whatever follows them is ignored. By default there is no padding.
-    rescaling : "margin" or "slack".
-    costs : the cost of one token, as [true label, predicted label]. By default it is the Hamming loss.
-    reduction : "mean" or "sum" over the sequences, or "none" for a value each.
+    emissions
+        (batch, length, labels), the score of each label at each token. −∞ forbids it.
+    transitions
+        (labels, labels), the score of each pair as [previous, next]. −∞ forbids it.
+    labels
+        (batch, length), the true labels, counted from 0.
+    lengths
+        (batch,), the tokens in each sequence. Whatever follows them is ignored. By default there is no padding.
+    rescaling
+        "margin" or "slack".
+    costs
+        The cost of one token, as [true label, predicted label]. By default it is the Hamming loss.
+    reduction
+        "mean" or "sum" over the sequences, or "none" for a value each.
     """
     tensors.check_options(rescaling, reduction)
     batch = _Batch(emissions, transitions, lengths)

@@ -41,14 +41,21 @@ def dependency_hinge(
 
     Parameters
     ----------
-    scores : (batch, words, words + 1), the score of each head for each word. Head 0 is the root, and head k the k-th
-        word, as in CoNLL-U. A fourth axis gives a score for each relation. −∞ forbids an arc.
-    heads : (batch, words), the true heads.
-    lengths : (batch,), the words in each sentence. Whatever follows them is ignored. By default there is no padding.
-    relations : (batch, words), the true relations counted from 0, if `scores` has their axis.
-    projective : whether arcs may not cross. The crossing arcs of a true tree are then lifted.
-    rescaling : "margin" or "slack".
-    reduction : "mean" or "sum" over the sentences, or "none" for a value each.
+    scores
+        (batch, words, words + 1), the score of each head for each word. Head 0 is the root, and head k the k-th word,
+        as in CoNLL-U. A fourth axis gives a score for each relation. −∞ forbids an arc.
+    heads
+        (batch, words), the true heads.
+    lengths
+        (batch,), the words in each sentence. Whatever follows them is ignored. By default there is no padding.
+    relations
+        (batch, words), the true relations counted from 0, if `scores` has their axis.
+    projective
+        Whether arcs may not cross. The crossing arcs of a true tree are then lifted.
+    rescaling
+        "margin" or "slack".
+    reduction
+        "mean" or "sum" over the sentences, or "none" for a value each.
     """
     tensors.check_options(rescaling, reduction)
     batch = _Batch(scores, lengths, projective)

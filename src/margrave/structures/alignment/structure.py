@@ -39,15 +39,19 @@ class Alignment(Pieced):
 
     Parameters
     ----------
-    prior : a known substitution matrix, whose score is one more feature. It is a dict from pairs of letters to
-        numbers, or one of Biopython's matrices.
-    context : how many letters on each side count. A pair is then also scored by the pairs next to it on its
-        diagonal, and a gap by the letters that it skips and by those around the place where it opens.
-    intercept : whether any pair of letters has a weight.
+    prior
+        A known substitution matrix, whose score is one more feature. It is a dict from pairs of letters to numbers, or
+        one of Biopython's matrices.
+    context
+        How many letters on each side count. A pair is then also scored by the pairs next to it on its diagonal, and a
+        gap by the letters that it skips and by those around the place where it opens.
+    intercept
+        Whether any pair of letters has a weight.
 
     Attributes
     ----------
-    alphabet_ : the letters, in the order of the weights.
+    alphabet_
+        The letters, in the order of the weights.
 
     Examples
     --------

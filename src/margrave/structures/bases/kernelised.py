@@ -119,4 +119,4 @@ class Kernelised(Structure):
     def _restore_map(self, state: dict[str, Any]) -> None:
         if saved := state.get("map"):
             self._map = KernelMap.restore(saved, int(state["features"]), self.kernel)
-            self._hashes = saved["hashes"].tolist()
+            self._hashes = saved["hashes"].ravel().tolist()

@@ -40,6 +40,10 @@ class Structure(Problem, ABC):
         """The problem as its user knows it."""
         return self
 
+    def __sklearn_clone__(self) -> Self:
+        """Without what a fit has added."""
+        return type(self)(**self.get_params())
+
     @abstractmethod
     def inputs(self, X: Any) -> Any:
         """Check X and put it in the form that the methods below take."""

@@ -47,20 +47,30 @@ class Chain(Labelled):
 
     Parameters
     ----------
-    costs : the cost of one token, as a matrix indexed [true label, predicted label] in the order of
-        `labels`. It is zero on the diagonal and positive elsewhere. By default it is the Hamming loss.
-    labels : every label. By default, those in the data, sorted.
-    intercept : whether each label has a bias, and weights for starting and for ending a sequence.
-    template : the text of a CRF++ template, or "default" for features that suit any language.
-    min_count : string features that occur fewer times in the training data are left out.
-    scheme : "bio" or "bioes", to allow only the label sequences that are legal in it.
-    forbidden : pairs (previous label, next label) that may not occur.
-    kernel, degree, gamma, components : as for `Multiclass`.
+    costs
+        The cost of one token, as a matrix indexed [true label, predicted label] in the order of `labels`. It is zero on
+        the diagonal and positive elsewhere. By default it is the Hamming loss.
+    labels
+        Every label. By default, those in the data, sorted.
+    intercept
+        Whether each label has a bias, and weights for starting and for ending a sequence.
+    template
+        The text of a CRF++ template, or "default" for features that suit any language.
+    min_count
+        String features that occur fewer times in the training data are left out.
+    scheme
+        "bio" or "bioes", to allow only the label sequences that are legal in it.
+    forbidden
+        Pairs (previous label, next label) that may not occur.
+    kernel, degree, gamma, components
+        As for `Multiclass`.
 
     Attributes
     ----------
-    labels_ : the labels, in the order of the columns of the weights.
-    features_ : the names of the string features, in the order of the rows; None for matrices.
+    labels_
+        The labels, in the order of the columns of the weights.
+    features_
+        The names of the string features, in the order of the rows; None for matrices.
 
     Examples
     --------

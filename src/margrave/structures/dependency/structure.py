@@ -35,14 +35,17 @@ class Dependency(Pieced):
 
     Parameters
     ----------
-    projective : whether arcs may not cross. Training then lifts the crossing arcs of a true tree.
-    hash_bits : the features of arcs share 2 ** hash_bits weights. By default it grows with the training data,
-        from 12 to 22.
+    projective
+        Whether arcs may not cross. Training then lifts the crossing arcs of a true tree.
+    hash_bits
+        The features of arcs share 2 ** hash_bits weights. By default it grows with the training data, from 12 to 22.
 
     Attributes
     ----------
-    labels_ : the relations, in the order of the columns.
-    tags_ : the tags seen in training.
+    labels_
+        The relations, in the order of the columns.
+    tags_
+        The tags seen in training.
 
     Examples
     --------

@@ -18,9 +18,12 @@ class Binary(Flat):
 
     Parameters
     ----------
-    labels : the label for y = −1, then that for y = 1. By default, the two in the data, sorted.
-    intercept : whether to add a feature that is always 1. Its weight is regularised like any other.
-    kernel, degree, gamma, components : as for `Multiclass`.
+    labels
+        The label for y = −1, then that for y = 1. By default, the two in the data, sorted.
+    intercept
+        Whether to add a feature that is always 1. Its weight is regularised like any other.
+    kernel, degree, gamma, components
+        As for `Multiclass`.
     """
 
     def __init__(

@@ -18,14 +18,20 @@ class Multiclass(Flat):
 
     Parameters
     ----------
-    costs : Δ as a matrix indexed [true class, predicted class], in the order of `labels`. It is zero on
-        the diagonal and positive elsewhere. By default every mistake costs 1.
-    labels : every class. By default, those in the data, sorted.
-    intercept : whether to add a feature that is always 1. Its weights are regularised like any other.
-    kernel : "poly" for (γ⟨x, x′⟩ + 1)^degree, "rbf" for exp(−γ‖x − x′‖²), or a function that gives the matrix of
-        values between the rows of two matrices. Each row of X then stands for its Nyström features.
-    degree, gamma : the kernel's numbers. By default γ is 1 / (features × the variance of their values).
-    components : how many training rows become landmarks, and so how many features the kernel gives.
+    costs
+        Δ as a matrix indexed [true class, predicted class], in the order of `labels`. It is zero on the diagonal and
+        positive elsewhere. By default every mistake costs 1.
+    labels
+        Every class. By default, those in the data, sorted.
+    intercept
+        Whether to add a feature that is always 1. Its weights are regularised like any other.
+    kernel
+        "poly" for (γ⟨x, x′⟩ + 1)^degree, "rbf" for exp(−γ‖x − x′‖²), or a function that gives the matrix of values
+        between the rows of two matrices. Each row of X then stands for its Nyström features.
+    degree, gamma
+        The kernel's numbers. By default γ is 1 / (features × the variance of their values).
+    components
+        How many training rows become landmarks, and so how many features the kernel gives.
     """
 
     def __init__(

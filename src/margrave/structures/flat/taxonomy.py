@@ -26,15 +26,19 @@ class Taxonomy(Flat):
 
     Parameters
     ----------
-    edges : (parent, child) pairs. A node may have several parents, there may be several roots, and any node may be
-        a class.
-    labels : the classes to choose among. By default, those in the data, sorted.
-    intercept : whether to add a feature that is always 1.
-    kernel, degree, gamma, components : as for `Multiclass`.
+    edges
+        (parent, child) pairs. A node may have several parents, there may be several roots, and any node may be a class.
+    labels
+        The classes to choose among. By default, those in the data, sorted.
+    intercept
+        Whether to add a feature that is always 1.
+    kernel, degree, gamma, components
+        As for `Multiclass`.
 
     Attributes
     ----------
-    nodes_ : the nodes, in the order of the columns of the weights.
+    nodes_
+        The nodes, in the order of the columns of the weights.
 
     Examples
     --------
@@ -75,9 +79,6 @@ class Taxonomy(Flat):
         if "edges" in params and hasattr(self, "nodes_"):
             raise InputError("a fitted Taxonomy keeps its edges; set them on the estimator's problem, and fit again")
         return super().set_params(**params)
-
-    def __sklearn_clone__(self) -> Self:
-        return type(self)(**self.get_params())
 
     def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
         fitted = super().fitted_to(survey, previous)

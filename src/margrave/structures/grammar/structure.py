@@ -55,16 +55,22 @@ class Grammar(Pieced):
 
     Parameters
     ----------
-    loss_type : "hamming" counts the labelled spans that are missed or false; "f1" is 1 − their F1.
-    span_features : whether a span is scored by its length and by the words and tags at its boundaries.
-    max_length : longer sentences are left out of training and of scores, and are predicted as flat trees.
-    siblings : how many earlier children a long rule remembers, once it is made binary. With 100, each phrase of
-        the training trees is one whole rule; with fewer, more new sentences have a parse.
+    loss_type
+        "hamming" counts the labelled spans that are missed or false; "f1" is 1 − their F1.
+    span_features
+        Whether a span is scored by its length and by the words and tags at its boundaries.
+    max_length
+        Longer sentences are left out of training and of scores, and are predicted as flat trees.
+    siblings
+        How many earlier children a long rule remembers, once it is made binary. With 100, each phrase of the training
+        trees is one whole rule; with fewer, more new sentences have a parse.
 
     Attributes
     ----------
-    rules_ : the rules as text, in the order of their weights.
-    tags_ : the tags that the grammar has.
+    rules_
+        The rules as text, in the order of their weights.
+    tags_
+        The tags that the grammar has.
 
     Examples
     --------

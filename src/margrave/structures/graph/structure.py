@@ -52,18 +52,24 @@ class Graph(Itemised):
 
     Parameters
     ----------
-    inference : "max-product" is exact on forests. "graph-cut" is exact for two labels, and keeps every edge
-        attractive. "heuristic" passes messages, and gives no certificate. "lp" gives a bound, and "ilp" is exact and
-        slow. "auto" takes the first of these that applies.
-    directed : whether the labels (a, b) along an edge have other weights than (b, a). By default they do if edges
-        have features.
-    labels : every label. By default, those in the data, sorted.
-    intercept : whether each label has a bias.
+    inference
+        "max-product" is exact on forests. "graph-cut" is exact for two labels, and keeps every edge attractive.
+        "heuristic" passes messages, and gives no certificate. "lp" gives a bound, and "ilp" is exact and slow. "auto"
+        takes the first of these that applies.
+    directed
+        Whether the labels (a, b) along an edge have other weights than (b, a). By default they do if edges have
+        features.
+    labels
+        Every label. By default, those in the data, sorted.
+    intercept
+        Whether each label has a bias.
 
     Attributes
     ----------
-    labels_ : the labels, in the order of the columns.
-    inference_ : the method that training took.
+    labels_
+        The labels, in the order of the columns.
+    inference_
+        The method that training took.
 
     Examples
     --------

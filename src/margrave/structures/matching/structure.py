@@ -34,13 +34,16 @@ class Matching(Itemised):
 
     Parameters
     ----------
-    reduce_links : whether a true output may give an item several links. Training then takes as many of them as one
-        matching can hold. Metrics always count them all.
-    intercept : whether each link has a bias.
+    reduce_links
+        Whether a true output may give an item several links. Training then takes as many of them as one matching can
+        hold. Metrics always count them all.
+    intercept
+        Whether each link has a bias.
 
     Attributes
     ----------
-    features_ : the names of the built-in features, in the order of the weights; None for arrays.
+    features_
+        The names of the built-in features, in the order of the weights; None for arrays.
 
     Examples
     --------

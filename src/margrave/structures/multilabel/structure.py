@@ -49,20 +49,29 @@ class Multilabel(Tabular, Blocked, Kernelised):
 
     Parameters
     ----------
-    interactions : which pairs of labels have a weight. "tree" is the spanning tree with the most mutual information;
-        "full" is every pair, and "none" none. "auto" is "full" for up to 16 labels, and "tree" for up to 4,096.
-    loss_type : "hamming" counts the labels that are missed or false; "f1" is 1 − their F1.
-    inference : "auto" is exact, except for "full" with more than 16 labels, where it is "heuristic". That, "lp" and
-        "ilp" are as for `Graph`, and take only the Hamming loss.
-    labels : every label, which also names the columns of a matrix. By default, those in the data, sorted.
-    intercept : whether each label has a bias.
-    kernel, degree, gamma, components : as for `Multiclass`.
+    interactions
+        Which pairs of labels have a weight. "tree" is the spanning tree with the most mutual information; "full" is
+        every pair, and "none" none. "auto" is "full" for up to 16 labels, and "tree" for up to 4,096.
+    loss_type
+        "hamming" counts the labels that are missed or false; "f1" is 1 − their F1.
+    inference
+        "auto" is exact, except for "full" with more than 16 labels, where it is "heuristic". That, "lp" and "ilp" are
+        as for `Graph`, and take only the Hamming loss.
+    labels
+        Every label, which also names the columns of a matrix. By default, those in the data, sorted.
+    intercept
+        Whether each label has a bias.
+    kernel, degree, gamma, components
+        As for `Multiclass`.
 
     Attributes
     ----------
-    labels_ : the labels, in the order of the columns.
-    pairs_ : the pairs of labels that have a weight.
-    inference_ : the method taken: "max-product", "enumeration", "heuristic", "lp" or "ilp".
+    labels_
+        The labels, in the order of the columns.
+    pairs_
+        The pairs of labels that have a weight.
+    inference_
+        The method taken: "max-product", "enumeration", "heuristic", "lp" or "ilp".
 
     Examples
     --------

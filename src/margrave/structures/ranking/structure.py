@@ -70,9 +70,11 @@ class Ranking(Itemised):
 
     Parameters
     ----------
-    loss_type : "pairs" is the share of those pairs that are swapped. "map" is 1 − the average precision, where a grade
-        above 0 is relevant. "ndcg" is 1 − NDCG@k, with the gain 2^grade − 1.
-    k : how many places NDCG counts, as a loss and as a metric.
+    loss_type
+        "pairs" is the share of those pairs that are swapped. "map" is 1 − the average precision, where a grade above 0
+        is relevant. "ndcg" is 1 − NDCG@k, with the gain 2^grade − 1.
+    k
+        How many places NDCG counts, as a loss and as a metric.
 
     Examples
     --------
