@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from margrave.cli import main
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page):
@@ -44,3 +44,10 @@ def test_every_link_within_the_project_leads_somewhere():
             titles = re.findall("^#+ (.*)", text, re.MULTILINE)
             headings = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
             assert not anchor or anchor in headings, f"{page.name}: {path}#{anchor}"
+
+
+def test_the_api_reference_has_every_public_name_and_no_other():
+    pinned = (ROOT / "tests/compatibility/interface.txt").read_text(encoding="utf-8")
+    names = set(re.findall(r"^margrave(?:\.structures|\.torch)?\.\w+", pinned, re.MULTILINE))
+    listed = re.findall(r"^\.\. auto\w+:: ([\w.]+)$", (ROOT / "docs/api.rst").read_text(encoding="utf-8"), re.MULTILINE)
+    assert set(listed) == names

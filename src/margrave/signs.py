@@ -16,7 +16,7 @@ def as_signs(given: Any, size: int, name: str) -> Floats:
         return np.zeros(0)
     if isinstance(given, Mapping):
         for index in given:
-            if not isinstance(index, Integral) or not -size <= int(index) < size:
+            if isinstance(index, bool) or not isinstance(index, Integral) or not -size <= int(index) < size:
                 raise InputError(f"{name} names weight {index!r}, but there are {size} weights")
         signs = np.zeros(size)
         signs[list(given)] = _values(list(given.values()), name)

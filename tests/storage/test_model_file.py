@@ -117,6 +117,7 @@ def test_a_damaged_file_gets_an_error_that_says_how(path, damage, message):
         (lambda header, arrays: header["source"].update(columns=[[]]), "columns is malformed"),
         (lambda header, arrays: header["source"].update(format="conllu", label_column=10), "column is malformed"),
         (lambda header, arrays: header["problem"].update(forbidden=3), "forbidden is 3"),
+        (lambda header, arrays: header["problem"].update(kernel={"array": "weights.values"}), "kernel must be"),
         (lambda header, arrays: header.pop("report"), "parts do not agree"),
         (lambda header, arrays: header["settings"].update(checkpoint="elsewhere"), "it has the settings"),
         (lambda header, arrays: header.update(task="os.path"), "which this margrave lacks"),

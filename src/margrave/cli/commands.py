@@ -146,7 +146,7 @@ def main() -> None:
     """Train and use structured SVMs.
 
     Results go to standard output, and progress and messages to standard error. A data FILE may be
-    compressed, or - for standard input. Except for tune, it may be several shards, or a pattern such as "part-*.txt".
+    compressed, or - for standard input. Except for tune, it may be several shards, or a quoted pattern of names.
     """
     # Imports make many objects that stay. Searching them for cycles, again and at exit, takes a sixth of a short run.
     gc.set_threshold(*gc.get_threshold()[:2], 1000)

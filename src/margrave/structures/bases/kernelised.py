@@ -117,6 +117,7 @@ class Kernelised(Structure):
         return {"map": self._map.state() | {"hashes": np.array(self._hashes, np.uint64)}} if self._map else {}
 
     def _restore_map(self, state: dict[str, Any]) -> None:
+        self._kernel_params()
         if saved := state.get("map"):
             self._map = KernelMap.restore(saved, int(state["features"]), self.kernel)
             self._hashes = saved["hashes"].ravel().tolist()
