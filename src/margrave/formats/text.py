@@ -3,12 +3,10 @@
 import io
 import re
 import sys
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain
-from lzma import LZMAError
 from typing import Self
 
 from xopen import xopen
@@ -17,6 +15,7 @@ from margrave.errors import InputError
 
 MAX_LINE = 2**26
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_ARCHIVE = re.compile(r"PK\x03\x04|.*\0ustar[ \0]")
 _SAMPLE_LINES = 50
 PASSAGE = 2**19
 """About how many characters are held at a time, where a file is read in passages."""
@@ -77,13 +76,15 @@ def _numbered_lines(path: str, name: str, encoding: str) -> Iterator[Line]:
     number = 0
     try:
         with (
-            nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as raw,  # noqa: PTH123
+            nullcontext(sys.stdin.buffer) if path == "-" else _without_name(path) as raw,
             # Undecodable bytes are let through so that the error can name their line.
             io.TextIOWrapper(xopen(raw, "rb", threads=0), encoding, errors="surrogateescape") as text,
         ):
             while line := text.readline(MAX_LINE + 1):
                 number += 1
-                if len(line) > MAX_LINE:
+                if number == 1 and _ARCHIVE.match(line, 0, 512):
+                    raise InputError(f"{name} is a zip or tar archive, not text; unpack it, and name the file inside")
+                if len(line) > MAX_LINE and line[-1] != "\n":
                     raise InputError(f"{name}, line {number}: longer than the limit of {MAX_LINE:,} characters")
                 if not line.isascii() and _UNDECODED.search(line):
                     raise UnicodeError
@@ -92,8 +93,19 @@ def _numbered_lines(path: str, name: str, encoding: str) -> Iterator[Line]:
         raise InputError(
             f"{name}, line {max(number, 1)}: not {encoding.upper()}; name the file's encoding with --encoding"
         ) from None
-    except (OSError, EOFError, zlib.error, LZMAError) as error:
-        raise InputError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}") from None
+    except (InputError, MemoryError):
+        raise
+    # xopen picks a decompressor from those installed, and each has errors of its own.
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or f"{error}; if it is damaged, fetch or compress it again"
+        raise InputError(f"{name} cannot be read: {cause}") from None
+
+
+def _without_name(path: str) -> io.BufferedReader:
+    """xopen trusts a name's ending over the content, but a download may be unpacked and keep its .gz."""
+    file = io.FileIO(path)
+    file.name = ""
+    return io.BufferedReader(file)
 
 
 def split_fields(line: str) -> list[str]:
