@@ -5,7 +5,9 @@ import re
 import sys
 import zipfile
 import zlib
+from lzma import LZMAError
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,14 +47,14 @@ def read_archive(path: str, kinds: list[str]) -> Archive:
         with io.BytesIO(sys.stdin.buffer.read()) if path == "-" else Path(path).open("rb") as raw:
             file: Any = np.lib.npyio.NpzFile(raw, allow_pickle=False)
             if sum(member.file_size for member in file.zip.infolist()) > MAX_BYTES:
-                raise InputError(f"{name} unpacks to more than the limit of {MAX_BYTES:,} bytes")
+                raise InputError(f"{name} unpacks to more than the limit of {MAX_BYTES:,} bytes; split it")
             for key in file.files:
                 match = pattern.fullmatch(key)
                 if not match or match[1].lower() in examples.get(match[2], ()):
                     expected = ", ".join(f"{kind}_N" for kind in kinds)
                     raise InputError(f"{name} has an array named {key!r:.60}; expected one each of {expected}")
                 examples.setdefault(match[2], {})[match[1].lower()] = _array(file, key, name)
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError):
+    except (zipfile.BadZipFile, zlib.error, LZMAError, EOFError, RuntimeError, UnicodeError):
         raise InputError(f"{name} is not a whole .npz file; write one with numpy.savez") from None
     except OSError as error:
         raise InputError(f"{name} cannot be read: {error.strerror or error}") from None
@@ -63,11 +65,19 @@ def read_archive(path: str, kinds: list[str]) -> Archive:
 
 def _array(file: Any, key: str, name: str) -> Any:
     try:
-        if isinstance(array := file[key], np.ndarray):
+        # Items of no size take no room in the file, so the limit would not bound their number.
+        if isinstance(array := file[key], np.ndarray) and array.itemsize:
             return np.char.decode(array) if array.dtype.kind == "S" else array
-    except ValueError:
+    except MemoryError:
+        raise InputError(
+            f"{name}: {key!r:.60} is damaged, or too large for the memory; save it again, smaller"
+        ) from None
+    # NumPy reads an array's header as Python source.
+    except (ValueError, TypeError, LookupError, OverflowError, SyntaxError, TokenError):
         pass
-    raise InputError(f"{name}: {key!r:.60} is not a plain array of numbers or text; Python objects are never loaded")
+    raise InputError(
+        f"{name}: {key!r:.60} is damaged, or is not a plain array of numbers or text; Python objects are never loaded"
+    )
 
 
 def _in_counting_order(suffix: str) -> str:
