@@ -60,6 +60,7 @@ def test_dense_and_sparse_rows_mean_the_same(read, rows):
         (HEADER + "?,summer,1,true", "line 9: the feature 'blue, %' is missing"),
         (HEADER + "inf,summer,1,true", "line 9: feature 'blue, %' is inf"),
         (HEADER + "0,'summer,1,true", "line 9: a quote is not closed"),
+        (HEADER + "0,summer,1,'true\\'", "line 9: a quote is not closed"),
         (HEADER + "0,summer,1,true,{5}", "line 9: the row has a weight"),
         (HEADER + "{4 1}", "line 9: found the index '4'; the 4 attributes count from 0"),
         (HEADER + "{0 1, 0 2}", "line 9: attribute 0 is given twice"),
@@ -68,12 +69,21 @@ def test_dense_and_sparse_rows_mean_the_same(read, rows):
         ("Photos\n" + HEADER, "line 1: found 'Photos'"),
         ("@attribute a relational\n", "line 1: the attribute 'a' has the type 'relational'"),
         ("@attribute a real\n@attribute a real", "line 2: there are two attributes named 'a'"),
+        ("@attribute a {x,y} {0.5}\n", "line 1: the attribute 'a' has a second pair of braces"),
+        ("@attribute a real\n@data 1\n2", "line 2: found '1' after @data"),
         ("@attribute a real\n", "has no line @data"),
     ],
 )
 def test_a_fault_is_named_with_its_line(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content).take(["blue, %"], "feature")
+
+
+@pytest.mark.parametrize("space", ["\u3000", "\u00a0"])
+def test_a_space_outside_ascii_is_part_of_a_value(read, space):
+    relation = read(f"@attribute a{space}b {{c{space}d,e}}\n@data\nc{space}d\n{{0 e}}\n")
+    assert relation.columns() == [f"a{space}b=c{space}d", f"a{space}b=e"]
+    assert_array_equal(relation.take(relation.columns(), "feature").toarray(), np.eye(2))
 
 
 def test_nested_labels_are_flattened_and_other_files_are_refused(tmp_path):

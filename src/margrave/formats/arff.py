@@ -16,7 +16,8 @@ from margrave.features.matrices import Matrix, check_values
 from margrave.formats.text import Line, Text
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_TOKEN = re.compile(rf"""{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%'"]++|['"]""")
+# An open quote takes the rest of the line, which would otherwise be searched again from each later quote.
+_TOKEN = re.compile(rf"""{_QUOTED}|[%'"].*|[{{}}]|[^\s,{{}}%'"]++""", re.ASCII)
 _SPECIAL = re.compile("""['"%{}]""")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _TRUTHS = {"0": 0.0, "1": 1.0, "false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
@@ -68,8 +69,9 @@ class Relation(NamedTuple):
 
     def labels(self, names: list[str]) -> Matrix:
         """Columns that must hold only 0 and 1."""
+        named = set(names)
         for attribute in self.attributes:
-            if attribute.columns() != [attribute.name] and attribute.name in names:
+            if attribute.name in named and attribute.columns() != [attribute.name]:
                 raise InputError(
                     f"{self.file}: {attribute.name!r:.60} is named as a label, but its values are not 0 and 1"
                 )
@@ -128,12 +130,12 @@ def read_label_names(path: str) -> list[str]:
 
 
 def _tokens(line: str) -> list[str]:
-    """Commas and spaces both separate, as they do for Weka. Quotes are kept."""
-    if not _SPECIAL.search(line):
+    """Commas and spaces both separate, as they do for Weka, but no space outside ASCII does. Quotes are kept."""
+    if line.isascii() and not _SPECIAL.search(line):
         return line.replace(",", " ").split()
     tokens = _TOKEN.findall(line)
-    if "'" in tokens or '"' in tokens:
-        raise InputError("a quote is not closed")
+    if tokens and tokens[-1][0] in "'\"" and not re.fullmatch(_QUOTED, tokens[-1]):
+        raise InputError("a quote is not closed; close it, or put the whole value in quotes of the other kind")
     return tokens[:-1] if tokens and tokens[-1].startswith("%") else tokens
 
 
@@ -149,6 +151,8 @@ def _read_header(text: Text, lines: Iterator[Line]) -> tuple[str, list[Attribute
         try:
             keyword, *rest = _tokens(line) or [""]
             if keyword.lower() == "@data" and attributes:
+                if rest:
+                    raise InputError(f"found {rest[0]!r:.40} after @data; start the rows on the next line")
                 return name, list(attributes.values())
             if keyword.lower() == "@relation":
                 name = " ".join(map(_unquoted, rest))
@@ -164,6 +168,8 @@ def _read_header(text: Text, lines: Iterator[Line]) -> tuple[str, list[Attribute
 
 
 def _attribute(name: str, kind: list[str]) -> Attribute:
+    if kind[0] == "{" and "{" in kind[1:]:
+        raise InputError(f"the attribute {name!r:.60} has a second pair of braces; remove it, as weights are not read")
     if len(kind) > 2 and (kind[0], kind[-1]) == ("{", "}"):
         return Attribute(name, list(dict.fromkeys(map(_unquoted, kind[1:-1]))))
     if kind[0].lower() in ("string", "date"):
