@@ -79,6 +79,10 @@ def test_a_file_as_users_save_it_reads_as_the_clean_one(read, content):
         ("2 qid:2 3:", "found '3:'"),
         ("2 qid:2 -3:1", "found '-3:1'"),
         ("2 qid:2 3 : 1", "found '3'"),
+        ("2 3:1 qid:2", "write one qid, straight after the label"),
+        ("3:1 qid:2", "write one qid, straight after the label"),
+        ("2 qid:2 cost:0.5 3:1", "'cost:0.5' is not supported; remove it, or give sample_weight"),
+        ("2 qid:2 sid:1 3:1", "'sid:1' is not supported; remove it$"),
         ("My training data", "start a title or a comment with #"),
         ("title", "found 'title'"),
         ("2,0.5,1", "found '2,0.5,1'"),
@@ -92,6 +96,12 @@ def test_a_file_as_users_save_it_reads_as_the_clean_one(read, content):
 def test_a_malformed_line_is_an_error_with_its_number(read, line, message):
     with pytest.raises(InputError, match=rf"in\.svm, line 5: .*{message}"):
         contents(read(f"{CLEAN}\n{line}\n"))
+
+
+def test_qids_that_number_the_tokens_do_not_make_sequences_of_one(read):
+    with pytest.raises(InputError, match=r"line 1: each line has its own qid:N\.M"):
+        contents(read("a qid:1.1 1:1\nb qid:1.2 2:1\na qid:2.1 1:1\n"))
+    assert contents(read("a qid:1.1 1:1\nb qid:1.1 2:1\na qid:2.1 1:1\n"))[1] == [["a", "b"], ["a"]]
 
 
 def test_a_hash_inside_a_label_starts_no_comment(read):

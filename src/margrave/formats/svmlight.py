@@ -98,6 +98,8 @@ class Table:
                     raise self.error(row, f"qid {qid!r:.40} was used earlier; keep its lines together")
                 seen.add(qid)
                 starts.append(row)
+        if len(starts) == len(self.qids) > 1 and all(re.fullmatch(r"[0-9]+\.[0-9]+", str(qid)) for qid in seen):
+            raise self.error(0, "each line has its own qid:N.M, as in old versions of SVM-HMM; keep only qid:N")
         return Sequences(matrix, np.array([*starts, len(self.qids)], np.int64), origin=Origin(self.name, self.lines))
 
     def label_sequences(self, sequences: Sequences) -> list[list[Any]]:
@@ -225,12 +227,18 @@ def parse_label(label: str | None) -> Any:
 
 def _what_is_wrong(text: str) -> str:
     expected = "expected a label and then index:value pairs, separated by spaces"
+    qid_place = 1 if _LABEL.match(text) else 0
     for position, field in enumerate(re.findall(r"\S+", text, re.ASCII)):
         index, _, value = field.partition(":")
-        if re.fullmatch(_PAIR, field) or (position < 2 and index.lower() == "qid" and value):
+        if re.fullmatch(_PAIR, field) or (position == qid_place and index.lower() == "qid" and value):
             continue
         if position == 0 and not (index.isdigit() and index != field):
             continue
+        if index.lower() == "qid" and value:
+            return f"found {field!r:.40} further along the line; write one qid, straight after the label"
+        if index in ("cost", "sid") and value:
+            advice = ", or give sample_weight in Python" * (index == "cost")
+            return f"SVM-light's {field!r:.40} is not supported; remove it{advice}"
         if index.isdigit() and value.lower().lstrip("+-") in ("nan", "inf", "infinity"):
             return f"feature {index:.20} is {value}; replace NaN and infinity before use"
         if re.fullmatch("[0-9]+:[-+]?[0-9]+,[0-9]+", field):
