@@ -15,6 +15,7 @@ ID, FORM, UPOS, XPOS, HEAD, DEPREL, MISC = 0, 1, 3, 4, 6, 7, 9
 
 _MAY_BE_EMPTY = {"LEMMA", "FEATS", "MISC"}
 _NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")
+_PLUS = re.compile(r"# *global\.columns *=(.*)")
 _ROW = re.compile(r"[0-9]+(?:[-.][0-9]+)?(?:\t[^\t]*+){9}")
 
 
@@ -33,6 +34,8 @@ class Conllu(TokenFormat):
     def parse(self, line: str, position: int) -> Row | None:
         line = line.strip(" \t")
         if line.startswith("#"):
+            if (plus := _PLUS.match(line)) and tuple(plus[1].upper().split()) != COLUMNS:
+                raise InputError(f"this is CoNLL-U Plus, with other columns; rewrite it with {' '.join(COLUMNS)}")
             return None
         fields = line.split("\t")
         if len(fields) != len(COLUMNS):
