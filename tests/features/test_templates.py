@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from margrave import InputError, StructuredSVM, load
 from margrave.features.sequences import as_sequences
+from margrave.features.templates import parse_template
 from margrave.structures import Chain
 
 cells = st.sampled_from(["a", "b", "a/b", "b/a", "_B-1", "{}", "\u3000", "%x[0,0]"])
@@ -55,6 +56,15 @@ def test_a_template_as_users_type_it_gives_the_same_features():
     typed = "\ufeff# words\r\n\r\n  U0:%X[ -1, 0]/%x[+1,0] \t\r\nb \r\n"
     assert features([["a", "b"]], typed) == [{"U0:_B-1/b": 1}, {"U0:a/_B+1": 1}]
     assert StructuredSVM(Chain(template=typed, intercept=False)).fit([["a", "b"]], [[0, 1]]).coef_.size == 2 * 2 + 4
+
+
+@pytest.mark.parametrize("line", ["B", "B01", "B01:", "B01:edge"])
+def test_any_b_line_without_a_macro_asks_for_transitions(line):
+    assert parse_template(f"U:%x[0,0]\n{line}").transitions
+
+
+def test_a_column_may_have_a_number_of_five_digits():
+    assert parse_template("U:%x[0,10000]").text_for([7, 10000]) == "U:%x[0,1]"
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from margrave.errors import InputError
 
 _MACRO = re.compile(
-    r"%(x|lower|shape|prefix[1-9]|suffix[1-9])\[ *([-+]?[0-9]{1,2}) *, *([0-9]{1,4}) *\]", re.ASCII | re.IGNORECASE
+    r"%(x|lower|shape|prefix[1-9]|suffix[1-9])\[ *([-+]?[0-9]{1,2}) *, *([0-9]{1,9}) *\]", re.ASCII | re.IGNORECASE
 )
-_PLAIN_BIGRAM = re.compile(r"B\w*:?", re.IGNORECASE)
+_PLAIN_BIGRAM = re.compile(r"B\w*(?::[^%\s]*)?", re.IGNORECASE)
 
 
 class Macro(NamedTuple):
@@ -53,10 +53,11 @@ class Template:
 
     def text_for(self, columns: list[int]) -> str:
         """The template for tokens that hold only these of the columns. The features' names do not change."""
+        places = {column: place for place, column in enumerate(columns)}
         lines = [
             rule.texts[0]
             + "".join(
-                f"{macro._replace(column=columns.index(macro.column))}{text}"
+                f"{macro._replace(column=places[macro.column])}{text}"
                 for macro, text in zip(rule.macros, rule.texts[1:], strict=True)
             )
             for rule in self.rules
