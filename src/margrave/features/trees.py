@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
 from margrave.errors import InputError
@@ -33,11 +34,12 @@ class Tree(NamedTuple):
     wrapper: str | None
 
     def __str__(self) -> str:
-        openings, closings = [""] * len(self.tokens), Counter(end for _, _, end in self.brackets)
+        openings: list[list[str]] = [[] for _ in self.tokens]
+        closings = Counter(end for _, _, end in self.brackets)
         for label, start, _ in self.brackets:
-            openings[start] += f"({label} "
+            openings[start].append(f"({label} ")
         body = " ".join(
-            f"{opening}({tag} {word}){')' * closings[end]}"
+            f"{''.join(opening)}({tag} {word}){')' * closings[end]}"
             for end, (opening, (word, tag)) in enumerate(zip(openings, self.tokens, strict=True), 1)
         )
         return body if self.wrapper is None else f"({self.wrapper} {body})"
@@ -124,6 +126,5 @@ def _unwrapped(tokens: Sentence, brackets: list[Bracket], number: int, fail: Fai
     if not tokens:
         raise fail(number, "the tree has no word but traces")
     wrapper = brackets[0][0] if brackets and brackets[0][0] in _WRAPPERS else None
-    while brackets and brackets[0][0] in _WRAPPERS and brackets[0][1:] == (0, len(tokens)):
-        brackets = brackets[1:]
-    return Tree(tokens, brackets, wrapper)
+    inner = dropwhile(lambda bracket: bracket[0] in _WRAPPERS and bracket[1:] == (0, len(tokens)), brackets)
+    return Tree(tokens, list(inner), wrapper)

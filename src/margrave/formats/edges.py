@@ -33,8 +33,9 @@ def read_class_names(text: Text) -> dict[str, int]:
     lines = [(number, line.strip()) for number, line in text.lines if line.strip(" \t,;")[:1] not in ("", "#")]
     pairs = [_numbered(line) for _, line in lines]
     labels: dict[str, int] = {}
+    numbered = any(pairs)
     for place, ((number, line), pair) in enumerate(zip(lines, pairs, strict=True), 1):
-        if pair is None and any(pairs):
+        if pair is None and numbered:
             raise text.error(number, f"found {line!r:.60}; expected a number and a name (start a title with #)")
         name, label = pair or (line.strip('"'), place)
         if name in labels:
