@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from chunking import TEMPLATE, TEST, TRAIN
-from cores import MORE_WORK, work
+from cores import MORE_WORK, WORK, work
 
 from harness import Result, command, measure, print_table, side_by_side, timed, timed_fit
 
@@ -31,7 +31,7 @@ def report(data: Path, runs: int) -> None:
 
     columns = {"Work": "{name}", "No cluster, seconds": "{none:.1f}", "One worker": "{one:.1f}", "Two": "{two:.1f}"}
     columns |= {"Times as fast as one": "{ratio:.2f}", "As no cluster": "{gain:.2f}", "Passes": "{passes}"}
-    print_table("The whole of fit", columns, (_speeds(data, name, runs) for name in MORE_WORK))
+    print_table("The whole of fit", columns, (_speeds(data, name, runs if name in WORK else 1) for name in MORE_WORK))
 
     columns = {"Copies": "{copies}", "Tokens": "{tokens:,}"} | TRAFFIC
     columns |= {"Driver's peak MB": "{MB:.0f}", "Without a cluster": "{alone:.0f}"}

@@ -26,6 +26,7 @@ SECTIONS = [
     "matching",
     "plain",
     "beyond",
+    "limits",
 ]
 
 
@@ -33,7 +34,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="the folder of public data sets")
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default all")
-    parser.add_argument("--runs", type=int, default=5, help="runs to take the median of")
+    parser.add_argument("--runs", type=int, default=3, help="runs to take the median of")
     options = parser.parse_args()
     if not options.data or not Path(options.data).is_dir():
         parser.error(f"{options.data!r} is not a folder; docs/benchmarks.md says where to get the data")

@@ -48,6 +48,7 @@ PAST = {
     "taxonomy": (lambda: fit(Taxonomy([(-1, n) for n in range(8193)], labels=range(8193)), np.eye(2), [0, 1]), "8,192"),
     "alignment": (lambda: fitted("alignment").predict([("a" * 5792,) * 2]), "example 0.*33,554,432"),
     "grammar": (lambda: fitted("grammar").predict([[("a", "N")] * 1001]), "example 0.*limit of 1,000"),
+    "unary chain": (lambda: fit(Grammar(), *[["(A " * 101 + "(t x)" + ")" * 101]] * 2), "example 0.*limit of 100"),
     "dependency": (lambda: fitted("dependency").predict([[("a", "N")] * 2001]), "example 0.*2,000"),
     "graph labels": (lambda: fit(Graph(labels=range(1025)), [(np.eye(2), [])], [[0, 1]]), "1,024"),
     "graph scores": (

@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from margrave.arrays import Floats
 from margrave.cuts import Rescaling
 from margrave.errors import InputError
 from margrave.estimator import StructuredSVM
+from margrave.runtime.arrays import Floats
 from margrave.structures import Multiclass
 
 

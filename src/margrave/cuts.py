@@ -10,10 +10,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
 from margrave.rows import Rows
-from margrave.sorting import sort_pairs
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
+from margrave.runtime.sorting import sort_pairs
 
 Rescaling = Literal["margin", "slack"]
 

@@ -11,7 +11,6 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from margrave.arrays import Floats, batches
 from margrave.cuts import Rescaling
 from margrave.errors import InputError
 from margrave.features.columns import check_columns, is_collection, refuse_collections
@@ -21,9 +20,10 @@ from margrave.fitting.predicting import Predictions, join_predictions, predict_s
 from margrave.fitting.settings import SAVED, as_jobs, as_k, check_total_weight, make_plan
 from margrave.problem import Problem
 from margrave.report import Report
+from margrave.runtime.arrays import Floats, batches
+from margrave.runtime.threads import threads
 from margrave.storage.atomic import PathLike
 from margrave.storage.model_file import Model, read_model, write_model
-from margrave.threads import threads
 
 _BATCH = 256
 

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from margrave.arrays import Floats
 from margrave.errors import InputError
+from margrave.runtime.arrays import Floats
 from margrave.vectors import as_vector
 
 MAX_OUTPUTS = 100_000

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from margrave.arrays import Floats, Ints, runs
-from margrave.compiling import kernel, signed, uncompiled
 from margrave.errors import InputError
-from margrave.lanes import LANES, load, prefetch, spread, store
-from margrave.memory import check_memory
+from margrave.runtime.arrays import Floats, Ints, runs
+from margrave.runtime.compiling import kernel, signed, uncompiled
+from margrave.runtime.lanes import LANES, load, prefetch, spread, store
+from margrave.runtime.memory import check_memory
 
 MAX_WEIGHTS = 2**28
 _SHIFT_BITS = 32

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Floats
 from margrave.errors import InputError
+from margrave.runtime.arrays import Floats
 
 
 def as_signs(given: Any, size: int, name: str) -> Floats:

@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.model_selection import KFold, check_cv
 
-from margrave.arrays import Floats
 from margrave.errors import InputError
 from margrave.estimator import StructuredSVM
 from margrave.features.columns import check_columns
 from margrave.fitting.settings import as_sample_weights, make_plan, seed_from
+from margrave.runtime.arrays import Floats
 from margrave.structures.registry import as_structure
 
 DEFAULT_CS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from margrave.arrays import Floats
 from margrave.errors import InputError
+from margrave.runtime.arrays import Floats
 
 
 class Vector(NamedTuple):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.datasets import load_digits
 
-from margrave.arrays import Floats, Ints
 from margrave.estimator import StructuredSVM
+from margrave.runtime.arrays import Floats, Ints
 from margrave.structures import Chain, Multiclass
 from margrave.training.display import percent
 

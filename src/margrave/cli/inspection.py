@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
 from margrave.cli import plots
 from margrave.cli.messages import one_line
 from margrave.cli.outputs import check_output, write_lines
 from margrave.cli.reports import report_fields
 from margrave.cli.tasks import task_for
 from margrave.errors import InputError
+from margrave.runtime.arrays import Floats, Ints
 from margrave.storage.model_file import Model, Outline, read_outline
 from margrave.structures.bases.structure import Table
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Floats
 from margrave.cli.messages import one_line
 from margrave.cli.outputs import check_output
 from margrave.errors import InputError
 from margrave.report import Report
+from margrave.runtime.arrays import Floats
 from margrave.storage.atomic import open_atomically
 from margrave.structures.bases.structure import Table
 

@@ -20,8 +20,8 @@ from margrave.errors import InputError, NoExamples, in_shard
 from margrave.fitting.datasets import Shard
 from margrave.fitting.predicting import Predictions, join_predictions, predict_shard
 from margrave.fitting.settings import as_jobs
+from margrave.runtime.threads import threads
 from margrave.storage.model_file import Model, read_model
-from margrave.threads import threads
 
 
 def predict(

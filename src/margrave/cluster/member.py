@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from margrave.compiling import clock
 from margrave.cuts import Rescaling
 from margrave.errors import InputError
 from margrave.features.surveys import Same, Survey
 from margrave.fitting.datasets import Holding, Job, digest
+from margrave.runtime.compiling import clock
 from margrave.solvers import HEADS
 from margrave.solvers.base import Part
 from margrave.storage.model_file import read_cuts, write_cuts

@@ -18,9 +18,9 @@ from margrave.errors import InputError, in_shard
 from margrave.features.columns import check_columns, is_collection
 from margrave.fitting.datasets import Dataset, Shard
 from margrave.fitting.predicting import Predictions, join_predictions, predict_shard
+from margrave.runtime.threads import shares, threads
 from margrave.storage.model_file import Model
 from margrave.structures.bases.structure import Tabular
-from margrave.threads import shares, threads
 
 
 @contextmanager

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Floats
 from margrave.cluster.crew import Crew, log
 from margrave.cluster.member import Answer, Member, Step
 from margrave.cuts import Rescaling
 from margrave.errors import InputError, in_shard
 from margrave.features.surveys import Same, Survey, combined
 from margrave.fitting.datasets import Dataset, Job
+from margrave.runtime.arrays import Floats
 from margrave.solvers import HEADS, SOLVERS
 from margrave.solvers.base import Command, Head, Leader, Objective
 from margrave.structures.bases.structure import Structure

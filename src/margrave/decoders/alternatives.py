@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
 from margrave.decoders.viterbi import Transitions, best_path
+from margrave.runtime.arrays import Floats, Ints
 
 
 def max_marginals(scores: Floats, transitions: Transitions) -> Floats:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
 from margrave.decoders.eisner import Arcs
 from margrave.decoders.forest import NONE, Forest, Records, first_node, next_node, offer, price, records
 from margrave.decoders.violation import Search, restart, review, settled
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
 
 MAX_BRANCHES = 256
 _FREE, _HIT, _MISS = range(3)

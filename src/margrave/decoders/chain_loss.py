@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
 from margrave.decoders.viterbi import Transitions, best_path, path_score
-from margrave.sorting import sort_pairs
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
+from margrave.runtime.sorting import sort_pairs
 
 MAX_PREFIXES = 2**20
 _MAX_DECODES = 24

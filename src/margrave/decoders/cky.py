@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import inlined, kernel
 from margrave.decoders.forest import NONE, Forest, first_node, next_node, offer, price
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import inlined, kernel
 
 ROOT = 0
 _BOTTOM, _TOP = 0, 1

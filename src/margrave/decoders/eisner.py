@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
 from margrave.decoders.forest import NONE, Forest, first_node, next_node, offer, price
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
 
 # A span is headed by its first word or by its last. An open one ends in a dependent of that head, which may yet
 # take more words beyond it.

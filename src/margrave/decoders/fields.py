@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import inlined, kernel
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import inlined, kernel
 
 END = -1
 

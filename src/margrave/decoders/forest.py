@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.arrays import Ints
-from margrave.compiling import kernel
+from margrave.runtime.arrays import Ints
+from margrave.runtime.compiling import kernel
 
 NONE = -1
 """In place of an edge's tail or piece, where it has none."""

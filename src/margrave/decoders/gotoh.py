@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
 from margrave.decoders.forest import NONE, Forest, first_node, next_node, offer, price
-from margrave.lanes import larger
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
+from margrave.runtime.lanes import larger
 
 PAIR, FIRST_ALONE, SECOND_ALONE = range(3)
 """What a column holds: a letter of each sequence, or a letter of one against a gap."""

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
 
 
 @kernel

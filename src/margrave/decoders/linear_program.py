@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from margrave.arrays import Floats, Ints
 from margrave.decoders.fields import Arcs, Field, field_score
 from margrave.decoders.message_passing import pass_messages, polish
 from margrave.errors import InputError
+from margrave.runtime.arrays import Floats, Ints
 
 
 def solve_relaxation(field: Field, arcs: Arcs) -> tuple[Ints, float]:

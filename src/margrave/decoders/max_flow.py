@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
 from margrave.decoders.fields import END, Arcs, Field
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
 
 _TERMINAL, _ORPHAN = -2, -3
 _FAR = 2**62

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
 from margrave.decoders.fields import Field, Fields, field_score
 from margrave.decoders.forest import NONE, Forest, first_node, next_node, offer, price
 from margrave.decoders.violation import PREDICTION, Search, begin, review
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
 
 
 class Chart(NamedTuple):

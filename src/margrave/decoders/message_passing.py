@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
 from margrave.decoders.fields import END, Arcs, Field, arc_score, field_score
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
 
 _MAX_SWEEPS = 50
 _ROUNDING = 1e-12

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
 
 MAX_ENUMERATED = 16
 

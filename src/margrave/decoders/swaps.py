@@ -5,8 +5,8 @@ A *level* is a grade's place among a query's grades, from 0 for the lowest.
 
 import numpy as np
 
-from margrave.arrays import Ints
-from margrave.compiling import kernel
+from margrave.runtime.arrays import Ints
+from margrave.runtime.compiling import kernel
 
 
 def count_swaps(levels: Ints, reach: Ints | None = None) -> tuple[Ints, int]:

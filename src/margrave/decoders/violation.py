@@ -18,9 +18,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints, run_starts
-from margrave.compiling import kernel
 from margrave.decoders.forest import Forest, Records, fill_items, make_forest, records, write_pieces
+from margrave.runtime.arrays import Floats, Ints, run_starts
+from margrave.runtime.compiling import kernel
 
 MAX_EDGES = 2**18
 _MAX_DECODES = 10

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
-from margrave.lanes import LANES, larger, load, spread, store
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
+from margrave.runtime.lanes import LANES, larger, load, spread, store
 
 
 class Transitions(NamedTuple):

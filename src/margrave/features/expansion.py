@@ -15,14 +15,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.arrays import Ints
-from margrave.compiling import kernel
 from margrave.errors import InputError
 from margrave.features.labels import Place
 from margrave.features.matrices import Matrix
 from margrave.features.strings import Strings, chained, joined, pack
 from margrave.features.templates import Macro, Rule, Template
 from margrave.features.vocabulary import Vocabulary
+from margrave.runtime.arrays import Ints
+from margrave.runtime.compiling import kernel
 
 
 class _Coded(NamedTuple):

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
 from margrave.features.listed import Listed
 from margrave.features.matrices import Matrix, as_finite_block, stack
+from margrave.runtime.arrays import Floats, Ints
 
 _STEPS = [(0, 1), (1, 0), (1, 1), (1, -1)]
 _EDGE_FEATURES = ("direction", "contrast", None)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
+from margrave.runtime.arrays import Floats, Ints
 
 Place = Callable[[int], str]
 

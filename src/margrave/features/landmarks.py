@@ -10,9 +10,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.arrays import Floats, batches
 from margrave.features.matrices import Matrix
 from margrave.features.vocabulary import Vocabulary
+from margrave.runtime.arrays import Floats, batches
 
 Hashes = NDArray[np.uint64]
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from margrave.arrays import Ints
 from margrave.errors import InputError
 from margrave.features.labels import as_list
 from margrave.features.sequences import Origin
+from margrave.runtime.arrays import Ints
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from margrave.arrays import Ints
 from margrave.errors import InputError
 from margrave.rows import Rows, make_rows
+from margrave.runtime.arrays import Ints
 
 Matrix: TypeAlias = sparse.csr_array
 

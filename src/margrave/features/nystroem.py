@@ -11,11 +11,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix, check_values
-from margrave.memory import check_memory
 from margrave.rows import Rows, make_rows
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.memory import check_memory
 
 MAX_LANDMARKS = 20_000
 """The workspace of LAPACK's decomposition is counted in 32 bits, which a few more would overflow."""

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
 from margrave.features.graphs import Network, grid_edges, likeness
 from margrave.features.matrices import Matrix
+from margrave.runtime.arrays import Floats, Ints
 
 MAX_COLOURS = 16
 MAX_CHANNELS = 4

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from margrave.arrays import Ints, runs
 from margrave.errors import InputError
 from margrave.features.columns import check_columns, column_names
 from margrave.features.expansion import as_columns, expand
@@ -18,6 +17,7 @@ from margrave.features.matrices import Matrix, as_block, check_values, stack
 from margrave.features.templates import default_template, parse_template
 from margrave.features.tokens import has_named_features, read_tokens
 from margrave.features.vocabulary import Vocabulary
+from margrave.runtime.arrays import Ints, runs
 
 
 @dataclass(frozen=True)

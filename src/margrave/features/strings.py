@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.arrays import Ints
-from margrave.compiling import kernel, signed
-from margrave.lanes import prefetch
+from margrave.runtime.arrays import Ints
+from margrave.runtime.compiling import kernel, signed
+from margrave.runtime.lanes import prefetch
 
 _AHEAD = 24
 _HALF = np.uint64(32)

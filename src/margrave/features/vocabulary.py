@@ -10,11 +10,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from margrave.arrays import Ints
-from margrave.compiling import kernel
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix
 from margrave.features.strings import Index, Strings, chained, joined, pack, unpack
+from margrave.runtime.arrays import Ints
+from margrave.runtime.compiling import kernel
 
 
 @dataclass(frozen=True)

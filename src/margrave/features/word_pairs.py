@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Floats
 from margrave.features.matrices import Matrix
 from margrave.features.tokens import read_tokens
 from margrave.features.vocabulary import Vocabulary
+from margrave.runtime.arrays import Floats
 
 MAX_WORDS = 500
 _NEIGHBOURS = [(-1, -1), (1, 1), (-1, 1), (1, -1), (0, 1), (0, -1), (1, 0), (-1, 0), (-2, -2), (2, 2)]

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.arrays import Floats
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError, NoExamples, in_shard
 from margrave.features.surveys import Same, Survey, combined
 from margrave.fitting.settings import shard_weights
 from margrave.oracles.joined import joined
+from margrave.runtime.arrays import Floats
 from margrave.solvers.base import Leader, Objective, Setup
 from margrave.solvers.snapshot import Snapshot, cold_start, is_sound, without
 from margrave.storage.atomic import PathLike

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from margrave.arrays import Floats
 from margrave.errors import NoExamples, in_shard
 from margrave.features.columns import check_columns
 from margrave.fitting.datasets import Shard
 from margrave.fitting.settings import shard_weights
+from margrave.runtime.arrays import Floats
+from margrave.runtime.threads import threads
 from margrave.storage.model_file import Model
-from margrave.threads import threads
 
 
 class Predictions(NamedTuple):

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Floats
 from margrave.errors import InputError
+from margrave.runtime.arrays import Floats
 from margrave.solvers import SOLVERS
 from margrave.training.loop import Plan
 

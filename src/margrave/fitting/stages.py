@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from margrave.arrays import Floats
 from margrave.fitting.datasets import Dataset, Job
 from margrave.report import Progress, Report, StopReason, relative_gap
+from margrave.runtime.arrays import Floats
 from margrave.solvers.snapshot import Snapshot, cold_start
 from margrave.training.display import Display, Later
 from margrave.training.interrupts import Stopping

@@ -13,12 +13,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
 from margrave.errors import InputError, NoExamples
 from margrave.features.matrices import Matrix
 from margrave.features.sequences import Origin, Sequences
 from margrave.formats.text import Text, open_text
 from margrave.rows import MAX_WEIGHTS
+from margrave.runtime.arrays import Floats, Ints
 
 _NUMBER = r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 _PAIR = rf"[0-9]++:{_NUMBER}"

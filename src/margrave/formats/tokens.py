@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from margrave.arrays import run_starts
 from margrave.errors import InputError, NoExamples
 from margrave.features.sequences import Constrained, Origin
 from margrave.features.spans import are_span_tags, parse_tag
 from margrave.formats.text import Text
+from margrave.runtime.arrays import run_starts
 
 _HEADING = re.compile(r"(gold|pos|ner?|chunk|bio|iob2?)?[-_]?(label|tag|class|target)s?|[ux]?pos|ner|chunk|gold", re.I)
 

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats
 from margrave.cuts import DECODER_ROUNDING
 from margrave.errors import InputError
 from margrave.oracles.examples import Example, Output, at_example, first_guess, random_weights, read_only
 from margrave.oracles.mutation import describe_contents, first_change
 from margrave.problem import Problem, candidates, defines
+from margrave.runtime.arrays import Floats
 
 _WATCHED_ANSWERS = 4
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Ints
 from margrave.oracles.lambda_search import Corner, climb, is_settled, product
+from margrave.runtime.arrays import Ints
 
 _WORK = 2**12
 """A search stops branching once its decodes, times the size of the example, have passed this."""

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats
 from margrave.errors import InputError
 from margrave.problem import Problem, defines
 from margrave.rows import check_size
+from margrave.runtime.arrays import Floats
 from margrave.signs import as_signs
 from margrave.vectors import Vector, as_vector
 

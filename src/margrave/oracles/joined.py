@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints, run_starts, runs
 from margrave.cuts import Cuts, Oracle, join_cuts
 from margrave.errors import in_shard
 from margrave.rows import moved_parts, stack_rows
+from margrave.runtime.arrays import Floats, Ints, run_starts, runs
 
 
 class JoinedOracle(Oracle):

@@ -9,9 +9,9 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from margrave.arrays import Floats
 from margrave.cuts import DECODER_ROUNDING
 from margrave.oracles.examples import Example, Output, read_only
+from margrave.runtime.arrays import Floats
 
 _MAX_DECODES = 24
 _ROUNDING = 1e-10

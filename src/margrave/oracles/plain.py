@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
 from margrave.cuts import DECODER_ROUNDING, DOUBT_ADVICE, Cuts, Oracle, Rescaling, close_cut, empty_cuts, put_term
 from margrave.oracles.examples import Example, at_example, blame, random_weights, read_only
 from margrave.oracles.identity import source_hash
 from margrave.oracles.searches import Enumeration, Found, choose_search
 from margrave.problem import defines
 from margrave.rows import no_rows
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
 from margrave.vectors import Vector
 
 _TIE = 1e-12

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats
 from margrave.cuts import Rescaling
 from margrave.errors import InputError
 from margrave.oracles.examples import Example, Output
 from margrave.oracles.lambda_search import search_lambda
 from margrave.problem import Problem, candidates, defines
 from margrave.rows import Rows, dot_rows, make_rows
+from margrave.runtime.arrays import Floats
 from margrave.vectors import Vector
 
 _TABLE_BUDGET = 2**28

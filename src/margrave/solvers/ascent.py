@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
 from margrave.cuts import Cuts
-from margrave.lanes import prefetch
 from margrave.rows import Rows, clip_part
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
+from margrave.runtime.lanes import prefetch
 from margrave.solvers.blocks import Block, Store, add_block, block_of, evaluate_block, prefetch_blocks
 from margrave.solvers.simplex import shift_mass
 from margrave.solvers.upkeep import Policy, Scratch, drop_idle, offer_cut

@@ -12,9 +12,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
 from margrave.cuts import Cuts
 from margrave.rows import Rows
+from margrave.runtime.arrays import Floats, Ints
 from margrave.signs import clip
 from margrave.solvers.snapshot import Snapshot, cold_start
 from margrave.solvers.working_set import WorkingSet

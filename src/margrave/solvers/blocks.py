@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
-from margrave.lanes import prefetch
 from margrave.rows import Rows, add_part, dot_part, prefetch_row, prefetch_weights, split_part
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
+from margrave.runtime.lanes import prefetch
 
 MAX_SLOTS = 256
 TERM_START, TERM_COUNT, RECORD_START, SLOT_COUNT = range(4)

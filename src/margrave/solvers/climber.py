@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
 from margrave.cuts import Cuts
+from margrave.runtime.arrays import Floats, Ints
 from margrave.solvers import ascent
 from margrave.solvers.base import Holder, Setup
 from margrave.solvers.blocks import MAX_SLOTS

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from margrave.arrays import Floats
+from margrave.runtime.arrays import Floats
 from margrave.solvers import ascent
 from margrave.solvers.base import Setup, Solver, inner
 from margrave.solvers.climber import Climber

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel, signed
 from margrave.rows import Rows, row_value, split_part
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel, signed
 from margrave.solvers.blocks import Block, dot_block
 from margrave.solvers.support import Indices, Support, note
 

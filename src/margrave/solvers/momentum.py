@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats
-from margrave.compiling import kernel
-from margrave.lanes import prefetch
+from margrave.runtime.arrays import Floats
+from margrave.runtime.compiling import kernel
+from margrave.runtime.lanes import prefetch
 from margrave.solvers.ascent import Dual
 from margrave.solvers.support import Indices
 

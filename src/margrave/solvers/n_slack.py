@@ -2,8 +2,8 @@
 
 import math
 
-from margrave.arrays import Floats, Ints
 from margrave.cuts import Cuts
+from margrave.runtime.arrays import Floats, Ints
 from margrave.solvers.base import Setup
 from margrave.solvers.dual import DualSolver
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
 from margrave.cuts import Cuts
 from margrave.rows import Rows
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
 from margrave.solvers.base import Command, Head, Holder, Leader, Part, Setup, Solver, inner
 from margrave.solvers.blocks import Store, add_block, block_of, evaluate_block
 from margrave.solvers.planes import Planes

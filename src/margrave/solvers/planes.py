@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
 from margrave.rows import Rows, add_part, dot_rows, make_rows, row_part
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
 from margrave.solvers.base import Objective, inner
 from margrave.solvers.simplex import shift_mass
 from margrave.solvers.snapshot import SavedPlanes

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats
 from margrave.rows import no_rows
+from margrave.runtime.arrays import Floats
 from margrave.signs import clip
 from margrave.solvers import ascent
 from margrave.solvers.base import Command, Head, Part, Setup, inner

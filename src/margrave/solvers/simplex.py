@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from margrave.arrays import Floats
-from margrave.compiling import kernel
+from margrave.runtime.arrays import Floats
+from margrave.runtime.compiling import kernel
 
 
 @kernel

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.arrays import Floats, Ints
 from margrave.rows import Rows, parts_fit
+from margrave.runtime.arrays import Floats, Ints
 from margrave.solvers.blocks import MAX_SLOTS
 
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.arrays import Ints
-from margrave.compiling import kernel
+from margrave.runtime.arrays import Ints
+from margrave.runtime.compiling import kernel
 
 Indices = NDArray[np.uint32]
 

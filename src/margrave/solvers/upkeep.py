@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
 from margrave.cuts import Cuts
 from margrave.rows import Rows, dot_part
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
 from margrave.solvers.blocks import (
     RECORD_START,
     SLOT_COUNT,

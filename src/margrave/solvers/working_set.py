@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints, run_starts, runs
-from margrave.compiling import kernel
 from margrave.cuts import Cuts
 from margrave.rows import Rows
+from margrave.runtime.arrays import Floats, Ints, run_starts, runs
+from margrave.runtime.compiling import kernel
 from margrave.solvers.blocks import (
     MAX_SLOTS,
     RECORD_START,

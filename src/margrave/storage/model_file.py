@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from margrave import __version__
-from margrave.arrays import Floats
 from margrave.errors import InputError
 from margrave.problem import Problem
 from margrave.report import Report
 from margrave.rows import MAX_WEIGHTS
+from margrave.runtime.arrays import Floats
 from margrave.solvers.snapshot import SavedCuts, SavedPlanes, Snapshot
 from margrave.storage.atomic import PathLike
 from margrave.storage.container import Arrays, Contents, read_container, write_container

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from margrave.arrays import Floats
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError
 from margrave.features.labels import as_list
@@ -18,6 +17,7 @@ from margrave.oracles.examples import at_example, make_examples, read_only
 from margrave.oracles.plain import PlainOracle
 from margrave.oracles.searches import require_methods
 from margrave.problem import Problem
+from margrave.runtime.arrays import Floats
 from margrave.structures.bases.structure import Structure
 from margrave.vectors import as_vector
 

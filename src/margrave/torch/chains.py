@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from margrave.arrays import Floats, Ints
 from margrave.cuts import Rescaling
 from margrave.decoders.chain_loss import Sequence, margin_path, slack_path, workspace_for
 from margrave.decoders.viterbi import Transitions, best_path, make_transitions, path_score
 from margrave.errors import InputError
 from margrave.features.labels import Labels
+from margrave.runtime.arrays import Floats, Ints
 from margrave.structures.chain.cuts import Truth
 from margrave.torch import tensors
 

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
+from margrave.runtime.arrays import Floats, Ints
 from margrave.structures.bases.blocked import MAX_WEIGHT
 
 PADDING = -1

@@ -7,8 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel, uncompiled
 from margrave.cuts import Rescaling
 from margrave.decoders import arborescence
 from margrave.decoders.arborescence import Contraction, make_contraction, search_trees
@@ -18,6 +16,8 @@ from margrave.decoders.violation import MARGIN, PREDICTION, SLACK, Search, begin
 from margrave.errors import InputError
 from margrave.oracles.examples import at_example
 from margrave.oracles.lambda_search import is_settled
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel, uncompiled
 from margrave.structures.bases.pieced.cuts import found_pieces
 from margrave.structures.dependency.cuts import arc_piece, split_arc
 from margrave.structures.dependency.heads import as_arcs, lifted

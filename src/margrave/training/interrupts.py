@@ -9,7 +9,7 @@ from multiprocessing import resource_tracker
 from types import FrameType
 from typing import Any, Self, TypeVar
 
-from margrave.compiling import clock
+from margrave.runtime.compiling import clock
 
 Result = TypeVar("Result")
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from margrave.arrays import Floats, largest
 from margrave.cuts import DECODER_ROUNDING, DOUBT_ADVICE
 from margrave.errors import InputError
 from margrave.report import Progress, Report, StopReason, relative_gap
+from margrave.runtime.arrays import Floats, largest
 from margrave.solvers.base import Leader, Solver, inner
 from margrave.solvers.snapshot import Snapshot
 from margrave.training.display import Display

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from margrave.compiling import clock
+from margrave.runtime.compiling import clock
 
 
 class Pacer:

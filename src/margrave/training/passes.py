@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints, largest
 from margrave.cuts import DECODER_ROUNDING, DOUBT_ADVICE, Cuts, Oracle, join_cuts
+from margrave.runtime.arrays import Floats, Ints, largest
+from margrave.runtime.threads import in_threads, threads
 from margrave.solvers.base import Holder, Objective, Setup
-from margrave.threads import in_threads, threads
 from margrave.training.interrupts import Stopping
 from margrave.training.processes import Processes
 from margrave.vectors import Vector

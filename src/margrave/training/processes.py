@@ -9,10 +9,10 @@ from typing import Any, Self
 
 import cloudpickle
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import clock
 from margrave.cuts import Cuts, Oracle, join_cuts
-from margrave.threads import shares
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import clock
+from margrave.runtime.threads import shares
 from margrave.training.interrupts import ctrl_c_held
 
 START_SECONDS = 1.0

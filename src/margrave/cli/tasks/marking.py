@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from margrave.arrays import Ints
 from margrave.cli.tasks.base import Writing
 from margrave.features.sequences import Sequences
 from margrave.fitting.settings import as_k
 from margrave.formats.text import Text
+from margrave.runtime.arrays import Ints
 from margrave.storage.model_file import Model
 
 

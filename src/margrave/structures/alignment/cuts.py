@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import inlined, kernel
 from margrave.cuts import Cuts, put_term
 from margrave.decoders.gotoh import FIRST_ALONE, PAIR, Gaps, Lattice, align, split_column
 from margrave.decoders.violation import Search, begin, review
 from margrave.rows import no_rows
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import inlined, kernel
 from margrave.structures.bases.pieced.cuts import Decomposition
 
 ABSENT = -1

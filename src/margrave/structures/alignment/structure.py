@@ -8,13 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import uncompiled
 from margrave.decoders.gotoh import PAIR, column_piece, split_column
 from margrave.errors import InputError
 from margrave.features.labels import distinct_labels, in_order
 from margrave.features.listed import Listed
 from margrave.features.surveys import Survey
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import uncompiled
 from margrave.structures.alignment import rows
 from margrave.structures.alignment.cuts import ABSENT, AlignmentData, Pairs, Places
 from margrave.structures.bases.blocked import MAX_WEIGHT, Block

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
 from margrave.cuts import Rescaling
 from margrave.errors import InputError
 from margrave.features.columns import check_columns
 from margrave.features.listed import Listed
 from margrave.rows import check_size
+from margrave.runtime.arrays import Floats, Ints
 from margrave.structures.bases.structure import Structure, Table
 
 MAX_WEIGHT = 1e100

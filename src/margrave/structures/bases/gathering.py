@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
 from margrave.cuts import Cuts, close_cut, empty_cuts, put_term
 from margrave.errors import InputError
 from margrave.rows import Rows, add_part, sum_parts
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
 
 _SPELL_OUT = 8
 """A cut is written as single weights if w has at most so many times as many of them as the cut has terms."""

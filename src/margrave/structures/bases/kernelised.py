@@ -8,7 +8,6 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from margrave.arrays import Ints
 from margrave.cuts import Oracle
 from margrave.errors import InputError
 from margrave.features.landmarks import Sample
@@ -16,6 +15,7 @@ from margrave.features.matrices import Matrix, lay_out
 from margrave.features.nystroem import MAX_LANDMARKS, Kernel, KernelMap, check_mapping, usual_gamma
 from margrave.features.vocabulary import Vocabulary
 from margrave.rows import Rows
+from margrave.runtime.arrays import Ints
 from margrave.structures.bases.structure import Structure, check_count
 
 AnyOracle = TypeVar("AnyOracle", bound=Oracle)

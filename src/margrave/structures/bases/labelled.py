@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
 from margrave.features.labels import Labels, chosen_labels
 from margrave.features.surveys import Survey
 from margrave.features.vocabulary import Vocabulary
 from margrave.rows import check_size
+from margrave.runtime.arrays import Floats, Ints
 from margrave.structures.bases.kernelised import Kernelised
 from margrave.structures.bases.structure import check_classes, check_features, check_switches, check_widening
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from margrave.arrays import Floats
+from margrave.runtime.arrays import Floats
 
 
 def overlap(right: float, true: float, found: float) -> dict[str, float]:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError, NoExamples
 from margrave.features.columns import column_names, refuse_collections
@@ -14,6 +13,7 @@ from margrave.features.labels import Labels, as_list
 from margrave.features.matrices import Matrix, as_matrix
 from margrave.features.surveys import Survey
 from margrave.problem import Problem
+from margrave.runtime.arrays import Floats, Ints
 
 
 class Table(NamedTuple):

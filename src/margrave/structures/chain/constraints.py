@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
 from margrave.features.labels import Labels, as_list
 from margrave.features.sequences import Sequences
 from margrave.features.spans import OUTSIDE, Tag, continues, parse_tag
+from margrave.runtime.arrays import Floats, Ints
 
 UNKNOWN = -1
 """The number of a true label that is not known."""

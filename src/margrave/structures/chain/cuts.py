@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
 from margrave.cuts import Cuts, Oracle, close_cut, empty_cuts, put_term
 from margrave.decoders.chain_loss import Sequence, Workspace, margin_path, path_loss, slack_path, workspace_for
 from margrave.decoders.viterbi import Transitions, best_path, make_transitions, path_score
 from margrave.features.labels import Labels
 from margrave.rows import Rows, prefetch_weights, row_part, score_row
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
+from margrave.runtime.threads import in_threads
 from margrave.structures.chain.constraints import Limits
-from margrave.threads import in_threads
 
 
 class Chains(NamedTuple):

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
 from margrave.features.labels import as_list
 from margrave.features.spans import find_spans
+from margrave.runtime.arrays import Floats, Ints
 from margrave.structures.bases.metrics import exact_match, overlap
 
 Cost = Callable[[Any, Any], float]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.arrays import Floats
+from margrave.runtime.arrays import Floats
 from margrave.structures.chain.constraints import UNKNOWN, Limits
 from margrave.structures.chain.cuts import ChainOracle, Chains, Truth
 

@@ -10,7 +10,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from margrave.arrays import Floats, Ints
 from margrave.cuts import Rescaling
 from margrave.decoders.alternatives import k_best_paths, max_marginals
 from margrave.decoders.viterbi import Transitions
@@ -23,6 +22,7 @@ from margrave.features.surveys import Survey, same_width, value_of
 from margrave.features.templates import parse_template
 from margrave.features.vocabulary import Census, Vocabulary
 from margrave.rows import MAX_WEIGHTS, Rows
+from margrave.runtime.arrays import Floats, Ints
 from margrave.structures.bases.labelled import Labelled
 from margrave.structures.bases.structure import Table, check_width, count_confusions
 from margrave.structures.chain import metrics

@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
 from margrave.cuts import Cuts, put_term
 from margrave.decoders import arborescence
 from margrave.decoders.arborescence import Contraction, make_contraction, search_trees
@@ -14,6 +12,8 @@ from margrave.decoders.eisner import Arcs, parse_projective
 from margrave.decoders.forest import NONE
 from margrave.decoders.violation import Search, begin, review
 from margrave.rows import Rows, row_part, score_row
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
 from margrave.structures.bases.pieced.cuts import Decomposition
 from margrave.structures.dependency.features import Hashes, Words, arc_slots, hash_word
 

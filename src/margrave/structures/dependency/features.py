@@ -11,9 +11,9 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.arrays import Ints
-from margrave.compiling import kernel
 from margrave.features.tagged import Sentence
+from margrave.runtime.arrays import Ints
+from margrave.runtime.compiling import kernel
 
 ROOT = ("(root)", "(root)")
 

@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import uncompiled
 from margrave.errors import InputError
 from margrave.features.labels import Labels, in_order, used_labels
 from margrave.features.listed import Listed
 from margrave.features.surveys import Survey
 from margrave.features.tagged import Contexts, Sentence, as_sentence
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import uncompiled
 from margrave.structures.bases.blocked import Block
 from margrave.structures.bases.metrics import exact_match, share_right
 from margrave.structures.bases.pieced.structure import Pieced, doubt_unknown

@@ -4,9 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from margrave.arrays import Floats
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix
+from margrave.runtime.arrays import Floats
 from margrave.structures.flat.structure import Flat
 
 

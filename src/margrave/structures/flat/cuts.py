@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
 from margrave.cuts import Cuts, Oracle, close_cut, empty_cuts, put_term
-from margrave.lanes import prefetch
 from margrave.rows import Rows, dot_row, prefetch_row, row_part, score_row
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
+from margrave.runtime.lanes import prefetch
 
 
 class Classes(NamedTuple):

@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from margrave.arrays import Floats
 from margrave.features.matrices import Matrix
+from margrave.runtime.arrays import Floats
 from margrave.structures.flat.structure import Flat
 
 

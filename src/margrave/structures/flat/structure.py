@@ -6,16 +6,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.arrays import Floats, Ints, batches
 from margrave.cuts import Oracle, Rescaling
 from margrave.features.labels import used_labels
 from margrave.features.matrices import Matrix, as_matrix, as_row
 from margrave.features.surveys import Survey, same_width, value_of
 from margrave.rows import Rows, make_rows
+from margrave.runtime.arrays import Floats, Ints, batches
+from margrave.runtime.threads import in_threads
 from margrave.structures.bases.labelled import Labelled
 from margrave.structures.bases.structure import Table, Tabular, check_width, count_confusions
 from margrave.structures.flat.cuts import Classes, FlatOracle, score_classes
-from margrave.threads import in_threads
 
 _SCORES_AT_ONCE = 2**22
 

@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from margrave.arrays import Floats
 from margrave.errors import InputError
 from margrave.features.hierarchy import Hierarchy
 from margrave.features.labels import Labels, as_list, distinct_labels
 from margrave.features.matrices import Matrix
 from margrave.features.surveys import Survey
+from margrave.runtime.arrays import Floats
 from margrave.structures.flat.structure import Flat
 
 MAX_CLASSES = 2**13

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import kernel
 from margrave.cuts import Cuts, put_term
 from margrave.decoders.cky import FIRST, LAST, SPLIT, Chart, Rules, members, parse, split_rule
 from margrave.decoders.forest import NONE
 from margrave.decoders.violation import Search, begin, review
 from margrave.rows import Rows, row_part, score_row
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import kernel
 from margrave.structures.bases.pieced.cuts import Decomposition
 
 LENGTHS = (1, 2, 3, 4, 5, 7, 11, 21)

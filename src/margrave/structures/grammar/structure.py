@@ -7,8 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
-from margrave.compiling import uncompiled
 from margrave.decoders.cky import rule_piece, split_rule
 from margrave.decoders.forest import NONE
 from margrave.errors import InputError
@@ -17,6 +15,8 @@ from margrave.features.surveys import Survey
 from margrave.features.tagged import Contexts, Sentence, as_sentence
 from margrave.features.trees import TRACE, Tree, as_tree, escaped
 from margrave.rows import no_rows
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.compiling import uncompiled
 from margrave.structures.bases.blocked import Block
 from margrave.structures.bases.metrics import exact_match, overlap
 from margrave.structures.bases.pieced.structure import Pieced, doubt_unknown
@@ -25,6 +25,9 @@ from margrave.structures.grammar.cuts import LENGTHS, GrammarData, Sentences
 from margrave.structures.grammar.rules import RuleSet, Use, derivation
 
 MAX_CELLS = 2**25
+MAX_STACKED = 100
+"""The most brackets around the same words. A search takes time that grows with their square."""
+
 NO_PARSE = "NOPARSE"
 _ROLES = ("first", "last", "split")
 _TEMPLATE = """\
@@ -218,6 +221,8 @@ class Grammar(Pieced):
         words, own = ([word for word, _ in tokens] for tokens in (x, tree.tokens))
         if words != own:
             raise InputError(f"the tree's words {' '.join(own)!r:.60} are not the sentence's, {' '.join(words)!r:.60}")
+        if max(Counter(bracket[1:] for bracket in tree.brackets).values(), default=0) > MAX_STACKED:
+            raise InputError(f"the tree has more than the limit of {MAX_STACKED} brackets around the same words")
         return str(tree)
 
     def _doubt(self, inputs: Listed) -> None:

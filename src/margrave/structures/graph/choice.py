@@ -5,10 +5,10 @@ import warnings
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.arrays import Ints
 from margrave.errors import InputError
 from margrave.features.graphs import Networks
 from margrave.features.surveys import Survey
+from margrave.runtime.arrays import Ints
 from margrave.structures.bases.pairwise.inference import GRAPH_CUT, HEURISTIC, MAX_PRODUCT
 from margrave.structures.bases.pairwise.topology import make_topology
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints, runs
-from margrave.compiling import kernel
 from margrave.cuts import Cuts, Oracle
 from margrave.decoders.fields import Field, Fields
 from margrave.rows import Rows, row_parts, score_rows
+from margrave.runtime.arrays import Floats, Ints, runs
+from margrave.runtime.compiling import kernel
 from margrave.structures.bases.gathering import Outcomes, Terms, gather_cuts
 from margrave.structures.bases.pairwise.inference import SCORES_AT_ONCE, Found, Truth, infer, qualify
 from margrave.structures.bases.pairwise.topology import Topology

@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
 from margrave.cuts import Rescaling
 from margrave.errors import InputError
 from margrave.features.columns import column_names
@@ -20,6 +19,8 @@ from margrave.features.pixels import MAX_CHANNELS, Colours, Pixels, bare_grid
 from margrave.features.surveys import Same, Survey, same_width, value_of
 from margrave.oracles.lambda_search import is_settled
 from margrave.rows import join_rows
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.threads import in_threads
 from margrave.structures.bases.blocked import Itemised, linear_blocks, require_settled
 from margrave.structures.bases.gathering import sum_terms
 from margrave.structures.bases.metrics import exact_match, share_right
@@ -35,7 +36,6 @@ from margrave.structures.bases.structure import (
 )
 from margrave.structures.graph import choice
 from margrave.structures.graph.cuts import GraphOracle, Graphs
-from margrave.threads import in_threads
 
 
 class Graph(Itemised):

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
 from margrave.cuts import Cuts, Oracle
 from margrave.oracles.branching import Box, Boxed, Violator, most_violating
 from margrave.oracles.lambda_search import Corner
 from margrave.rows import Rows, row_parts, score_rows
+from margrave.runtime.arrays import Floats, Ints
 from margrave.structures.bases.gathering import Outcomes, Terms, check_scores, gather_cuts
 
 UNMATCHED = -1

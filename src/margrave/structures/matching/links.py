@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from margrave.arrays import Ints
 from margrave.errors import InputError
 from margrave.features.graphs import as_index_pairs
 from margrave.features.labels import is_pair
 from margrave.features.matrices import Matrix, check_values
 from margrave.features.vocabulary import Vocabulary
 from margrave.features.word_pairs import MAX_WORDS, pair_features
+from margrave.runtime.arrays import Ints
 from margrave.structures.matching.cuts import UNMATCHED, best_partners
 
 MAX_ITEMS = 5000

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
 from margrave.cuts import Rescaling
 from margrave.errors import InputError
 from margrave.features.listed import Listed
@@ -15,13 +14,14 @@ from margrave.features.matrices import Matrix, lay_out, stack
 from margrave.features.surveys import First, Survey
 from margrave.features.vocabulary import Vocabulary
 from margrave.oracles.lambda_search import is_settled
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.threads import in_threads
 from margrave.structures.bases.blocked import Itemised, linear_blocks, require_settled
 from margrave.structures.bases.gathering import sum_terms
 from margrave.structures.bases.metrics import exact_match, overlap
 from margrave.structures.bases.structure import Table, check_features, check_switches, check_widening
 from margrave.structures.matching.cuts import MatchingOracle, Pairings, best_partners
 from margrave.structures.matching.links import Links, Pairing, as_links, as_pairing, reduced, to_links, to_partners
-from margrave.threads import in_threads
 
 
 class Matching(Itemised):

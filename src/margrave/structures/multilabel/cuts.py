@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints, batches
 from margrave.cuts import Cuts, Oracle, join_cuts
 from margrave.decoders.fields import Field, Fields
 from margrave.decoders.subsets import best_subsets, subset_bits
 from margrave.features.matrices import Matrix
 from margrave.rows import Rows, row_parts, score_rows
+from margrave.runtime.arrays import Floats, Ints, batches
 from margrave.structures.bases.gathering import Outcomes, Terms, check_scores, gather_cuts
 from margrave.structures.bases.pairwise.inference import SCORES_AT_ONCE, Found, Truth, infer, qualify
 from margrave.structures.bases.pairwise.topology import Topology, make_topology

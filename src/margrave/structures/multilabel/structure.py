@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from margrave.arrays import Floats, Ints, batches
 from margrave.cuts import Rescaling
 from margrave.decoders.subsets import MAX_ENUMERATED
 from margrave.errors import InputError
@@ -19,6 +18,8 @@ from margrave.features.matrices import Matrix, as_row
 from margrave.features.surveys import Same, Survey, same_width, value_of
 from margrave.oracles.lambda_search import is_settled
 from margrave.rows import Rows
+from margrave.runtime.arrays import Floats, Ints, batches
+from margrave.runtime.threads import in_threads
 from margrave.structures.bases.blocked import Blocked, linear_blocks, require_settled
 from margrave.structures.bases.gathering import sum_terms
 from margrave.structures.bases.kernelised import Kernelised
@@ -35,7 +36,6 @@ from margrave.structures.bases.structure import (
 )
 from margrave.structures.multilabel.cuts import ENUMERATION, LabelField, MultilabelOracle, set_losses
 from margrave.structures.multilabel.interactions import MAX_LABELS, Company, chosen_interactions, label_pairs
-from margrave.threads import in_threads
 
 
 class Multilabel(Tabular, Blocked, Kernelised):

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
 from margrave.cuts import Cuts, Oracle
 from margrave.decoders.interleaving import Tops, best_slots, best_top
 from margrave.decoders.swaps import count_swaps
 from margrave.oracles.branching import Box, Boxed, Violator, most_violating
 from margrave.oracles.lambda_search import Corner
 from margrave.rows import Rows, row_parts, score_rows
+from margrave.runtime.arrays import Floats, Ints
 from margrave.structures.bases.gathering import Outcomes, Terms, check_scores, gather_cuts
 from margrave.structures.ranking.measures import AP, NDCG, PAIRS, Grading, average_precision_loss, ndcg_loss
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
 from margrave.decoders.swaps import count_swaps
+from margrave.runtime.arrays import Floats, Ints
 
 PAIRS, AP, NDCG = MEASURES = "pairs", "map", "ndcg"
 

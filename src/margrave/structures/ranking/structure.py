@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from margrave.arrays import Floats, Ints
 from margrave.cuts import Rescaling
 from margrave.decoders.swaps import count_swaps
 from margrave.errors import InputError
@@ -19,6 +18,7 @@ from margrave.features.matrices import Matrix, as_finite_block, lay_out, stack
 from margrave.features.surveys import Survey, same_width, value_of
 from margrave.oracles.lambda_search import is_settled
 from margrave.rows import Rows, dot_rows, row_parts, sum_parts
+from margrave.runtime.arrays import Floats, Ints
 from margrave.structures.bases.blocked import Itemised, require_settled
 from margrave.structures.bases.gathering import check_scores
 from margrave.structures.bases.structure import (

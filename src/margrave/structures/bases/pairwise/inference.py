@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
 from margrave.cuts import Oracle
 from margrave.decoders.fields import Arcs, Field, Fields, field_score, make_arcs
 from margrave.decoders.linear_program import solve_integer_program, solve_relaxation
@@ -16,6 +15,7 @@ from margrave.decoders.violation import MARGIN, PREDICTION, SLACK, make_search
 from margrave.errors import InputError
 from margrave.oracles.branching import Box, Boxed, most_violating
 from margrave.oracles.lambda_search import Corner
+from margrave.runtime.arrays import Floats, Ints
 from margrave.structures.bases.gathering import Outcomes, check_scores
 
 MAX_SCORES = 2**27

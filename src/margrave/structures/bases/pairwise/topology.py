@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from margrave.arrays import Ints
+from margrave.runtime.arrays import Ints
 
 
 class Topology(NamedTuple):

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints, runs
-from margrave.compiling import kernel
 from margrave.cuts import Cuts, Oracle, close_cut, empty_cuts, put_term
 from margrave.decoders.violation import PREDICTION, SLACK, Search, make_search
 from margrave.rows import Rows, dot_part
+from margrave.runtime.arrays import Floats, Ints, runs
+from margrave.runtime.compiling import kernel
 
 
 class Decomposition(ABC):

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints, batches
 from margrave.cuts import Rescaling
 from margrave.decoders.violation import MARGIN, SLACK, settled
 from margrave.features.listed import Listed
 from margrave.rows import sum_parts
+from margrave.runtime.arrays import Floats, Ints, batches
+from margrave.runtime.threads import in_threads
 from margrave.structures.bases.blocked import Itemised, require_settled
 from margrave.structures.bases.pieced.cuts import Decomposition, PieceOracle, found_pieces, piece_sets
-from margrave.threads import in_threads
 
 _BATCH = 256
 

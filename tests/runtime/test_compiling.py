@@ -5,7 +5,7 @@ import sys
 import numba
 import pytest
 
-from margrave.compiling import kernel
+from margrave.runtime.compiling import kernel
 
 CALL_A_KERNEL = "from margrave.rows import row_part; print(row_part(0, 5))"
 
@@ -20,7 +20,7 @@ def test_the_first_process_says_that_it_compiles_and_the_second_uses_the_disk_ca
 def test_a_kernel_is_compiled_afresh_when_one_that_it_calls_in_another_file_changes(tmp_path):
     package = tmp_path / "extra"
     package.mkdir()
-    header = "from margrave.compiling import kernel\n"
+    header = "from margrave.runtime.compiling import kernel\n"
     (package / "outer.py").write_text(f"{header}from margrave.inner import f\n@kernel\ndef g(): return f()\n")
     program = f"import margrave; margrave.__path__.append({str(package)!r}); from margrave.outer import g; print(g())"
     for value in ("1", "22"):
@@ -45,7 +45,7 @@ def test_a_damaged_cache_is_made_anew(tmp_path, suffix):
 def test_code_that_was_filed_under_another_signature_is_not_run(tmp_path):
     program = """
 import numpy as np
-from margrave.sorting import sort_pairs
+from margrave.runtime.sorting import sort_pairs
 for keys in (np.array([-1, -2]), np.array([-1.0, -2.0])):
     sort_pairs(keys, keys.copy())
     print(keys[0])"""

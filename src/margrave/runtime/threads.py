@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
+from margrave.runtime.arrays import Floats, Ints
 
 Result = TypeVar("Result")
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from margrave.compiling import kernel
+from margrave.runtime.compiling import kernel
 
 
 @kernel

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from margrave.fitting.settings import as_jobs
-from margrave.threads import in_threads, shares, threads
+from margrave.runtime.threads import in_threads, shares, threads
 
 
 @given(st.lists(st.integers(0, 1000), min_size=1, max_size=30), st.integers(1, 40))
