@@ -12,6 +12,7 @@ from margrave.storage import values
 from margrave.structures import (
     Binary,
     Chain,
+    Grammar,
     Graph,
     Matching,
     Multiclass,

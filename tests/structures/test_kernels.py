@@ -12,9 +12,10 @@ from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
-from margrave import InputError, StructuredSVM, check_problem, load, memory, tune
+from margrave import InputError, StructuredSVM, check_problem, load, tune
 from margrave.features import nystroem
 from margrave.fitting.datasets import Holding
+from margrave.runtime import memory
 from margrave.structures import Binary, Chain, Multiclass, Multilabel, Taxonomy
 
 from reference import assert_brackets
