@@ -97,6 +97,15 @@ def test_the_metrics_are_scikit_learns():
     assert (results["precision"], results["recall"], results["f1"]) == pytest.approx(pooled)
 
 
+def test_a_model_of_named_sets_refuses_columns_whose_order_it_would_have_to_guess():
+    svm, matrix = fit(np.eye(2), [{"sea"}, {"sand"}]), np.eye(2, dtype=int)
+    assert svm.score(np.eye(2), pd.DataFrame(matrix, columns=["sea", "sand"])) == svm.score(
+        np.eye(2), [{"sea"}, {"sand"}]
+    )
+    with pytest.raises(InputError, match="columns have no names"):
+        svm.score(np.eye(2), matrix)
+
+
 def test_an_unseen_label_is_a_mistake_and_a_warm_start_may_add_it():
     svm = StructuredSVM(Multilabel(), C=10, warm_start=True).fit(np.eye(2), [{"b"}, {"c"}])
     assert svm.evaluate(np.eye(2), [{"a", "b"}, {"c"}])["loss"] == 0.5

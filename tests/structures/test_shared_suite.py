@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from margrave import check_problem, load, structures
+from margrave import InputError, check_problem, load, structures
 from margrave.rows import add_part
 from margrave.solvers import SOLVERS
 
@@ -113,6 +113,17 @@ def test_threads_do_not_change_the_weights(case, solver):
     one, two, many = (case.fit(solver=solver, n_jobs=jobs).coef_ for jobs in (1, 2, 16))
     assert_array_equal(one, two)
     assert_array_equal(one, many)
+
+
+@pytest.mark.parametrize("case", BUILT_IN.values(), ids=BUILT_IN)
+def test_a_fitted_structure_refuses_a_change_that_it_would_ignore(case):
+    fitted = case.fit().problem_
+    for name, value in fitted.get_params().items():
+        if name in ("scheme", "forbidden", "max_length", "projective", "k", "reduce_links"):
+            assert fitted.set_params(**{name: value}) is fitted
+        else:
+            with pytest.raises(InputError, match=f"keeps its {name}"):
+                fitted.set_params(**{name: value})
 
 
 @each_case

@@ -64,9 +64,9 @@ _constraints = _options(
         help="conll: FILE has one more column, last, with the labels allowed for each token: A, A|B, or _ for any.",
     ),
     click.option("--max-length", type=click.IntRange(1), metavar="WORDS", help="grammar: leave out longer sentences."),
-    _switch("--no-projective", "dependency: let arcs cross."),
-    click.option("--k", type=click.IntRange(1), help="ranking: the places that NDCG counts.  [default: 10]"),
+    click.option("--projective/--no-projective", default=None, help="dependency: whether arcs may not cross."),
 )
+_k = click.option("--k", type=click.IntRange(1), help="ranking: the places that NDCG counts.  [default: 10]")
 
 _features = _options(
     click.option("--template", metavar="FILE", help="conll, conllu: a CRF++ template.  [default: built-in features]"),
@@ -164,6 +164,7 @@ def main() -> None:
 @_features
 @_kernel
 @_constraints
+@_k
 @click.option("--warm-start", metavar="MODEL", help="Start from this model; FILE may add labels and features.")
 @click.option("--checkpoint", metavar="PATH", help="Keep this file up to date with the progress made.")
 @click.option("--resume", is_flag=True, help="Continue from the checkpoint, if it exists.")
@@ -192,6 +193,7 @@ def train(**options: Any) -> None:
 @_features
 @_kernel
 @_constraints
+@_k
 @_json
 @plain_messages()
 def tune(**options: Any) -> None:
@@ -238,6 +240,7 @@ def predict(**options: Any) -> None:
 @_cluster
 @_reading
 @_constraints
+@_k
 @_json
 @plain_messages()
 def evaluate(**options: Any) -> None:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 
-from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, in_batches, listed
+from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, counted, in_batches, listed
 from margrave.formats.fasta import Record, read_pairs
 from margrave.formats.substitutions import matrix_lines, read_matrix
 from margrave.formats.text import Text, open_text
@@ -34,7 +34,9 @@ class AlignmentTask(Task):
         if len(Y) > 1 and not any("-" in row for y in Y for row in y):
             warnings.warn(f"{text.name} has no gap at all; aligned FASTA marks one with -", stacklevel=1)
         letters = "".join(sorted({letter for pair in inputs for letter in "".join(pair)}))
-        return Data(inputs, Y, {"format": "fasta"}, f"Read {text.name}: {len(Y):,} pairs, of the letters {letters:.80}")
+        return Data(
+            inputs, Y, {"format": "fasta"}, f"Read {text.name}: {counted(len(Y), 'pair')}, of the letters {letters:.80}"
+        )
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
         writing.allow_only(for_what="the task alignment")

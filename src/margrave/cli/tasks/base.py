@@ -177,6 +177,11 @@ def joined(labels: list[Any], separator: str) -> str:
     return line.getvalue().removesuffix("\r\n")
 
 
+def counted(count: int, noun: str) -> str:
+    """A number of things, in words."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def flag(option: str) -> str:
     """An option as it is typed."""
     return "--" + option.replace("_", "-")

@@ -16,9 +16,13 @@ _ENOUGH_TOKENS = 8
 def doubt_labels(name: str, labels: Iterable[Any], known: list[Any]) -> None:
     """A file's labels, beside a model's."""
     given = set(labels) - {None}
-    if known and given and given.isdisjoint(known):
-        example = min(map(str, given))
-        _warn(f"{name} has labels such as {example!r:.40}, and none that the model knows; is that the right column?")
+    unseen = given.difference(known)
+    if known and given and 2 * len(unseen) >= len(given):
+        how_many, example = "none" if unseen == given else "few", min(map(str, unseen))
+        _warn(
+            f"{name} has labels such as {example!r:.40}, and {how_many} that the model knows; "
+            "is that the right column, with the labels written as in training?"
+        )
 
 
 def doubt_tags(name: str, labels: set[Any]) -> None:

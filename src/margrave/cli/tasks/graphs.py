@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, archived, joined, open_archive
+from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, archived, counted, joined, open_archive
 from margrave.cli.tasks.doubts import doubt_labels
 from margrave.errors import InputError
 from margrave.features.listed import Listed
@@ -24,7 +24,8 @@ class GraphTask(Task):
         labels = list({label for y in Y for label in np.unique(y).tolist()})
         if known and not training:
             doubt_labels(archive.name, labels, known.get("labels", []))
-        summary = f"Read {archive.name}: {len(Y):,} examples, {sum(y.size for y in Y):,} nodes, {len(labels):,} labels"
+        counts = map(counted, (len(Y), sum(y.size for y in Y), len(labels)), ("example", "node", "label"))
+        summary = f"Read {archive.name}: {', '.join(counts)}"
         return Data(X, Y, {"format": "npz"}, summary, labels)
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:

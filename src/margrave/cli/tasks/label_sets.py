@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, joined, known_source
+from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, counted, joined, known_source
 from margrave.cli.tasks.rows import read_rows
 from margrave.errors import InputError
 from margrave.features.label_sets import as_label_sets
@@ -78,7 +78,8 @@ def _read_relation(relation: Relation, path: str, reading: Reading, known: Sourc
     if training and (texts := [each.name for each in relation.attributes if not each.columns()]):
         warnings.warn(f"{relation.file}: strings and dates, such as {texts[0]!r:.60}, are left out", stacklevel=1)
     Y = [set(y) for y in as_label_sets(indicators, labels, None)]
-    summary = f"Read {relation.file}: {len(Y):,} rows, {len(columns):,} features and {len(labels):,} labels"
+    counts = map(counted, map(len, (Y, columns, labels)), ("row", "feature", "label"))
+    summary = "Read {}: {}, {} and {}".format(relation.file, *counts)
     source = {"format": "arff", "columns": columns}
     return Data(relation.take(columns, "feature"), Y, source, summary + f", named in {xml}" * bool(xml), labels)
 

@@ -73,8 +73,12 @@ def _label_column(reading: Reading, known: Source | None, format: str, names: li
 def _template(reading: Reading, label: int, width: int) -> Template | None:
     if reading.template is None:
         return None
-    text = open_text(reading.template, reading.encoding)
-    template = parse_template("\n".join(line for _, line in text.lines), text.name)
+    try:
+        text = open_text(reading.template, reading.encoding)
+        content = "\n".join(line for _, line in text.lines)
+    except InputError as error:
+        raise InputError(f"{error} (a template is a file, in the same encoding as the data)") from None
+    template = parse_template(content, text.name)
     template.check_columns(lambda column: f"but the columns are 0 to {width - 1}" if column >= width else None)
     template.check_columns(lambda column: "which holds the label" if column == label else None)
     return template

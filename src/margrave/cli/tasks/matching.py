@@ -5,7 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, archived, in_batches, listed, open_archive
+from margrave.cli.tasks.base import (
+    Data,
+    Reading,
+    Source,
+    Task,
+    Writing,
+    archived,
+    counted,
+    in_batches,
+    listed,
+    open_archive,
+)
 from margrave.errors import InputError, NoExamples
 from margrave.features.listed import Listed
 from margrave.formats.text import Text, open_text
@@ -33,7 +44,7 @@ class MatchingTask(Task):
         # Links between words are many-to-many by nature, so they are no fault in the file.
         self.problem.reduce_links = True
         links, kept = (sum(map(len, each)) for each in (Y, self.problem.targets(Y)))
-        summary = f"Read {text.name}: {len(Y):,} pairs, {links:,} links"
+        summary = f"Read {text.name}: {counted(len(Y), 'pair')}, {counted(links, 'link')}"
         return Data(
             X, Y, {"format": "links"}, summary + f", of which {kept:,} are one-to-one and trained on" * (kept < links)
         )

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 
-from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, in_batches, listed
+from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, counted, in_batches, listed
 from margrave.cli.tasks.marking import Labelling, Marker, marked_lines
 from margrave.errors import NoExamples
 from margrave.features.listed import Listed
@@ -27,7 +27,7 @@ class GrammarTask(Task):
         if not trees:
             raise NoExamples(f"{text.name} has no examples")
         inputs, most = listed(text, [(line, tree.tokens) for line, tree in trees]), self.problem.max_length
-        summary = f"Read {text.name}: {len(trees):,} trees"
+        summary = f"Read {text.name}: {counted(len(trees), 'tree')}"
         if most is not None:
             summary += f", of which {sum(len(x) > most for x in inputs):,} have more than {most} words and are left out"
         return Data(inputs, [str(tree) for _, tree in trees], {"format": "brackets"}, summary)
@@ -44,7 +44,8 @@ class GrammarTask(Task):
             yield trees
         if flat:
             why = f"{flat - long:,} with no parse" + f", and {long:,} longer than --max-length {most}" * (long > 0)
-            warnings.warn(f"some sentences have a flat tree, labelled {NO_PARSE}: {why}", stacklevel=1)
+            how = f"; {text.name} is read as {format}, with a tag for each word" * (flat > long)
+            warnings.warn(f"some sentences have a flat tree, labelled {NO_PARSE}: {why}" + how, stacklevel=1)
 
 
 class DependencyTask(Task):
@@ -59,7 +60,7 @@ class DependencyTask(Task):
         if not tagged.X:
             raise NoExamples(f"{text.name} has no examples")
         inputs, Y = self.problem.pairs(Listed(tagged.X, tagged.first_lines()), tagged.Y)
-        summary = f"Read {text.name}: {len(Y):,} sentences, {len(tagged.origin.lines):,} words"
+        summary = f"Read {text.name}: {counted(len(Y), 'sentence')}, {counted(len(tagged.origin.lines), 'word')}"
         if training and (changed := sum(y != target for y, target in zip(Y, self.problem.targets(Y), strict=True))):
             summary += f"; the crossing arcs of {changed:,} trees are lifted, unless you give --no-projective"
         return Data(inputs, Y, {"format": "conllu"}, summary)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, known_source, listed
+from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, counted, known_source, listed
 from margrave.cli.tasks.rows import read_rows
 from margrave.formats.text import open_text
 from margrave.storage.model_file import Model
@@ -22,7 +22,7 @@ class RankingTask(Task):
             listed(text, list(zip(table.lines[queries.starts[:-1]], queries, strict=True))),
             table.label_sequences(queries),
         )
-        summary = f"Read {text.name}: {len(table.lines):,} items in {len(Y):,} queries"
+        summary = f"Read {text.name}: {counted(len(table.lines), 'item')} in {len(Y):,} queries"
         if tied := sum(len(set(grades)) == 1 for grades in Y):
             summary += f", of which {tied:,} have one grade only and are left out"
         return Data(X, Y, source, summary)

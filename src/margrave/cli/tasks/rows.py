@@ -1,5 +1,6 @@
 """Tasks with one example on each row of an svmlight file."""
 
+import re
 import warnings
 from collections.abc import Iterator
 
@@ -43,6 +44,8 @@ def read_rows(
     except InputError as error:
         if is_arff(text):
             raise InputError(f"{error}; the file looks like ARFF, which only the task multilabel reads") from None
+        if not sets and re.match(r"\s*\w+,\w", "".join(line for _, line in text.sample[:1])):
+            raise InputError(f"{error}; labels that are joined by commas are for the task multilabel") from None
         raise
     base = _index_base(table, reading, known)
     if known:

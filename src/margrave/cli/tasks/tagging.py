@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, known_source
+from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, counted, known_source
 from margrave.cli.tasks.doubts import doubt_columns, doubt_labels, doubt_marks, doubt_tags
 from margrave.cli.tasks.layouts import Layout, conll_layout, conllu_layout
 from margrave.cli.tasks.marking import Marker, predicted_lines
@@ -56,7 +56,9 @@ class TaggingTask(Task):
         else:
             doubt_labels(text.name, labels, (known or {}).get("labels", []))
         self._spell_forbidden([*labels, *(known or {}).get("labels", [])])
-        counts = f"{len(Y):,} sequences, {inputs.starts[-1]:,} tokens, {len(labels):,} labels"
+        counts = (
+            f"{counted(len(Y), 'sequence')}, {counted(inputs.starts[-1], 'token')}, {counted(len(labels), 'label')}"
+        )
         counts += f"; the labels of {hidden:,} tokens are unknown" * ("unknown" in source)
         summary = "" if name == "svmlight" else f"Read {text.name} as {name}: {counts}"
         return Data(inputs, Y, source, summary, list(labels))

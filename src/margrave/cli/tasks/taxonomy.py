@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from margrave.cli.tasks.base import Data, Reading, Source
+from margrave.cli.tasks.base import Data, Reading, Source, counted
 from margrave.cli.tasks.doubts import doubt_taxonomy
 from margrave.cli.tasks.rows import RowTask
 from margrave.errors import InputError
@@ -30,7 +30,8 @@ class TaxonomyTask(RowTask):
         self.problem.edges = hierarchy.edges
         data = super().read(path, rows, known, training=True)
         doubt_taxonomy(text.name, hierarchy, set(data.labels))
-        summary = f"Read {text.name}: {len(hierarchy.nodes):,} nodes, under {', '.join(map(str, hierarchy.roots)):.80}"
+        roots = ", ".join(map(str, hierarchy.roots))
+        summary = f"Read {text.name}: {counted(len(hierarchy.nodes), 'node')}, under {roots:.80}"
         return data._replace(source=data.source | ({"class_names": names} if names else {}), summary=summary)
 
     def _labels(self, table: Table) -> list[object]:

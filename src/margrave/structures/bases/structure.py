@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -34,6 +34,17 @@ def count_confusions(labels: list[Any], true: list[Any], predicted: list[Any]) -
 
 class Structure(Problem, ABC):
     """A problem that also works on whole data sets at once. These methods are not public."""
+
+    _adjustable: ClassVar[tuple[str, ...]] = ()
+    """The parameters that a fitted copy heeds when they change. The others have shaped its weights."""
+
+    def set_params(self, **params: Any) -> Self:
+        known = self.get_params()
+        for name in sorted((params.keys() & known) - {*self._adjustable}) if vars(self).keys() - known else []:
+            raise InputError(
+                f"a fitted {type(self).__name__} keeps its {name}; set it on the estimator's problem, and fit again"
+            )
+        return super().set_params(**params)
 
     @property
     def problem(self) -> Problem:

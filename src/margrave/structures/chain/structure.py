@@ -80,6 +80,7 @@ class Chain(Labelled):
     [['noun', 'verb']]
     """
 
+    _adjustable = ("scheme", "forbidden")
     vocabulary: Vocabulary | None = None
 
     def __init__(

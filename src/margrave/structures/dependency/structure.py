@@ -57,6 +57,7 @@ class Dependency(Pieced):
 
     labels_: list[Any]
     tags_: list[str]
+    _adjustable = ("projective",)
     _contexts: Contexts
     _templates: list[list[str]]
     _bits: int

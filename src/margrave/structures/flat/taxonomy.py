@@ -75,11 +75,6 @@ class Taxonomy(Flat):
                 raise InputError(f"example {outputs.index(label)}: the class {label!r:.60} is not in the taxonomy")
         return inputs, outputs
 
-    def set_params(self, **params: Any) -> Self:
-        if "edges" in params and hasattr(self, "nodes_"):
-            raise InputError("a fitted Taxonomy keeps its edges; set them on the estimator's problem, and fit again")
-        return super().set_params(**params)
-
     def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
         fitted = super().fitted_to(survey, previous)
         fitted.edges = fitted._known.edges

@@ -83,6 +83,7 @@ class Grammar(Pieced):
     ['(S (NP (N birds)) (VP (V sing)))']
     """
 
+    _adjustable = ("max_length",)
     _contexts: Contexts | None
 
     def __init__(

@@ -224,7 +224,10 @@ class Graph(Itemised):
             return labels
         mask = y if isinstance(y, np.ndarray) else np.array(y, object)
         if mask.shape != x.shape[:2]:
-            raise InputError(f"the image is {x.shape[0]} by {x.shape[1]}, but its labels have shape {mask.shape}")
+            raise InputError(
+                f"the image is {x.shape[0]} by {x.shape[1]}, but its labels have shape {mask.shape}"
+                + "; an array is taken for an image, and a graph is (nodes, edges)" * (mask.ndim == 1)
+            )
         return mask
 
     def _graphs(self, inputs: Listed) -> Graphs:

@@ -40,8 +40,9 @@ def as_pairing(x: Any) -> Pairing:
     except ValueError:
         array = np.array(None)
     if array.ndim != 3 or array.dtype.kind not in "biuf":
+        found = f"an array of shape {array.shape}" if array.dtype.kind in "biuf" else f"{x!r:.60}"
         raise InputError(
-            f"found {x!r:.60}; expected an array of (first side, second side, features), or two lists of words"
+            f"found {found}; expected an array of (first side, second side, features), or two lists of words"
         )
     height, width = sides = _checked_sides(array.shape[0], array.shape[1], MAX_ITEMS)
     matrix = Matrix(array.reshape((height * width, array.shape[2])).astype(np.float64))

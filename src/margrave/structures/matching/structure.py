@@ -53,6 +53,7 @@ class Matching(Itemised):
     [[(0, 0), (1, 2), (2, 1)]]
     """
 
+    _adjustable = ("reduce_links",)
     n_features_: int
     _vocabulary: Vocabulary | None = None
 

@@ -11,8 +11,8 @@ from scipy import sparse
 from margrave.cuts import Rescaling
 from margrave.decoders.subsets import MAX_ENUMERATED
 from margrave.errors import InputError
-from margrave.features.columns import refuse_collections
-from margrave.features.label_sets import DENSE, FORMS, SETS, as_label_sets
+from margrave.features.columns import column_names, refuse_collections
+from margrave.features.label_sets import DENSE, FORMS, SETS, Marked, as_label_sets
 from margrave.features.labels import Labels, as_list, chosen_labels, used_labels
 from margrave.features.matrices import Matrix, as_row
 from margrave.features.surveys import Same, Survey, same_width, value_of
@@ -231,7 +231,14 @@ class Multilabel(Tabular, Blocked, Kernelised):
 
     def _sets(self, Y: Any) -> list[frozenset[Any]]:
         given = None if self.labels is None else as_list(self.labels, "labels")
-        return as_label_sets(Y, getattr(self, "labels_", given), self._form)
+        sets = as_label_sets(Y, getattr(self, "labels_", given), self._form)
+        by_place = sets and isinstance(sets[0], Marked) and not column_names(Y)
+        if by_place and self._form == SETS and given is None and self.labels_ != list(range(len(self.labels_))):
+            raise InputError(
+                "Y is a matrix whose columns have no names, but the model was trained on sets, which have no order; "
+                "give sets, or a data frame with the labels as its columns"
+            )
+        return sets
 
     def _scored_labels(self, Y: list[Any]) -> int:
         """How many labels the model and Y have between them. Y should be able to hold those of the model."""

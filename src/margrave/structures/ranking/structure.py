@@ -84,6 +84,7 @@ class Ranking(Itemised):
     [1, 2, 0]
     """
 
+    _adjustable = ("k",)
     n_features_: int
 
     def __init__(self, *, loss_type: str = "pairs", k: int = 10) -> None:
