@@ -6,6 +6,7 @@ index checked. The only outcomes allowed are a result and InputError.
 """
 
 import copy
+import gc
 import json
 import os
 import random
@@ -17,6 +18,7 @@ from functools import cache
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -129,16 +131,19 @@ def main() -> None:
     sys.path.insert(0, str(TESTS))
     import atheris
 
-    with atheris.instrument_imports(include=["margrave.storage"]):
-        import margrave.storage.model_file  # noqa: F401
+    import margrave.storage.model_file  # noqa: F401
 
+    # Instrumenting the imports would reach the kernels too, which Numba could then not compile.
+    for each in gc.get_objects():
+        if type(each) is FunctionType and str(each.__module__).startswith("margrave.storage"):
+            atheris.instrument_func(each)
     with TemporaryDirectory() as folder:
         corpus, target = Path(folder, "corpus"), TARGETS[sys.argv[1]]
         corpus.mkdir()
         for number, saved in enumerate(SAVED):
             (corpus / saved.name).write_bytes(saved.read_bytes() if target is whole_file else bytes([number]))
         inputs = [] if any(not flag.startswith("-") for flag in sys.argv[2:]) else [str(corpus)]
-        flags = [sys.argv[0], "-rss_limit_mb=3000", "-timeout=120", *sys.argv[2:], *inputs]
+        flags = [sys.argv[0], "-rss_limit_mb=3000", "-timeout=120", "-len_control=0", *sys.argv[2:], *inputs]
         atheris.Setup(flags, lambda data: target(data, Path(folder, "model.mgv")))
         atheris.Fuzz()
 

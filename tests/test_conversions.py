@@ -27,12 +27,12 @@ def test_the_textbook_form_has_the_same_minimiser_at_twice_the_c(rescaling):
 def test_the_binary_svm_has_twice_the_weights_at_four_times_the_c(rescaling, intercept):
     X, Y = make_classification(80, 6, flip_y=0.1, random_state=0)
     ours = StructuredSVM(Binary(intercept=intercept), C=0.05, rescaling=rescaling, tol=1e-9, random_state=0).fit(X, Y)
-    theirs = LinearSVC(C=0.2, loss="hinge", fit_intercept=intercept, tol=1e-9, max_iter=10**6).fit(X, Y)
+    theirs = LinearSVC(C=0.2, loss="hinge", fit_intercept=intercept, tol=1e-9, max_iter=10**6, random_state=0).fit(X, Y)
     assert_allclose(2 * ours.coef_, np.append(theirs.coef_, theirs.intercept_ if intercept else []), atol=5e-4)
 
 
 def test_crammer_and_singer_has_the_same_weights_at_the_same_c():
     X, Y = make_classification(90, 6, n_informative=4, n_classes=3, random_state=0)
     ours = StructuredSVM(Multiclass(intercept=False), C=0.1, tol=1e-9, random_state=0).fit(X, Y)
-    theirs = LinearSVC(C=0.1, multi_class="crammer_singer", fit_intercept=False, tol=1e-8).fit(X, Y)
+    theirs = LinearSVC(C=0.1, multi_class="crammer_singer", fit_intercept=False, tol=1e-8, random_state=0).fit(X, Y)
     assert_allclose(ours.coef_.reshape(6, 3), theirs.coef_.T, atol=5e-4)

@@ -58,6 +58,7 @@ def test_users_text_stays_text_in_tables_and_pictures(margrave, monkeypatch):
     assert {"$\\frac$", "<b>\\x1b[2J\\n"} < set(ElementTree.parse("t.svg").getroot().itertext())
 
 
+@pytest.mark.filterwarnings("ignore:.*few that the model knows")
 def test_the_confusion_matrix_counts_each_pair_and_has_a_row_for_an_unseen_label(margrave, monkeypatch):
     drawn = []
     monkeypatch.setattr(plots, "confusion", lambda table, path: drawn.append(table))

@@ -34,7 +34,7 @@ def contents(table):
 @given(seed=st.integers(0, 10**6))
 def test_agrees_with_scikit_learns_reader(seed, tmp_path_factory):
     random, path = np.random.default_rng(seed), str(tmp_path_factory.getbasetemp() / "random.svm")
-    X = sparse.random_array((6, 9), density=0.4, format="csr", rng=random)
+    X = sparse.random_array((6, 9), density=0.4, format="csr", random_state=random)
     X.data = random.normal(size=X.nnz) * 10.0 ** random.integers(-30, 30, X.nnz)
     dump_svmlight_file(X.toarray(), random.integers(-2, 3, 6), path, query_id=random.integers(3, size=6), comment="a")
     theirs, labels, qids = load_svmlight_file(path, n_features=9, zero_based=True, query_id=True)

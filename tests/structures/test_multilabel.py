@@ -28,7 +28,7 @@ def fit(X, Y, **params):
 
 def test_without_interactions_it_is_one_svm_for_each_label():
     svm = StructuredSVM(Multilabel(interactions="none", intercept=False), tol=1e-8).fit(X, Y)
-    single = LinearSVC(loss="hinge", fit_intercept=False, tol=1e-9, max_iter=10**6)
+    single = LinearSVC(loss="hinge", fit_intercept=False, tol=1e-9, max_iter=10**6, random_state=0)
     assert_allclose(svm.coef_.reshape(6, 5).T, [single.fit(X, y).coef_[0] for y in Y.T], atol=2e-3)
 
 
@@ -138,5 +138,5 @@ def test_bad_input_is_named(given, params, message):
 
 
 def test_tune_reads_a_validation_matrix_by_the_labels_of_the_fit():
-    rows, sets = np.array([[1, 0], [0, 1], [1, 1], [0, 0]]), [{"a"}, {"b"}, {"a", "b"}, set()]
-    assert tune(StructuredSVM(Multilabel()), rows, sets, [10], validation=(rows, rows)).scores == 1
+    rows, sets = np.array([[1, 0], [0, 1], [1, 1], [0, 0]]), [{"b"}, {"a"}, {"a", "b"}, set()]
+    assert tune(StructuredSVM(Multilabel(labels=["b", "a"])), rows, sets, [10], validation=(rows, rows)).scores == 1

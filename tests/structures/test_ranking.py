@@ -28,7 +28,7 @@ def test_the_loss_of_pairs_is_the_ranking_svm():
     pairs = [np.array([x[i] - x[j] for i, j in definitions.compared(y, "pairs")]) for x, y in zip(X, Y, strict=True)]
     differences, shares = np.vstack(pairs), np.concatenate([np.full(len(each), 1 / len(each)) for each in pairs])
     signs = np.resize([1, -1], len(shares))
-    single = LinearSVC(C=3, loss="hinge", fit_intercept=False, tol=1e-9, max_iter=10**6)
+    single = LinearSVC(C=3, loss="hinge", fit_intercept=False, tol=1e-9, max_iter=10**6, random_state=0)
     single.fit(differences * signs[:, None], signs, sample_weight=shares)
     assert_allclose(StructuredSVM(Ranking(), C=3, tol=1e-8).fit(X, Y).coef_, single.coef_[0], atol=1e-3)
 

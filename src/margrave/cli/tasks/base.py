@@ -179,7 +179,7 @@ def joined(labels: list[Any], separator: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     """A number of things, in words."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def flag(option: str) -> str:
