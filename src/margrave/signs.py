@@ -37,7 +37,10 @@ def combine_signs(first: Floats, second: Floats) -> Floats:
 
 
 def _values(given: Any, name: str) -> Floats:
-    values = np.asarray(given)
+    try:
+        values = np.asarray(given)
+    except ValueError:  # It is ragged.
+        values = np.array(None)
     if values.dtype.kind not in "biuf" or not np.isin(values, (-1, 0, 1)).all():
         raise InputError(f"{name} must hold only 1 (not negative), -1 (not positive) and 0 (free)")
     return values.astype(np.float64)
