@@ -34,5 +34,7 @@ def test_the_binary_svm_has_twice_the_weights_at_four_times_the_c(rescaling, int
 def test_crammer_and_singer_has_the_same_weights_at_the_same_c():
     X, Y = make_classification(90, 6, n_informative=4, n_classes=3, random_state=0)
     ours = StructuredSVM(Multiclass(intercept=False), C=0.1, tol=1e-9, random_state=0).fit(X, Y)
-    theirs = LinearSVC(C=0.1, multi_class="crammer_singer", fit_intercept=False, tol=1e-8, random_state=0).fit(X, Y)
+    theirs = LinearSVC(
+        C=0.1, multi_class="crammer_singer", fit_intercept=False, tol=1e-8, max_iter=10**6, random_state=0
+    ).fit(X, Y)
     assert_allclose(ours.coef_.reshape(6, 3), theirs.coef_.T, atol=5e-4)

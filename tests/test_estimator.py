@@ -77,7 +77,7 @@ def test_bad_data_is_refused_with_its_place(problem, X, Y, message):
         "n_jobs": [0, 1.5],
         "squared_slacks": ["no"],
         "resume": [True],
-        "signs": [[1], [2] * 6, {6: 1}, {"a": 1}, {True: 1}, [1, [1]]],
+        "signs": [[1], [2] * 6, {6: 1}, {"a": 1}, {True: 1}, [1, [1]], {0: [[]]}],
     }.items(),
 )
 def test_a_bad_parameter_is_refused_by_name(name, values):

@@ -18,8 +18,10 @@ def as_signs(given: Any, size: int, name: str) -> Floats:
         for index in given:
             if isinstance(index, bool) or not isinstance(index, Integral) or not -size <= int(index) < size:
                 raise InputError(f"{name} names weight {index!r}, but there are {size} weights")
-        signs = np.zeros(size)
-        signs[list(given)] = _values(list(given.values()), name)
+        signs, values = np.zeros(size), _values(list(given.values()), name)
+        if values.ndim != 1:
+            raise InputError(f"{name} must map each index to one sign")
+        signs[list(given)] = values
         return signs
     signs = _values(given, name)
     if signs.shape != (size,):
