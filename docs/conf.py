@@ -10,10 +10,11 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphin
 html_theme = "furo"
 highlight_language = "none"
 default_role = "code"
-smartquotes = False  # It would turn the -- of an option into a dash.
+smartquotes_action = "De"  # Quotes are often those of a Python string, and stay straight.
 myst_heading_anchors = 3
 
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 autodoc_mock_imports = ["torch"]
 napoleon_use_ivar = True
+strip_signature_backslash = True  # With this, napoleon keeps the underscore that ends a fitted attribute's name.
