@@ -27,6 +27,7 @@ SECTIONS = [
     "plain",
     "beyond",
     "limits",
+    "release",
 ]
 
 

@@ -103,6 +103,14 @@ CHECKPOINTS = {
     "checkpoint": CASES["chain-template"]._replace(settings={"C": 0.01}),
     "checkpoint-1-slack": CASES["multiclass"]._replace(settings={"solver": "1-slack"}),
 }
+# The trees of the case "grammar" have one parse each, and so would leave no cut to save.
+AMBIGUOUS = ["(A (A (t x) (t y)) (t x))", "(A (t y) (B (A (t x) (t x))))", "(A (A (t x) (t x)) (A (t y) (t y)))"]
+RESUMED = CASES | {"grammar": Saved(structures.Grammar(), AMBIGUOUS, AMBIGUOUS)}
+CHECKPOINTS |= {f"checkpoint-{name}": case for name, case in RESUMED.items() if name != "chain-many-strings"}
+CHECKPOINTS |= {
+    f"checkpoint-{name}-slack": RESUMED[name]._replace(settings={"rescaling": "slack"})
+    for name in ("taxonomy", "alignment", "grammar", "dependency", "multilabel", "graph", "ranking", "matching", "own")
+}
 # The arguments of `margrave train`, in the folder of examples.
 FROM_FILES = {
     "from-conll": "chain trips.conll --template trips.template --min-count 2",
@@ -120,7 +128,8 @@ def save_missing():
         if (path := folder / f"{name}.mgv").exists():
             continue
         if name in CHECKPOINTS:
-            svm = case.estimator(checkpoint=path, max_passes=1, tol=1e-9).fit(case.X, case.Y)
+            passes = 1 if name in ("checkpoint", "checkpoint-1-slack") else 8
+            svm = case.estimator(checkpoint=path, max_passes=passes, tol=1e-9).fit(case.X, case.Y)
         else:
             svm = case.estimator().fit(case.X, case.Y)
             svm.save(path)

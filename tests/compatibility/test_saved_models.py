@@ -20,8 +20,13 @@ def each_file(names):
     return pytest.mark.parametrize("path", paths, ids=lambda path: f"{path.parent.name}-{path.stem}")
 
 
+def is_built_in(case):
+    return type(case.problem).__name__ in structures.__all__
+
+
 def test_every_structure_and_every_format_has_its_files():
-    assert {type(case.problem).__name__ for case in CASES.values()} > set(structures.__all__)
+    for cases in (CASES, CHECKPOINTS):
+        assert {type(case.problem).__name__ for case in cases.values()} > set(structures.__all__)
     assert {path.stem for path in FOLDER.glob(f"format-{FORMAT_VERSION}/*.mgv")} == {*EVERY, *FROM_FILES}
     assert {path.name for path in FOLDER.glob("format-*")} == {f"format-{n + 1}" for n in range(FORMAT_VERSION)}
 
@@ -29,13 +34,13 @@ def test_every_structure_and_every_format_has_its_files():
 @each_file(EVERY)
 def test_a_saved_model_does_what_it_did(path):
     case, expected = EVERY[path.stem], json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
-    found = behaviour(load(path, case.problem if path.stem == "own" else None), case)
+    found = behaviour(load(path, None if is_built_in(case) else case.problem), case)
     for name in ("bounds", "weights"):
         assert found[name] == pytest.approx(expected[name], abs=1e-9)
     for name in ("report", "settings"):
         assert found[name].items() >= expected[name].items()
     for own, saved in zip(found["predictions"], expected["predictions"], strict=True):
-        assert own == (pytest.approx(saved) if path.stem == "ranking" else saved)
+        assert own == (pytest.approx(saved) if "ranking" in path.stem else saved)
 
 
 @each_file(CHECKPOINTS)
@@ -43,8 +48,10 @@ def test_a_saved_checkpoint_resumes_from_its_dual(path, tmp_path):
     case, copy = CHECKPOINTS[path.stem], shutil.copy(path, tmp_path)
     resumed = case.estimator(checkpoint=copy, resume=True, tol=1e-6).fit(case.X, case.Y).report_
     fresh = case.estimator(tol=1e-6).fit(case.X, case.Y).report_
-    assert resumed.history[0].dual > fresh.history[0].dual
+    # On the smallest cases, one pass from nothing reaches the optimum too.
+    assert resumed.history[0].dual > min(fresh.history[0].dual, (1 - 2e-6) * fresh.dual)
     assert resumed.primal == pytest.approx(fresh.primal, rel=2e-6)
+    assert resumed.dual == pytest.approx(fresh.dual, rel=2e-6)
 
 
 @each_file(FROM_FILES)
