@@ -17,7 +17,7 @@ from margrave.features.columns import check_columns, is_collection, refuse_colle
 from margrave.fitting.datasets import Holding, Shard
 from margrave.fitting.fit import fit_model
 from margrave.fitting.predicting import Predictions, join_predictions, predict_shard
-from margrave.fitting.settings import SAVED, as_jobs, as_k, check_total_weight, make_plan
+from margrave.fitting.settings import as_jobs, as_k, check_total_weight, make_plan
 from margrave.problem import Problem
 from margrave.report import Report
 from margrave.runtime.arrays import Floats, batches
@@ -264,8 +264,6 @@ def load(path: PathLike, problem: Problem | None = None) -> StructuredSVM:
     structure comes from the file, with its parameters; only a kernel that is a function is taken from `problem`.
     """
     model = read_model(path, problem)
-    if set(model.settings) != {*SAVED, "random_state"}:
-        raise InputError(f"{path} is damaged: it has the settings {sorted(model.settings)!r:.200}")
     svm = StructuredSVM(model.structure.problem.__sklearn_clone__(), **model.settings)
     svm._adopt(model)
     return svm

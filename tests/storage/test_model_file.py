@@ -9,6 +9,7 @@ import safetensors.numpy
 from margrave import InputError, StructuredSVM, load
 from margrave.storage import container
 from margrave.storage.atomic import write_atomically
+from margrave.storage.header import SAVED_SETTINGS
 from margrave.structures import Chain, Multiclass
 
 from catalogue import CASES, own
@@ -91,6 +92,7 @@ def test_a_large_vocabulary_comes_back_whole_and_a_damaged_one_is_refused(path):
         (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "checksum does not match"),
         (lambda content: content.replace(b"bee", b"bea"), "checksum does not match"),
         (lambda content: content.replace(b'"margrave_format":"1"', b'"margrave_format":"2"'), "version 2.*upgrade"),
+        (lambda content: content.replace(b'"margrave_format":"1"', b'"margrave_format":"0"'), "damaged.*version is"),
         (lambda content: safetensors.numpy.save({"w": np.ones(1)}), "a safetensors file, but not a margrave model"),
     ],
 )
@@ -130,6 +132,25 @@ def test_a_file_whose_parts_disagree_is_refused_despite_a_right_checksum(path, e
     container.write_container(path, header, arrays)
     with pytest.raises(InputError, match=message):
         load(path)
+
+
+@pytest.mark.parametrize("name", SAVED_SETTINGS)
+def test_a_model_that_lacks_a_setting_gets_the_estimators_default(path, name):
+    CASES["multiclass"].fit(C=3, rescaling="slack", solver="n-slack", tol=0.1, max_passes=99).save(path)
+    before = load(path).get_params(deep=False)
+    text, arrays = container.read_container(path)
+    header = json.loads(text)
+    del header["settings"][name]
+    container.write_container(path, header, arrays)
+    after = load(path).get_params(deep=False)
+    expected = before | {name: getattr(StructuredSVM(Multiclass()), name), "problem": after["problem"]}
+    assert after == expected
+
+
+def test_a_later_release_opens_an_older_format(path, monkeypatch):
+    weights = load(path).coef_
+    monkeypatch.setattr(container, "FORMAT_VERSION", 10)
+    assert np.array_equal(load(path).coef_, weights)
 
 
 @pytest.mark.parametrize("symbol", [[], ["tag"], ["tag", 1], ["other", "N"], ["tag", "N", "V"]], ids=str)

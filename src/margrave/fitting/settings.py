@@ -10,10 +10,8 @@ import numpy as np
 from margrave.errors import InputError
 from margrave.runtime.arrays import Floats
 from margrave.solvers import SOLVERS
+from margrave.storage.header import SAVED_SETTINGS
 from margrave.training.loop import Plan
-
-SAVED = ("C", "rescaling", "solver", "tol", "squared_slacks", "signs", "max_passes", "time_limit", "memory_limit")
-"""The parameters that a model file keeps. Paths, threads and display belong to the machine, not the model."""
 
 MAX_K = 100_000
 
@@ -47,7 +45,8 @@ def make_plan(params: dict[str, Any]) -> Plan:
 def saved_settings(params: dict[str, Any]) -> dict[str, Any]:
     """The parameters for the model file."""
     seed = params["random_state"]
-    return {name: params[name] for name in SAVED} | {"random_state": seed if isinstance(seed, Integral) else None}
+    saved = {name: params[name] for name in SAVED_SETTINGS}
+    return saved | {"random_state": seed if isinstance(seed, Integral) else None}
 
 
 def as_sample_weights(given: Any, examples: int) -> Floats:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -53,9 +54,11 @@ def read_container(path: PathLike) -> Contents:
 def _check_version(path: PathLike, version: str | None) -> None:
     if version is None:
         raise InputError(f"{path} is a safetensors file, but not a margrave model")
-    if version != str(FORMAT_VERSION):
+    if not re.fullmatch("[1-9][0-9]{0,8}", version):
+        raise InputError(f"{path} is damaged: its format version is {version!r:.20}; copy or train it again")
+    if int(version) > FORMAT_VERSION:
         raise InputError(
-            f"{path} has format version {version:.20}, which is newer than this margrave reads "
+            f"{path} has format version {version}, which is newer than this margrave reads "
             f"({FORMAT_VERSION}); upgrade margrave"
         )
 

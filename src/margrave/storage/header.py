@@ -3,8 +3,26 @@
 from collections.abc import Callable
 from typing import Any
 
+from margrave.errors import InputError
 from margrave.report import Report
 from margrave.rows import MAX_WEIGHTS
+
+SAVED_SETTINGS: dict[str, Any] = {
+    "C": 1.0,
+    "rescaling": "margin",
+    "solver": "dual",
+    "tol": 0.01,
+    "squared_slacks": False,
+    "signs": None,
+    "max_passes": 1000,
+    "time_limit": None,
+    "memory_limit": 1024,
+    "random_state": None,
+}
+"""The estimator's parameters that a model file keeps, each with the default that stands in where a file lacks it.
+
+Paths, threads and display belong to the machine, and not to the model.
+"""
 
 _CONLLU_COLUMNS = 10
 
@@ -51,7 +69,13 @@ def checked_report(values: Any) -> Report:
 
 
 def checked_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    """Those that are used without a fit, which checks them all."""
+    """Return every setting, with its default where the file is older than the setting.
+
+    Only the values that are used without a fit are checked here, since a fit checks them all.
+    """
+    if unknown := sorted(settings.keys() - SAVED_SETTINGS.keys()):
+        raise InputError(f"it has the settings {unknown!r:.200}, which this margrave lacks; upgrade margrave")
+    settings = SAVED_SETTINGS | settings
     _require(settings["rescaling"] in ("margin", "slack") and _is_list_of([settings["tol"]], int, float), "a setting")
     return settings
 
