@@ -108,7 +108,7 @@ def guarantee(structure, X, Y, table, rescaling):
                 return True
         return False
 
-    if structure.oracle(*structure.pairs(X, Y), rescaling).doubt:
+    if structure.oracle(*structure.pairs(X, Y), rescaling).why_uncertified:
         return "heuristic"
     if is_ever_loose(100):
         return "bounded"

@@ -7,11 +7,11 @@ import dask.bag
 import numpy as np
 
 from margrave import StructuredSVM
-from margrave.cluster.member import Member
 from margrave.cluster.messages import pack, serve, unpack
-from margrave.cluster.spread import Spread
-from margrave.fitting.datasets import Shard
+from margrave.cluster.shards import ClusterShards
+from margrave.cluster.worker import Worker
 from margrave.fitting.fit import fit_model
+from margrave.fitting.shards import Shard
 
 
 def runs(items, edges):
@@ -29,32 +29,32 @@ def shards(X, Y, edges, sample_weight=None):
     return [Shard(f"shard {index}", *row) for index, row in enumerate(rows)]
 
 
-class QuickCrew:
+class QuickWorkers:
     """A crew in this process, for tests of the mathematics. `losses` maps a call's number to the member lost in it."""
 
     sent = received = 0
 
     def __init__(self, groups, losses=None):
-        self._groups, self._losses, self._briefings, self.calls = groups, losses or {}, [], 0
-        self._members = [Member(index, group) for index, group in enumerate(groups)]
-        self.brief(Member.hold)
+        self._groups, self._losses, self._setup_calls, self.calls = groups, losses or {}, [], 0
+        self._prepared = [Worker(index, group) for index, group in enumerate(groups)]
+        self.set_up(Worker.hold)
 
     def call(self, function, *arguments):
         self.calls += 1
         if (lost := self._losses.get(self.calls)) is not None:
-            self._members[lost] = Member(lost, self._groups[lost])
-            for request in self._briefings:
-                unpack(serve(request, self._members[lost]), set())
+            self._prepared[lost] = Worker(lost, self._groups[lost])
+            for request in self._setup_calls:
+                unpack(serve(request, self._prepared[lost]), set())
         request = pack(function, *arguments)
-        return [unpack(serve(request, member), set()) for member in self._members]
+        return [unpack(serve(request, worker), set()) for worker in self._prepared]
 
-    def brief(self, function, *arguments, later=None):
+    def set_up(self, function, *arguments, later=None):
         values = self.call(function, *arguments)
-        self._briefings.append(pack(function, *(later or arguments)))
+        self._setup_calls.append(pack(function, *(later or arguments)))
         return values
 
 
 def fit(problem, data, previous=None, **params):
     """The model, from a data set or from a crew."""
     params = StructuredSVM(problem, random_state=0, **params).get_params(deep=False)
-    return fit_model(params, Spread(data) if isinstance(data, QuickCrew) else data, previous, {}).model
+    return fit_model(params, ClusterShards(data) if isinstance(data, QuickWorkers) else data, previous, {}).model

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from margrave.rows import Rows
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 from margrave.runtime.sorting import sort_pairs
 
 Rescaling = Literal["margin", "slack"]
@@ -20,7 +20,7 @@ Rescaling = Literal["margin", "slack"]
 DECODER_ROUNDING = 1e-5
 """How far, relative to the scores and losses, an exact decoder may miss. It allows for single precision."""
 
-DOUBT_ADVICE = "run check_problem, or set heuristic = True"
+ORACLE_ADVICE = "run check_problem, or set heuristic = True"
 
 
 class Cuts(NamedTuple):
@@ -32,7 +32,7 @@ class Cuts(NamedTuple):
     """
 
     starts: Ints
-    parts: Ints
+    references: Ints
     coefficients: Floats
     offsets: Floats
     values: Floats
@@ -57,7 +57,7 @@ def join_cuts(batches: list[Cuts]) -> Cuts:
         return batches[0]
     return Cuts(
         np.cumsum(np.concatenate([[0], *(np.diff(cuts.starts) for cuts in batches)])),
-        np.concatenate([cuts.parts[: cuts.starts[-1]] for cuts in batches]),
+        np.concatenate([cuts.references[: cuts.starts[-1]] for cuts in batches]),
         np.concatenate([cuts.coefficients[: cuts.starts[-1]] for cuts in batches]),
         np.concatenate([cuts.offsets for cuts in batches]),
         np.concatenate([cuts.values for cuts in batches]),
@@ -77,7 +77,7 @@ class Oracle(ABC):
     rows: Rows
     """The rows that the cuts' parts refer to."""
 
-    doubt: str | None = None
+    why_uncertified: str | None = None
     """Why `bounds` may fall below L_i, or None if they never do. A doubt rules out a certificate."""
 
     heuristic: bool = False
@@ -116,25 +116,25 @@ class Oracle(ABC):
         return f"example {example}"
 
 
-@kernel
-def put_term(cuts: Cuts, end: int, part: int, coefficient: float) -> int:
+@compiled
+def put_term(cuts: Cuts, end: int, reference: int, coefficient: float) -> int:
     """Write a term at `end`, and return the new end."""
-    cuts.parts[end] = part
+    cuts.references[end] = reference
     cuts.coefficients[end] = coefficient
     return end + 1
 
 
-@kernel
+@compiled
 def close_cut(cuts: Cuts, index: int, end: int) -> None:
     """Finish cut `index`, whose terms were put in any order up to `end`: sort them and add up repeats."""
     start = cuts.starts[index]
-    sort_pairs(cuts.parts[start:end], cuts.coefficients[start:end])
+    sort_pairs(cuts.references[start:end], cuts.coefficients[start:end])
     kept = start
     total = 0.0
     for term in range(start, end):
         total += cuts.coefficients[term]
-        if term + 1 == end or cuts.parts[term + 1] != cuts.parts[term]:
+        if term + 1 == end or cuts.references[term + 1] != cuts.references[term]:
             if total != 0.0:
-                kept = put_term(cuts, kept, cuts.parts[term], total)
+                kept = put_term(cuts, kept, cuts.references[term], total)
             total = 0.0
     cuts.starts[index + 1] = kept

@@ -14,10 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 from margrave.cuts import Rescaling
 from margrave.errors import InputError
 from margrave.features.columns import check_columns, is_collection, refuse_collections
-from margrave.fitting.datasets import Holding, Shard
 from margrave.fitting.fit import fit_model
 from margrave.fitting.predicting import Predictions, join_predictions, predict_shard
 from margrave.fitting.settings import as_jobs, as_k, check_total_weight, make_plan
+from margrave.fitting.shards import LocalShards, Shard
 from margrave.problem import Problem
 from margrave.report import Report
 from margrave.runtime.arrays import Floats, batches
@@ -136,13 +136,13 @@ class StructuredSVM(BaseEstimator):
         previous = self._current() if self.warm_start and hasattr(self, "coef_") else None
         params = self.get_params(deep=False)
         if any(map(is_collection, (X, Y, sample_weight))):
-            from margrave.cluster import partitions, spread
+            from margrave.cluster import partitions, shards
 
-            spread.check_plan(make_plan(params))
-            with partitions.spread(X, Y, sample_weight) as data:
+            shards.check_plan(make_plan(params))
+            with partitions.as_shards(X, Y, sample_weight) as data:
                 outcome = fit_model(params, data, previous, {})
         else:
-            outcome = fit_model(params, Holding([Shard("", X, Y, sample_weight)]), previous, {})
+            outcome = fit_model(params, LocalShards([Shard("", X, Y, sample_weight)]), previous, {})
         self._adopt(outcome.model)
         if outcome.warn:
             warnings.warn(self.report_.message, ConvergenceWarning, stacklevel=2)

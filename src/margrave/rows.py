@@ -1,7 +1,7 @@
 """Feature rows, laid out against the weight vector, and the parts that refer to them.
 
 A *part* is one integer that names a sparse vector of the size of w. Either it is the index of a single
-weight, or it is a row of the data moved along by a shift (`row_part`). With weights stored as a
+weight, or it is a row of the data moved along by a shift (`row_reference`). With weights stored as a
 features × labels matrix, row r shifted by k is "the features of r, under label k". Cuts are written in
 parts, so a mistake costs two numbers however many features the row has.
 """
@@ -14,7 +14,7 @@ from scipy import sparse
 
 from margrave.errors import InputError
 from margrave.runtime.arrays import Floats, Ints, runs
-from margrave.runtime.compiling import kernel, signed, uncompiled
+from margrave.runtime.compiling import compiled, signed, uncompiled
 from margrave.runtime.lanes import LANES, load, prefetch, spread, store
 from margrave.runtime.memory import check_memory
 
@@ -66,9 +66,13 @@ def stack_rows(tables: list[Rows]) -> Rows:
     return make_rows(starts, positions, values[0] if shared else np.concatenate([rows.all_values() for rows in tables]))
 
 
-def moved_parts(parts: Ints, first_row: int) -> Ints:
+def moved_references(references: Ints, first_row: int) -> Ints:
     """The same parts, for a table in which their rows start at `first_row`."""
-    return np.where(parts >> _SHIFT_BITS, parts + (first_row << _SHIFT_BITS), parts) if first_row else parts
+    return (
+        np.where(references >> _SHIFT_BITS, references + (first_row << _SHIFT_BITS), references)
+        if first_row
+        else references
+    )
 
 
 def check_size(size: int, reason: str) -> None:
@@ -80,25 +84,25 @@ def check_size(size: int, reason: str) -> None:
         )
 
 
-@kernel
-def row_part(row: int, shift: int) -> int:
+@compiled
+def row_reference(row: int, shift: int) -> int:
     """The part that stands for `row` with every position increased by `shift`."""
     return ((row + 1) << _SHIFT_BITS) | shift
 
 
-@kernel
-def split_part(part: int) -> tuple[int, np.uint64]:
+@compiled
+def split_reference(reference: int) -> tuple[int, np.uint64]:
     """The row and the shift of a part. The row is -1 for a single weight, whose index is the shift."""
-    return (part >> _SHIFT_BITS) - 1, np.uint64(part & ((1 << _SHIFT_BITS) - 1))
+    return (reference >> _SHIFT_BITS) - 1, np.uint64(reference & ((1 << _SHIFT_BITS) - 1))
 
 
-@kernel
+@compiled
 def row_value(rows: Rows, entry: int) -> float:
     """The value at an index of `positions`."""
     return rows.values[entry if len(rows.values) > 1 else np.uint64(0)]
 
 
-@kernel
+@compiled
 def prefetch_row(rows: Rows, row: int) -> None:
     """Start to fetch a row. The processor follows on by itself through a long one."""
     start = signed(rows.starts[row])
@@ -109,10 +113,10 @@ def prefetch_row(rows: Rows, row: int) -> None:
         prefetch(rows.values, entry)
 
 
-@kernel
-def prefetch_weights(rows: Rows, part: int, width: int, w: Floats) -> None:
+@compiled
+def prefetch_weights(rows: Rows, reference: int, width: int, w: Floats) -> None:
     """Start to fetch the weights of a part and of the `width` − 1 shifts after it, unless w fits in the cache."""
-    row, shift = split_part(part)
+    row, shift = split_reference(reference)
     if row >= 0 and len(w) > _CACHED_WEIGHTS:
         for entry in range(rows.starts[row], rows.starts[row + 1]):
             first = signed(rows.positions[entry] + shift)
@@ -121,10 +125,10 @@ def prefetch_weights(rows: Rows, part: int, width: int, w: Floats) -> None:
             prefetch(w, first + width - 1)
 
 
-@kernel
-def dot_part(rows: Rows, part: int, w: Floats) -> float:
+@compiled
+def dot_reference(rows: Rows, reference: int, w: Floats) -> float:
     """⟨w, part⟩."""
-    row, shift = split_part(part)
+    row, shift = split_reference(reference)
     if row < 0:
         return w[shift]
     total = 0.0
@@ -133,10 +137,10 @@ def dot_part(rows: Rows, part: int, w: Floats) -> float:
     return total
 
 
-@kernel
-def add_part(rows: Rows, part: int, scale: float, w: Floats) -> None:
+@compiled
+def add_reference(rows: Rows, reference: int, scale: float, w: Floats) -> None:
     """w += scale · part."""
-    row, shift = split_part(part)
+    row, shift = split_reference(reference)
     if row < 0:
         w[shift] += scale
         return
@@ -144,10 +148,10 @@ def add_part(rows: Rows, part: int, scale: float, w: Floats) -> None:
         w[rows.positions[entry] + shift] += scale * row_value(rows, entry)
 
 
-@kernel
-def clip_part(rows: Rows, part: int, source: Floats, signs: Floats, w: Floats) -> None:
+@compiled
+def clip_reference(rows: Rows, reference: int, source: Floats, signs: Floats, w: Floats) -> None:
     """Copy from `source` to `w` every weight that the part touches, as zero where its sign is not allowed."""
-    row, shift = split_part(part)
+    row, shift = split_reference(reference)
     if row < 0:
         w[shift] = source[shift] if source[shift] * signs[shift] >= 0 else 0.0
         return
@@ -156,10 +160,10 @@ def clip_part(rows: Rows, part: int, source: Floats, signs: Floats, w: Floats) -
         w[at] = source[at] if source[at] * signs[at] >= 0 else 0.0
 
 
-@kernel
+@compiled
 def dot_row(rows: Rows, row: int, w: Floats) -> float:
     """⟨w, row⟩."""
-    return dot_part(rows, row_part(row, 0), w)
+    return dot_reference(rows, row_reference(row, 0), w)
 
 
 def dot_rows(rows: Rows, w: Floats) -> Floats:
@@ -169,19 +173,19 @@ def dot_rows(rows: Rows, w: Floats) -> Floats:
     return products
 
 
-@kernel
+@compiled
 def _dot_rows(rows: Rows, w: Floats, products: Floats) -> None:
     for row in range(len(products)):
         products[row] = dot_row(rows, row, w)
 
 
-@kernel
+@compiled
 def score_row(rows: Rows, row: int, w: Floats, scores: Floats) -> None:
     """Set scores[k] to ⟨w, row shifted by k⟩, for every k at once."""
     width, first, end = len(scores), rows.starts[row], rows.starts[row + 1]
     if width < LANES:
         for k in range(width):
-            scores[k] = dot_part(rows, row_part(row, k), w)
+            scores[k] = dot_reference(rows, row_reference(row, k), w)
         return
     # Four vectors of sums stay in registers. Near the end they overlap, which needs no padding in w.
     last = width - LANES
@@ -205,7 +209,7 @@ def score_rows(rows: Rows, numbers: Ints, w: Floats, width: int) -> Floats:
     return scores
 
 
-@kernel
+@compiled
 def _score_rows(rows: Rows, numbers: Ints, w: Floats, scores: Floats) -> None:
     for index, row in enumerate(numbers):
         if scores.shape[1] == 1:
@@ -214,9 +218,9 @@ def _score_rows(rows: Rows, numbers: Ints, w: Floats, scores: Floats) -> None:
             score_row(rows, row, w, scores[index])
 
 
-def row_parts(rows: Ints, shifts: Ints | int) -> Ints:
-    """`row_part` of whole arrays."""
-    return uncompiled(row_part)(rows, shifts)
+def row_references(rows: Ints, shifts: Ints | int) -> Ints:
+    """`row_reference` of whole arrays."""
+    return uncompiled(row_reference)(rows, shifts)
 
 
 def join_rows(first: Rows, second: Rows, shift: int) -> Rows:
@@ -228,9 +232,9 @@ def join_rows(first: Rows, second: Rows, shift: int) -> Rows:
     )
 
 
-def sum_parts(rows: Rows, parts: Ints, coefficients: Floats, size: int) -> Any:
+def sum_references(rows: Rows, references: Ints, coefficients: Floats, size: int) -> Any:
     """Σ coefficient · part, as a sparse vector."""
-    row, shift = (parts >> _SHIFT_BITS) - 1, parts & ((1 << _SHIFT_BITS) - 1)
+    row, shift = (references >> _SHIFT_BITS) - 1, references & ((1 << _SHIFT_BITS) - 1)
     single, starts = row < 0, rows.starts.astype(np.int64)
     counts = np.diff(starts)[row[~single]]
     entries = runs(starts[row[~single]], counts)
@@ -241,12 +245,12 @@ def sum_parts(rows: Rows, parts: Ints, coefficients: Floats, size: int) -> Any:
     return sparse.coo_array((values, (positions,)), shape=(size,)).tocsr()
 
 
-@kernel
-def parts_fit(rows: Rows, parts: Ints, size: int) -> bool:
+@compiled
+def references_fit(rows: Rows, references: Ints, size: int) -> bool:
     """Whether every part names a row that exists and touches only the first `size` weights."""
-    for part in parts:
-        row, shift = split_part(part)
-        if part < 0 or row + 1 >= len(rows.starts) or np.int64(shift) >= size:
+    for reference in references:
+        row, shift = split_reference(reference)
+        if reference < 0 or row + 1 >= len(rows.starts) or np.int64(shift) >= size:
             return False
         if row >= 0:
             for entry in range(rows.starts[row], rows.starts[row + 1]):

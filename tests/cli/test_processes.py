@@ -17,7 +17,7 @@ from margrave import load
 KILLED_IN_MID_WRITE = """
 import itertools, os, signal
 from margrave.cli import main
-from margrave.training.pacing import Pacer
+from margrave.training.checkpoint_schedule import CheckpointSchedule
 
 def fsync(descriptor, calls=itertools.count(1)):
     if next(calls) == 14:
@@ -25,7 +25,7 @@ def fsync(descriptor, calls=itertools.count(1)):
         os.kill(os.getpid(), signal.SIGKILL)
 
 os.fsync = fsync
-Pacer.__call__ = lambda self: self._write()
+CheckpointSchedule.__call__ = lambda self: self._write()
 main()
 """
 

@@ -21,7 +21,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal, assert_equal
 
 from margrave import Problem, StructuredSVM, check_problem, load, tune
-from margrave.cluster import crew
+from margrave.cluster import workers
 from margrave.errors import InputError
 from margrave.structures import Chain, Multiclass, Multilabel
 
@@ -182,7 +182,7 @@ def test_a_worker_that_is_killed_in_mid_fit(solver, tmp_path, client, caplog):
 
 
 def test_shards_that_kill_every_worker_end_the_fit(client, monkeypatch):
-    monkeypatch.setattr(crew, "_TRIES", 1)
+    monkeypatch.setattr(workers, "_TRIES", 1)
     with pytest.raises(InputError, match="crashed several workers in a row"):
         StructuredSVM(Classes(lambda x: np.array_equal(x, ROWS[-1]) and die())).fit(*bags())
     recover(client)

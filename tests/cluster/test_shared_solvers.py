@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from margrave.errors import InputError
-from margrave.fitting.datasets import Holding
+from margrave.fitting.shards import LocalShards
 from margrave.structures import Multiclass
 
 from catalogue import CASES
 from reference import assert_brackets
-from sharding import QuickCrew, fit, shards
+from sharding import QuickWorkers, fit, shards
 
 C, TOL = 0.7, 1e-3
 
@@ -21,7 +21,7 @@ def uneven(case, sample_weight=None):
 
 def crew(case, sample_weight=None, **more):
     first, empty, *others = uneven(case, sample_weight)
-    return QuickCrew([[first], [empty], others], **more)
+    return QuickWorkers([[first], [empty], others], **more)
 
 
 def assert_optimal(model, case, rescaling, tol=TOL, C=C, signs=None, **objective):
@@ -45,7 +45,7 @@ def test_every_structure_reaches_the_optimum(name, rescaling, solver):
 @pytest.mark.parametrize("name", CASES)
 def test_shards_in_one_process_give_the_very_model_of_the_whole(name):
     case = CASES[name]
-    whole, model = case.fit(C=C), fit(case.problem, Holding(uneven(case)), C=C)
+    whole, model = case.fit(C=C), fit(case.problem, LocalShards(uneven(case)), C=C)
     np.testing.assert_allclose(model.weights, whole.coef_, atol=1e-9)
     np.testing.assert_equal(model.structure.state(), whole._model.structure.state())
 
@@ -76,7 +76,8 @@ def test_a_member_whose_cuts_touch_weights_that_others_moved_first():
     """Each example has a feature of its own and the intercept, which the first round moves."""
     X, Y = np.eye(12) * np.arange(1, 13), list("abc") * 4
     groups = [[shard] for shard in shards(X, Y, [0, 1, 5, 12])]
-    report, whole = (fit(Multiclass(), data, tol=1e-6).report for data in (QuickCrew(groups), Holding(sum(groups, []))))  # noqa: RUF017
+    together = LocalShards([shard for (shard,) in groups])
+    report, whole = (fit(Multiclass(), data, tol=1e-6).report for data in (QuickWorkers(groups), together))
     assert report.certified
     assert report.dual <= whole.primal
     assert whole.dual <= report.primal
@@ -103,15 +104,15 @@ def test_resuming_goes_on_from_the_members_cuts(solver, tmp_path):
 def test_a_checkpoint_moves_between_one_process_and_any_number_of_members(tmp_path):
     case, params = CASES["chain"], {"C": C, "tol": TOL, "checkpoint": tmp_path / "checkpoint", "resume": True}
     primal = fit(case.problem, crew(case), **params).report.primal
-    for data in (QuickCrew([uneven(case)]), Holding(uneven(case)), crew(case)):
+    for data in (QuickWorkers([uneven(case)]), LocalShards(uneven(case)), crew(case)):
         model = fit(case.problem, data, **params)
         assert_optimal(model, case, "margin")
         assert model.report.history[0].primal <= primal * (1 + 1e-9)
     with pytest.raises(InputError, match="other data or shards"):
-        fit(case.problem, QuickCrew([shards(case.X, case.Y, [0, 3, 6])]), **params)
+        fit(case.problem, QuickWorkers([shards(case.X, case.Y, [0, 3, 6])]), **params)
 
 
 def test_a_warm_start_on_other_data_keeps_only_the_weights():
     case = CASES["multiclass"]
-    before = fit(case.problem, QuickCrew([shards(-case.X, case.Y, [0, 6, 12])]), warm_start=True)
+    before = fit(case.problem, QuickWorkers([shards(-case.X, case.Y, [0, 6, 12])]), warm_start=True)
     assert_optimal(fit(case.problem, crew(case), before, C=C, tol=TOL, warm_start=True), case, "margin")

@@ -9,12 +9,12 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 from margrave import InputError, Problem, StructuredSVM, check_problem, load
-from margrave.fitting.datasets import Holding
+from margrave.fitting.shards import LocalShards
 from margrave.structures import Chain
 
 from catalogue import COSTS, NAMES, chain, constrained_chain
 from reference import Enumerated, dense
-from sharding import QuickCrew, fit, shards
+from sharding import QuickWorkers, fit, shards
 
 
 class Windows(Problem):
@@ -110,8 +110,8 @@ def test_shards_and_workers_reach_a_local_optimum_though_one_is_lost(name, solve
     problem, X, Y, *_ = case = CASES[name]
     pieces = shards(X, Y, [0, 5, 5, 12, len(Y)])
     groups = [pieces[:2], [], pieces[2:3], pieces[3:]]
-    fit(problem, unharmed := QuickCrew(groups), solver=solver)
-    for data in (Holding(pieces), QuickCrew(groups), QuickCrew(groups, {unharmed.calls * 2 // 3: 0})):
+    fit(problem, unharmed := QuickWorkers(groups), solver=solver)
+    for data in (LocalShards(pieces), QuickWorkers(groups), QuickWorkers(groups, {unharmed.calls * 2 // 3: 0})):
         model = fit(problem, data, solver=solver)
         convex = assert_local_optimum(case, model.weights, model.report, "margin", 0.01)
         assert model.report.dual <= convex.solve(1, "margin")[0] * (1 + 1e-7)
@@ -135,7 +135,7 @@ def test_a_limit_counts_over_the_stages_and_the_primal_stays_an_upper_bound(limi
 def test_an_interrupted_fit_resumes(name, call, tmp_path, monkeypatch):
     problem, X, Y, *_ = case = CASES[name]
     svm = StructuredSVM(problem, tol=1e-3, checkpoint=tmp_path / "checkpoint", resume=True, random_state=0)
-    learner, calls = Holding.learner, []
+    learner, calls = LocalShards.learner, []
 
     def interrupting(*arguments):
         calls.append(None)
@@ -143,7 +143,7 @@ def test_an_interrupted_fit_resumes(name, call, tmp_path, monkeypatch):
             arguments[-1].interrupts.received = signal.SIGINT
         return learner(*arguments)
 
-    monkeypatch.setattr(Holding, "learner", interrupting)
+    monkeypatch.setattr(LocalShards, "learner", interrupting)
     with pytest.warns(ConvergenceWarning, match="interrupted"):
         before = svm.fit(X, Y).report_
     assert (before.primal == np.inf) == (call < 3)

@@ -5,7 +5,7 @@ import sys
 import numba
 import pytest
 
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 
 CALL_A_KERNEL = "from margrave.rows import row_part; print(row_part(0, 5))"
 
@@ -72,6 +72,6 @@ def double(value):
 
 def test_a_kernel_works_where_no_cache_folder_is_writable(monkeypatch):
     monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
-    compiled = kernel(double)
-    assert compiled(4) == 8
-    assert compiled.stats.cache_path is None
+    doubled = compiled(double)
+    assert doubled(4) == 8
+    assert doubled.stats.cache_path is None

@@ -6,12 +6,12 @@ from numpy.testing import assert_allclose
 
 from margrave import StructuredSVM
 from margrave.cuts import close_cut, empty_cuts, put_term
-from margrave.rows import add_part, make_rows, row_part
+from margrave.rows import add_reference, make_rows, row_reference
 from margrave.solvers import SOLVERS, DualSolver
 from margrave.solvers.base import Objective, Setup
-from margrave.solvers.blocks import block_of
+from margrave.solvers.cut_store import cuts_of
+from margrave.solvers.eviction import limit_slots
 from margrave.solvers.snapshot import cold_start, is_sound
-from margrave.solvers.upkeep import limit_slots
 from margrave.structures import Chain, Multiclass
 
 from catalogue import CASES
@@ -36,7 +36,7 @@ def filled_solver(seed):
         for index in range(EXAMPLES):
             end = cuts.starts[index]
             for _ in range(3):
-                end = put_term(cuts, end, row_part(random.integers(3), random.integers(3)), random.normal())
+                end = put_term(cuts, end, row_reference(random.integers(3), random.integers(3)), random.normal())
                 end = put_term(cuts, end, random.integers(SIZE), random.normal())
             close_cut(cuts, index, end)
         cuts.offsets[:] = random.uniform(0.5, 1, EXAMPLES)
@@ -48,15 +48,15 @@ def spelled_out(solver, rows):
     """Σ α·a and the dual, once the Gram matrices are found to be what the cuts make them."""
     v, earned = np.zeros(SIZE), 0.0
     for example in range(EXAMPLES):
-        block = block_of.py_func(solver.working_set.store, example)
-        normals = np.zeros((len(block.alphas), SIZE))
-        for part, coefficient, slot in zip(block.parts, block.coefficients, block.slots, strict=True):
-            add_part(rows, part, coefficient, normals[slot])
-        assert_allclose(block.gram, (normals @ normals.T).ravel(), atol=1e-9)
-        assert block.alphas.min() >= 0
-        assert block.alphas.sum() == pytest.approx(1)
+        held = cuts_of.py_func(solver.working_set.store, example)
+        normals = np.zeros((len(held.alphas), SIZE))
+        for reference, coefficient, slot in zip(held.references, held.coefficients, held.slots, strict=True):
+            add_reference(rows, reference, coefficient, normals[slot])
+        assert_allclose(held.gram, (normals @ normals.T).ravel(), atol=1e-9)
+        assert held.alphas.min() >= 0
+        assert held.alphas.sum() == pytest.approx(1)
         assert set(np.flatnonzero(normals.any(axis=0))) <= set(solver.working_set.support.indices())
-        v, earned = v + block.alphas @ normals, earned + block.alphas @ block.offsets
+        v, earned = v + held.alphas @ normals, earned + held.alphas @ held.offsets
     return v, earned - 0.5 * v @ v
 
 
@@ -64,10 +64,10 @@ def spelled_out(solver, rows):
 def test_merging_cuts_keeps_the_weights_and_the_dual(seed, limit):
     solver, rows = filled_solver(seed)
     (v, dual), held = spelled_out(solver, rows), solver.working_set
-    assert_allclose(solver.weights, solver._dual.pace * v, atol=1e-9)
+    assert_allclose(solver.weights, solver._dual.step_size * v, atol=1e-9)
     for example in range(EXAMPLES):
         limit_slots(held.store, example, limit, held.scratch.new_slots)
-        assert len(block_of.py_func(held.store, example).alphas) <= limit
+        assert len(cuts_of.py_func(held.store, example).alphas) <= limit
     merged_v, merged_dual = spelled_out(solver, rows)
     assert_allclose(merged_v, v, atol=1e-9)
     assert merged_dual == pytest.approx(dual)
@@ -87,7 +87,7 @@ def test_settling_takes_a_drift_of_the_weights_off_the_dual():
     for _ in range(100):
         exact.refine(np.inf)
     optimum, (drifted, _) = exact.dual(), filled_solver(0)
-    drifted.weights -= 0.3 * drifted._dual.pace * spelled_out(exact, rows)[0]
+    drifted.weights -= 0.3 * drifted._dual.step_size * spelled_out(exact, rows)[0]
     for _ in range(100):
         drifted.refine(np.inf)
     assert drifted.dual() > 1.01 * optimum
@@ -100,7 +100,7 @@ def test_settling_takes_a_drift_of_the_weights_off_the_dual():
 @pytest.mark.parametrize(
     ("field", "value"),
     [
-        *(("parts", part) for part in (SIZE, -1, 9 << 32, (1 << 32) + SIZE - 1)),
+        *(("parts", reference) for reference in (SIZE, -1, 9 << 32, (1 << 32) + SIZE - 1)),
         *(("slots", slot) for slot in (0, 200)),
         ("alphas", -1),
         ("offsets", np.nan),

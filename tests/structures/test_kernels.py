@@ -14,12 +14,12 @@ from sklearn.svm import SVC
 
 from margrave import InputError, StructuredSVM, check_problem, load, tune
 from margrave.features import nystroem
-from margrave.fitting.datasets import Holding
+from margrave.fitting.shards import LocalShards
 from margrave.runtime import memory
 from margrave.structures import Binary, Chain, Multiclass, Multilabel, Taxonomy
 
 from reference import assert_brackets
-from sharding import QuickCrew, fit, shards
+from sharding import QuickWorkers, fit, shards
 
 random = np.random.default_rng(0)
 ROWS, NEW = random.normal(size=(12, 2)), random.normal(size=(30, 2))
@@ -216,7 +216,7 @@ WORDS = [[[f"a{row[0]:.0f}", f"b{row[1]:.0f}", "same", "same"] for row in x] for
 def test_the_landmarks_do_not_depend_on_shards(X):
     problem, pieces = Chain(kernel="poly", components=5), shards(X, PATHS, [0, 1, 1, 4, 6])
     whole = StructuredSVM(problem, tol=1e-6, random_state=0).fit(X, PATHS)
-    for data in (Holding(pieces[::-1]), QuickCrew([pieces[:2], pieces[2:]])):
+    for data in (LocalShards(pieces[::-1]), QuickWorkers([pieces[:2], pieces[2:]])):
         assert_brackets(fit(problem, data).report, whole.report_.primal)
 
 

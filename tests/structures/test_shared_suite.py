@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from margrave import InputError, check_problem, load, structures
-from margrave.rows import add_part
+from margrave.rows import add_reference
 from margrave.solvers import SOLVERS
 
 from catalogue import BUILT_IN, CASES
@@ -74,10 +74,10 @@ def test_oracle_gives_the_most_violated_cut(case, rescaling):
         assert_allclose(cuts.values, bounds, atol=1e-9)
         for index, example in enumerate(order):
             terms = slice(cuts.starts[index], cuts.starts[index + 1])
-            assert np.all(np.diff(cuts.parts[terms]) > 0)
+            assert np.all(np.diff(cuts.references[terms]) > 0)
             normal = np.zeros(oracle.size)
-            for part, coefficient in zip(cuts.parts[terms], cuts.coefficients[terms], strict=True):
-                add_part(oracle.rows, part, coefficient, normal)
+            for reference, coefficient in zip(cuts.references[terms], cuts.coefficients[terms], strict=True):
+                add_reference(oracle.rows, reference, coefficient, normal)
             a, b = case.enumerated.cuts(example, rescaling)
             assert np.min(np.abs(a - normal).sum(axis=1) + np.abs(b - cuts.offsets[index])) < 1e-9
             assert cuts.offsets[index] - normal @ w == pytest.approx(bounds[index], abs=1e-9)

@@ -22,7 +22,7 @@ from margrave.torch import chain_decode, chain_hinge, dependency_decode, depende
 RESCALINGS = pytest.mark.parametrize("rescaling", ["margin", "slack"])
 PROJECTIVE = pytest.mark.parametrize("projective", [True, False])
 LENGTHS = [4, 1, 0, 3]
-HEADS = [[2, 0, 4, 2], [0, 9, 9, 9], [-100] * 4, [0, 3, 1, -1]]
+COORDINATORS = [[2, 0, 4, 2], [0, 9, 9, 9], [-100] * 4, [0, 3, 1, -1]]
 
 
 def normal(seed, *shape):
@@ -104,13 +104,13 @@ def test_trees_match_enumeration_with_forbidden_arcs(seed, projective, rescaling
     scores, given = (table, relations) if count > 1 else (table[..., 0], None)
     options = {"relations": given, "projective": projective, "rescaling": rescaling, "reduction": "none"}
     found, best = (
-        dependency_hinge(scores, HEADS, LENGTHS, **options),
+        dependency_hinge(scores, COORDINATORS, LENGTHS, **options),
         dependency_decode(scores, LENGTHS, projective=projective),
     )
     for index, length in enumerate(LENGTHS):
         every = list(product(trees(length, projective), product(range(count), repeat=length)))
         totals = [table[index].numpy()[range(length), tree, labels].sum() if length else 0 for tree, labels in every]
-        true = list(zip(HEADS[index], relations[index].tolist(), strict=True))
+        true = list(zip(COORDINATORS[index], relations[index].tolist(), strict=True))
         losses = [sum(arc != true[word] for word, arc in enumerate(zip(*y, strict=True))) for y in every]
         assert found[index].item() == pytest.approx(bound(totals, losses, rescaling))
         for part, expected in zip(best if count > 1 else [best], every[np.argmax(totals)], strict=False):
@@ -126,7 +126,7 @@ def chain_loss_of(rescaling, **options):
 
 def tree_loss_of(rescaling, **options):
     def loss(scores):
-        return dependency_hinge(scores, HEADS, LENGTHS, relations=integers(2, 2), rescaling=rescaling, **options)
+        return dependency_hinge(scores, COORDINATORS, LENGTHS, relations=integers(2, 2), rescaling=rescaling, **options)
 
     return loss, [normal(0, 4, 4, 5, 2)]
 

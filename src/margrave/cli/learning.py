@@ -18,9 +18,9 @@ from margrave.cli.reports import report_fields
 from margrave.cli.tasks import set_parameters, task_named
 from margrave.cli.tasks.base import Reading, Source, Task, known_source
 from margrave.errors import InputError
-from margrave.fitting.datasets import Dataset, Holding, Shard
 from margrave.fitting.fit import Outcome, fit_model
 from margrave.fitting.settings import make_plan
+from margrave.fitting.shards import LocalShards, Shard, Shards
 from margrave.storage.model_file import Model, read_model, write_model
 
 _MOST_SUMMARIES = 4
@@ -91,7 +91,7 @@ def tune(
     if len(found.Cs) > 1 and found.best_C in (found.Cs[0], found.Cs[-1]):
         say("The best value is at one end of those tried; a better one may lie beyond it.")
     if output is not None:
-        whole = Holding([Shard("", data.X, data.Y)])
+        whole = LocalShards([Shard("", data.X, data.Y)])
         _pass_on_signal(_fit_and_save(params | {"C": found.best_C}, chosen, whole, data.source, None, output))
 
 
@@ -132,7 +132,7 @@ def _summarise(summaries: list[str], verbose: bool) -> None:
 
 
 def _fit_and_save(
-    params: dict[str, Any], task: Task, data: Dataset, source: Source, previous: Model | None, output: str
+    params: dict[str, Any], task: Task, data: Shards, source: Source, previous: Model | None, output: str
 ) -> Outcome:
     with task.running():
         outcome = fit_model(params | {"warm_start": bool(previous)}, data, previous, source)

@@ -9,11 +9,11 @@ import numpy as np
 
 from margrave.cli.tasks.base import Data, Reading, Source, Task
 from margrave.errors import InputError, NoExamples
-from margrave.fitting.datasets import Shard
+from margrave.fitting.shards import Shard
 from margrave.structures.registry import as_structure
 
 
-class Piece(NamedTuple):
+class FileShare(NamedTuple):
     """A file or, where there are more workers than files, one of `runs` runs of its examples."""
 
     path: str
@@ -47,48 +47,50 @@ def expand(names: list[str]) -> list[str]:
     return files
 
 
-def share_out(files: list[str], workers: int) -> list[list[Piece]]:
+def share_out(files: list[str], workers: int) -> list[list[FileShare]]:
     """A run of pieces for each worker."""
     if len(files) >= workers:
-        return [[Piece(files[index]) for index in run] for run in np.array_split(range(len(files)), workers)]
+        return [[FileShare(files[index]) for index in run] for run in np.array_split(range(len(files)), workers)]
     counts = map(len, np.array_split(range(workers), len(files)))
-    return [[Piece(file, number, count)] for file, count in zip(files, counts, strict=True) for number in range(count)]
+    return [
+        [FileShare(file, number, count)] for file, count in zip(files, counts, strict=True) for number in range(count)
+    ]
 
 
 class Reader:
     """Reads some pieces, and keeps them until all are known to agree. An empty file is left out, unless `alone`."""
 
-    def __init__(self, task: Task, reading: Reading, pieces: list[Piece], alone: bool) -> None:
-        self._task, self._reading, self._pieces, self._alone = task, reading, pieces, alone
-        self._data: dict[Piece, Data] = {}
+    def __init__(self, task: Task, reading: Reading, shares: list[FileShare], alone: bool) -> None:
+        self._task, self._reading, self._shares, self._alone = task, reading, shares, alone
+        self._data: dict[FileShare, Data] = {}
 
     def read(self, known: Source | None) -> list[Note]:
         """Read each piece that has not yet been read as `known` says."""
-        for piece in self._pieces:
-            if piece in self._data and known and self._data[piece].source.items() <= known.items():
+        for share in self._shares:
+            if share in self._data and known and self._data[share].source.items() <= known.items():
                 continue
             try:
-                self._data[piece] = self._task.read(piece.path, self._reading, known, training=True)
+                self._data[share] = self._task.read(share.path, self._reading, known, training=True)
             except NoExamples:
                 if self._alone:
                     raise
         params = self._task.settled()
         return [
-            Note(data.source, data.summary * (not piece.number), list(data.labels), params)
-            for piece, data in self._data.items()
+            Note(data.source, data.summary * (not share.number), list(data.labels), params)
+            for share, data in self._data.items()
         ]
 
     def shards(self) -> list[Shard]:
         """The examples, which this then no longer holds."""
-        return [self._shard(piece, self._data.pop(piece)) for piece in list(self._data)]
+        return [self._shard(share, self._data.pop(share)) for share in list(self._data)]
 
-    def _shard(self, piece: Piece, data: Data) -> Shard:
-        if piece.runs == 1:
-            return Shard("" if self._alone else piece.path, data.X, data.Y)
+    def _shard(self, share: FileShare, data: Data) -> Shard:
+        if share.runs == 1:
+            return Shard("" if self._alone else share.path, data.X, data.Y)
         structure = as_structure(self._task.problem)
         inputs, outputs = structure.pairs(data.X, data.Y)
-        start, end = (len(outputs) * number // piece.runs for number in (piece.number, piece.number + 1))
-        name = f"{piece.path} (counting from its example {start})"
+        start, end = (len(outputs) * number // share.runs for number in (share.number, share.number + 1))
+        name = f"{share.path} (counting from its example {start})"
         return Shard(name, structure.select(inputs, np.arange(start, end)) if start < end else [], outputs[start:end])
 
 

@@ -17,9 +17,9 @@ from margrave.cli.tasks import set_parameters, task_for
 from margrave.cli.tasks.base import Reading, Task, Writing, known_source
 from margrave.cli.tasks.own import OwnTask
 from margrave.errors import InputError, NoExamples, in_shard
-from margrave.fitting.datasets import Shard
 from margrave.fitting.predicting import Predictions, join_predictions, predict_shard
 from margrave.fitting.settings import as_jobs
+from margrave.fitting.shards import Shard
 from margrave.runtime.threads import threads
 from margrave.storage.model_file import Model, read_model
 

@@ -11,26 +11,26 @@ import dask.bag
 import numpy as np
 
 from margrave.cluster.clients import current_client, shared
-from margrave.cluster.crew import Crew, workers_of
-from margrave.cluster.member import Member
-from margrave.cluster.spread import Spread
+from margrave.cluster.shards import ClusterShards
+from margrave.cluster.worker import Worker
+from margrave.cluster.workers import Workers, workers_of
 from margrave.errors import InputError, in_shard
 from margrave.features.columns import check_columns, is_collection
-from margrave.fitting.datasets import Dataset, Shard
 from margrave.fitting.predicting import Predictions, join_predictions, predict_shard
+from margrave.fitting.shards import Shard, Shards
 from margrave.runtime.threads import shares, threads
 from margrave.storage.model_file import Model
 from margrave.structures.bases.structure import Tabular
 
 
 @contextmanager
-def spread(X: Any, Y: Any, sample_weight: Any) -> Iterator[Dataset]:
+def as_shards(X: Any, Y: Any, sample_weight: Any) -> Iterator[Shards]:
     """Collections as a data set. Each worker gets a run of the partitions."""
     client, shards = current_client(), _shards(X, Y, sample_weight)
     runs = shares(np.arange(len(shards)), len(workers_of(client)))
-    with Crew(client, Member, [[shards[index] for index in run] for run in runs]) as crew:
-        crew.brief(Member.hold)
-        yield Spread(crew)
+    with Workers(client, Worker, [[shards[index] for index in run] for run in runs]) as workers:
+        workers.set_up(Worker.hold)
+        yield ClusterShards(workers)
 
 
 def predict(model: Model, X: Any, jobs: int) -> Any:

@@ -12,7 +12,7 @@ from margrave.decoders.eisner import Arcs
 from margrave.decoders.forest import NONE, Forest, Records, first_node, next_node, offer, price, records
 from margrave.decoders.violation import Search, restart, review, settled
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 
 MAX_BRANCHES = 256
 _FREE, _HIT, _MISS = range(3)
@@ -47,7 +47,7 @@ def make_contraction(size: int) -> Contraction:
     )
 
 
-@kernel
+@compiled
 def search_trees(arcs: Arcs, work: Contraction, search: Search, max_branches: int) -> None:
     """Run a job that has been begun, depth first over the words whose hit is in doubt."""
     job, size, depth, bound = search.jobs[search.state.job], len(arcs.scores), 0, np.inf
@@ -70,7 +70,7 @@ def search_trees(arcs: Arcs, work: Contraction, search: Search, max_branches: in
     job.bound = max(bound, job.value)
 
 
-@kernel
+@compiled
 def _search_by_prices(arcs: Arcs, work: Contraction, search: Search) -> int:
     """Search the trees that the branches allow, and return a free word: the last to change, if any did."""
     least, most, doubtful = 0, search.state.tallies - 1, 0
@@ -86,7 +86,7 @@ def _search_by_prices(arcs: Arcs, work: Contraction, search: Search) -> int:
     return doubtful
 
 
-@kernel
+@compiled
 def _decode(arcs: Arcs, work: Contraction, forest: Forest) -> int:
     """Offer the best tree as a row of arcs, and return a word whose hit differs from the last time, or 0."""
     size, changed = len(arcs.scores), 0
@@ -116,7 +116,7 @@ def _decode(arcs: Arcs, work: Contraction, forest: Forest) -> int:
     return changed
 
 
-@kernel
+@compiled
 def _find_heads(work: Contraction, size: int) -> bool:
     """Set each word's head from `incoming`, in quadratic time, and return whether there is a tree.
 
@@ -154,7 +154,7 @@ def _find_heads(work: Contraction, size: int) -> bool:
     return roots == 1
 
 
-@kernel
+@compiled
 def _contract(work: Contraction, size: int, member: int, cycle: int) -> None:
     """Make the cycle through `member` one vertex."""
     vertices, words = work.vertices, work.words

@@ -13,7 +13,7 @@ import numpy as np
 
 from margrave.decoders.viterbi import Transitions, best_path, path_score
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 from margrave.runtime.sorting import sort_pairs
 
 MAX_PREFIXES = 2**20
@@ -67,7 +67,7 @@ def workspace_for(length: int, labels: int, slack: bool) -> Workspace:
     return make_workspace(length, labels, MAX_PREFIXES + 16 * length if slack else 0)
 
 
-@kernel
+@compiled
 def path_loss(sequence: Sequence, path: Ints) -> float:
     """The loss of a label sequence."""
     loss = 0.0
@@ -76,7 +76,7 @@ def path_loss(sequence: Sequence, path: Ints) -> float:
     return loss
 
 
-@kernel
+@compiled
 def _augmented_path(sequence: Sequence, weight: float, work: Workspace, path: Ints) -> float:
     """Write the maximiser of score + weight · loss into `path`, and return that maximum."""
     for position in range(len(path)):
@@ -87,14 +87,14 @@ def _augmented_path(sequence: Sequence, weight: float, work: Workspace, path: In
     return best_path(work.augmented, sequence.transitions, work.ahead, path)
 
 
-@kernel
+@compiled
 def margin_path(sequence: Sequence, work: Workspace, path: Ints) -> float:
     """Write the maximiser of loss + score into `path`, and return the margin-rescaled L_i."""
     best = _augmented_path(sequence, 1.0, work, path)
     return max(best - path_score(sequence.scores, sequence.transitions, sequence.gold), 0.0)
 
 
-@kernel
+@compiled
 def slack_path(sequence: Sequence, least_cost: float, work: Workspace, path: Ints) -> float:
     """Write the maximiser of d·h into `path`, and return the slack-rescaled L_i.
 
@@ -138,14 +138,14 @@ def slack_path(sequence: Sequence, least_cost: float, work: Workspace, path: Int
     return bound
 
 
-@kernel
+@compiled
 def _needed(best: float, weight: float, least_loss: float) -> float:
     """The value of h + weight·d that a sequence with d ≥ least_loss must exceed to have d·h > best."""
     loss = max(least_loss, np.sqrt(best / weight))
     return best / loss + weight * loss
 
 
-@kernel
+@compiled
 def _search_prefixes(
     sequence: Sequence,
     base: float,

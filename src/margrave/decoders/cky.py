@@ -12,7 +12,7 @@ import numpy as np
 
 from margrave.decoders.forest import NONE, Forest, first_node, next_node, offer, price
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import inlined, kernel
+from margrave.runtime.compiling import compiled, inlined
 
 ROOT = 0
 _BOTTOM, _TOP = 0, 1
@@ -73,13 +73,13 @@ class Chart(NamedTuple):
 FIRST, LAST, SPLIT = range(3)
 
 
-@kernel
+@compiled
 def rule_piece(words: int, start: int, split: int, end: int, rule: int) -> int:
     """The piece for a binary rule or, with any `split`, a stack, which is numbered after the rules."""
     return ((rule * (words + 1) + start) * (words + 1) + split) * (words + 1) + end
 
 
-@kernel
+@compiled
 def split_rule(words: int, piece: int) -> tuple[int, int, int, int]:
     """The start, split, end and rule of a piece."""
     size = words + 1
@@ -92,7 +92,7 @@ def members(groups: Groups, group: int) -> Ints:
     return groups.members[groups.starts[group] : groups.starts[group + 1]]
 
 
-@kernel
+@compiled
 def parse(chart: Chart, forest: Forest) -> None:
     """Fill the chart, and offer its edges."""
     rules, best, words = chart.rules, chart.best, len(chart.tags)
@@ -124,13 +124,13 @@ def parse(chart: Chart, forest: Forest) -> None:
         node = next_node(forest, best)
 
 
-@kernel
+@compiled
 def _node(chart: Chart, start: int, end: int, layer: int) -> int:
     """The node of symbol 0. The others follow it."""
     return (((end - start) * len(chart.tags) + start) * 2 + layer) * (len(chart.rules.by_top.starts) - 1)
 
 
-@kernel
+@compiled
 def _fill_span(chart: Chart, forest: Forest, start: int, end: int) -> None:
     rules, symbols = chart.rules, len(chart.rules.by_top.starts) - 1
     bottoms = chart.best[_node(chart, start, end, _BOTTOM) :][:symbols]
@@ -163,7 +163,7 @@ def _fill_span(chart: Chart, forest: Forest, start: int, end: int) -> None:
             live[live[0]] = top
 
 
-@kernel
+@compiled
 def _score_stack(chart: Chart, start: int, end: int, stack: int) -> tuple[float, int, int]:
     """A stack's score, and how many of its brackets are true and how many false. A label can repeat."""
     rules, truth = chart.rules, chart.truths[start, end]
@@ -180,7 +180,7 @@ def _score_stack(chart: Chart, start: int, end: int, stack: int) -> tuple[float,
     return score, hits, extras
 
 
-@kernel
+@compiled
 def _count(columns: Ints, column: int) -> int:
     count = 0
     for other in columns:

@@ -6,7 +6,7 @@ import numpy as np
 
 from margrave.decoders.forest import NONE, Forest, first_node, next_node, offer, price
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 
 # A span is headed by its first word or by its last. An open one ends in a dependent of that head, which may yet
 # take more words beyond it.
@@ -28,7 +28,7 @@ class Arcs(NamedTuple):
     true_pieces: Ints
 
 
-@kernel
+@compiled
 def arc_score(arcs: Arcs, forest: Forest, head: int, word: int) -> float:
     """The best score of an arc, with the price."""
     if arcs.true_heads[word] != head:
@@ -36,7 +36,7 @@ def arc_score(arcs: Arcs, forest: Forest, head: int, word: int) -> float:
     return max(arcs.scores[head, word], arcs.true_scores[word] + price(forest, 1, 0))
 
 
-@kernel
+@compiled
 def offer_arc(arcs: Arcs, forest: Forest, head: int, word: int, left: int, right: int, inside: float) -> None:
     """Offer an arc as a miss and, if it can be one, as a hit."""
     offer(forest, left, right, inside, arcs.scores[head, word], 0, 0, arcs.pieces[head, word])
@@ -44,7 +44,7 @@ def offer_arc(arcs: Arcs, forest: Forest, head: int, word: int, left: int, right
         offer(forest, left, right, inside, arcs.true_scores[word], 1, 0, arcs.true_pieces[word])
 
 
-@kernel
+@compiled
 def parse_projective(arcs: Arcs, best: Floats, forest: Forest) -> None:
     """Fill the chart `best`, which is flat with room for 4·(words + 1)², and offer its edges."""
     size = len(arcs.scores)
@@ -70,12 +70,12 @@ def parse_projective(arcs: Arcs, best: Floats, forest: Forest) -> None:
         node = next_node(forest, best)
 
 
-@kernel
+@compiled
 def _node(size: int, first: int, last: int, kind: int) -> int:
     return ((last - first) * size + first) * 4 + kind
 
 
-@kernel
+@compiled
 def _tails(size: int, first: int, split: int, last: int, kind: int) -> tuple[int, int]:
     if kind == _CLOSED_FIRST:
         return _node(size, first, split + 1, _OPEN_FIRST), _node(size, split + 1, last, _CLOSED_FIRST)
@@ -84,7 +84,7 @@ def _tails(size: int, first: int, split: int, last: int, kind: int) -> tuple[int
     return _node(size, first, split, _CLOSED_FIRST), _node(size, split + 1, last, _CLOSED_LAST)
 
 
-@kernel
+@compiled
 def _best_split(best: Floats, size: int, first: int, last: int, kind: int) -> float:
     highest = -np.inf
     for split in range(first, last):
@@ -93,7 +93,7 @@ def _best_split(best: Floats, size: int, first: int, last: int, kind: int) -> fl
     return highest
 
 
-@kernel
+@compiled
 def _fill(arcs: Arcs, best: Floats, forest: Forest) -> None:
     size = len(arcs.scores)
     best[: 4 * size] = 0.0

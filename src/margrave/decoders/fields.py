@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import inlined, kernel
+from margrave.runtime.compiling import compiled, inlined
 
 END = -1
 
@@ -52,7 +52,7 @@ def make_arcs(nodes: int, links: Ints) -> Arcs:
     return arcs
 
 
-@kernel
+@compiled
 def _thread(arcs: Arcs) -> None:
     for arc in range(len(arcs.heads) - 1, -1, -1):
         tail = arcs.heads[arc ^ 1]
@@ -65,7 +65,7 @@ def arc_score(field: Field, arc: int, at_tail: int, at_head: int) -> float:
     return field.tables[arc >> 1, at_head, at_tail] if arc & 1 else field.tables[arc >> 1, at_tail, at_head]
 
 
-@kernel
+@compiled
 def field_score(field: Field, labels: Ints) -> float:
     """The score of a labelling."""
     total = 0.0

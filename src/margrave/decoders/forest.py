@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from margrave.runtime.arrays import Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 
 NONE = -1
 """In place of an edge's tail or piece, where it has none."""
@@ -74,13 +74,13 @@ def make_forest(edges: int, tallies: int) -> Forest:
     )
 
 
-@kernel
+@compiled
 def price(forest: Forest, hits: int, extras: int) -> float:
     """What a piece's hits and extras add to its score."""
     return forest.state.extra_price * extras - forest.state.miss_price * hits
 
 
-@kernel
+@compiled
 def first_node(forest: Forest, root: int) -> int:
     """Begin a walk. A decoder numbers its nodes so that each is higher than the tails of its edges."""
     state = forest.state
@@ -89,7 +89,7 @@ def first_node(forest: Forest, root: int) -> int:
     return root
 
 
-@kernel
+@compiled
 def offer(
     forest: Forest, left: int, right: int, inside: float, score: float, hits: int, extras: int, piece: int
 ) -> None:
@@ -115,7 +115,7 @@ def offer(
     state.edges = at + 1
 
 
-@kernel
+@compiled
 def next_node(forest: Forest, chart_at: Any) -> int:
     """The next node that a kept edge leads to, or NONE. `chart_at` holds the chart's score for each node."""
     state, tails = forest.state, forest.tails
@@ -137,7 +137,7 @@ def next_node(forest: Forest, chart_at: Any) -> int:
     return number
 
 
-@kernel
+@compiled
 def _push(forest: Forest, place: int) -> None:
     heap, tails, at = forest.waiting, forest.tails, forest.state.waiting
     while at and tails[heap[(at - 1) // 2]] < tails[place]:
@@ -146,7 +146,7 @@ def _push(forest: Forest, place: int) -> None:
     forest.state.waiting += 1
 
 
-@kernel
+@compiled
 def _pop(forest: Forest) -> int:
     forest.state.waiting -= 1
     heap, tails, size = forest.waiting, forest.tails, forest.state.waiting
@@ -162,7 +162,7 @@ def _pop(forest: Forest) -> int:
     return top
 
 
-@kernel
+@compiled
 def fill_items(forest: Forest) -> bool:
     """Give each node its best derivation for each tally, and return whether there was room and time for all."""
     state, items = forest.state, forest.items
@@ -201,12 +201,12 @@ def fill_items(forest: Forest) -> bool:
     return True
 
 
-@kernel
+@compiled
 def _items_of(forest: Forest, tail: int) -> range:
     return range(1) if tail == NONE else range(forest.nodes[tail].first_item, forest.nodes[tail].end_item)
 
 
-@kernel
+@compiled
 def write_pieces(forest: Forest, item: int, pieces: Ints) -> int:
     """Write the pieces of an item's derivation, in no particular order, and return how many."""
     stack, depth, count = forest.waiting, 1, 0

@@ -10,7 +10,7 @@ import numpy as np
 
 from margrave.decoders.forest import NONE, Forest, first_node, next_node, offer, price
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 from margrave.runtime.lanes import larger
 
 PAIR, FIRST_ALONE, SECOND_ALONE = range(3)
@@ -43,19 +43,19 @@ class Lattice(NamedTuple):
     """The chart, flat: (n + 1, m + 1, what the last column holds), and then the root."""
 
 
-@kernel
+@compiled
 def column_piece(cell: int, holds: int, extends: int) -> int:
     """The piece for a column. `cell` is i·(m + 1) + j, and `extends` says whether the one before holds the same."""
     return (cell * 3 + holds) * 2 + extends
 
 
-@kernel
+@compiled
 def split_column(piece: int, width: int) -> tuple[int, int, int, int]:
     """The i, j, `holds` and `extends` of a piece, where `width` is m + 1."""
     return piece // 6 // width, piece // 6 % width, piece // 2 % 3, piece % 2
 
 
-@kernel
+@compiled
 def align(lattice: Lattice, forest: Forest) -> None:
     """Fill the chart, and offer its edges."""
     _fill(lattice, price(forest, 1, 0))
@@ -83,7 +83,7 @@ def align(lattice: Lattice, forest: Forest) -> None:
         node = next_node(forest, best)
 
 
-@kernel
+@compiled
 def _fill(lattice: Lattice, hit_price: float) -> None:
     height, width = lattice.pairs.shape
     best, down, across = lattice.best[: 3 * height * width].reshape(height, width, 3), lattice.first, lattice.second

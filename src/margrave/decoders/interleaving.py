@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 
 
-@kernel
+@compiled
 def best_slots(relevant: Floats, others: Floats, price: float, least: Ints, most: Ints, slots: Ints) -> None:
     """For each irrelevant item, how many relevant ones precede it where score − price·AP is highest.
 
@@ -82,7 +82,7 @@ def best_top(tops: Tops, price: float, least: Ints, most: Ints) -> Ints:
     return levels
 
 
-@kernel
+@compiled
 def _best_top(
     prefixes: Prefixes, tops: Tops, price: float, least: Ints, most: Ints, best: Floats, steps: Ints, levels: Ints
 ) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from margrave.decoders.fields import END, Arcs, Field
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 
 _TERMINAL, _ORPHAN = -2, -3
 _FAR = 2**62
@@ -68,31 +68,31 @@ def best_cut(field: Field, arcs: Arcs) -> Ints:
     return max_flow(arcs, np.repeat(half, 2), surplus)
 
 
-@kernel
+@compiled
 def _put(queue: _Queue, node: int) -> None:
     if not queue.holds[node]:
         queue.ring[queue.ends[1] % len(queue.ring)], queue.holds[node] = node, 1
         queue.ends[1] += 1
 
 
-@kernel
+@compiled
 def _front(queue: _Queue) -> int:
     return queue.ring[queue.ends[0] % len(queue.ring)] if queue.ends[0] < queue.ends[1] else END
 
 
-@kernel
+@compiled
 def _drop_front(queue: _Queue) -> None:
     queue.holds[_front(queue)] = 0
     queue.ends[0] += 1
 
 
-@kernel
+@compiled
 def _with_flow(arc: int, side: int) -> int:
     """Of an arc from a parent to its child, and its reverse, the one that flow takes on that side."""
     return arc if side > 0 else arc ^ 1
 
 
-@kernel
+@compiled
 def _saturate(net: _Network) -> None:
     for node, surplus in enumerate(net.surplus):
         if surplus != 0.0:
@@ -112,7 +112,7 @@ def _saturate(net: _Network) -> None:
             _adopt(net, orphan, pushes)
 
 
-@kernel
+@compiled
 def _grow(net: _Network, node: int) -> int:
     """Take a node's free neighbours into its tree, until an arc from the source's tree to the sink's is found."""
     side, arc = net.side[node], net.arcs.first[node]
@@ -129,7 +129,7 @@ def _grow(net: _Network, node: int) -> int:
     return END
 
 
-@kernel
+@compiled
 def _push(net: _Network, bridge: int) -> None:
     """Fill the path over a bridge. Its narrowest arc is left with exactly no room, whatever the rounding."""
     heads, amount = net.arcs.heads, net.room[bridge]
@@ -156,13 +156,13 @@ def _push(net: _Network, bridge: int) -> None:
             _orphan(net, node)
 
 
-@kernel
+@compiled
 def _orphan(net: _Network, node: int) -> None:
     net.parent[node] = _ORPHAN
     _put(net.orphans, node)
 
 
-@kernel
+@compiled
 def _adopt(net: _Network, orphan: int, now: int) -> None:
     """Give an orphan the parent nearest to its terminal or, if there is none, take it out of its tree."""
     arcs, side, nearest = net.arcs, net.side[orphan], _FAR
@@ -189,7 +189,7 @@ def _adopt(net: _Network, orphan: int, now: int) -> None:
         arc = arcs.following[arc]
 
 
-@kernel
+@compiled
 def _depth(net: _Network, start: int, now: int) -> int:
     """How far a node is from its terminal, or _FAR if it hangs from an orphan. The nodes on the way note theirs."""
     node, steps = start, 0

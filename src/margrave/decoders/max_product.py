@@ -12,7 +12,7 @@ from margrave.decoders.fields import Field, Fields, field_score
 from margrave.decoders.forest import NONE, Forest, first_node, next_node, offer, price
 from margrave.decoders.violation import PREDICTION, Search, begin, review
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 
 
 class Chart(NamedTuple):
@@ -31,7 +31,7 @@ def make_chart(nodes: int, labels: int) -> Chart:
     return Chart(np.empty(2 * nodes * labels), np.empty(nodes, np.int64), np.empty((nodes, 2), np.int64))
 
 
-@kernel
+@compiled
 def search_trees(fields: Fields, gold: Ints, chart: Chart, search: Search, labels: Ints) -> None:
     """Run a job for each tree, and write its result over `labels`, which begins as a copy of `gold`."""
     joined, width = fields.joined, fields.joined.unary.shape[1]
@@ -50,13 +50,13 @@ def search_trees(fields: Fields, gold: Ints, chart: Chart, search: Search, label
             labels[nodes.start + piece // width] = piece % width
 
 
-@kernel
+@compiled
 def _counts(true: int, label: int, f1: bool) -> tuple[int, int]:
     """A node's hits and extras. F1 counts the nodes with label 1."""
     return (true & label, (1 - true) & label) if f1 else (int(true == label), 0)
 
 
-@kernel
+@compiled
 def _fill(field: Field, gold: Ints, f1: bool, chart: Chart, forest: Forest) -> None:
     (nodes, labels), best = field.unary.shape, chart.best
     for node in range(nodes):
@@ -74,7 +74,7 @@ def _fill(field: Field, gold: Ints, f1: bool, chart: Chart, forest: Forest) -> N
             best[(nodes + link) * labels + label] = best[above * labels + label] + message
 
 
-@kernel
+@compiled
 def _offer_edges(field: Field, gold: Ints, f1: bool, chart: Chart, forest: Forest) -> None:
     (nodes, labels), best = field.unary.shape, chart.best
     root = first_node(forest, (2 * nodes - 1) * labels)

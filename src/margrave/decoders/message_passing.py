@@ -9,7 +9,7 @@ import numpy as np
 
 from margrave.decoders.fields import END, Arcs, Field, arc_score, field_score
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 
 _MAX_SWEEPS = 50
 _ROUNDING = 1e-12
@@ -37,7 +37,7 @@ def polish(field: Field, arcs: Arcs, labels: Ints) -> None:
     _polish(field, arcs, np.empty(field.unary.shape[1]), labels)
 
 
-@kernel
+@compiled
 def _run(field: Field, arcs: Arcs, work: _Work, best: Ints) -> float:
     score, bound, nodes = -np.inf, np.inf, len(best)
     for _ in range(_MAX_SWEEPS):
@@ -61,7 +61,7 @@ def _run(field: Field, arcs: Arcs, work: _Work, best: Ints) -> float:
     return bound - score
 
 
-@kernel
+@compiled
 def _send(field: Field, arcs: Arcs, work: _Work, node: int, direction: int) -> float:
     """Renew a node's messages to its neighbours in one direction, and return the constants taken out of them."""
     belief, labels, ahead, behind = work.belief, len(work.belief), 0, 0
@@ -90,7 +90,7 @@ def _send(field: Field, arcs: Arcs, work: _Work, node: int, direction: int) -> f
     return taken
 
 
-@kernel
+@compiled
 def _level(scores: Floats) -> float:
     """Lower the scores until the highest is zero, and return by how much."""
     top = scores[_best(scores)]
@@ -99,7 +99,7 @@ def _level(scores: Floats) -> float:
     return top
 
 
-@kernel
+@compiled
 def _best(scores: Floats) -> int:
     best = 0
     for label in range(len(scores)):
@@ -108,7 +108,7 @@ def _best(scores: Floats) -> int:
     return best
 
 
-@kernel
+@compiled
 def _choose(field: Field, arcs: Arcs, work: _Work, node: int) -> None:
     """Label a node, given the labels of the nodes before it and the messages from those after."""
     for label in range(len(work.belief)):
@@ -121,7 +121,7 @@ def _choose(field: Field, arcs: Arcs, work: _Work, node: int) -> None:
     work.labels[node] = _best(work.belief)
 
 
-@kernel
+@compiled
 def _polish(field: Field, arcs: Arcs, scores: Floats, labels: Ints) -> None:
     for _ in range(_MAX_SWEEPS):
         changed = False

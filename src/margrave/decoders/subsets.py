@@ -3,7 +3,7 @@
 import numpy as np
 
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 
 MAX_ENUMERATED = 16
 
@@ -34,7 +34,7 @@ def best_subsets(unary: Floats, pairs: Floats, gold: Ints, losses: Floats, slack
     return found, values
 
 
-@kernel
+@compiled
 def _add_up(scores: Floats, sums: Floats) -> None:
     sums[0] = 0.0
     for label, score in enumerate(scores):
@@ -43,7 +43,7 @@ def _add_up(scores: Floats, sums: Floats) -> None:
             sums[half + subset] = sums[subset] + score
 
 
-@kernel
+@compiled
 def _search(
     unary: Floats,
     totals: Floats,

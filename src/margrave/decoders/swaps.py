@@ -6,7 +6,7 @@ A *level* is a grade's place among a query's grades, from 0 for the lowest.
 import numpy as np
 
 from margrave.runtime.arrays import Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 
 
 def count_swaps(levels: Ints, reach: Ints | None = None) -> tuple[Ints, int]:
@@ -22,7 +22,7 @@ def count_swaps(levels: Ints, reach: Ints | None = None) -> tuple[Ints, int]:
     return overtaken - overtakes, int(overtaken.sum())
 
 
-@kernel
+@compiled
 def _count(levels: Ints, reach: Ints, by_reach: Ints, tree: Ints, overtaken: Ints, overtakes: Ints) -> None:
     """`tree` is a Fenwick tree over the levels."""
     tree[:], added, top = 0, 0, len(tree) - 2
@@ -39,7 +39,7 @@ def _count(levels: Ints, reach: Ints, by_reach: Ints, tree: Ints, overtaken: Int
         overtakes[item] = _below(tree, top - levels[item])
 
 
-@kernel
+@compiled
 def _add(tree: Ints, level: int) -> None:
     at = level + 1
     while at < len(tree):
@@ -47,7 +47,7 @@ def _add(tree: Ints, level: int) -> None:
         at += at & -at
 
 
-@kernel
+@compiled
 def _below(tree: Ints, level: int) -> int:
     count, at = 0, level
     while at:

@@ -20,7 +20,7 @@ import numpy as np
 
 from margrave.decoders.forest import Forest, Records, fill_items, make_forest, records, write_pieces
 from margrave.runtime.arrays import Floats, Ints, run_starts
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 
 MAX_EDGES = 2**18
 _MAX_DECODES = 10
@@ -73,7 +73,7 @@ def make_search(
     )
 
 
-@kernel
+@compiled
 def begin(search: Search, index: int) -> None:
     """Start on a job."""
     job, walk = search.jobs[index], search.forest.state
@@ -83,7 +83,7 @@ def begin(search: Search, index: int) -> None:
     restart(search, 0, search.state.tallies - 1, True)
 
 
-@kernel
+@compiled
 def restart(search: Search, least: int, most: int, exhaustive: bool) -> None:
     """Search again, among outputs with tallies from `least` to `most`, keeping the best output so far.
 
@@ -103,7 +103,7 @@ def restart(search: Search, least: int, most: int, exhaustive: bool) -> None:
     search.forest.state.threshold = np.inf
 
 
-@kernel
+@compiled
 def review(search: Search) -> None:
     """Take in what the decoder offered, and either finish the job or set the forest up for the next decode."""
     state, forest, job = search.state, search.forest, search.jobs[search.state.job]
@@ -133,14 +133,14 @@ def review(search: Search) -> None:
         state.busy, forest.state.threshold = state.exhaustive, _threshold(search)
 
 
-@kernel
+@compiled
 def settled(search: Search) -> bool:
     """Whether the output found is known to be the best, but for rounding."""
     job = search.jobs[search.state.job]
     return job.bound <= job.value + _ROUNDING * (1.0 + abs(job.gold_score) + job.value) * (1.0 + job.loss)
 
 
-@kernel
+@compiled
 def _loss(search: Search, tally: int) -> float:
     if not search.f1 or tally == 0:
         return float(tally)
@@ -148,7 +148,7 @@ def _loss(search: Search, tally: int) -> float:
     return (misses + extras) / (2 * search.forest.state.truths - misses + extras)
 
 
-@kernel
+@compiled
 def _value(search: Search, tally: int, height: float) -> float:
     loss = _loss(search, tally)
     if search.aim == MARGIN:
@@ -156,7 +156,7 @@ def _value(search: Search, tally: int, height: float) -> float:
     return loss * height if tally else 0.0
 
 
-@kernel
+@compiled
 def _plane(search: Search, tally: int) -> float:
     """What the prices add to an output with this tally."""
     walk = search.forest.state
@@ -164,14 +164,14 @@ def _plane(search: Search, tally: int) -> float:
     return walk.miss_price * misses + walk.extra_price * extras
 
 
-@kernel
+@compiled
 def _offset(search: Search) -> float:
     """A decoder's score for an output, plus this, is its h plus its plane."""
     job = search.jobs[search.state.job]
     return 1.0 - job.gold_score + search.forest.state.miss_price * job.truths
 
 
-@kernel
+@compiled
 def _outcome(search: Search, item: int) -> tuple[int, float]:
     """The tally and h of an item at the root."""
     walk, found = search.forest.state, search.forest.items[item]
@@ -179,7 +179,7 @@ def _outcome(search: Search, item: int) -> tuple[int, float]:
     return tally, found.score + _offset(search) - _plane(search, tally)
 
 
-@kernel
+@compiled
 def _take_best(search: Search) -> None:
     job, root, best = search.jobs[search.state.job], search.forest.nodes[0], 0
     for item in range(root.first_item, root.end_item):
@@ -190,7 +190,7 @@ def _take_best(search: Search) -> None:
         job.count = write_pieces(search.forest, best, search.pieces[job.first :])
 
 
-@kernel
+@compiled
 def _lower_ceilings(search: Search, peak: float) -> None:
     """Apply the plane of a decode, and find the bound and the tally that has it."""
     job = search.jobs[search.state.job]
@@ -201,7 +201,7 @@ def _lower_ceilings(search: Search, peak: float) -> None:
             job.bound, search.state.target = _value(search, tally, search.ceilings[tally]), tally
 
 
-@kernel
+@compiled
 def _move_slope(search: Search, loss: float, height: float) -> bool:
     """Choose the next λ of h + λΔ, as `oracles.lambda_search` does, and return whether it may find something new."""
     state, left, right = search.state, search.corners[0], search.corners[1]
@@ -221,7 +221,7 @@ def _move_slope(search: Search, loss: float, height: float) -> bool:
     return True
 
 
-@kernel
+@compiled
 def _set_prices(search: Search) -> None:
     """The prices are the slope times the gradient of the loss, at the tally that looks most promising."""
     walk, slope = search.forest.state, 0.0 if search.aim == PREDICTION else search.state.slope
@@ -232,7 +232,7 @@ def _set_prices(search: Search) -> None:
         walk.miss_price, walk.extra_price = scale * (walk.truths + extras), scale * (walk.truths - misses)
 
 
-@kernel
+@compiled
 def _threshold(search: Search) -> float:
     """The least score that the decoder can give an output that beats the best one."""
     best, least = search.jobs[search.state.job].value, np.inf

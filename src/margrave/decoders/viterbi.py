@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 from margrave.runtime.lanes import LANES, larger, load, spread, store
 
 
@@ -24,7 +24,7 @@ def make_transitions(scores: Floats) -> Transitions:
     return Transitions(np.array(scores, order="C"), np.array(scores.T, order="C"))
 
 
-@kernel
+@compiled
 def best_path(scores: Floats, transitions: Transitions, ahead: Floats, path: Ints) -> float:
     """Write the best label sequence into `path` and return its score.
 
@@ -53,7 +53,7 @@ def best_path(scores: Floats, transitions: Transitions, ahead: Floats, path: Int
     return total
 
 
-@kernel
+@compiled
 def _step_back(scores: Floats, ahead: Floats, into: Floats, before: Floats) -> None:
     """before[k] = max over l of into[l, k] + scores[l] + ahead[l]."""
     labels = len(scores)
@@ -79,7 +79,7 @@ def _step_back(scores: Floats, ahead: Floats, into: Floats, before: Floats) -> N
         store(before, d, best_d)
 
 
-@kernel
+@compiled
 def path_score(scores: Floats, transitions: Transitions, path: Ints) -> float:
     """The score of a given label sequence."""
     total = 0.0

@@ -22,7 +22,7 @@ from margrave.features.strings import Strings, chained, joined, pack
 from margrave.features.templates import Macro, Rule, Template
 from margrave.features.vocabulary import Vocabulary
 from margrave.runtime.arrays import Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 
 
 class _Coded(NamedTuple):
@@ -122,7 +122,7 @@ def _apply(rule: Rule, parts: list[tuple[Ints, Strings]], tokens: int) -> tuple[
     return codes, joined(chained(pool), pieces)
 
 
-@kernel
+@compiled
 def _refine(codes: Ints, more: Ints, choices: int, table: NDArray[np.int32], keys: Ints, users: Ints) -> int:
     """Overwrite `codes` with numbers for the distinct pairs of them and `more`, and return how many there are.
 

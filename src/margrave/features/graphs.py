@@ -6,7 +6,7 @@ import numpy as np
 
 from margrave.errors import InputError
 from margrave.features.listed import Listed
-from margrave.features.matrices import Matrix, as_finite_block, stack
+from margrave.features.matrices import Matrix, as_finite_rows, stack
 from margrave.runtime.arrays import Floats, Ints
 
 _STEPS = [(0, 1), (1, 0), (1, 1), (1, -1)]
@@ -59,8 +59,8 @@ def join_networks(given: Listed) -> Networks:
     edge_starts = np.cumsum([0, *(len(x.edges) for x in given)])
     edges = np.concatenate([np.zeros((0, 2), np.int64), *(x.edges for x in given)])
     edges += np.repeat(node_starts[:-1], np.diff(edge_starts))[:, None]
-    blocks = [np.zeros((len(x.edges), 0)) if x.edge_features is None else x.edge_features for x in given]
-    features = stack(blocks, lambda index: f"each edge of {given.place(index)}")
+    matrices = [np.zeros((len(x.edges), 0)) if x.edge_features is None else x.edge_features for x in given]
+    features = stack(matrices, lambda index: f"each edge of {given.place(index)}")
     width = features.shape[1]
     nodes = stack([x.nodes for x in given], lambda index: f"each node of {given.place(index)}")
     features = features if width else Matrix(np.ones((len(edges), 1)))
@@ -73,11 +73,11 @@ def as_network(x: Any) -> Network:
         raise InputError(
             f"found {x!r:.60}; expected (nodes, edges), (nodes, edges, edge features), or an image as an array"
         )
-    nodes = as_finite_block(x[0], "the matrix of nodes", "node")
+    nodes = as_finite_rows(x[0], "the matrix of nodes", "node")
     edges = as_index_pairs(x[1], "edge", (nodes.shape[0],) * 2, f"the graph has {nodes.shape[0]} nodes")
     for node, _ in edges[edges[:, 0] == edges[:, 1]][:1]:
         raise InputError(f"the edge ({node}, {node}) joins a node to itself; leave it out")
-    features = None if len(x) == 2 or x[2] is None else as_finite_block(x[2], "the matrix of edge features", "edge")
+    features = None if len(x) == 2 or x[2] is None else as_finite_rows(x[2], "the matrix of edge features", "edge")
     if features is not None and features.shape[0] != len(edges):
         raise InputError(f"there are {len(edges)} edges, but {features.shape[0]} rows of edge features")
     return Network(nodes, edges, features)

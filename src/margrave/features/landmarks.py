@@ -71,14 +71,14 @@ def _row_hashes(matrix: Matrix, names: list[str] | None) -> Hashes:
         keys, numbers = np.unique(np.frombuffer(digests, "<u8"), return_inverse=True)
     hashes = np.empty(matrix.shape[0], np.uint64)
     for rows in batches(np.arange(len(hashes)), _ENTRIES_AT_ONCE * len(hashes) // (matrix.nnz + 1) + 1):
-        block = matrix[rows]
+        some = matrix[rows]
         if names:
-            block = Matrix((block.data, numbers[block.indices], block.indptr), block.shape)
-        block = _tidy(block)
-        columns = keys[block.indices] if names else block.indices.astype(np.uint64)
-        sums = np.zeros(block.nnz + 1, np.uint64)
-        np.cumsum(_mixed(_mixed(columns) ^ block.data.view(np.uint64)), out=sums[1:])
-        hashes[rows] = _mixed(np.diff(sums[block.indptr]))
+            some = Matrix((some.data, numbers[some.indices], some.indptr), some.shape)
+        some = _tidy(some)
+        columns = keys[some.indices] if names else some.indices.astype(np.uint64)
+        sums = np.zeros(some.nnz + 1, np.uint64)
+        np.cumsum(_mixed(_mixed(columns) ^ some.data.view(np.uint64)), out=sums[1:])
+        hashes[rows] = _mixed(np.diff(sums[some.indptr]))
     return hashes
 
 

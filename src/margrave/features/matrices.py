@@ -16,8 +16,8 @@ Matrix: TypeAlias = sparse.csr_array
 def as_matrix(X: Any) -> Matrix:
     """Check (examples, features) data, dense or sparse, and give it as CSR."""
     if isinstance(X, list | tuple) and X and sparse.issparse(X[0]):
-        X = stack([as_block(as_row(x), f"example {i}", "row") for i, x in enumerate(X)], "example {}".format)
-    matrix = Matrix(as_block(X, "X", "example"), dtype=np.float64)
+        X = stack([as_feature_rows(as_row(x), f"example {i}", "row") for i, x in enumerate(X)], "example {}".format)
+    matrix = Matrix(as_feature_rows(X, "X", "example"), dtype=np.float64)
     check_values(matrix, lambda row: f"example {row}")
     return matrix
 
@@ -43,7 +43,7 @@ def lay_out(matrix: Matrix, stride: int, indicators: list[Ints]) -> Rows:
     return make_rows(matrix.indptr, positions, matrix.data[:1].copy() if same else matrix.data)
 
 
-def as_block(x: Any, name: str, row_name: str) -> Any:
+def as_feature_rows(x: Any, name: str, row_name: str) -> Any:
     """A two-dimensional array or sparse matrix of real numbers."""
     if not sparse.issparse(x):
         try:
@@ -63,13 +63,13 @@ def as_block(x: Any, name: str, row_name: str) -> Any:
     return x if sparse.issparse(x) else x.astype(np.float64, copy=False)
 
 
-def as_finite_block(x: Any, name: str, row_name: str) -> Any:
-    """`as_block`, with its values checked."""
-    block = as_block(x, name, row_name)
-    if not (isinstance(block, np.ndarray) and np.isfinite(block).all()):
-        block = Matrix(block, dtype=np.float64)
-        check_values(block, lambda row: f"{row_name} {row}")
-    return block
+def as_finite_rows(x: Any, name: str, row_name: str) -> Any:
+    """`as_feature_rows`, with its values checked."""
+    rows = as_feature_rows(x, name, row_name)
+    if not (isinstance(rows, np.ndarray) and np.isfinite(rows).all()):
+        rows = Matrix(rows, dtype=np.float64)
+        check_values(rows, lambda row: f"{row_name} {row}")
+    return rows
 
 
 def _why_not_numeric(x: Any, row_name: str) -> str:
@@ -86,18 +86,18 @@ def _why_not_numeric(x: Any, row_name: str) -> str:
     return f"expected a matrix of numbers, with one row for each {row_name}"
 
 
-def stack(blocks: list[Any], place: Callable[[int], str]) -> Matrix:
+def stack(matrices: list[Any], place: Callable[[int], str]) -> Matrix:
     """The blocks, one above another."""
-    filled = [(index, block) for index, block in enumerate(blocks) if block.shape[0]]
+    filled = [(index, rows) for index, rows in enumerate(matrices) if rows.shape[0]]
     if not filled:
         return Matrix((0, 0))
     first, width = filled[0][0], filled[0][1].shape[1]
-    for index, block in filled:
-        if block.shape[1] != width:
-            raise InputError(f"{place(index)} has {block.shape[1]} features, but {place(first)} has {width}")
-    if not any(sparse.issparse(block) for _, block in filled):
-        return Matrix(np.concatenate([block for _, block in filled]))
-    parts = [block.tocsr() if sparse.issparse(block) else Matrix(block) for _, block in filled]
+    for index, rows in filled:
+        if rows.shape[1] != width:
+            raise InputError(f"{place(index)} has {rows.shape[1]} features, but {place(first)} has {width}")
+    if not any(sparse.issparse(rows) for _, rows in filled):
+        return Matrix(np.concatenate([rows for _, rows in filled]))
+    parts = [rows.tocsr() if sparse.issparse(rows) else Matrix(rows) for _, rows in filled]
     return Matrix(sparse.vstack(parts, format="csr"), dtype=np.float64)
 
 

@@ -13,7 +13,7 @@ from margrave.errors import InputError
 from margrave.features.columns import check_columns, column_names
 from margrave.features.expansion import as_columns, expand
 from margrave.features.labels import as_list
-from margrave.features.matrices import Matrix, as_block, check_values, stack
+from margrave.features.matrices import Matrix, as_feature_rows, check_values, stack
 from margrave.features.templates import default_template, parse_template
 from margrave.features.tokens import has_named_features, read_tokens
 from margrave.features.vocabulary import Vocabulary
@@ -110,8 +110,8 @@ def as_sequences(X: Any, template: str | None = None) -> Sequences:
     if (template is not None or has_named_features(plain)) and not any(map(sparse.issparse, plain)):
         sequences = _from_tokens([as_list(x, f"sequence {index}") for index, x in enumerate(plain)], template)
     else:
-        blocks = [as_block(x, f"sequence {index}", "token") for index, x in enumerate(plain)]
-        sequences = Sequences(stack(blocks, "sequence {}".format), _starts([block.shape[0] for block in blocks]))
+        matrices = [as_feature_rows(x, f"sequence {index}", "token") for index, x in enumerate(plain)]
+        sequences = Sequences(stack(matrices, "sequence {}".format), _starts([rows.shape[0] for rows in matrices]))
         check_values(sequences.matrix, sequences.place)
     return replace(sequences, allowed=_allowed_rows(given, sequences.starts.tolist()))
 

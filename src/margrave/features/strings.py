@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from margrave.runtime.arrays import Ints
-from margrave.runtime.compiling import kernel, signed
+from margrave.runtime.compiling import compiled, signed
 from margrave.runtime.lanes import prefetch
 
 _AHEAD = 24
@@ -85,7 +85,7 @@ class Index:
         return places
 
 
-@kernel
+@compiled
 def _join(pool: Strings, pieces: Ints, text: NDArray[np.uint8]) -> None:
     end = np.uint64(0)
     for string in range(pieces.shape[1]):
@@ -95,7 +95,7 @@ def _join(pool: Strings, pieces: Ints, text: NDArray[np.uint8]) -> None:
                 end += np.uint64(1)
 
 
-@kernel
+@compiled
 def _search(strings: Strings, table: Hashes, queries: Strings, hashes: Hashes, add: bool, places: Ints) -> None:
     """Linear probing. An entry is the upper half of a hash, and then a place counted from 1."""
     for query in range(len(places)):
@@ -120,7 +120,7 @@ def _search(strings: Strings, table: Hashes, queries: Strings, hashes: Hashes, a
         places[query] = found
 
 
-@kernel
+@compiled
 def _equal(first: Strings, i: int, second: Strings, j: int) -> bool:
     a, b = first.text[first.starts[i] : first.starts[i + 1]], second.text[second.starts[j] : second.starts[j + 1]]
     if len(a) != len(b):

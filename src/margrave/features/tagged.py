@@ -7,8 +7,8 @@ from margrave.errors import InputError
 from margrave.features.labels import as_list, is_pair
 from margrave.features.matrices import lay_out
 from margrave.features.sequences import as_sequences
-from margrave.features.surveys import First, Survey
-from margrave.features.vocabulary import Census, Vocabulary
+from margrave.features.statistics import First, Statistics
+from margrave.features.vocabulary import FeatureCounts, Vocabulary
 from margrave.rows import Rows
 
 Sentence = list[tuple[str, str]]
@@ -33,20 +33,20 @@ class Contexts:
     vocabulary: Vocabulary
 
     @classmethod
-    def survey(cls, template: str, sentences: list[Sentence], previous: Self | None) -> Survey | None:
+    def statistics(cls, template: str, sentences: list[Sentence], previous: Self | None) -> Statistics | None:
         """A model that is continued keeps its template."""
         if not any(sentences):
             return None
         template = previous.template if previous else template
-        every, first = (_census(some, template) for some in (sentences, [max(sentences, key=bool)]))
+        every, first = (_count_features(some, template) for some in (sentences, [max(sentences, key=bool)]))
         return {"template": First(template), "features": every, "first": First(first)}
 
     @classmethod
-    def fitted(cls, survey: Survey, previous: Self | None) -> Self:
+    def fitted(cls, statistics: Statistics, previous: Self | None) -> Self:
         """The features of a model that is continued come first."""
         # Twice over, the first sentence has every feature often enough, so that there is always one.
-        census = survey["features"] + survey["first"].value
-        return cls(survey["template"].value, census.kept(2, previous.vocabulary if previous else None))
+        count_features = statistics["features"] + statistics["first"].value
+        return cls(statistics["template"].value, count_features.kept(2, previous.vocabulary if previous else None))
 
     def rows(self, sentences: list[Sentence], stride: int) -> Rows:
         """A row for each word, for weights stored as a matrix of `stride` columns."""
@@ -63,6 +63,6 @@ class Contexts:
         return cls(str(state["template"]), Vocabulary.restore(state["vocabulary"], len(state["vocabulary"]["names"])))
 
 
-def _census(sentences: list[Sentence], template: str) -> Census:
+def _count_features(sentences: list[Sentence], template: str) -> FeatureCounts:
     found = as_sequences(sentences, template)
-    return (found.vocabulary or Vocabulary.of([])).census(found.matrix)
+    return (found.vocabulary or Vocabulary.of([])).count_features(found.matrix)

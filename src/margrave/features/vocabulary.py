@@ -14,7 +14,7 @@ from margrave.errors import InputError
 from margrave.features.matrices import Matrix
 from margrave.features.strings import Index, Strings, chained, joined, pack, unpack
 from margrave.runtime.arrays import Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,11 @@ class Vocabulary:
     def _index(self) -> Index:
         return Index(self.strings)
 
-    def census(self, matrix: Matrix) -> "Census":
+    def count_features(self, matrix: Matrix) -> "FeatureCounts":
         """The features that a matrix with these columns uses."""
         counts, order = np.zeros((2, self.width), np.int64)
         order = order[: _by_first_use(matrix.indices, Index(self.strings).firsts, counts, order)]
-        return Census(replace(self, strings=joined(self.strings, order[None])), counts[order])
+        return FeatureCounts(replace(self, strings=joined(self.strings, order[None])), counts[order])
 
     def translate(self, matrix: Matrix, own: Self) -> Matrix:
         """A matrix whose columns are named by `own`, with the columns of this vocabulary. The others are dropped."""
@@ -88,7 +88,7 @@ class Vocabulary:
 
 
 @dataclass(frozen=True)
-class Census:
+class FeatureCounts:
     """Distinct features and how often each occurs.
 
     They are in order of first use, which keeps the rare features of one sequence together in memory.
@@ -129,7 +129,7 @@ def element_names(key: str, size: int) -> list[str]:
     return [f"{key}[{index}]" for index in range(size)]
 
 
-@kernel
+@compiled
 def _by_first_use(columns: Ints, features: Ints, counts: Ints, order: Ints) -> int:
     """Count the columns' features, write them into `order` as they first occur, and return how many there are."""
     found = 0
@@ -142,7 +142,7 @@ def _by_first_use(columns: Ints, features: Ints, counts: Ints, order: Ints) -> i
     return found
 
 
-@kernel
+@compiled
 def _renumber(columns: Ints, starts: Ints, numbers: Ints, new_columns: Ints, new_starts: Ints) -> None:
     """Give a CSR matrix's columns their `numbers`, and leave out those with -1."""
     end = new_starts[0] = 0

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from margrave.errors import InputError, NoExamples
 from margrave.features.columns import check_columns
-from margrave.features.surveys import value_of
-from margrave.fitting.datasets import Dataset, Job, digest
+from margrave.features.statistics import value_of
 from margrave.fitting.settings import check_total_weight, make_plan, saved_settings
+from margrave.fitting.shards import Job, Shards, digest
 from margrave.fitting.stages import ConcaveConvex, Convex
 from margrave.report import Report
 from margrave.signs import as_signs, clip, combine_signs
@@ -15,10 +15,10 @@ from margrave.storage.atomic import PathLike, check_writable
 from margrave.storage.container import Contents
 from margrave.storage.model_file import Model, Resumable, parse_model, read_checkpoint, write_model
 from margrave.structures.registry import as_structure
+from margrave.training.checkpoint_schedule import CheckpointSchedule
 from margrave.training.display import open_display
 from margrave.training.interrupts import Interrupts, Stopping
 from margrave.training.loop import Start
-from margrave.training.pacing import Pacer
 
 
 class Outcome(NamedTuple):
@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
     warn: bool
 
 
-def fit_model(params: dict[str, Any], data: Dataset, previous: Model | None, source: dict[str, Any]) -> Outcome:
+def fit_model(params: dict[str, Any], data: Shards, previous: Model | None, source: dict[str, Any]) -> Outcome:
     """Train with the estimator's `params`, continuing from `previous` if it is given."""
     plan, checkpoint = make_plan(params), params["checkpoint"]
     saved = None if checkpoint is None else _open_checkpoint(checkpoint, params["resume"])
@@ -37,14 +37,14 @@ def fit_model(params: dict[str, Any], data: Dataset, previous: Model | None, sou
     if previous and type(previous.structure) is not type(structure):
         raise InputError(f"a model of {previous.structure.problem!r} cannot be continued as {structure.problem!r}")
     before = previous.structure if previous else None
-    if (survey := data.survey(structure, before)) is None:
+    if (statistics := data.statistics(structure, before)) is None:
         raise NoExamples("there are no examples")
-    check_total_weight(survey["weight"])
-    if columns := survey["columns"].value:
+    check_total_weight(statistics["weight"])
+    if columns := statistics["columns"].value:
         known = previous.source.get("columns") if previous else None
         check_columns(columns[: len(known or ())], known, "X", "the model being continued")
         source = source | {"columns": columns}
-    structure = structure.fitted_to(survey.pop("structure"), before)
+    structure = structure.fitted_to(statistics.pop("structure"), before)
     size = value_of(data.prepare(structure, params["rescaling"]), 0)
     signs = combine_signs(
         as_signs(params["signs"], size, "signs"), as_signs(structure.weight_signs(), size, "weight_signs()")
@@ -64,7 +64,7 @@ def fit_model(params: dict[str, Any], data: Dataset, previous: Model | None, sou
         weights = clip(structure.carry_over(previous.structure, previous.weights, size), signs)
         # A cut of other data is no lower bound for this data, and would make the certificate false.
         same = previous.resumable if previous.resumable and previous.resumable.fingerprint == fingerprint else None
-        start = Start(weights, same.snapshot, same.doubt) if same else Start(weights, None, None)
+        start = Start(weights, same.snapshot, same.why_uncertified) if same else Start(weights, None, None)
 
     def model(report: Report) -> Model:
         progress = Resumable(fingerprint, training.snapshot(), training.fault()) if fingerprint else None
@@ -78,7 +78,7 @@ def fit_model(params: dict[str, Any], data: Dataset, previous: Model | None, sou
     with Interrupts() as interrupts, open_display(params["verbose"]) as display:
         stopping = Stopping(interrupts, plan.time_limit)
         training = (ConcaveConvex if data.partial else Convex)(data, job, start, stopping)
-        result = model(training.run(display, Pacer(write_checkpoint)))
+        result = model(training.run(display, CheckpointSchedule(write_checkpoint)))
         if checkpoint is not None:
             write_model(checkpoint, result)
     return Outcome(result, interrupts.received, not training.went_well(result.report))

@@ -8,8 +8,8 @@ from scipy import sparse
 
 from margrave.errors import NoExamples, in_shard
 from margrave.features.columns import check_columns
-from margrave.fitting.datasets import Shard
 from margrave.fitting.settings import shard_weights
+from margrave.fitting.shards import Shard
 from margrave.runtime.arrays import Floats
 from margrave.runtime.threads import threads
 from margrave.storage.model_file import Model

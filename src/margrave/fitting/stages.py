@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from margrave.fitting.datasets import Dataset, Job
+from margrave.fitting.shards import Job, Shards
 from margrave.report import Progress, Report, StopReason, relative_gap
 from margrave.runtime.arrays import Floats
 from margrave.solvers.snapshot import Snapshot, cold_start
@@ -17,7 +17,7 @@ from margrave.training.verdict import verdict
 class Convex:
     """One run of the solver."""
 
-    def __init__(self, data: Dataset, job: Job, start: Start | None, stopping: Stopping) -> None:
+    def __init__(self, data: Shards, job: Job, start: Start | None, stopping: Stopping) -> None:
         self._data, self._job, self._stopping = data, job, stopping
         self._begin(start, job)
 
@@ -39,7 +39,7 @@ class Convex:
 
     def fault(self) -> str | None:
         """A heuristic's cuts are true ones, so an exact search that goes on from them may still be certified."""
-        return None if self._passes.findings().heuristic else self._training.doubt
+        return None if self._passes.findings().heuristic else self._training.why_uncertified
 
     def went_well(self, report: Report) -> bool:
         """Whether the fit achieved all that its problem allows."""
@@ -58,7 +58,7 @@ class ConcaveConvex(Convex):
     The loop ends on weights that are within `tol` of the optimum for their own completions.
     """
 
-    def __init__(self, data: Dataset, job: Job, start: Start | None, stopping: Stopping) -> None:
+    def __init__(self, data: Shards, job: Job, start: Start | None, stopping: Stopping) -> None:
         self._opening = start is None
         self._earlier: tuple[Progress, ...] = ()
         self._objectives: list[float] = []
@@ -109,7 +109,7 @@ class ConcaveConvex(Convex):
             dual=dual,
             gap=gap,
             certified=False,
-            message=verdict(reason, gap, self._job.plan.tol, self._training.distrust(), remark),
+            message=verdict(reason, gap, self._job.plan.tol, self._training.why_gap_may_be_false(), remark),
             passes=len(self._earlier) + stage.passes,
             history=self._history(stage),
             outer_objectives=(*self._objectives, *latest),
@@ -120,7 +120,7 @@ class ConcaveConvex(Convex):
         return cold_start(0)
 
     def went_well(self, report: Report) -> bool:
-        trusted = self._passes.findings().heuristic or not self._training.distrust()
+        trusted = self._passes.findings().heuristic or not self._training.why_gap_may_be_false()
         return trusted and report.stop_reason == "local_optimum"
 
     def _follow(self, ended: Report, start: Start) -> None:

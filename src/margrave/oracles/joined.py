@@ -4,7 +4,7 @@ import numpy as np
 
 from margrave.cuts import Cuts, Oracle, join_cuts
 from margrave.errors import in_shard
-from margrave.rows import moved_parts, stack_rows
+from margrave.rows import moved_references, stack_rows
 from margrave.runtime.arrays import Floats, Ints, run_starts, runs
 
 
@@ -23,12 +23,12 @@ class JoinedOracle(Oracle):
         self.parallel = oracles[0].parallel if len({oracle.parallel for oracle in oracles}) == 1 else None
         if all(oracle.efforts is not None for oracle in oracles):
             self.efforts = np.concatenate([oracle.efforts for oracle in oracles])
-        self._gather_doubts()
+        self._gather_reasons()
 
     def cuts(self, examples: Ints, w: Floats) -> Cuts:
         owners = np.searchsorted(self._first_examples, examples, "right") - 1
         cuts = join_cuts([self._cuts_of(owner, examples[owners == owner], w) for owner in np.unique(owners).tolist()])
-        self._gather_doubts()
+        self._gather_reasons()
         return _selected(cuts, np.argsort(np.argsort(owners, kind="stable"))) if len(self._shards) > 1 else cuts
 
     def identity(self) -> tuple[object, ...]:
@@ -43,12 +43,14 @@ class JoinedOracle(Oracle):
         name, oracle = self._shards[owner]
         with in_shard(name):
             cuts = oracle.cuts(examples - self._first_examples[owner], w)
-        return cuts._replace(parts=moved_parts(cuts.parts[: cuts.starts[-1]], int(self._first_rows[owner])))
+        return cuts._replace(
+            references=moved_references(cuts.references[: cuts.starts[-1]], int(self._first_rows[owner]))
+        )
 
-    def _gather_doubts(self) -> None:
+    def _gather_reasons(self) -> None:
         for name, oracle in self._shards:
-            if oracle.doubt and not self.doubt and oracle.heuristic == self.heuristic:
-                self.doubt = f"in {name}, " * bool(name and not oracle.heuristic) + oracle.doubt
+            if oracle.why_uncertified and not self.why_uncertified and oracle.heuristic == self.heuristic:
+                self.why_uncertified = f"in {name}, " * bool(name and not oracle.heuristic) + oracle.why_uncertified
 
 
 def joined(shards: list[tuple[str, Oracle]]) -> Oracle:
@@ -57,7 +59,7 @@ def joined(shards: list[tuple[str, Oracle]]) -> Oracle:
 
 
 def _is_faulty(oracle: Oracle) -> bool:
-    return oracle.doubt is not None and not oracle.heuristic
+    return oracle.why_uncertified is not None and not oracle.heuristic
 
 
 def _selected(cuts: Cuts, order: Ints) -> Cuts:
@@ -65,7 +67,7 @@ def _selected(cuts: Cuts, order: Ints) -> Cuts:
     terms = runs(cuts.starts[order], counts)
     return Cuts(
         np.append(0, np.cumsum(counts)),
-        cuts.parts[terms],
+        cuts.references[terms],
         cuts.coefficients[terms],
         cuts.offsets[order],
         cuts.values[order],

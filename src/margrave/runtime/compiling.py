@@ -64,14 +64,14 @@ class _KeyedFiles:
         return code if saved_key == key else None
 
 
-def kernel(function: Function) -> Function:
+def compiled(function: Function) -> Function:
     """Compile `function` on first use, and keep the machine code on disk where a folder is writable."""
     # Numba names a cache file after the function, and notices changes to the function's own file only.
     function.__qualname__ += "_" + _digest(function.__module__)
-    compiled = numba.njit(**_OPTIONS)(function)
+    dispatcher = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # Numba found no folder that it can write to.
-        compiled._cache = _Cache(function)  # As cache=True does.
-    return compiled
+        dispatcher._cache = _Cache(function)  # As cache=True does.
+    return dispatcher
 
 
 def inlined(function: Function) -> Function:

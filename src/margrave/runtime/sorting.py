@@ -4,10 +4,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 
 
-@kernel
+@compiled
 def sort_pairs(keys: NDArray[Any], values: NDArray[Any]) -> None:
     """Sort `keys` in ascending order and move `values` with them.
 

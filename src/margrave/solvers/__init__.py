@@ -1,12 +1,12 @@
 """Solvers. They see only cuts."""
 
-from margrave.solvers.base import Head, Solver
+from margrave.solvers.base import Coordinator, Solver
 from margrave.solvers.dual import DualSolver
 from margrave.solvers.n_slack import NSlackSolver
-from margrave.solvers.one_slack import OneSlackHead, OneSlackSolver
-from margrave.solvers.shared_dual import DualHead
+from margrave.solvers.one_slack import OneSlackCoordinator, OneSlackSolver
+from margrave.solvers.shared_dual import DualCoordinator
 
 SOLVERS: dict[str, type[Solver]] = {"dual": DualSolver, "n-slack": NSlackSolver, "1-slack": OneSlackSolver}
 
-HEADS: dict[type[Solver], type[Head]] = {DualSolver: DualHead, OneSlackSolver: OneSlackHead}
+COORDINATORS: dict[type[Solver], type[Coordinator]] = {DualSolver: DualCoordinator, OneSlackSolver: OneSlackCoordinator}
 """The solvers that can be shared among workers. The n-slack solver would need a round for every few cuts."""

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from margrave.cuts import Cuts
-from margrave.rows import Rows, clip_part
+from margrave.rows import Rows, clip_reference
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 from margrave.runtime.lanes import prefetch
-from margrave.solvers.blocks import Block, Store, add_block, block_of, evaluate_block, prefetch_blocks
+from margrave.solvers.cut_store import ExampleCuts, Store, add_cuts, cuts_of, evaluate_cuts, prefetch_cuts
+from margrave.solvers.eviction import EvictionPolicy, Scratch, drop_idle, offer_cut
 from margrave.solvers.simplex import shift_mass
-from margrave.solvers.upkeep import Policy, Scratch, drop_idle, offer_cut
 
 
 class Dual(NamedTuple):
@@ -28,7 +28,7 @@ class Dual(NamedTuple):
     signs: Floats
     unclipped: Floats
     w: Floats
-    pace: float
+    step_size: float
     """`unclipped` moves by so much of any change in Σ α·a."""
 
     gaps: Floats
@@ -44,9 +44,9 @@ def at_zero(rows: Rows, penalties: Floats, squared: bool, signs: Floats, size: i
     return Dual(rows, penalties, squared, signs, v, np.zeros(size) if len(signs) else v, 1.0, gaps, earned)
 
 
-@kernel
+@compiled
 def take_cuts(
-    store: Store, dual: Dual, policy: Policy, scratch: Scratch, examples: Ints, cuts: Cuts, margin: float
+    store: Store, dual: Dual, policy: EvictionPolicy, scratch: Scratch, examples: Ints, cuts: Cuts, margin: float
 ) -> int:
     """Offer each example its cut, step in its block, and return the number of cuts added.
 
@@ -57,45 +57,45 @@ def take_cuts(
         _prefetch(store, dual, examples[index:])
         if dual.penalties[example] > 0.0:
             added += offer_cut(store, dual.rows, policy, scratch, example, cuts, index, dual.w, margin)
-            _step(store, dual, policy, scratch, example, block_of(store, example))
+            _step(store, dual, policy, scratch, example, cuts_of(store, example))
     return added
 
 
-@kernel
-def sweep(store: Store, dual: Dual, policy: Policy, scratch: Scratch, examples: Ints) -> None:
+@compiled
+def sweep(store: Store, dual: Dual, policy: EvictionPolicy, scratch: Scratch, examples: Ints) -> None:
     """Step in the block of each of `examples`."""
     for index, example in enumerate(examples):
         _prefetch(store, dual, examples[index:])
-        block = block_of(store, example)
-        evaluate_block(dual.rows, block, dual.w, scratch.values)
-        _step(store, dual, policy, scratch, example, block)
+        held = cuts_of(store, example)
+        evaluate_cuts(dual.rows, held, dual.w, scratch.values)
+        _step(store, dual, policy, scratch, example, held)
 
 
-@kernel
+@compiled
 def _prefetch(store: Store, dual: Dual, coming: Ints) -> None:
-    prefetch_blocks(store, dual.rows, coming, dual.w)
+    prefetch_cuts(store, dual.rows, coming, dual.w)
     if len(coming) > 8:
         prefetch(dual.penalties, coming[8])
         prefetch(dual.gaps, coming[8])
         prefetch(dual.earned, coming[8])
 
 
-@kernel
-def _step(store: Store, dual: Dual, policy: Policy, scratch: Scratch, example: int, block: Block) -> None:
+@compiled
+def _step(store: Store, dual: Dual, policy: EvictionPolicy, scratch: Scratch, example: int, held: ExampleCuts) -> None:
     """Improve one block's α, given the values of its cuts in scratch.values, and update w once."""
-    count, penalty, values = len(block.alphas), dual.penalties[example], scratch.values
+    count, penalty, values = len(held.alphas), dual.penalties[example], scratch.values
     slack, mass, paid = 0.0, 0.0, 0.0
     for slot in range(1, count):
         slack = max(slack, values[slot])
-        mass += block.alphas[slot]
-        paid += block.alphas[slot] * values[slot]
+        mass += held.alphas[slot]
+        paid += held.alphas[slot] * values[slot]
     if count == 1 or penalty == 0.0:
         dual.gaps[example] = 0.0
         return
 
     if dual.squared:
         # The dual's extra term acts as a zero cut with unlimited mass, whose value rises as it gives.
-        block.alphas[0], block.gram[0], values[0] = np.inf, 0.5 / (penalty * dual.pace), 0.5 * mass / penalty
+        held.alphas[0], held.gram[0], values[0] = np.inf, 0.5 / (penalty * dual.step_size), 0.5 * mass / penalty
         dual.gaps[example] = penalty * slack * slack - paid + 0.25 * mass * mass / penalty
     else:
         dual.gaps[example] = penalty * slack - paid
@@ -103,58 +103,58 @@ def _step(store: Store, dual: Dual, policy: Policy, scratch: Scratch, example: i
     if dual.gaps[example] > 0.0:
         enough = 0.1 * dual.gaps[example] / (mass + 2.0 * penalty * slack if dual.squared else penalty)
         for slot in range(count):
-            values[slot] /= dual.pace
-        shift_mass(block.gram, values, block.alphas, scratch.steps, 2 * count, enough / dual.pace)
+            values[slot] /= dual.step_size
+        shift_mass(held.gram, values, held.alphas, scratch.steps, 2 * count, enough / dual.step_size)
         for slot in range(count):
-            scratch.steps[slot] *= dual.pace
-        dual.earned[example] = _earned(block, penalty, dual.squared)
-        add_block(dual.rows, block, scratch.steps, dual.unclipped)
+            scratch.steps[slot] *= dual.step_size
+        dual.earned[example] = _earned(held, penalty, dual.squared)
+        add_cuts(dual.rows, held, scratch.steps, dual.unclipped)
         if len(dual.signs):
-            for part in block.parts:
-                clip_part(dual.rows, part, dual.unclipped, dual.signs, dual.w)
+            for reference in held.references:
+                clip_reference(dual.rows, reference, dual.unclipped, dual.signs, dual.w)
 
     longest_idle = 0.0
     for slot in range(1, count):
-        block.idle[slot] = 0.0 if block.alphas[slot] > 0.0 else block.idle[slot] + 1.0
-        longest_idle = max(longest_idle, block.idle[slot])
+        held.idle[slot] = 0.0 if held.alphas[slot] > 0.0 else held.idle[slot] + 1.0
+        longest_idle = max(longest_idle, held.idle[slot])
     if longest_idle > policy.patience:
         drop_idle(store, example, policy.patience, scratch.new_slots)
 
 
-@kernel
-def _earned(block: Block, penalty: float, squared: bool) -> float:
+@compiled
+def _earned(held: ExampleCuts, penalty: float, squared: bool) -> float:
     total, mass = 0.0, 0.0
-    for slot in range(1, len(block.alphas)):
-        total += block.alphas[slot] * block.offsets[slot]
-        mass += block.alphas[slot]
+    for slot in range(1, len(held.alphas)):
+        total += held.alphas[slot] * held.offsets[slot]
+        mass += held.alphas[slot]
     return total - 0.25 * mass * mass / penalty if squared and mass > 0.0 else total
 
 
-@kernel
+@compiled
 def own_norms(store: Store) -> float:
     """The sum over examples of ‖Σ α·a‖². It would be the norm of the whole sum if the examples shared no weight."""
     total = 0.0
     for example in range(len(store.places)):
-        block = block_of(store, example)
-        count = len(block.alphas)
+        held = cuts_of(store, example)
+        count = len(held.alphas)
         for slot in range(1, count):
             for other in range(1, count):
-                total += block.alphas[slot] * block.alphas[other] * block.gram[slot * count + other]
+                total += held.alphas[slot] * held.alphas[other] * held.gram[slot * count + other]
     return total
 
 
-@kernel
+@compiled
 def rescale(store: Store, dual: Dual, factors: Floats, v: Floats) -> None:
     """Multiply each example's α by its factor, make them feasible, and add Σ α·a to `v`."""
     for example, penalty in enumerate(dual.penalties):
-        block, mass = block_of(store, example), 0.0
-        for slot in range(1, len(block.alphas)):
-            mass += block.alphas[slot]
+        held, mass = cuts_of(store, example), 0.0
+        for slot in range(1, len(held.alphas)):
+            mass += held.alphas[slot]
         factor = factors[example] if penalty > 0.0 else 0.0
         if not dual.squared and factor * mass > penalty:
             factor = penalty / mass
-        for slot in range(1, len(block.alphas)):
-            block.alphas[slot] *= factor
-        block.alphas[0], block.gram[0] = max(penalty - factor * mass, 0.0), 0.0
-        dual.earned[example] = _earned(block, penalty, dual.squared)
-        add_block(dual.rows, block, block.alphas, v)
+        for slot in range(1, len(held.alphas)):
+            held.alphas[slot] *= factor
+        held.alphas[0], held.gram[0] = max(penalty - factor * mass, 0.0), 0.0
+        dual.earned[example] = _earned(held, penalty, dual.squared)
+        add_cuts(dual.rows, held, held.alphas, v)

@@ -1,7 +1,7 @@
 """What the training loop asks of a solver.
 
 A solver holds the examples' cuts, and leads the way to the optimum. On one machine one object does both. On a cluster
-each worker has a `Part`, which holds, and the driver a `Head`, which leads.
+each worker has a `WorkerSolver`, which holds, and the driver a `Coordinator`, which leads.
 """
 
 import math
@@ -58,7 +58,7 @@ class Setup:
     """Asked often during long work. Once it is true, a solver returns as soon as its state is consistent."""
 
 
-class Holder(ABC):
+class CutKeeper(ABC):
     """Keeps the cuts of some examples."""
 
     weights: Floats
@@ -75,7 +75,7 @@ class Holder(ABC):
         """A copy of the progress made."""
 
 
-class Leader(ABC):
+class Optimiser(ABC):
     """Gives weights, and a lower bound on the optimum."""
 
     measure_every: ClassVar[int]
@@ -105,7 +105,7 @@ class Leader(ABC):
         """A copy of the progress made."""
 
 
-class Solver(Holder, Leader):
+class Solver(CutKeeper, Optimiser):
     """Turns cuts into weights, and into a lower bound on the optimum."""
 
     takes_squared_slacks: ClassVar[bool]
@@ -114,7 +114,7 @@ class Solver(Holder, Leader):
     def __init__(self, setup: Setup) -> None: ...
 
 
-class Part(Holder):
+class WorkerSolver(CutKeeper):
     """A worker's share of a solver. A round is `begin`, then a pass or none, and then `finish`.
 
     It is sent all that it needs in every round, so one that has just been built can take the place of a lost one.
@@ -134,7 +134,7 @@ class Part(Holder):
 
 
 @dataclass(frozen=True)
-class Command:
+class CoordinatorSetup:
     """Everything that a head is built from."""
 
     objective: Objective
@@ -149,13 +149,13 @@ class Command:
     """Hold a round with no pass, and give each part's reply to an order. It gives None if it was interrupted."""
 
 
-class Head(Leader):
+class Coordinator(Optimiser):
     """The driver's share of a solver. It holds nothing for an example."""
 
-    part: ClassVar[type[Part]]
+    worker_solver: ClassVar[type[WorkerSolver]]
 
     @abstractmethod
-    def __init__(self, command: Command) -> None: ...
+    def __init__(self, setup: CoordinatorSetup) -> None: ...
 
     @abstractmethod
     def order(self) -> Any:

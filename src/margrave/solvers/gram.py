@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.rows import Rows, row_value, split_part
+from margrave.rows import Rows, row_value, split_reference
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel, signed
-from margrave.solvers.blocks import Block, dot_block
+from margrave.runtime.compiling import compiled, signed
+from margrave.solvers.cut_store import ExampleCuts, dot_cuts
 from margrave.solvers.support import Indices, Support, note
 
 _SWAMPING = 2.0**200
@@ -30,41 +30,41 @@ def make_undo(entries: int) -> Undo:
     return Undo(np.empty(entries, np.uint32), np.empty(entries))
 
 
-@kernel
-def count_entries(rows: Rows, parts: Ints) -> int:
+@compiled
+def count_entries(rows: Rows, references: Ints) -> int:
     """How many weights the parts touch, with repeats."""
     total = 0
-    for part in parts:
-        row = split_part(part)[0]
+    for reference in references:
+        row = split_reference(reference)[0]
         total += 1 if row < 0 else signed(rows.starts[row + 1] - rows.starts[row])
     return total
 
 
-@kernel
-def fill_gram(rows: Rows, block: Block, slot: int, w: Floats, undo: Undo, support: Support) -> None:
+@compiled
+def fill_gram(rows: Rows, held: ExampleCuts, slot: int, w: Floats, undo: Undo, support: Support) -> None:
     """Compute a slot's row and column of the Gram matrix, and add its weights to the support.
 
     A weight that is not zero must be in the support already.
     """
-    count, end = len(block.alphas), 0
-    for term in range(len(block.parts)):
-        if block.slots[term] == slot:
-            (row, shift), scale = split_part(block.parts[term]), _SWAMPING * block.coefficients[term]
+    count, end = len(held.alphas), 0
+    for term in range(len(held.references)):
+        if held.slots[term] == slot:
+            (row, shift), scale = split_reference(held.references[term]), _SWAMPING * held.coefficients[term]
             if row < 0:
                 end = _add(shift, scale, w, undo, end, support)
                 continue
             for entry in range(rows.starts[row], rows.starts[row + 1]):
                 end = _add(rows.positions[entry] + shift, scale * row_value(rows, entry), w, undo, end, support)
 
-    products = block.gram[slot * count :]
-    dot_block(rows, block, w, products)
+    products = held.gram[slot * count :]
+    dot_cuts(rows, held, w, products)
     for other in range(count):
-        block.gram[other * count + slot] = products[other] = products[other] / _SWAMPING
+        held.gram[other * count + slot] = products[other] = products[other] / _SWAMPING
     for change in range(end - 1, -1, -1):
         w[undo.places[change]] = undo.values[change]
 
 
-@kernel
+@compiled
 def _add(at: np.uint64, value: float, w: Floats, undo: Undo, end: int, support: Support) -> int:
     before = w[at]
     if before == 0.0:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from margrave.runtime.arrays import Floats
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 from margrave.runtime.lanes import prefetch
 from margrave.solvers.ascent import Dual
 from margrave.solvers.support import Indices
@@ -24,7 +24,7 @@ from margrave.solvers.support import Indices
 _MEMORY = 9
 """Iterate t has a share of about this over t in the means."""
 
-FIRST_PACE, _LEAST_PACE = 0.5, 1e-3
+FIRST_STEP_SIZE, _LEAST_STEP_SIZE = 0.5, 1e-3
 
 _AHEAD = 64
 _DRIFT_MARGIN = 4.0
@@ -38,13 +38,13 @@ class _Entries(NamedTuple):
     mean_v: Floats
 
 
-class Trail:
+class IterateHistory:
     """What is kept of the iterates. Its means favour the recent ones."""
 
     def __init__(self, size: int) -> None:
         self._entries = _Entries(*np.zeros((3, size)))  # They take no memory until they are written to.
         self._count, self._gap, self._mean_earned, self._norm_v = 0, math.inf, 0.0, 0.0
-        self._least_pace, self._last_bound = _LEAST_PACE, -math.inf
+        self._least_step_size, self._last_bound = _LEAST_STEP_SIZE, -math.inf
         self._norm = 0.0
         """‖mean of w‖²"""
         self._lag = 0.0
@@ -61,29 +61,29 @@ class Trail:
         if gap < self._gap / 3:
             self._gap, self._count = gap, (self._count + 1) // 2
 
-    def note_progress(self, pace: float) -> None:
+    def note_progress(self, step_size: float) -> None:
         """Momentum can circle. Each pass without progress takes some away for good, and plain ascent converges."""
         if self.bound <= self._last_bound:
-            self._least_pace = min(1.2 * pace, 1.0)
+            self._least_step_size = min(1.2 * step_size, 1.0)
         self._last_bound = self.bound
 
-    def steady_pace(self, gap: float, own: float, pace: float) -> float:
-        """The pace after a pass that was made at `pace`, and met this `gap`."""
+    def steady_step_size(self, gap: float, own: float, step_size: float) -> float:
+        """The pace after a pass that was made at `step_size`, and met this `gap`."""
         # Where the α have come to rest, all that is left is for w to catch up with them.
-        floor = min(4.0 * pace, 1.0) if self._lag > 10.0 * gap else 0.25 * pace
-        return max(self.ideal_pace(self._norm, own, pace), self._least_pace, floor)
+        floor = min(4.0 * step_size, 1.0) if self._lag > 10.0 * gap else 0.25 * step_size
+        return max(self.ideal_step_size(self._norm, own, step_size), self._least_step_size, floor)
 
-    def ideal_pace(self, norm: float, own: float, pace: float) -> float:
+    def ideal_step_size(self, norm: float, own: float, step_size: float) -> float:
         """The more the examples' `own` squared norms cancel in weights of this squared `norm`, the slower."""
         if not (norm > 0 and own > 0):
-            return pace
-        return float(np.clip(0.35 * math.sqrt(norm / own), self._least_pace, 1.0))
+            return step_size
+        return float(np.clip(0.35 * math.sqrt(norm / own), self._least_step_size, 1.0))
 
-    def step(self, dual: Dual, support: Indices, pace: float) -> None:
-        """Add the point reached to the means, set y to w, and move w to where the new `pace` puts it."""
+    def step(self, dual: Dual, support: Indices, step_size: float) -> None:
+        """Add the point reached to the means, set y to w, and move w to where the new `step_size` puts it."""
         share = _MEMORY / (self._count + _MEMORY)
         self._count += 1
-        self._norm, self._norm_v, self._lag = _recentre(dual, support, self._entries, share, pace)
+        self._norm, self._norm_v, self._lag = _recentre(dual, support, self._entries, share, step_size)
         self._mean_earned += share * (float(dual.earned.sum()) - self._mean_earned)
         self.bound = max(self.bound, self._mean_earned - 0.5 * self._norm_v)
 
@@ -107,17 +107,19 @@ class Trail:
         self.bound = max(self.bound - error, float(dual.earned.sum()) - 0.5 * norm, 0.0)
 
 
-@kernel
-def _recentre(dual: Dual, support: Indices, entries: _Entries, share: float, pace: float) -> tuple[float, float, float]:
+@compiled
+def _recentre(
+    dual: Dual, support: Indices, entries: _Entries, share: float, step_size: float
+) -> tuple[float, float, float]:
     """Return the squared norms of the new means of w and of v, and half that of their difference."""
-    inverse, norm_w, norm_v, lag = 1.0 / dual.pace, 0.0, 0.0, 0.0
+    inverse, norm_w, norm_v, lag = 1.0 / dual.step_size, 0.0, 0.0, 0.0
     for entry, at in enumerate(support):
         prefetch(dual.unclipped, support[min(entry + _AHEAD, len(support) - 1)])
         w, v = dual.w[at], (dual.unclipped[at] - entries.pull[entry]) * inverse
         mean_w = entries.mean_w[entry] = (1.0 - share) * entries.mean_w[entry] + share * w
         mean_v = entries.mean_v[entry] = (1.0 - share) * entries.mean_v[entry] + share * v
-        entries.pull[entry] = (1.0 - pace) * w
-        _set_weight(dual, at, entries.pull[entry] + pace * v)
+        entries.pull[entry] = (1.0 - step_size) * w
+        _set_weight(dual, at, entries.pull[entry] + step_size * v)
         norm_w += mean_w * mean_w
         mean_v = _clipped(dual, at, mean_v)
         norm_v += mean_v * mean_v
@@ -125,24 +127,24 @@ def _recentre(dual: Dual, support: Indices, entries: _Entries, share: float, pac
     return norm_w, norm_v, lag
 
 
-@kernel
+@compiled
 def _replace_v(dual: Dual, support: Indices, entries: _Entries, exact: Floats) -> tuple[float, float]:
     """Return the squared norms of the change and of the new v."""
     change, norm = 0.0, 0.0
     for entry, at in enumerate(support):
         v = exact[at]
-        change += ((dual.unclipped[at] - entries.pull[entry]) / dual.pace - v) ** 2
+        change += ((dual.unclipped[at] - entries.pull[entry]) / dual.step_size - v) ** 2
         norm += _clipped(dual, at, v) ** 2
-        _set_weight(dual, at, entries.pull[entry] + dual.pace * v)
+        _set_weight(dual, at, entries.pull[entry] + dual.step_size * v)
     return change, norm
 
 
-@kernel
+@compiled
 def _set_weight(dual: Dual, at: np.uint32, value: float) -> None:
     dual.unclipped[at] = value
     dual.w[at] = _clipped(dual, at, value)
 
 
-@kernel
+@compiled
 def _clipped(dual: Dual, at: np.uint32, value: float) -> float:
     return 0.0 if len(dual.signs) and value * dual.signs[at] < 0.0 else value

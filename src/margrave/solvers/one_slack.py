@@ -8,12 +8,21 @@ import numpy as np
 from margrave.cuts import Cuts
 from margrave.rows import Rows
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel
-from margrave.solvers.base import Command, Head, Holder, Leader, Part, Setup, Solver, inner
-from margrave.solvers.blocks import Store, add_block, block_of, evaluate_block
+from margrave.runtime.compiling import compiled
+from margrave.solvers.base import (
+    Coordinator,
+    CoordinatorSetup,
+    CutKeeper,
+    Optimiser,
+    Setup,
+    Solver,
+    WorkerSolver,
+    inner,
+)
+from margrave.solvers.cut_store import Store, add_cuts, cuts_of, evaluate_cuts
+from margrave.solvers.eviction import EvictionPolicy, Scratch, offer_cut
 from margrave.solvers.planes import Planes
 from margrave.solvers.snapshot import SavedPlanes, Snapshot, no_planes
-from margrave.solvers.upkeep import Policy, Scratch, offer_cut
 from margrave.solvers.working_set import WorkingSet
 from margrave.vectors import Vector, as_vector
 
@@ -22,14 +31,16 @@ _PLANES_A_PASS = 30
 _STEP = 0.1
 
 
-class _Cache(Holder):
+class _Cache(CutKeeper):
     """Each example's recent cuts."""
 
     def __init__(self, setup: Setup) -> None:
         self._penalties, start = setup.objective.penalties, setup.start
         self._shares = self._penalties / self._penalties.sum()
         cache = start.cuts._replace(alphas=np.zeros(len(start.cuts.alphas)))
-        self.working_set = WorkingSet(setup.rows, setup.size, cache, Policy(_CACHE_SLOTS, np.inf), setup.budget / 2)
+        self.working_set = WorkingSet(
+            setup.rows, setup.size, cache, EvictionPolicy(_CACHE_SLOTS, np.inf), setup.budget / 2
+        )
 
     def take(self, examples: Ints, cuts: Cuts, w: Floats) -> None:
         held = self.working_set
@@ -44,7 +55,7 @@ class _Cache(Holder):
         return normal, _average_worst(held.store, held.rows, held.scratch, self._shares, w, normal)
 
 
-class _Master(Leader):
+class _Master(Optimiser):
     """Averages every example's worst cut into one plane, and solves a small QP over the planes.
 
     The oracle only fills a cache of recent cuts; planes are built from the cache for as long as that pays.
@@ -54,7 +65,7 @@ class _Master(Leader):
 
     measure_every = 1
 
-    def __init__(self, setup: Setup | Command, planes: SavedPlanes) -> None:
+    def __init__(self, setup: Setup | CoordinatorSetup, planes: SavedPlanes) -> None:
         self._must_stop, self._mass = setup.must_stop, setup.objective.penalties.sum()
         self._planes = Planes(setup.objective, setup.size, planes, setup.budget / 2)
         self._best = self._planes.weights.copy() if setup.guess is None else setup.guess
@@ -118,7 +129,7 @@ class _Plane(NamedTuple):
     offset: float
 
 
-class _OneSlackPart(_Cache, Part):
+class _OneSlackWorker(_Cache, WorkerSolver):
     """An order is the weights at which a plane is wanted, or None."""
 
     def __init__(self, setup: Setup, share: float) -> None:
@@ -135,14 +146,14 @@ class _OneSlackPart(_Cache, Part):
         return _Plane(as_vector(normal).compact(), offset)
 
 
-class OneSlackHead(_Master, Head):
+class OneSlackCoordinator(_Master, Coordinator):
     """Each plane takes a round, and is the sum of the parts' planes. It stays true whatever becomes of a part."""
 
-    part = _OneSlackPart
+    worker_solver = _OneSlackWorker
 
-    def __init__(self, command: Command) -> None:
-        super().__init__(command, no_planes())
-        self._exchange, self._shares = command.exchange, command.objective.penalties / self._mass
+    def __init__(self, setup: CoordinatorSetup) -> None:
+        super().__init__(setup, no_planes())
+        self._exchange, self._shares = setup.exchange, setup.objective.penalties / self._mass
 
     def order(self) -> None:
         return None
@@ -159,25 +170,25 @@ class OneSlackHead(_Master, Head):
         return normal, inner(self._shares, np.array([plane.offset for plane in planes]))
 
 
-@kernel
+@compiled
 def _cache_cuts(
-    store: Store, rows: Rows, policy: Policy, scratch: Scratch, examples: Ints, cuts: Cuts, w: Floats
+    store: Store, rows: Rows, policy: EvictionPolicy, scratch: Scratch, examples: Ints, cuts: Cuts, w: Floats
 ) -> None:
     for index, example in enumerate(examples):
         offer_cut(store, rows, policy, scratch, example, cuts, index, w, 0.0)
 
 
-@kernel
+@compiled
 def _average_worst(store: Store, rows: Rows, scratch: Scratch, shares: Floats, w: Floats, normal: Floats) -> float:
     """Add to `normal` each example's share of its worst cut at `w`, and return the same sum of their b."""
     offset = 0.0
     for example, share in enumerate(shares):
-        block = block_of(store, example)
-        worst = evaluate_block(rows, block, w, scratch.values)
-        for slot in range(len(block.idle)):
-            block.idle[slot] = 0.0 if slot == worst else block.idle[slot] + 1.0
+        held = cuts_of(store, example)
+        worst = evaluate_cuts(rows, held, w, scratch.values)
+        for slot in range(len(held.idle)):
+            held.idle[slot] = 0.0 if slot == worst else held.idle[slot] + 1.0
             scratch.steps[slot] = share if slot == worst else 0.0
         if worst > 0:
-            add_block(rows, block, scratch.steps, normal)
-            offset += share * block.offsets[worst]
+            add_cuts(rows, held, scratch.steps, normal)
+            offset += share * held.offsets[worst]
     return offset

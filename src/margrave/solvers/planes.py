@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from margrave.rows import Rows, add_part, dot_rows, make_rows, row_part
+from margrave.rows import Rows, add_reference, dot_rows, make_rows, row_reference
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 from margrave.solvers.base import Objective, inner
 from margrave.solvers.simplex import shift_mass
 from margrave.solvers.snapshot import SavedPlanes
@@ -33,7 +33,7 @@ class Planes:
 
     def add(self, normal: Floats, offset: float) -> None:
         """Add the plane offset − ⟨w, normal⟩, with α = 0."""
-        self._make_room()
+        self._evict()
         positions = np.flatnonzero(normal)
         starts, old_positions, values = self._rows
         start, end = int(starts[-1]), int(starts[-1]) + len(positions)
@@ -87,7 +87,7 @@ class Planes:
         entries = (self._rows.values[: starts[-1]], self._rows.positions[: starts[-1]].astype(np.int64), starts)
         return sparse.csr_array(entries, shape=(len(starts) - 1, self._size))
 
-    def _make_room(self) -> None:
+    def _evict(self) -> None:
         """Drop planes that have long been idle. Past the budget, merge the lighter half into their average."""
         count = len(self._alphas)
         if count > 3 and (count >= _MAX_PLANES or _ENTRY_BYTES * int(self._rows.starts[-1]) > self._budget):
@@ -111,8 +111,8 @@ class Planes:
         self._offsets, self._alphas, self._idle = mix @ self._offsets, alphas, idle
 
 
-@kernel
+@compiled
 def _add_rows(rows: Rows, scales: Floats, w: Floats) -> None:
     for row, scale in enumerate(scales):
         if scale != 0.0:
-            add_part(rows, row_part(row, 0), scale, w)
+            add_reference(rows, row_reference(row, 0), scale, w)

@@ -16,9 +16,9 @@ from margrave.rows import no_rows
 from margrave.runtime.arrays import Floats
 from margrave.signs import clip
 from margrave.solvers import ascent
-from margrave.solvers.base import Command, Head, Part, Setup, inner
-from margrave.solvers.climber import Climber
-from margrave.solvers.momentum import FIRST_PACE, Trail
+from margrave.solvers.base import Coordinator, CoordinatorSetup, Setup, WorkerSolver, inner
+from margrave.solvers.dual_ascent import DualAscent
+from margrave.solvers.momentum import FIRST_STEP_SIZE, IterateHistory
 from margrave.solvers.support import Indices, empty_support, note_all
 from margrave.vectors import Vector
 
@@ -31,7 +31,7 @@ _CAUTION = 4.0
 
 class _Order(NamedTuple):
     unclipped: Vector
-    pace: float
+    step_size: float
 
 
 class _Reply(NamedTuple):
@@ -47,7 +47,7 @@ class _Reply(NamedTuple):
     """Whether the part has not replied before."""
 
 
-class _DualPart(Climber, Part):
+class _DualWorker(DualAscent, WorkerSolver):
     """It sweeps once in every round, after any pass. Without an order it only replies."""
 
     _patience = 20.0
@@ -64,7 +64,7 @@ class _DualPart(Climber, Part):
             note_all(self.working_set.support, order.unclipped.indices)
             _put(self._dual, self.working_set.support.indices(), 0.0)
             _put(self._dual, order.unclipped.indices, order.unclipped.values)
-            self._dual = self._dual._replace(pace=order.pace / self._share)
+            self._dual = self._dual._replace(step_size=order.step_size / self._share)
 
     def finish(self) -> _Reply:
         held, seen, first = self.working_set, float(self._dual.gaps.sum()), self._first
@@ -77,81 +77,83 @@ class _DualPart(Climber, Part):
         return _Reply(support[v != 0], v[v != 0], earned, own_norms, seen, first)
 
 
-class DualHead(Head):
+class DualCoordinator(Coordinator):
     """Adds up the parts' sums, and takes a step of momentum, in every round."""
 
-    part = _DualPart
+    worker_solver = _DualWorker
     measure_every = 6
 
-    def __init__(self, command: Command) -> None:
-        self._command, objective, size = command, command.objective, command.size
+    def __init__(self, setup: CoordinatorSetup) -> None:
+        self._setup, objective, size = setup, setup.objective, setup.size
         self._dual = ascent.at_zero(no_rows(), objective.penalties, objective.squared, objective.signs, size)
-        self._dual = self._dual._replace(pace=FIRST_PACE)
-        self._trail, self._support, self._sum = Trail(size), empty_support(size), np.zeros(size)
+        self._dual = self._dual._replace(step_size=FIRST_STEP_SIZE)
+        self._history, self._support, self._sum = IterateHistory(size), empty_support(size), np.zeros(size)
         self._rounds, self._floor, self._cancelling = 0, 0.0, 0.0
-        if command.guess is not None:
-            self._lean_on(command.guess)
+        if setup.guess is not None:
+            self._start_from(setup.guess)
 
     def order(self) -> _Order:
         support = self._support.indices()
-        return _Order(Vector(self._command.size, support, self._dual.unclipped[support]), self._dual.pace)
+        return _Order(Vector(self._setup.size, support, self._dual.unclipped[support]), self._dual.step_size)
 
     def absorb(self, replies: list[_Reply]) -> None:
         self.seen = sum(reply.seen for reply in replies)
-        self._trail.note_gap(self.seen)
+        self._history.note_gap(self.seen)
         self._step(replies)
 
     def candidate(self) -> Vector:
         support = self._support.indices()
-        return Vector(self._command.size, support, self._trail.mean(self._dual.w, support))
+        return Vector(self._setup.size, support, self._history.mean(self._dual.w, support))
 
     def refine(self, primal: float) -> None:
         """Sweep until half of the gap that the pass met is closed, as on one machine."""
         for done in range(1, _MOST_SWEEPS + 1):
-            if self._command.must_stop() or (replies := self._command.exchange(self.order())) is None:
+            if self._setup.must_stop() or (replies := self._setup.exchange(self.order())) is None:
                 return
             self._step(replies)
             if done >= _LEAST_SWEEPS and sum(reply.seen for reply in replies) <= 0.5 * self.seen:
                 return
 
     def dual(self) -> float:
-        return max(self._trail.bound, self._floor)
+        return max(self._history.bound, self._floor)
 
     def settle(self) -> None:
         """Every round has done so."""
 
-    def _lean_on(self, guess: Floats) -> None:
+    def _start_from(self, guess: Floats) -> None:
         """Go on from these weights, with whatever α the parts start from."""
         note_all(self._support, np.flatnonzero(guess).astype(np.uint32))
-        self._add_up(self._command.exchange(None) or [])
-        pace, support = (
-            self._trail.ideal_pace(inner(guess, guess), self._cancelling, FIRST_PACE),
+        self._add_up(self._setup.exchange(None) or [])
+        step_size, support = (
+            self._history.ideal_step_size(inner(guess, guess), self._cancelling, FIRST_STEP_SIZE),
             self._support.indices(),
         )
-        self._trail.step(self._dual._replace(w=guess.copy()), support, pace)
+        self._history.step(self._dual._replace(w=guess.copy()), support, step_size)
         _put(self._dual, support, self._dual.unclipped[support])
-        self._dual, self._rounds = self._dual._replace(pace=pace), round(1.0 / pace)
+        self._dual, self._rounds = self._dual._replace(step_size=step_size), round(1.0 / step_size)
 
     def _add_up(self, replies: list[_Reply]) -> None:
         if self._rounds and any(reply.first for reply in replies):
             # The α that were lost were feasible, so their bound stays true; but no mean should go on from them.
             self._floor = self.dual()
-            self._trail.forget()
-        for part, reply in enumerate(replies):
+            self._history.forget()
+        for worker, reply in enumerate(replies):
             note_all(self._support, reply.indices)
             self._sum[reply.indices] += reply.v
-            self._dual.earned[part] = reply.earned
+            self._dual.earned[worker] = reply.earned
         self._cancelling = _CAUTION * len(replies) * sum(reply.own_norms for reply in replies)
-        self._trail.move(self._dual, self._support.indices(), self._sum)
+        self._history.move(self._dual, self._support.indices(), self._sum)
         self._sum[self._support.indices()] = 0.0
 
     def _step(self, replies: list[_Reply]) -> None:
         """The pace falls as in Chambolle and Pock's accelerated method, until it suits how much the α cancel."""
         self._add_up(replies)
         self._rounds += 1
-        pace = max(1.0 / (self._rounds + 2), self._trail.steady_pace(self.seen, self._cancelling, self._dual.pace))
-        self._trail.step(self._dual, self._support.indices(), pace)
-        self._dual = self._dual._replace(pace=pace)
+        step_size = max(
+            1.0 / (self._rounds + 2), self._history.steady_step_size(self.seen, self._cancelling, self._dual.step_size)
+        )
+        self._history.step(self._dual, self._support.indices(), step_size)
+        self._dual = self._dual._replace(step_size=step_size)
 
 
 def _put(dual: ascent.Dual, indices: Any, values: Floats | float) -> None:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from margrave.runtime.arrays import Floats
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 
 
-@kernel
+@compiled
 def shift_mass(gram: Floats, values: Floats, alphas: Floats, steps: Floats, moves: int, enough: float) -> None:
     """Raise the dual by moving mass between pairs of cuts, keeping alphas ≥ 0 and their sum fixed.
 

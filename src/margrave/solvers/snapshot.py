@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.rows import Rows, parts_fit
+from margrave.rows import Rows, references_fit
 from margrave.runtime.arrays import Floats, Ints
-from margrave.solvers.blocks import MAX_SLOTS
+from margrave.solvers.cut_store import MAX_SLOTS
 
 
 class SavedCuts(NamedTuple):
@@ -16,7 +16,7 @@ class SavedCuts(NamedTuple):
 
     term_counts: Ints
     cut_counts: Ints
-    parts: Ints
+    references: Ints
     coefficients: Floats
     slots: NDArray[np.uint8]
     offsets: Floats
@@ -57,7 +57,7 @@ def without(snapshot: Snapshot, examples: NDArray[np.bool]) -> Snapshot:
     """A snapshot with no cuts for some examples, and so with no planes."""
     old, kept = snapshot.cuts, ~examples
     terms, cuts = np.repeat(kept, old.term_counts), np.repeat(kept, old.cut_counts)
-    by_term = old.parts[terms], old.coefficients[terms], old.slots[terms]
+    by_term = old.references[terms], old.coefficients[terms], old.slots[terms]
     saved = SavedCuts(old.term_counts * kept, old.cut_counts * kept, *by_term, old.offsets[cuts], old.alphas[cuts])
     return Snapshot(snapshot.penalties, saved, no_planes())
 
@@ -73,11 +73,11 @@ def is_sound(snapshot: Snapshot, examples: int, size: int, rows: Rows) -> bool:
         all(array.dtype == like.dtype and array.ndim == 1 and np.isfinite(array).all() for array, like in pairs)
         and len(penalties) == len(cuts.term_counts) == len(cuts.cut_counts) == examples
         and _within(cuts.cut_counts, MAX_SLOTS)
-        and _within(cuts.term_counts, len(cuts.parts) + 1)
-        and len(cuts.parts) == len(cuts.coefficients) == len(cuts.slots) == cuts.term_counts.sum()
+        and _within(cuts.term_counts, len(cuts.references) + 1)
+        and len(cuts.references) == len(cuts.coefficients) == len(cuts.slots) == cuts.term_counts.sum()
         and len(cuts.offsets) == len(cuts.alphas) == cuts.cut_counts.sum()
         and np.all((cuts.slots >= 1) & (cuts.slots <= np.repeat(cuts.cut_counts, cuts.term_counts)))
-        and parts_fit(rows, cuts.parts, size)
+        and references_fit(rows, cuts.references, size)
         and len(planes.offsets) == len(planes.alphas) == len(planes.starts) - 1
         and planes.starts[0] == 0
         and planes.starts[-1] == len(planes.positions) == len(planes.values)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from margrave.runtime.arrays import Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 
 Indices = NDArray[np.uint32]
 
@@ -33,14 +33,14 @@ def empty_support(size: int) -> Support:
     return Support(np.zeros(size, np.bool), np.empty(size, np.uint32), np.zeros(1, np.int64))
 
 
-@kernel
+@compiled
 def note_all(support: Support, indices: NDArray[np.integer[Any]]) -> None:
     """Add each of some weights."""
     for at in indices:
         note(support, np.uint64(at))
 
 
-@kernel
+@compiled
 def note(support: Support, at: np.uint64) -> None:
     """Add a weight, unless it is there."""
     if not support.marked[at]:

@@ -5,21 +5,21 @@ import numpy as np
 from margrave.cuts import Cuts
 from margrave.rows import Rows
 from margrave.runtime.arrays import Floats, Ints, run_starts, runs
-from margrave.runtime.compiling import kernel
-from margrave.solvers.blocks import (
+from margrave.runtime.compiling import compiled
+from margrave.solvers.cut_store import (
     MAX_SLOTS,
     RECORD_START,
     SLOT_COUNT,
     TERM_COUNT,
     TERM_START,
     Store,
-    block_of,
-    evaluate_block,
+    cuts_of,
+    evaluate_cuts,
 )
+from margrave.solvers.eviction import EvictionPolicy, Scratch, limit_slots, pack, space_needed
 from margrave.solvers.gram import count_entries, fill_gram, make_undo
 from margrave.solvers.snapshot import SavedCuts
 from margrave.solvers.support import empty_support
-from margrave.solvers.upkeep import Policy, Scratch, limit_slots, pack, room_needed
 
 _TERM_BYTES, _RECORD_BYTES = 17, 8
 _SPARE = 1.5
@@ -34,7 +34,7 @@ _LEAST_SLOTS = 3
 class WorkingSet:
     """Owns the arrays of a `Store`, and makes room in them between batches."""
 
-    def __init__(self, rows: Rows, size: int, saved: SavedCuts, policy: Policy, budget: float) -> None:
+    def __init__(self, rows: Rows, size: int, saved: SavedCuts, policy: EvictionPolicy, budget: float) -> None:
         self.rows, self.policy, self._budget = rows, policy, budget
         self.support, (values, steps) = empty_support(size), np.zeros((2, MAX_SLOTS))
         self.scratch = Scratch(make_undo(0), self.support, values, steps, np.zeros(MAX_SLOTS, np.int64))
@@ -42,9 +42,9 @@ class WorkingSet:
         slots = saved.cut_counts + 1
         records = slots * (slots + 3)
         places = np.column_stack([run_starts(saved.term_counts), saved.term_counts, run_starts(records), slots])
-        ends = np.array([len(saved.parts), records.sum()])
+        ends = np.array([len(saved.references), records.sum()])
         self.store = Store(
-            places, saved.parts.copy(), saved.coefficients.copy(), saved.slots.copy(), np.zeros(ends[1]), ends
+            places, saved.references.copy(), saved.coefficients.copy(), saved.slots.copy(), np.zeros(ends[1]), ends
         )
         self.store.records[self._cut_records()] = saved.offsets
         self.store.records[self._cut_records() + np.repeat(slots, slots - 1)] = saved.alphas
@@ -55,7 +55,7 @@ class WorkingSet:
     @property
     def nbytes(self) -> int:
         """The memory that the cuts take, with their spare room."""
-        return _TERM_BYTES * len(self.store.parts) + _RECORD_BYTES * len(self.store.records)
+        return _TERM_BYTES * len(self.store.references) + _RECORD_BYTES * len(self.store.records)
 
     def occupied(self) -> Ints:
         """The examples that have a cut."""
@@ -63,10 +63,10 @@ class WorkingSet:
 
     def reserve(self, examples: Ints, cuts: Cuts) -> None:
         """Make room for the cuts. Past the budget, every example is allowed fewer from then on."""
-        terms, records, entries = room_needed(self.store, self.rows, examples, cuts)
+        terms, records, entries = space_needed(self.store, self.rows, examples, cuts)
         self._reserve_undo(entries)
         ends = self.store.ends
-        if ends[0] + terms <= len(self.store.parts) and ends[1] + records <= len(self.store.records):
+        if ends[0] + terms <= len(self.store.references) and ends[1] + records <= len(self.store.records):
             return
         self._pack()
         while self._wanted(terms, records) > self._budget and self.policy.max_slots > _LEAST_SLOTS:
@@ -76,7 +76,7 @@ class WorkingSet:
             self._pack()
         spare = _SPARE if self._wanted(terms, records) > min(_SMALL, self._budget / 2) else 2 * _SPARE
         # One array at a time and in place, so that the peak is not twice the budget. No view of them is alive.
-        for array in (self.store.parts, self.store.coefficients, self.store.slots):
+        for array in (self.store.references, self.store.coefficients, self.store.slots):
             array.resize(int(spare * ends[0]) + terms, refcheck=False)
         self.store.records.resize(int(spare * ends[1]) + records, refcheck=False)
 
@@ -94,7 +94,7 @@ class WorkingSet:
         return SavedCuts(
             term_counts=counts,
             cut_counts=slots - 1,
-            parts=store.parts[terms],
+            references=store.references[terms],
             coefficients=store.coefficients[terms],
             slots=store.slots[terms],
             offsets=store.records[cuts],
@@ -118,29 +118,29 @@ class WorkingSet:
         pack(self.store, np.argsort(self.store.places[:, RECORD_START], kind="stable"))
 
 
-@kernel
+@compiled
 def _best_values(store: Store, rows: Rows, w: Floats, values: Floats, best: Floats) -> None:
     for example in range(len(best)):
-        best[example] = values[evaluate_block(rows, block_of(store, example), w, values)]
+        best[example] = values[evaluate_cuts(rows, cuts_of(store, example), w, values)]
 
 
-@kernel
+@compiled
 def _limit_all(store: Store, limit: int, new_slots: Ints) -> None:
     for example in range(len(store.places)):
         limit_slots(store, example, limit, new_slots)
 
 
-@kernel
+@compiled
 def _most_entries(store: Store, rows: Rows) -> int:
     most = 0
     for example in range(len(store.places)):
-        most = max(most, count_entries(rows, block_of(store, example).parts))
+        most = max(most, count_entries(rows, cuts_of(store, example).references))
     return most
 
 
-@kernel
+@compiled
 def _fill_all_grams(store: Store, rows: Rows, zeros: Floats, scratch: Scratch) -> None:
     for example in range(len(store.places)):
-        block = block_of(store, example)
-        for slot in range(1, len(block.alphas)):
-            fill_gram(rows, block, slot, zeros, scratch.undo, scratch.support)
+        held = cuts_of(store, example)
+        for slot in range(1, len(held.alphas)):
+            fill_gram(rows, held, slot, zeros, scratch.undo, scratch.support)

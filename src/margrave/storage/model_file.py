@@ -23,13 +23,16 @@ from margrave.storage.values import decode, encode
 from margrave.structures.bases.structure import Structure
 from margrave.structures.registry import BUILT_IN, as_structure
 
+_CUT_KEYS = [f"cuts.{'parts' if name == 'references' else name}" for name in SavedCuts._fields]
+"""The key in a checkpoint of each field of `SavedCuts`. The format calls the feature references "parts"."""
+
 
 class Resumable(NamedTuple):
     """A solver's progress, a hash of the data and problem that it belongs to, and any fault seen in the oracle."""
 
     fingerprint: str
     snapshot: Snapshot
-    doubt: str | None
+    why_uncertified: str | None
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ def write_model(path: PathLike, model: Model) -> None:
         "source": model.source,
         "report": model.report.as_dict(),
         "fingerprint": model.resumable and model.resumable.fingerprint,
-        "doubt": model.resumable and model.resumable.doubt,
+        "doubt": model.resumable and model.resumable.why_uncertified,
     }
     if model.resumable:
         arrays |= _snapshot_arrays(model.resumable.snapshot)
@@ -191,7 +194,7 @@ def _snapshot_arrays(snapshot: Snapshot) -> Arrays:
     penalties, cuts, planes = snapshot
     return (
         {"penalties": penalties}
-        | {f"cuts.{name}": array for name, array in cuts._asdict().items()}
+        | dict(zip(_CUT_KEYS, list[Any](cuts), strict=True))
         | {f"planes.{name}": array for name, array in planes._asdict().items()}
     )
 
@@ -199,7 +202,7 @@ def _snapshot_arrays(snapshot: Snapshot) -> Arrays:
 def _resumable(header: dict[str, Any], arrays: Arrays) -> Resumable | None:
     if header["fingerprint"] is None:
         return None
-    cuts = SavedCuts._make(arrays[f"cuts.{name}"] for name in SavedCuts._fields)
+    cuts = SavedCuts._make(arrays[key] for key in _CUT_KEYS)
     planes = SavedPlanes._make(arrays[f"planes.{name}"] for name in SavedPlanes._fields)
     return Resumable(header["fingerprint"], Snapshot(arrays["penalties"], cuts, planes), header["doubt"])
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError
 from margrave.features.labels import as_list
-from margrave.features.surveys import Survey
+from margrave.features.statistics import Statistics
 from margrave.oracles.audit import audit
 from margrave.oracles.examples import at_example, make_examples, read_only
 from margrave.oracles.plain import PlainOracle
@@ -49,10 +49,10 @@ class Custom(Structure):
         # A frame that is one example reaches the problem whole, with its names.
         return None if isinstance(X, list | tuple) else super().columns(X)
 
-    def survey(self, inputs: list[Any], Y: list[Any], previous: Self | None) -> Survey:
+    def statistics(self, inputs: list[Any], Y: list[Any], previous: Self | None) -> Statistics:
         return {}
 
-    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
+    def fitted_to(self, statistics: Statistics, previous: Self | None) -> Self:
         return type(self)(copy.copy(self._problem))
 
     def oracle(self, inputs: list[Any], Y: list[Any], rescaling: Rescaling) -> Oracle:

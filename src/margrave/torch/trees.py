@@ -17,7 +17,7 @@ from margrave.errors import InputError
 from margrave.oracles.examples import at_example
 from margrave.oracles.lambda_search import is_settled
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel, uncompiled
+from margrave.runtime.compiling import compiled, uncompiled
 from margrave.structures.bases.pieced.cuts import found_pieces
 from margrave.structures.dependency.cuts import arc_piece, split_arc
 from margrave.structures.dependency.heads import as_arcs, lifted
@@ -149,7 +149,7 @@ def _arcs(scores: Floats, true: Ints | None) -> Arcs:
     return arcs
 
 
-@kernel
+@compiled
 def _search_projective(arcs: Arcs, best: Floats, search: Search) -> None:
     begin(search, 0)
     while search.state.busy:
@@ -157,7 +157,7 @@ def _search_projective(arcs: Arcs, best: Floats, search: Search) -> None:
         review(search)
 
 
-@kernel
+@compiled
 def _search_any(arcs: Arcs, work: Contraction, search: Search, max_branches: int) -> None:
     begin(search, 0)
     search_trees(arcs, work, search, max_branches)

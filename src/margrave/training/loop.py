@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from margrave.cuts import DECODER_ROUNDING, DOUBT_ADVICE
+from margrave.cuts import DECODER_ROUNDING, ORACLE_ADVICE
 from margrave.errors import InputError
 from margrave.report import Progress, Report, StopReason, relative_gap
 from margrave.runtime.arrays import Floats, largest
-from margrave.solvers.base import Leader, Solver, inner
+from margrave.solvers.base import Optimiser, Solver, inner
 from margrave.solvers.snapshot import Snapshot
 from margrave.training.display import Display
 from margrave.training.interrupts import Stopping
@@ -39,7 +39,7 @@ class Start:
 
     weights: Floats
     snapshot: Snapshot | None
-    doubt: str | None
+    why_uncertified: str | None
 
 
 class _Point(NamedTuple):
@@ -53,7 +53,7 @@ class _Point(NamedTuple):
 class Training:
     """One run of a solver. At any moment between two batches it has weights and a report to give."""
 
-    def __init__(self, solver: Leader, passes: Passes, plan: Plan, start: Start | None, stopping: Stopping) -> None:
+    def __init__(self, solver: Optimiser, passes: Passes, plan: Plan, start: Start | None, stopping: Stopping) -> None:
         # Nothing that this holds may refer back to it, or the cuts would outlive the fit until a cycle collection.
         self._solver, self._passes, self._plan, self._stopping = solver, passes, plan, stopping
         self._best = _Point(as_vector(start.weights)) if start else None
@@ -62,7 +62,7 @@ class Training:
         """The primal by the cuts found rather than by the oracle's bounds: all that a solver can work on."""
         self._gap_per_seen = 0.5
         """The last gap measured, as a multiple of the solver's `seen` before it. The ratio changes slowly."""
-        self._doubt = start.doubt if start else None
+        self._why_uncertified = start.why_uncertified if start else None
         self._history: list[Progress] = []
         self.first_primal = math.inf
         """The first that was measured. If there is a start, it is that of its weights."""
@@ -86,13 +86,13 @@ class Training:
         return self._best.primal if self._best else math.inf
 
     @property
-    def doubt(self) -> str | None:
+    def why_uncertified(self) -> str | None:
         """Why the primal may be too low, if there is any reason."""
-        return self._passes.findings().doubt or self._doubt
+        return self._passes.findings().why_uncertified or self._why_uncertified
 
-    def distrust(self) -> str | None:
+    def why_gap_may_be_false(self) -> str | None:
         """Why the gap of `weights()` may be false, if there is any reason."""
-        return self.doubt or self._doubt_of_scale()
+        return self.why_uncertified or self._rounding_hides_loss()
 
     def weights(self) -> Floats:
         """The weights with the least primal measured or, before any measurement, the latest."""
@@ -100,14 +100,14 @@ class Training:
 
     def report(self, reason: StopReason) -> Report:
         """The report on `weights()`."""
-        now, doubt = self._progress(len(self._history)), self.distrust()
+        now, why_uncertified = self._progress(len(self._history)), self.why_gap_may_be_false()
         return Report(
             primal=now.primal,
             dual=now.dual,
             gap=now.gap,
-            certified=reason == "converged" and doubt is None,
+            certified=reason == "converged" and why_uncertified is None,
             stop_reason=reason,
-            message=verdict(reason, now.gap, self._plan.tol, doubt, self._passes.findings().remark),
+            message=verdict(reason, now.gap, self._plan.tol, why_uncertified, self._passes.findings().remark),
             passes=now.passes,
             seconds=now.seconds,
             history=tuple(self._history),
@@ -116,7 +116,7 @@ class Training:
     def _chosen(self) -> Vector:
         return self._best.weights if self._best else self._solver.candidate()
 
-    def _doubt_of_scale(self) -> str | None:
+    def _rounding_hides_loss(self) -> str | None:
         """A decoder adds losses to scores, and beside a large enough score they are rounded away."""
         *_, feature, loss = self._passes.findings()
         if feature * largest(self._chosen().values) > _MAX_SCORE_TO_LOSS * max(loss, 1.0):
@@ -163,14 +163,14 @@ class Training:
         if 0.0 < seen < math.inf:
             self._gap_per_seen = (self._latest.primal - dual) / seen
         # A doubtful primal may be too low, so an early one must not stand in the way of later weights.
-        if self._latest.primal < self._primal or self.doubt:
+        if self._latest.primal < self._primal or self.why_uncertified:
             self._best = self._latest
 
     def _reason_to_stop(self, just_measured: bool) -> StopReason | None:
         if self._stopping.interrupts.received:
             return "interrupted"
         # Only a true primal stays above the dual as new cuts come in; any other is good for its own pass.
-        if not just_measured and self.doubt:
+        if not just_measured and self.why_uncertified:
             return None
         dual, tol = _finite(self._solver.dual()), self._plan.tol
         if relative_gap(self._primal, dual) <= tol:
@@ -180,7 +180,7 @@ class Training:
                 if self._best and not (just_measured and self._best is self._latest):
                     self._passes.audit(self._best.weights, self._best.number)
                 if dual > self._primal * (1.0 + 10 * DECODER_ROUNDING):
-                    self._doubt = self._doubt or f"the dual is above the primal; {DOUBT_ADVICE}"
+                    self._why_uncertified = self._why_uncertified or f"the dual is above the primal; {ORACLE_ADVICE}"
                 return "converged"
         elif just_measured and relative_gap(self._attainable, dual) <= 0.1 * tol:
             # The bounds are too loose to choose between weights, and the latest are optimal for every cut found.

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.cuts import DECODER_ROUNDING, DOUBT_ADVICE, Cuts, Oracle, join_cuts
+from margrave.cuts import DECODER_ROUNDING, ORACLE_ADVICE, Cuts, Oracle, join_cuts
 from margrave.runtime.arrays import Floats, Ints, largest
 from margrave.runtime.threads import in_threads, threads
-from margrave.solvers.base import Holder, Objective, Setup
+from margrave.solvers.base import CutKeeper, Objective, Setup
 from margrave.training.interrupts import Stopping
 from margrave.training.processes import Processes
 from margrave.vectors import Vector
@@ -24,7 +24,7 @@ _BATCHES_A_PASS, _LEAST_BATCH, _MOST_BATCH = 64, 32, 1024
 class Findings(NamedTuple):
     """What is known of the oracle: the attributes of that name, and the largest feature and loss."""
 
-    doubt: str | None
+    why_uncertified: str | None
     heuristic: bool
     remark: str
     feature_scale: float
@@ -65,18 +65,18 @@ class Passes(ABC):
 class LocalPasses(Passes):
     """Over the examples of this process."""
 
-    def __init__(self, oracle: Oracle, setup: Setup, holder: Holder, stopping: Stopping, jobs: int) -> None:
-        self._oracle, self._holder, self._stopping, self._jobs = oracle, holder, stopping, jobs
+    def __init__(self, oracle: Oracle, setup: Setup, keeper: CutKeeper, stopping: Stopping, jobs: int) -> None:
+        self._oracle, self._keeper, self._stopping, self._jobs = oracle, keeper, stopping, jobs
         self._objective: Objective = setup.objective
         self._random = setup.random
         self._bounds: dict[int, Floats] = {}
         self._feature_scale, self._loss_scale = largest(oracle.rows.values), largest(setup.start.cuts.offsets)
-        self._doubt: str | None = None
+        self._why_uncertified: str | None = None
 
     def findings(self) -> Findings:
         oracle = self._oracle
-        doubt = oracle.doubt or self._doubt
-        return Findings(doubt, oracle.heuristic, oracle.remark, self._feature_scale, self._loss_scale)
+        why_uncertified = oracle.why_uncertified or self._why_uncertified
+        return Findings(why_uncertified, oracle.heuristic, oracle.remark, self._feature_scale, self._loss_scale)
 
     @contextmanager
     def running(self, between_batches: Callable[[float], None]) -> Iterator[None]:
@@ -88,8 +88,8 @@ class LocalPasses(Passes):
             del self._between_batches
 
     def follow(self) -> None:
-        for examples, cuts in self._batches(self._holder.weights, scale=1):
-            self._holder.take(examples, cuts, self._holder.weights)
+        for examples, cuts in self._batches(self._keeper.weights, scale=1):
+            self._keeper.take(examples, cuts, self._keeper.weights)
             if self._stopping():
                 return
 
@@ -98,7 +98,7 @@ class LocalPasses(Passes):
         for examples, cuts in self._batches(w, scale=4):
             found[examples], bounds[examples] = cuts.values, cuts.bounds
             if learn and not self._stopping():
-                self._holder.take(examples, cuts, w)
+                self._keeper.take(examples, cuts, w)
         if self._stopping.interrupts.received:
             return None
         self._bounds = {each: old for each, old in self._bounds.items() if each == kept} | {number: bounds}
@@ -110,11 +110,11 @@ class LocalPasses(Passes):
 
     def _checked(self, w: Floats, bounds: Floats) -> Floats:
         """Each L_i(w) by the cuts held. It is a lower bound, so it checks the oracle's bounds at no extra call."""
-        known = self._holder.working_set.slacks(w)
+        known = self._keeper.working_set.slacks(w)
         for example in np.flatnonzero(known > bounds + DECODER_ROUNDING * (known + self._loss_scale))[:1].tolist():
-            self._doubt = self._doubt or (
+            self._why_uncertified = self._why_uncertified or (
                 f"on {self._oracle.place(example)} the oracle's answer ({bounds[example]:.6g}) is beaten by another "
-                f"that it gave ({known[example]:.6g}); {DOUBT_ADVICE}"
+                f"that it gave ({known[example]:.6g}); {ORACLE_ADVICE}"
             )
         return known
 

@@ -68,8 +68,8 @@ class Processes:
         if self._pool is None:
             self._start()
         futures = [self._pool.submit(_answer, share, w) for share in shares(examples, self._count)]
-        batches, doubts = zip(*(future.result() for future in futures), strict=True)
-        self._oracle.doubt = self._oracle.doubt or next(filter(None, doubts), None)
+        batches, reasons = zip(*(future.result() for future in futures), strict=True)
+        self._oracle.why_uncertified = self._oracle.why_uncertified or next(filter(None, reasons), None)
         return join_cuts(list(batches))
 
     def _start(self) -> None:
@@ -98,4 +98,4 @@ def _end_with(trainer: int) -> None:
 
 
 def _answer(examples: Ints, w: Floats) -> tuple[Cuts, str | None]:
-    return _copy.cuts(examples, w), _copy.doubt
+    return _copy.cuts(examples, w), _copy.why_uncertified

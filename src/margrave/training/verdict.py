@@ -12,10 +12,10 @@ _IF_STALLED = (
 )
 
 
-def verdict(reason: StopReason, gap: float, tol: float, doubt: str | None, remark: str) -> str:
+def verdict(reason: StopReason, gap: float, tol: float, why_uncertified: str | None, remark: str) -> str:
     """The report's message."""
     reached = f"a gap of {percent(gap)} (tol is {percent(tol)})"
-    if reason == "converged" and doubt is None:
+    if reason == "converged" and why_uncertified is None:
         return f"Certified within {percent(gap)} of the optimum. {remark}".strip()
     ending = {
         "converged": f"reached {reached}.",
@@ -36,5 +36,5 @@ def verdict(reason: StopReason, gap: float, tol: float, doubt: str | None, remar
         ),
     }[reason]
     remark = remark or _IF_STALLED * (reason == "stalled")
-    distrust = f"The gap cannot be trusted, because {doubt}." if doubt else ""
-    return " ".join(filter(None, ["Not certified:", ending, remark, distrust]))
+    warning = f"The gap cannot be trusted, because {why_uncertified}." if why_uncertified else ""
+    return " ".join(filter(None, ["Not certified:", ending, remark, warning]))

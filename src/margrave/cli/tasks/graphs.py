@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, archived, counted, joined, open_archive
-from margrave.cli.tasks.doubts import doubt_labels
+from margrave.cli.tasks.warnings import warn_of_unknown_labels
 from margrave.errors import InputError
 from margrave.features.listed import Listed
 from margrave.formats.npz import Archive
@@ -23,7 +23,7 @@ class GraphTask(Task):
         X, Y = _inputs(archive), archive.each("labels")
         labels = list({label for y in Y for label in np.unique(y).tolist()})
         if known and not training:
-            doubt_labels(archive.name, labels, known.get("labels", []))
+            warn_of_unknown_labels(archive.name, labels, known.get("labels", []))
         counts = map(counted, (len(Y), sum(y.size for y in Y), len(labels)), ("example", "node", "label"))
         summary = f"Read {archive.name}: {', '.join(counts)}"
         return Data(X, Y, {"format": "npz"}, summary, labels)

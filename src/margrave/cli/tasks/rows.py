@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 
 from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, known_source
-from margrave.cli.tasks.doubts import doubt_labels
+from margrave.cli.tasks.warnings import warn_of_unknown_labels
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix
 from margrave.formats.arff import is_arff
@@ -20,7 +20,7 @@ class RowTask(Task):
     def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
         table, matrix, source = read_rows(open_text(path, reading.encoding), reading, known, training)
         if known and not training:
-            doubt_labels(table.name, table.labels, known.get("labels", []))
+            warn_of_unknown_labels(table.name, table.labels, known.get("labels", []))
         return Data(matrix, self._labels(table), source, labels=list(set(table.labels)))
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:

@@ -6,10 +6,15 @@ from itertools import chain
 from typing import Any
 
 from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, counted, known_source
-from margrave.cli.tasks.doubts import doubt_columns, doubt_labels, doubt_marks, doubt_tags
 from margrave.cli.tasks.layouts import Layout, conll_layout, conllu_layout
 from margrave.cli.tasks.marking import Marker, predicted_lines
 from margrave.cli.tasks.rows import read_rows
+from margrave.cli.tasks.warnings import (
+    warn_of_odd_columns,
+    warn_of_odd_tags,
+    warn_of_unknown_labels,
+    warn_of_unknown_marks,
+)
 from margrave.errors import InputError, NoExamples
 from margrave.features.sequences import Sequences
 from margrave.formats import svmlight
@@ -43,18 +48,18 @@ class TaggingTask(Task):
             if mark is not None:
                 tagged, source = hide_labels(tagged, mark), source | {"unknown": mark}
             elif training and name == "conll":
-                doubt_marks(text.name, tagged.Y)
+                warn_of_unknown_marks(text.name, tagged.Y)
             check_labels(tagged, partial=mark is not None)
             if training and name != "crfsuite":
                 self.problem.template = layout.template or (known or {}).get("template") or "default"
             if name == "conll":
-                doubt_columns(tagged, [], self.problem.template == "default")
+                warn_of_odd_columns(tagged, [], self.problem.template == "default")
             inputs, Y = self._inputs(tagged), tagged.Y
         labels, hidden = set(chain.from_iterable(Y)) - {None}, sum(y.count(None) for y in Y)
         if training:
-            doubt_tags(text.name, labels)
+            warn_of_odd_tags(text.name, labels)
         else:
-            doubt_labels(text.name, labels, (known or {}).get("labels", []))
+            warn_of_unknown_labels(text.name, labels, (known or {}).get("labels", []))
         self._spell_forbidden([*labels, *(known or {}).get("labels", [])])
         counts = (
             f"{counted(len(Y), 'sequence')}, {counted(inputs.starts[-1], 'token')}, {counted(len(labels), 'label')}"
@@ -82,9 +87,9 @@ class TaggingTask(Task):
             for passage in text.passages(format.separates):
                 tagged = format.read(passage, known["labels"])
                 if name == "conll":
-                    doubt_columns(tagged, known["labels"], False)
+                    warn_of_odd_columns(tagged, known["labels"], False)
                     marks = {"_", "?", "-", reading.unknown, known.get("unknown")}
-                    doubt_labels(text.name, set(chain(*tagged.Y)) - marks, known["labels"])
+                    warn_of_unknown_labels(text.name, set(chain(*tagged.Y)) - marks, known["labels"])
                 yield predicted_lines(passage, self._inputs(tagged), model, marker, writing)
 
     def _layout(self, name: str, text: Text, reading: Reading, known: Source | None, labelled: bool) -> Layout:

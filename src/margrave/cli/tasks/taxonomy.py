@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from margrave.cli.tasks.base import Data, Reading, Source, counted
-from margrave.cli.tasks.doubts import doubt_taxonomy
 from margrave.cli.tasks.rows import RowTask
+from margrave.cli.tasks.warnings import warn_of_odd_taxonomy
 from margrave.errors import InputError
 from margrave.features.hierarchy import Hierarchy
 from margrave.formats.edges import read_class_names, read_taxonomy
@@ -29,7 +29,7 @@ class TaxonomyTask(RowTask):
         hierarchy = read_taxonomy(text, names)
         self.problem.edges = hierarchy.edges
         data = super().read(path, rows, known, training=True)
-        doubt_taxonomy(text.name, hierarchy, set(data.labels))
+        warn_of_odd_taxonomy(text.name, hierarchy, set(data.labels))
         roots = ", ".join(map(str, hierarchy.roots))
         summary = f"Read {text.name}: {counted(len(hierarchy.nodes), 'node')}, under {roots:.80}"
         return data._replace(source=data.source | ({"class_names": names} if names else {}), summary=summary)

@@ -10,7 +10,7 @@ from margrave.decoders.gotoh import FIRST_ALONE, PAIR, Gaps, Lattice, align, spl
 from margrave.decoders.violation import Search, begin, review
 from margrave.rows import no_rows
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import inlined, kernel
+from margrave.runtime.compiling import compiled, inlined
 from margrave.structures.bases.pieced.cuts import Decomposition
 
 ABSENT = -1
@@ -81,13 +81,13 @@ def _sequence(pairs: Pairs, index: int) -> Ints:
     return pairs.letters[pairs.starts[index] : pairs.starts[index + 1]]
 
 
-@kernel
+@compiled
 def _pair(pairs: Pairs, a: int, b: int) -> int:
     """The place of two letters in a matrix, or ABSENT."""
     return min(a, b) * pairs.alphabet + max(a, b) if max(a, b) < pairs.alphabet else ABSENT
 
 
-@kernel
+@compiled
 def _gap(pairs: Pairs, other: Ints, place: int, extends: int) -> int:
     """The weight of a gap's column after `place` letters of the sequence that has the gap."""
     return pairs.places.gaps + 2 * (place == 0 or place == len(other)) + extends
@@ -98,7 +98,7 @@ def _near(pairs: Pairs, other: Ints, place: int) -> Ints:
     return other[max(place - pairs.context, 0) : place + pairs.context]
 
 
-@kernel
+@compiled
 def _search(pairs: Pairs, examples: Ints, w: Floats, gold: Cuts, buffers: _Buffers, search: Search) -> None:
     for index, example in enumerate(examples):
         first, second = _sequence(pairs, 2 * example), _sequence(pairs, 2 * example + 1)
@@ -114,7 +114,7 @@ def _search(pairs: Pairs, examples: Ints, w: Floats, gold: Cuts, buffers: _Buffe
         _score_gaps(pairs, first, second, w, lattice.first)
         _score_gaps(pairs, second, first, w, lattice.second)
         lattice.partners[:height] = 0
-        for piece in gold.parts[gold.starts[index] : gold.starts[index + 1]]:
+        for piece in gold.references[gold.starts[index] : gold.starts[index + 1]]:
             i, j, holds, _ = split_column(piece, width)
             if holds == PAIR:
                 lattice.partners[i] = j
@@ -125,7 +125,7 @@ def _search(pairs: Pairs, examples: Ints, w: Floats, gold: Cuts, buffers: _Buffe
             review(search)
 
 
-@kernel
+@compiled
 def _score_pairs(pairs: Pairs, first: Ints, second: Ints, w: Floats, lattice: Lattice) -> None:
     places, width = pairs.places, len(second)
     intercept = 0.0 if places.intercept == ABSENT else w[places.intercept]
@@ -150,7 +150,7 @@ def _score_pairs(pairs: Pairs, first: Ints, second: Ints, w: Floats, lattice: La
                     scores[j] += added[j]
 
 
-@kernel
+@compiled
 def _score_gaps(pairs: Pairs, own: Ints, other: Ints, w: Floats, gaps: Gaps) -> None:
     gaps.letters[0] = 0.0
     for i, letter in enumerate(own):
@@ -163,13 +163,13 @@ def _score_gaps(pairs: Pairs, own: Ints, other: Ints, w: Floats, gaps: Gaps) -> 
                 gaps.places[place, 0] += w[pairs.places.letters + 2 * letter + 1]
 
 
-@kernel
+@compiled
 def _expand(pairs: Pairs, examples: Ints, pieces: Cuts, terms: Cuts) -> None:
     end = 0
     for index, example in enumerate(examples):
         first, second = _sequence(pairs, 2 * example), _sequence(pairs, 2 * example + 1)
         for at in range(pieces.starts[index], pieces.starts[index + 1]):
-            (i, j, holds, extends), sign = split_column(pieces.parts[at], len(second) + 1), pieces.coefficients[at]
+            (i, j, holds, extends), sign = split_column(pieces.references[at], len(second) + 1), pieces.coefficients[at]
             if holds == PAIR:
                 end = _put_pair(pairs, first, second, i - 1, j - 1, sign, terms, end)
             elif holds == FIRST_ALONE:
@@ -179,7 +179,7 @@ def _expand(pairs: Pairs, examples: Ints, pieces: Cuts, terms: Cuts) -> None:
         terms.starts[index + 1] = end
 
 
-@kernel
+@compiled
 def _put_pair(pairs: Pairs, first: Ints, second: Ints, i: int, j: int, sign: float, terms: Cuts, end: int) -> int:
     places = pairs.places
     if places.intercept != ABSENT:
@@ -195,7 +195,7 @@ def _put_pair(pairs: Pairs, first: Ints, second: Ints, i: int, j: int, sign: flo
     return end
 
 
-@kernel
+@compiled
 def _put_gap(
     pairs: Pairs, letter: int, other: Ints, place: int, extends: int, sign: float, terms: Cuts, end: int
 ) -> int:

@@ -12,14 +12,14 @@ from margrave.decoders.gotoh import PAIR, column_piece, split_column
 from margrave.errors import InputError
 from margrave.features.labels import distinct_labels, in_order
 from margrave.features.listed import Listed
-from margrave.features.surveys import Survey
+from margrave.features.statistics import Statistics
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import uncompiled
 from margrave.structures.alignment import rows
 from margrave.structures.alignment.cuts import ABSENT, AlignmentData, Pairs, Places
 from margrave.structures.bases.blocked import MAX_WEIGHT, Block
 from margrave.structures.bases.metrics import exact_match
-from margrave.structures.bases.pieced.structure import Pieced, doubt_unknown
+from margrave.structures.bases.pieced.structure import Pieced, warn_if_mostly_unknown
 from margrave.structures.bases.structure import Table, check_count, check_switches
 
 MAX_CELLS = 2**25
@@ -80,17 +80,17 @@ class Alignment(Pieced):
         """The scores "open", "extend", "end_open" and "end_extend". A gap of k columns scores open + (k − 1)·extend."""
         return dict(zip(_GAPS, self._tables(self._check_weights(w))["gaps"].values[0].tolist(), strict=True))
 
-    def survey(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Survey:
+    def statistics(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Statistics:
         return {"letters": Counter(chain.from_iterable(chain(*inputs))), "paired": int(any(map(rows.paired, Y)))}
 
-    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
+    def fitted_to(self, statistics: Statistics, previous: Self | None) -> Self:
         fitted = copy.copy(self)
         fitted.prior = _as_prior(self.prior)
-        letters = list(set(survey["letters"]).union(*fitted.prior or []))
-        if not survey["paired"]:
+        letters = list(set(statistics["letters"]).union(*fitted.prior or []))
+        if not statistics["paired"]:
             raise InputError("no alignment pairs two letters, so there is nothing to learn")
         if fitted.prior:
-            doubt_unknown(survey["letters"], set(chain(*fitted.prior)), "letters", "the prior")
+            warn_if_mostly_unknown(statistics["letters"], set(chain(*fitted.prior)), "letters", "the prior")
         known = previous.alphabet_ if previous else []
         fitted._adopt(list(dict.fromkeys(known + in_order(distinct_labels(letters, str)))), None)
         return fitted
@@ -154,7 +154,7 @@ class Alignment(Pieced):
         return rows.check_rows(x, y)
 
     def _doubt(self, inputs: Listed) -> None:
-        doubt_unknown(chain(*chain(*inputs)), self.alphabet_, "letters")
+        warn_if_mostly_unknown(chain(*chain(*inputs)), self.alphabet_, "letters")
 
     def _decompose(self, inputs: Listed) -> AlignmentData:
         inputs.each(_check_lengths)

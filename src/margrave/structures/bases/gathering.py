@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from margrave.cuts import Cuts, close_cut, empty_cuts, put_term
 from margrave.errors import InputError
-from margrave.rows import Rows, add_part, sum_parts
+from margrave.rows import Rows, add_reference, sum_references
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 
 _SPELL_OUT = 8
 """A cut is written as single weights if w has at most so many times as many of them as the cut has terms."""
@@ -22,7 +22,7 @@ class Terms(NamedTuple):
     """Terms of δΨ in any order and with repeats. `owners` gives each one's place in the batch."""
 
     owners: Ints
-    parts: Ints
+    references: Ints
     coefficients: Floats | Ints
 
 
@@ -36,10 +36,10 @@ class Outcomes(NamedTuple):
 
 def gather_cuts(rows: Rows, size: int, terms: Iterable[Terms], outcomes: Outcomes, slack: bool) -> Cuts:
     """The cuts of a batch, for `size` weights."""
-    owners, parts, coefficients = map(np.concatenate, zip(*terms, strict=True))
+    owners, references, coefficients = map(np.concatenate, zip(*terms, strict=True))
     order, counts = np.argsort(owners, kind="stable"), np.bincount(owners, minlength=len(outcomes.losses))
     coefficients = coefficients * outcomes.losses[owners] if slack else coefficients.astype(np.float64)
-    given = Cuts(np.append(0, np.cumsum(counts)), parts[order], coefficients[order], *map(np.array, outcomes))
+    given = Cuts(np.append(0, np.cumsum(counts)), references[order], coefficients[order], *map(np.array, outcomes))
     spelled = size <= _SPELL_OUT * counts
     cuts = Cuts(*empty_cuts(len(counts), np.where(spelled, size, counts).sum())[:3], *given[3:])
     _close(rows, given, spelled, np.zeros(size if spelled.any() else 0), cuts)
@@ -48,8 +48,8 @@ def gather_cuts(rows: Rows, size: int, terms: Iterable[Terms], outcomes: Outcome
 
 def sum_terms(rows: Rows, size: int, terms: Iterable[Terms]) -> Any:
     """The sum of some terms, as a sparse vector."""
-    _, parts, coefficients = map(np.concatenate, zip(*terms, strict=True))
-    return sum_parts(rows, parts, coefficients, size)
+    _, references, coefficients = map(np.concatenate, zip(*terms, strict=True))
+    return sum_references(rows, references, coefficients, size)
 
 
 def check_scores(*arrays: Floats) -> None:
@@ -58,15 +58,15 @@ def check_scores(*arrays: Floats) -> None:
         raise InputError("the scores are too large to hold as numbers; scale the features down")
 
 
-@kernel
+@compiled
 def _close(rows: Rows, given: Cuts, spelled: NDArray[np.bool], zeros: Floats, cuts: Cuts) -> None:
     for index in range(len(spelled)):
         end = cuts.starts[index]
         for term in range(given.starts[index], given.starts[index + 1]):
             if spelled[index]:
-                add_part(rows, given.parts[term], given.coefficients[term], zeros)
+                add_reference(rows, given.references[term], given.coefficients[term], zeros)
             else:
-                end = put_term(cuts, end, given.parts[term], given.coefficients[term])
+                end = put_term(cuts, end, given.references[term], given.coefficients[term])
         for weight in range(len(zeros) if spelled[index] else 0):
             end, zeros[weight] = put_term(cuts, end, weight, zeros[weight]), 0.0
         close_cut(cuts, index, end)

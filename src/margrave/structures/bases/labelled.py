@@ -9,7 +9,7 @@ from scipy import sparse
 
 from margrave.errors import InputError
 from margrave.features.labels import Labels, chosen_labels
-from margrave.features.surveys import Survey
+from margrave.features.statistics import Statistics
 from margrave.features.vocabulary import Vocabulary
 from margrave.rows import check_size
 from margrave.runtime.arrays import Floats, Ints
@@ -31,14 +31,14 @@ class Labelled(Kernelised):
     def _size(self, width: int) -> int:
         """The number of weights for inputs with `width` features."""
 
-    def _fitted(self, width: int, survey: Survey, vocabulary: Vocabulary | None, previous: Self | None) -> Self:
+    def _fitted(self, width: int, statistics: Statistics, vocabulary: Vocabulary | None, previous: Self | None) -> Self:
         """A copy for data with `width` features, and the survey's `labels` and `sample`."""
-        labels = chosen_labels(self.labels, previous.labels_ if previous else [], survey["labels"]).values
+        labels = chosen_labels(self.labels, previous.labels_ if previous else [], statistics["labels"]).values
         check_widening(width, previous.n_features_ if previous else 0)
         if previous is not None and previous.intercept != self.intercept:
             raise InputError(f"the model being continued has intercept={previous.intercept}; keep it so")
         fitted = copy.copy(self)
-        fitted._fit_map(survey["sample"], width, vocabulary, previous)
+        fitted._fit_map(statistics["sample"], width, vocabulary, previous)
         fitted._adopt(labels, width)
         # Its parameters go into the model file, so they are kept as a plain list and array.
         fitted.labels, fitted.costs = None if self.labels is None else fitted.labels_, fitted._table.costs

@@ -11,7 +11,7 @@ from margrave.errors import InputError, NoExamples
 from margrave.features.columns import column_names, refuse_collections
 from margrave.features.labels import Labels, as_list
 from margrave.features.matrices import Matrix, as_matrix
-from margrave.features.surveys import Survey
+from margrave.features.statistics import Statistics
 from margrave.problem import Problem
 from margrave.runtime.arrays import Floats, Ints
 
@@ -76,16 +76,16 @@ class Structure(Problem, ABC):
         return list(inputs)
 
     @abstractmethod
-    def survey(self, inputs: Any, Y: list[Any], previous: Self | None) -> Survey:
+    def statistics(self, inputs: Any, Y: list[Any], previous: Self | None) -> Statistics:
         """What `fitted_to` needs to know of some of the training data. There is at least one example."""
 
     @abstractmethod
-    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
+    def fitted_to(self, statistics: Statistics, previous: Self | None) -> Self:
         """A copy that knows the labels and features of the training data, and those of `previous` too."""
 
     def fitted(self, inputs: Any, Y: list[Any], previous: Self | None) -> Self:
         """The same, for data that is in one piece."""
-        return self.fitted_to(self.survey(inputs, Y, previous), previous)
+        return self.fitted_to(self.statistics(inputs, Y, previous), previous)
 
     def targets(self, Y: list[Any]) -> list[Any]:
         """What training aims at: each true output or, if the decoder cannot give that, one like it that it can."""

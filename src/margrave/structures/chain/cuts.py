@@ -10,9 +10,9 @@ from margrave.cuts import Cuts, Oracle, close_cut, empty_cuts, put_term
 from margrave.decoders.chain_loss import Sequence, Workspace, margin_path, path_loss, slack_path, workspace_for
 from margrave.decoders.viterbi import Transitions, best_path, make_transitions, path_score
 from margrave.features.labels import Labels
-from margrave.rows import Rows, prefetch_weights, row_part, score_row
+from margrave.rows import Rows, prefetch_weights, row_reference, score_row
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 from margrave.runtime.threads import in_threads
 from margrave.structures.chain.constraints import Limits
 
@@ -111,13 +111,13 @@ class ChainOracle(Oracle):
         )
 
 
-@kernel
+@compiled
 def _score_tokens(chains: Chains, index: int, w: Floats, scores: Floats) -> None:
     first = chains.starts[index]
     for position in range(chains.starts[index + 1] - first):
         token, kind = scores[position], chains.limits.kinds[first + position]
         prefetch_weights(
-            chains.rows, row_part(min(first + position + 2, chains.starts[index + 1] - 1), 0), len(token), w
+            chains.rows, row_reference(min(first + position + 2, chains.starts[index + 1] - 1), 0), len(token), w
         )
         score_row(chains.rows, first + position, w, token)
         if kind:
@@ -125,7 +125,7 @@ def _score_tokens(chains: Chains, index: int, w: Floats, scores: Floats) -> None
                 token[label] += chains.limits.masks[kind, label]
 
 
-@kernel
+@compiled
 def _decode(
     chains: Chains,
     sequences: Ints,
@@ -141,7 +141,7 @@ def _decode(
         totals[index] = best_path(scores, transitions, ahead, paths[chains.starts[index] : chains.starts[index + 1]])
 
 
-@kernel
+@compiled
 def _write_cuts(
     chains: Chains,
     truth: Truth,
@@ -173,8 +173,8 @@ def _write_cuts(
                 end = put_term(cuts, end, first_transition + path[t - 1] * labels + path[t], -scale)
         for t in range(len(gold)):
             if path[t] != gold[t]:
-                end = put_term(cuts, end, row_part(first + t, gold[t]), scale)
-                end = put_term(cuts, end, row_part(first + t, path[t]), -scale)
+                end = put_term(cuts, end, row_reference(first + t, gold[t]), scale)
+                end = put_term(cuts, end, row_reference(first + t, path[t]), -scale)
         close_cut(cuts, index, end)
         lead = path_score(scores, transitions, path) - path_score(scores, transitions, gold)
         cuts.offsets[index], cuts.values[index], cuts.bounds[index] = loss, loss + scale * lead, bound

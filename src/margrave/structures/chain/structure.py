@@ -18,9 +18,9 @@ from margrave.features.labels import used_labels
 from margrave.features.matrices import Matrix
 from margrave.features.sequences import Sequences, as_sequences, template_text
 from margrave.features.spans import are_span_tags
-from margrave.features.surveys import Survey, same_width, value_of
+from margrave.features.statistics import Statistics, same_width, value_of
 from margrave.features.templates import parse_template
-from margrave.features.vocabulary import Census, Vocabulary
+from margrave.features.vocabulary import FeatureCounts, Vocabulary
 from margrave.rows import MAX_WEIGHTS, Rows
 from margrave.runtime.arrays import Floats, Ints
 from margrave.structures.bases.labelled import Labelled
@@ -157,24 +157,24 @@ class Chain(Labelled):
     def split(self, inputs: Sequences, Y: list[Any]) -> list[Any]:
         return list(self._numeric(inputs))
 
-    def survey(self, inputs: Sequences, Y: list[Any], previous: Self | None) -> Survey:
+    def statistics(self, inputs: Sequences, Y: list[Any], previous: Self | None) -> Statistics:
         own = inputs.vocabulary
         return {
             "labels": used_labels(metrics.flatten(Y, np.diff(inputs.starts)), inputs.place),
-            "strings": own and own.census(inputs.matrix),
+            "strings": own and own.count_features(inputs.matrix),
             "width": None if own else same_width(inputs.matrix.shape[1]),
             "sample": self._sample(inputs.matrix, own, previous),
         }
 
-    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
-        if not survey["labels"]:
+    def fitted_to(self, statistics: Statistics, previous: Self | None) -> Self:
+        if not statistics["labels"]:
             raise InputError("every sequence is empty")
-        survey = survey | {"labels": [label for label in survey["labels"] if label is not None]}
-        if not survey["labels"]:
+        statistics = statistics | {"labels": [label for label in statistics["labels"] if label is not None]}
+        if not statistics["labels"]:
             raise InputError("every label is unknown")
-        vocabulary = self._vocabulary_for(survey["strings"], previous)
-        width = vocabulary.width if vocabulary else value_of(survey["width"], 0)
-        fitted = self._fitted(width, survey, vocabulary, previous)
+        vocabulary = self._vocabulary_for(statistics["strings"], previous)
+        width = vocabulary.width if vocabulary else value_of(statistics["width"], 0)
+        fitted = self._fitted(width, statistics, vocabulary, previous)
         if None in fitted.labels_:
             raise InputError("labels holds None, which stands for an unknown label")
         fitted.vocabulary, fitted.forbidden = vocabulary, forbidden_pairs(self.forbidden)
@@ -242,7 +242,7 @@ class Chain(Labelled):
         self.vocabulary = state["vocabulary"] and Vocabulary.restore(state["vocabulary"], self.n_features_)
         self.forbidden = forbidden_pairs(self.forbidden)
 
-    def _vocabulary_for(self, strings: Census | None, previous: Self | None) -> Vocabulary | None:
+    def _vocabulary_for(self, strings: FeatureCounts | None, previous: Self | None) -> Vocabulary | None:
         if not (isinstance(self.min_count, Integral) and self.min_count >= 1):
             raise InputError(f"min_count must be a positive integer, not {self.min_count!r}")
         if previous and (previous.vocabulary is None) != (strings is None):

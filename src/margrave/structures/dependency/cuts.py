@@ -11,9 +11,9 @@ from margrave.decoders.arborescence import Contraction, make_contraction, search
 from margrave.decoders.eisner import Arcs, parse_projective
 from margrave.decoders.forest import NONE
 from margrave.decoders.violation import Search, begin, review
-from margrave.rows import Rows, row_part, score_row
+from margrave.rows import Rows, row_reference, score_row
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 from margrave.structures.bases.pieced.cuts import Decomposition
 from margrave.structures.dependency.features import Hashes, Words, arc_slots, hash_word
 
@@ -86,31 +86,31 @@ class DependencyData(Decomposition):
         )
 
 
-@kernel
+@compiled
 def arc_piece(size: int, head: int, word: int, relation: int) -> int:
     """The piece for an arc, in a sentence of `size` words with the root."""
     return (relation * size + head) * size + word
 
 
-@kernel
+@compiled
 def split_arc(size: int, piece: int) -> tuple[int, int, int]:
     """The head, dependent and relation of a piece."""
     return piece // size % size, piece % size, piece // size**2
 
 
-@kernel
+@compiled
 def _search_projective(
     sentences: Sentences, examples: Ints, w: Floats, gold: Cuts, buffers: _Buffers, best: Floats, search: Search
 ) -> None:
     for index, example in enumerate(examples):
-        arcs = _score_arcs(sentences, example, w, gold.parts[gold.starts[index] : gold.starts[index + 1]], buffers)
+        arcs = _score_arcs(sentences, example, w, gold.references[gold.starts[index] : gold.starts[index + 1]], buffers)
         begin(search, index)
         while search.state.busy:
             parse_projective(arcs, best, search.forest)
             review(search)
 
 
-@kernel
+@compiled
 def _search_any(
     sentences: Sentences,
     examples: Ints,
@@ -122,13 +122,13 @@ def _search_any(
     search: Search,
 ) -> None:
     for index, example in enumerate(examples):
-        arcs = _score_arcs(sentences, example, w, gold.parts[gold.starts[index] : gold.starts[index + 1]], buffers)
+        arcs = _score_arcs(sentences, example, w, gold.references[gold.starts[index] : gold.starts[index + 1]], buffers)
         begin(search, index)
         if len(arcs.scores) > 1:
             search_trees(arcs, work, search, max_branches)
 
 
-@kernel
+@compiled
 def _score_arcs(sentences: Sentences, example: int, w: Floats, gold: Ints, buffers: _Buffers) -> Arcs:
     words, hashes, slots, relations = sentences.words, buffers.hashes, buffers.slots, buffers.relations
     first, size = words.starts[example], words.starts[example + 1] - words.starts[example]
@@ -174,7 +174,7 @@ def _score_arcs(sentences: Sentences, example: int, w: Floats, gold: Ints, buffe
     return arcs
 
 
-@kernel
+@compiled
 def _expand(sentences: Sentences, examples: Ints, pieces: Cuts, buffers: _Buffers, terms: Cuts) -> None:
     words, heads, own, slots = sentences.words, buffers.hashes[0, 0], buffers.hashes[1, 0], buffers.slots
     relations, shifted, end = len(buffers.relations), len(own) - words.arc_templates, 0
@@ -182,11 +182,11 @@ def _expand(sentences: Sentences, examples: Ints, pieces: Cuts, buffers: _Buffer
         first = words.starts[example]
         views = words.views[first : words.starts[example + 1]]
         for at in range(pieces.starts[index], pieces.starts[index + 1]):
-            (head, word, relation), sign = split_arc(len(views), pieces.parts[at]), pieces.coefficients[at]
+            (head, word, relation), sign = split_arc(len(views), pieces.references[at]), pieces.coefficients[at]
             hash_word(words, views, head, 0, heads)
             hash_word(words, views, word, 1, own)
             for slot in range(arc_slots(words, views, head, word, heads, own, slots)):
                 end = put_term(terms, end, sentences.first_slot + slots[slot] + relation * (slot < shifted), sign)
-            end = put_term(terms, end, row_part(first + word, (head < word) * relations + relation), sign)
-            end = put_term(terms, end, row_part(first + head, (2 + (head < word)) * relations + relation), sign)
+            end = put_term(terms, end, row_reference(first + word, (head < word) * relations + relation), sign)
+            end = put_term(terms, end, row_reference(first + head, (2 + (head < word)) * relations + relation), sign)
         terms.starts[index + 1] = end

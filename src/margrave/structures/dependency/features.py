@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from margrave.features.tagged import Sentence
 from margrave.runtime.arrays import Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 
 ROOT = ("(root)", "(root)")
 
@@ -100,13 +100,13 @@ def parse_templates(templates: list[str]) -> Ints:
     return parsed
 
 
-@kernel
+@compiled
 def _mix(state: np.uint64, value: np.uint64) -> np.uint64:
     mixed = (state + value) * _ODD
     return mixed ^ (mixed >> np.uint64(29))
 
 
-@kernel
+@compiled
 def hash_word(words: Words, views: Hashes, word: int, side: int, hashes: Hashes) -> None:
     """Write each template's hash of a word of the sentence `views`, as a head (side 0) or a dependent (1)."""
     for number in range(len(hashes)):
@@ -118,12 +118,12 @@ def hash_word(words: Words, views: Hashes, word: int, side: int, hashes: Hashes)
         hashes[number] = state
 
 
-@kernel
+@compiled
 def _slot(words: Words, key: np.uint64) -> np.int64:
     return np.int64((key * _ODD) >> np.uint64(64 - words.bits))
 
 
-@kernel
+@compiled
 def arc_slots(words: Words, views: Hashes, head: int, word: int, heads: Hashes, own: Hashes, slots: Ints) -> int:
     """Write the slots of an arc's features, and return how many. `heads` and `own` come from `hash_word`.
 

@@ -9,13 +9,13 @@ import numpy as np
 from margrave.errors import InputError
 from margrave.features.labels import Labels, in_order, used_labels
 from margrave.features.listed import Listed
-from margrave.features.surveys import Survey
+from margrave.features.statistics import Statistics
 from margrave.features.tagged import Contexts, Sentence, as_sentence
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import uncompiled
 from margrave.structures.bases.blocked import Block
 from margrave.structures.bases.metrics import exact_match, share_right
-from margrave.structures.bases.pieced.structure import Pieced, doubt_unknown
+from margrave.structures.bases.pieced.structure import Pieced, warn_if_mostly_unknown
 from margrave.structures.bases.structure import Table, check_count, check_switches, count_confusions
 from margrave.structures.dependency import features
 from margrave.structures.dependency.cuts import ROLES, DependencyData, Sentences, arc_piece, split_arc
@@ -74,31 +74,31 @@ class Dependency(Pieced):
     def targets(self, Y: list[Any]) -> list[Any]:
         return list(map(lifted, Y)) if self.projective else Y
 
-    def survey(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Survey:
+    def statistics(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Statistics:
         arcs, known = [arc for y in Y for arc in y], previous._contexts if previous else None
         return {
             "arcs": len(arcs),
             "of root": used_labels([relation for head, relation in arcs if not head], str),
             "of others": used_labels([relation for head, relation in arcs if head], str),
             "tags": Counter(tag for x in inputs for _, tag in x),
-            "contexts": Contexts.survey(features.WORD_TEMPLATE, _rooted(inputs), known),
+            "contexts": Contexts.statistics(features.WORD_TEMPLATE, _rooted(inputs), known),
         }
 
-    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
+    def fitted_to(self, statistics: Statistics, previous: Self | None) -> Self:
         fitted = copy.copy(self)
-        if not survey["arcs"]:
+        if not statistics["arcs"]:
             raise InputError("every sentence is empty")
         relations = [
-            list(dict.fromkeys([*known, *survey[kind]]))
+            list(dict.fromkeys([*known, *statistics[kind]]))
             for kind, known in zip(("of root", "of others"), previous._relations if previous else [[], []], strict=True)
         ]
         if self.hash_bits is not None:
             check_count(self, "hash_bits", 3, 27)
-        usual = min(max((32 * survey["arcs"]).bit_length(), 12), 22)
+        usual = min(max((32 * statistics["arcs"]).bit_length(), 12), 22)
         fitted._bits = int(self.hash_bits or max(usual, previous._bits if previous else 0))
-        fitted.tags_ = sorted({*survey["tags"], *(previous.tags_ if previous else [])})
+        fitted.tags_ = sorted({*statistics["tags"], *(previous.tags_ if previous else [])})
         fitted._templates = previous._templates if previous else [features.ARC_TEMPLATES, features.RELATION_TEMPLATES]
-        fitted._contexts = Contexts.fitted(survey["contexts"], previous._contexts if previous else None)
+        fitted._contexts = Contexts.fitted(statistics["contexts"], previous._contexts if previous else None)
         fitted._adopt(relations, previous.labels_ if previous else [], None)
         return fitted
 
@@ -159,7 +159,7 @@ class Dependency(Pieced):
         return as_arcs(y, len(x))
 
     def _doubt(self, inputs: Listed) -> None:
-        doubt_unknown((tag for x in inputs for _, tag in x), self.tags_, "tags")
+        warn_if_mostly_unknown((tag for x in inputs for _, tag in x), self.tags_, "tags")
 
     def _decompose(self, inputs: Listed) -> DependencyData:
         rooted, (arcs, relations) = _rooted(inputs), self._templates

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from margrave.cuts import Cuts, Oracle, close_cut, empty_cuts, put_term
-from margrave.rows import Rows, dot_row, prefetch_row, row_part, score_row
+from margrave.rows import Rows, dot_row, prefetch_row, row_reference, score_row
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 from margrave.runtime.lanes import prefetch
 
 
@@ -44,7 +44,7 @@ class FlatOracle(Oracle):
         return (*self.rows, *self.classes.codes, self.classes.costs, self.gold, self.slack, self.size)
 
 
-@kernel
+@compiled
 def _write_cuts(
     rows: Rows, classes: Classes, gold: Ints, slack: bool, examples: Ints, w: Floats, scores: Floats, cuts: Cuts
 ) -> None:
@@ -69,12 +69,12 @@ def _write_cuts(
         scale = worst_loss if slack else 1.0
         for label, sign in ((true, scale), (worst, -scale)):
             for entry in range(codes.starts[label], codes.starts[label + 1]):
-                end = put_term(cuts, end, row_part(example, codes.positions[entry]), sign * codes.values[entry])
+                end = put_term(cuts, end, row_reference(example, codes.positions[entry]), sign * codes.values[entry])
         close_cut(cuts, index, end)
         cuts.offsets[index], cuts.values[index], cuts.bounds[index] = worst_loss, bound, bound
 
 
-@kernel
+@compiled
 def score_classes(rows: Rows, codes: Rows, w: Floats, scores: Floats, out: Floats) -> None:
     """Set out[i, k] to the score of class k for row i. `scores` is a buffer with a place for each column."""
     for row in range(out.shape[0]):

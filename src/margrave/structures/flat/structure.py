@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from margrave.cuts import Oracle, Rescaling
 from margrave.features.labels import used_labels
 from margrave.features.matrices import Matrix, as_matrix, as_row
-from margrave.features.surveys import Survey, same_width, value_of
+from margrave.features.statistics import Statistics, same_width, value_of
 from margrave.rows import Rows, make_rows
 from margrave.runtime.arrays import Floats, Ints, batches
 from margrave.runtime.threads import in_threads
@@ -42,12 +42,12 @@ class Flat(Tabular, Labelled):
     def outputs(self, x: Any) -> list[Any]:
         return list(self._labels().values)
 
-    def survey(self, inputs: Matrix, Y: list[Any], previous: Self | None) -> Survey:
+    def statistics(self, inputs: Matrix, Y: list[Any], previous: Self | None) -> Statistics:
         labels = used_labels(Y, _place)
         return {"width": same_width(inputs.shape[1]), "labels": labels, "sample": self._sample(inputs, None, previous)}
 
-    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
-        return self._fitted(value_of(survey["width"], 0), survey, None, previous)
+    def fitted_to(self, statistics: Statistics, previous: Self | None) -> Self:
+        return self._fitted(value_of(statistics["width"], 0), statistics, None, previous)
 
     def oracle(self, inputs: Matrix, Y: list[Any], rescaling: Rescaling) -> Oracle:
         check_width(inputs, self.n_features_)

@@ -9,7 +9,7 @@ from margrave.errors import InputError
 from margrave.features.hierarchy import Hierarchy
 from margrave.features.labels import Labels, as_list, distinct_labels
 from margrave.features.matrices import Matrix
-from margrave.features.surveys import Survey
+from margrave.features.statistics import Statistics
 from margrave.runtime.arrays import Floats
 from margrave.structures.flat.structure import Flat
 
@@ -75,8 +75,8 @@ class Taxonomy(Flat):
                 raise InputError(f"example {outputs.index(label)}: the class {label!r:.60} is not in the taxonomy")
         return inputs, outputs
 
-    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
-        fitted = super().fitted_to(survey, previous)
+    def fitted_to(self, statistics: Statistics, previous: Self | None) -> Self:
+        fitted = super().fitted_to(statistics, previous)
         fitted.edges = fitted._known.edges
         return fitted
 

@@ -9,9 +9,9 @@ from margrave.cuts import Cuts, put_term
 from margrave.decoders.cky import FIRST, LAST, SPLIT, Chart, Rules, members, parse, split_rule
 from margrave.decoders.forest import NONE
 from margrave.decoders.violation import Search, begin, review
-from margrave.rows import Rows, row_part, score_row
+from margrave.rows import Rows, row_reference, score_row
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 from margrave.structures.bases.pieced.cuts import Decomposition
 
 LENGTHS = (1, 2, 3, 4, 5, 7, 11, 21)
@@ -72,7 +72,7 @@ class GrammarData(Decomposition):
         return rules.binary, rules.stacks, *rules.columns, rules.labels, tags, starts, *numbers
 
 
-@kernel
+@compiled
 def _search(sentences: Sentences, examples: Ints, w: Floats, gold: Cuts, buffers: _Buffers, search: Search) -> None:
     rules = sentences.rules
     for index, example in enumerate(examples):
@@ -80,7 +80,7 @@ def _search(sentences: Sentences, examples: Ints, w: Floats, gold: Cuts, buffers
         for word in range(end - first if sentences.first_length != NONE else 0):
             score_row(sentences.rows, first + word, w, buffers.words[word].reshape(3 * sentences.columns))
         buffers.truths[: end - first, : end - first + 1] = NONE
-        for piece in gold.parts[gold.starts[index] : gold.starts[index + 1]]:
+        for piece in gold.references[gold.starts[index] : gold.starts[index + 1]]:
             start, _, stop, rule = split_rule(end - first, piece)
             if rule >= len(rules.binary):
                 buffers.truths[start, stop] = rule - len(rules.binary)
@@ -93,24 +93,24 @@ def _search(sentences: Sentences, examples: Ints, w: Floats, gold: Cuts, buffers
             review(search)
 
 
-@kernel
+@compiled
 def _expand(sentences: Sentences, examples: Ints, pieces: Cuts, terms: Cuts) -> None:
     rules, columns, end = sentences.rules, sentences.columns, 0
     for index, example in enumerate(examples):
         first, words = sentences.starts[example], sentences.starts[example + 1] - sentences.starts[example]
         for at in range(pieces.starts[index], pieces.starts[index + 1]):
-            (start, split, stop, rule), sign = split_rule(words, pieces.parts[at]), pieces.coefficients[at]
+            (start, split, stop, rule), sign = split_rule(words, pieces.references[at]), pieces.coefficients[at]
             end = put_term(terms, end, sentences.first_rule + rule, sign)
             if sentences.first_length == NONE:
                 continue
             if rule < len(rules.binary):
-                end = put_term(terms, end, row_part(first + split, SPLIT * columns + rules.binary[rule, 3]), sign)
+                end = put_term(terms, end, row_reference(first + split, SPLIT * columns + rules.binary[rule, 3]), sign)
                 continue
             group = -1
             for least in LENGTHS:
                 group += least <= stop - start
             for column in members(rules.columns, rule - len(rules.binary)):
-                end = put_term(terms, end, row_part(first + start, FIRST * columns + column), sign)
-                end = put_term(terms, end, row_part(first + stop - 1, LAST * columns + column), sign)
+                end = put_term(terms, end, row_reference(first + start, FIRST * columns + column), sign)
+                end = put_term(terms, end, row_reference(first + stop - 1, LAST * columns + column), sign)
                 end = put_term(terms, end, sentences.first_length + group * columns + column, sign)
         terms.starts[index + 1] = end

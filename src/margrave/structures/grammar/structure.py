@@ -11,7 +11,7 @@ from margrave.decoders.cky import rule_piece, split_rule
 from margrave.decoders.forest import NONE
 from margrave.errors import InputError
 from margrave.features.listed import Listed
-from margrave.features.surveys import Survey
+from margrave.features.statistics import Statistics
 from margrave.features.tagged import Contexts, Sentence, as_sentence
 from margrave.features.trees import TRACE, Tree, as_tree, escaped
 from margrave.rows import no_rows
@@ -19,7 +19,7 @@ from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import uncompiled
 from margrave.structures.bases.blocked import Block
 from margrave.structures.bases.metrics import exact_match, overlap
-from margrave.structures.bases.pieced.structure import Pieced, doubt_unknown
+from margrave.structures.bases.pieced.structure import Pieced, warn_if_mostly_unknown
 from margrave.structures.bases.structure import Table, check_choice, check_count, check_switches
 from margrave.structures.grammar.cuts import LENGTHS, GrammarData, Sentences
 from margrave.structures.grammar.rules import RuleSet, Use, derivation
@@ -112,7 +112,7 @@ class Grammar(Pieced):
         wrong = true + found - 2 * right
         return wrong / (true + found) if self._is_f1() and wrong else float(wrong)
 
-    def survey(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Survey:
+    def statistics(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Statistics:
         self._check_parameters()
         used = [(x, as_tree(y)) for x, y in zip(inputs, Y, strict=True) if self._takes(x)]
         uses = [use for x, tree in used for use in self._derivation(x, tree)]
@@ -121,20 +121,20 @@ class Grammar(Pieced):
             "binary": Counter(use.rule for use in uses if use.split),
             "stacks": Counter(use.rule for use in uses if not use.split),
             "wrappers": Counter(tree.wrapper for _, tree in used if tree.wrapper is not None),
-            "contexts": Contexts.survey(_TEMPLATE, sentences, previous._contexts if previous else None),
+            "contexts": Contexts.statistics(_TEMPLATE, sentences, previous._contexts if previous else None),
         }
 
-    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
-        fitted, wrappers = copy.copy(self), survey["wrappers"]
-        if not survey["stacks"]:
+    def fitted_to(self, statistics: Statistics, previous: Self | None) -> Self:
+        fitted, wrappers = copy.copy(self), statistics["wrappers"]
+        if not statistics["stacks"]:
             raise InputError(f"every sentence is longer than the maximum length, {self.max_length}")
         if previous and previous.siblings != self.siblings:
             raise InputError(f"the model being continued has siblings={previous.siblings}; keep it so")
         binary, stacks = (previous._rules.binary, previous._rules.stacks) if previous else ([], [])
-        fitted._rules = RuleSet(sorted({*binary, *survey["binary"]}), sorted({*stacks, *survey["stacks"]}))
+        fitted._rules = RuleSet(sorted({*binary, *statistics["binary"]}), sorted({*stacks, *statistics["stacks"]}))
         fitted._wrapper = wrappers.most_common(1)[0][0] if wrappers else previous._wrapper if previous else None
         known = previous._contexts if previous else None
-        fitted._contexts = Contexts.fitted(survey["contexts"], known) if self.span_features else None
+        fitted._contexts = Contexts.fitted(statistics["contexts"], known) if self.span_features else None
         fitted._adopt(None)
         return fitted
 
@@ -227,7 +227,7 @@ class Grammar(Pieced):
         return str(tree)
 
     def _doubt(self, inputs: Listed) -> None:
-        doubt_unknown((tag for x in inputs for _, tag in x), self.tags_, "tags")
+        warn_if_mostly_unknown((tag for x in inputs for _, tag in x), self.tags_, "tags")
 
     def _decompose(self, inputs: Listed) -> GrammarData:
         self._check_parameters()

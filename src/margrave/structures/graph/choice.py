@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from margrave.errors import InputError
 from margrave.features.graphs import Networks
-from margrave.features.surveys import Survey
+from margrave.features.statistics import Statistics
 from margrave.runtime.arrays import Ints
 from margrave.structures.bases.pairwise.inference import GRAPH_CUT, HEURISTIC, MAX_PRODUCT
 from margrave.structures.bases.pairwise.topology import make_topology
@@ -16,7 +16,7 @@ MAX_LABELS = 1024
 _OTHERS = "use the inference 'heuristic', 'lp' or 'ilp'"
 
 
-def survey_edges(networks: Networks, gold: Ints) -> Survey:
+def edge_statistics(networks: Networks, gold: Ints) -> Statistics:
     """What `for_training` needs to know of graphs with these true labels."""
     return {
         "cyclic": np.count_nonzero(~make_topology(networks.node_starts, networks.edges).forests),
@@ -26,7 +26,7 @@ def survey_edges(networks: Networks, gold: Ints) -> Survey:
     }
 
 
-def for_training(asked: str, edges: Survey, labels: int) -> str:
+def for_training(asked: str, edges: Statistics, labels: int) -> str:
     """The method of a model that is trained on graphs with such edges."""
     if asked == GRAPH_CUT and labels != 2:
         raise InputError(f"the inference 'graph-cut' needs two labels, but there are {labels}; {_OTHERS}")

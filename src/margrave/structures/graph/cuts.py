@@ -7,9 +7,9 @@ import numpy as np
 
 from margrave.cuts import Cuts, Oracle
 from margrave.decoders.fields import Field, Fields
-from margrave.rows import Rows, row_parts, score_rows
+from margrave.rows import Rows, row_references, score_rows
 from margrave.runtime.arrays import Floats, Ints, runs
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 from margrave.structures.bases.gathering import Outcomes, Terms, gather_cuts
 from margrave.structures.bases.pairwise.inference import SCORES_AT_ONCE, Found, Truth, infer, qualify
 from margrave.structures.bases.pairwise.topology import Topology
@@ -57,15 +57,17 @@ class Graphs:
         """Those of sign·Ψ for labellings that lie end to end, less any that `other` labellings have too."""
         counts, owners = self._nodes[examples], np.arange(len(examples))
         differs = np.ones(len(labels), bool) if other is None else labels != other
-        parts = row_parts(self.nodes_of(examples)[differs], labels[differs])
-        yield Terms(np.repeat(owners, counts)[differs], parts, np.full(len(parts), sign))
+        references = row_references(self.nodes_of(examples)[differs], labels[differs])
+        yield Terms(np.repeat(owners, counts)[differs], references, np.full(len(references), sign))
 
         edges, owners = self._edges_of(examples), np.repeat(owners, self._edges[examples])
         moves = (np.cumsum(counts) - self.node_starts[examples + 1])[owners]
         tails, heads = self.edges[edges, 0] + moves, self.edges[edges, 1] + moves
         kept = differs[tails] | differs[heads]
-        parts = row_parts(self.node_starts[-1] + edges[kept], self.cells[labels[tails[kept]], labels[heads[kept]]])
-        yield Terms(owners[kept], parts, np.full(len(parts), sign))
+        references = row_references(
+            self.node_starts[-1] + edges[kept], self.cells[labels[tails[kept]], labels[heads[kept]]]
+        )
+        yield Terms(owners[kept], references, np.full(len(references), sign))
 
     def _edges_of(self, examples: Ints) -> Ints:
         return runs(self.edge_starts[examples], self._edges[examples])
@@ -114,7 +116,7 @@ class GraphOracle(Oracle):
         return (*self.rows, graphs.node_starts, graphs.edges, graphs.cells, *self.truth, self.size)
 
 
-@kernel
+@compiled
 def _add_edges(scores: Floats, arcs: Ints, cells: Ints, tables: Floats) -> None:
     for edge, arc in enumerate(arcs):
         for first in range(len(cells)):

@@ -16,7 +16,7 @@ from margrave.features.labels import Labels, as_list, chosen_labels, used_labels
 from margrave.features.listed import Listed
 from margrave.features.matrices import lay_out
 from margrave.features.pixels import MAX_CHANNELS, Colours, Pixels, bare_grid
-from margrave.features.surveys import Same, Survey, same_width, value_of
+from margrave.features.statistics import Same, Statistics, same_width, value_of
 from margrave.oracles.lambda_search import is_settled
 from margrave.rows import join_rows
 from margrave.runtime.arrays import Floats, Ints
@@ -113,7 +113,7 @@ class Graph(Itemised):
         self._tables(signs)["edges"].values[:, self._cells] = [[1, -1], [-1, 1]]
         return signs
 
-    def survey(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Survey:
+    def statistics(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Statistics:
         images = bool(previous._pixels) if previous else not any(isinstance(x, Network) for x in inputs)
         networks = _networks(inputs, bare_grid if images else None)
         used = [label for y in Y for label in _flat(y)]
@@ -123,22 +123,22 @@ class Graph(Itemised):
             "colours": Colours.of(inputs.items) if images else None,
             "widths": {"nodes": same_width(networks.nodes.shape[1]), "edges": same_width(networks.edge_width)},
             "labels": labels,
-            "edges": choice.survey_edges(networks, Labels(list(labels)).encode(used, networks.place)),
+            "edges": choice.edge_statistics(networks, Labels(list(labels)).encode(used, networks.place)),
         }
 
-    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
-        fitted, colours, known = copy.copy(self), survey["colours"], previous._pixels if previous else None
-        if not survey["labels"]:
+    def fitted_to(self, statistics: Statistics, previous: Self | None) -> Self:
+        fitted, colours, known = copy.copy(self), statistics["colours"], previous._pixels if previous else None
+        if not statistics["labels"]:
             raise InputError("every graph is empty")
         fitted._pixels = colours and (known.extended(colours) if known else Pixels.fitted(colours))
-        given = [value_of(width, 0) for width in survey["widths"].values()]
+        given = [value_of(width, 0) for width in statistics["widths"].values()]
         fitted._widths = list(map(len, fitted._pixels.names())) if fitted._pixels else given
         for width, before in zip(fitted._widths, previous._widths if previous and not known else [], strict=False):
             check_widening(width, before)
-        fitted._labels = chosen_labels(self.labels, previous.labels_ if previous else [], survey["labels"])
+        fitted._labels = chosen_labels(self.labels, previous.labels_ if previous else [], statistics["labels"])
         fitted.labels = None if self.labels is None else fitted._labels.values
         check_choice(self, "inference", "auto", *METHODS)
-        fitted._adopt(choice.for_training(self.inference, survey["edges"], len(fitted._labels)), None)
+        fitted._adopt(choice.for_training(self.inference, statistics["edges"], len(fitted._labels)), None)
         return fitted
 
     def oracle(self, inputs: Listed, Y: list[Any], rescaling: Rescaling) -> GraphOracle:

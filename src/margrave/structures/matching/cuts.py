@@ -10,7 +10,7 @@ import numpy as np
 from margrave.cuts import Cuts, Oracle
 from margrave.oracles.branching import Box, Boxed, Violator, most_violating
 from margrave.oracles.lambda_search import Corner
-from margrave.rows import Rows, row_parts, score_rows
+from margrave.rows import Rows, row_references, score_rows
 from margrave.runtime.arrays import Floats, Ints
 from margrave.structures.bases.gathering import Outcomes, Terms, check_scores, gather_cuts
 
@@ -61,7 +61,7 @@ class Pairings:
     def terms(self, example: int, owner: int, partners: Ints, sign: float) -> Terms:
         """Those of sign·Ψ."""
         rows = self._starts[example] + cells_of(partners, self.sides[example, 1])
-        return Terms(np.full(len(rows), owner), row_parts(rows, 0), np.full(len(rows), sign))
+        return Terms(np.full(len(rows), owner), row_references(rows, 0), np.full(len(rows), sign))
 
 
 class _Assignment(Boxed):

@@ -11,7 +11,7 @@ from margrave.cuts import Rescaling
 from margrave.errors import InputError
 from margrave.features.listed import Listed
 from margrave.features.matrices import Matrix, lay_out, stack
-from margrave.features.surveys import First, Survey
+from margrave.features.statistics import First, Statistics
 from margrave.features.vocabulary import Vocabulary
 from margrave.oracles.lambda_search import is_settled
 from margrave.runtime.arrays import Floats, Ints
@@ -76,7 +76,7 @@ class Matching(Itemised):
     def targets(self, Y: list[Any]) -> list[Any]:
         return list(map(reduced, Y)) if self.reduce_links else Y
 
-    def survey(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Survey:
+    def statistics(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Statistics:
         first = next((x for x in inputs if x.matrix.shape[0]), None)
         return {
             "links": sum(map(len, Y)),
@@ -85,15 +85,15 @@ class Matching(Itemised):
             "names": Counter(name for x in inputs if x.vocabulary for name in x.vocabulary.names),
         }
 
-    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
-        if not survey["links"]:
+    def fitted_to(self, statistics: Statistics, previous: Self | None) -> Self:
+        if not statistics["links"]:
             raise InputError("no example has any link")
-        fitted, words = copy.copy(self), survey["words"].value
+        fitted, words = copy.copy(self), statistics["words"].value
         if previous and (previous._vocabulary is not None) != words:
             raise InputError(f"the model being continued is for {'words' if previous._vocabulary else 'arrays'}")
         known = (previous and previous.features_) or []
-        fitted._vocabulary = Vocabulary.of(list(dict.fromkeys([*known, *survey["names"]]))) if words else None
-        fitted._adopt(len(fitted.features_ or ()) or survey["width"].value, None)
+        fitted._vocabulary = Vocabulary.of(list(dict.fromkeys([*known, *statistics["names"]]))) if words else None
+        fitted._adopt(len(fitted.features_ or ()) or statistics["width"].value, None)
         check_widening(fitted.n_features_, previous.n_features_ if previous else 0)
         return fitted
 

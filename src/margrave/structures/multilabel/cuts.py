@@ -10,7 +10,7 @@ from margrave.cuts import Cuts, Oracle, join_cuts
 from margrave.decoders.fields import Field, Fields
 from margrave.decoders.subsets import best_subsets, subset_bits
 from margrave.features.matrices import Matrix
-from margrave.rows import Rows, row_parts, score_rows
+from margrave.rows import Rows, row_references, score_rows
 from margrave.runtime.arrays import Floats, Ints, batches
 from margrave.structures.bases.gathering import Outcomes, Terms, check_scores, gather_cuts
 from margrave.structures.bases.pairwise.inference import SCORES_AT_ONCE, Found, Truth, infer, qualify
@@ -49,7 +49,7 @@ class LabelField:
         """Those of Ψ(sets) − Ψ(less)."""
         changes = sets - less
         owners, labels = np.nonzero(changes)
-        yield Terms(owners, row_parts(examples[owners], labels), changes[owners, labels])
+        yield Terms(owners, row_references(examples[owners], labels), changes[owners, labels])
         first, second = self.pairs.T
         changes = sets[:, first] * sets[:, second] - less[:, first] * less[:, second]
         owners, pairs = np.nonzero(changes)

@@ -28,7 +28,7 @@ def chosen_interactions(asked: str, labels: int) -> str:
 
 
 @dataclass(frozen=True)
-class Company:
+class Cooccurrence:
     """In how many of so many examples each two labels occur together, as a sparse matrix."""
 
     labels: list[Any]
@@ -52,10 +52,10 @@ class Company:
         return Matrix(moves.T @ self.counts @ moves)
 
 
-def label_pairs(interactions: str, company: Company | None, labels: list[Any]) -> Ints:
+def label_pairs(interactions: str, cooccurrence: Cooccurrence | None, labels: list[Any]) -> Ints:
     """The pairs, each with the lower number first."""
-    if interactions == "tree" and company:
-        return _chow_liu(company.among(labels).toarray() / company.examples)
+    if interactions == "tree" and cooccurrence:
+        return _chow_liu(cooccurrence.among(labels).toarray() / cooccurrence.examples)
     return np.column_stack(np.triu_indices(len(labels) if interactions == "full" else 0, 1))
 
 

@@ -15,7 +15,7 @@ from margrave.features.columns import column_names, refuse_collections
 from margrave.features.label_sets import DENSE, FORMS, SETS, Marked, as_label_sets
 from margrave.features.labels import Labels, as_list, chosen_labels, used_labels
 from margrave.features.matrices import Matrix, as_row
-from margrave.features.surveys import Same, Survey, same_width, value_of
+from margrave.features.statistics import Same, Statistics, same_width, value_of
 from margrave.oracles.lambda_search import is_settled
 from margrave.rows import Rows
 from margrave.runtime.arrays import Floats, Ints, batches
@@ -35,7 +35,7 @@ from margrave.structures.bases.structure import (
     check_width,
 )
 from margrave.structures.multilabel.cuts import ENUMERATION, LabelField, MultilabelOracle, set_losses
-from margrave.structures.multilabel.interactions import MAX_LABELS, Company, chosen_interactions, label_pairs
+from margrave.structures.multilabel.interactions import MAX_LABELS, Cooccurrence, chosen_interactions, label_pairs
 
 
 class Multilabel(Tabular, Blocked, Kernelised):
@@ -123,7 +123,7 @@ class Multilabel(Tabular, Blocked, Kernelised):
         refuse_collections(X, Y)
         return super().pairs(X, self._sets(Y))
 
-    def survey(self, inputs: Matrix, Y: list[Any], previous: Self | None) -> Survey:
+    def statistics(self, inputs: Matrix, Y: list[Any], previous: Self | None) -> Statistics:
         labels = used_labels(list(set().union(*Y)), str)
         may_be_tree = self.interactions in ("auto", "tree") and len(labels) <= MAX_LABELS["tree"]
         return {
@@ -132,17 +132,17 @@ class Multilabel(Tabular, Blocked, Kernelised):
             "columns": Same(getattr(Y[0], "columns", None), "the list of Y's columns"),
             "labels": labels,
             "sample": self._sample(inputs, None, previous),
-            "company": Company.of(list(labels), _indicators(Y, Labels(list(labels)))) if may_be_tree else None,
+            "company": Cooccurrence.of(list(labels), _indicators(Y, Labels(list(labels)))) if may_be_tree else None,
         }
 
-    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
-        fitted, width = copy.copy(self), value_of(survey["width"], 0)
+    def fitted_to(self, statistics: Statistics, previous: Self | None) -> Self:
+        fitted, width = copy.copy(self), value_of(statistics["width"], 0)
         check_widening(width, previous.n_features_ if previous else 0)
-        given = survey["columns"].value if self.labels is None else self.labels
-        fitted._labels = chosen_labels(given, previous.labels_ if previous else [], survey["labels"])
-        fitted.labels, fitted._form = None if self.labels is None else fitted._labels.values, survey["form"].value
-        fitted._fit_map(survey["sample"], width, None, previous)
-        fitted._adopt(width, label_pairs(fitted._interactions(), survey["company"], fitted._labels.values), None)
+        given = statistics["columns"].value if self.labels is None else self.labels
+        fitted._labels = chosen_labels(given, previous.labels_ if previous else [], statistics["labels"])
+        fitted.labels, fitted._form = None if self.labels is None else fitted._labels.values, statistics["form"].value
+        fitted._fit_map(statistics["sample"], width, None, previous)
+        fitted._adopt(width, label_pairs(fitted._interactions(), statistics["company"], fitted._labels.values), None)
         return fitted
 
     def oracle(self, inputs: Matrix, Y: list[Any], rescaling: Rescaling) -> MultilabelOracle:

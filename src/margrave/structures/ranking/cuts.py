@@ -10,7 +10,7 @@ from margrave.decoders.interleaving import Tops, best_slots, best_top
 from margrave.decoders.swaps import count_swaps
 from margrave.oracles.branching import Box, Boxed, Violator, most_violating
 from margrave.oracles.lambda_search import Corner
-from margrave.rows import Rows, row_parts, score_rows
+from margrave.rows import Rows, row_references, score_rows
 from margrave.runtime.arrays import Floats, Ints
 from margrave.structures.bases.gathering import Outcomes, Terms, check_scores, gather_cuts
 from margrave.structures.ranking.measures import AP, NDCG, PAIRS, Grading, average_precision_loss, ndcg_loss
@@ -145,8 +145,8 @@ class RankingOracle(Oracle):
         for index, example in enumerate(examples):
             drops, _, (_, *outcomes[index]) = self.search(example, w)
             items = np.flatnonzero(drops)
-            parts = row_parts(self.starts[example] + items, 0)
-            terms.append(Terms(np.full(len(items), index), parts, drops[items] / self.gradings[example].pairs))
+            references = row_references(self.starts[example] + items, 0)
+            terms.append(Terms(np.full(len(items), index), references, drops[items] / self.gradings[example].pairs))
         return gather_cuts(self.rows, self.size, terms, Outcomes(*outcomes.T), self.slack)
 
     def identity(self) -> tuple[object, ...]:

@@ -14,10 +14,10 @@ from margrave.decoders.swaps import count_swaps
 from margrave.errors import InputError
 from margrave.features.columns import column_names
 from margrave.features.listed import Listed
-from margrave.features.matrices import Matrix, as_finite_block, lay_out, stack
-from margrave.features.surveys import Survey, same_width, value_of
+from margrave.features.matrices import Matrix, as_finite_rows, lay_out, stack
+from margrave.features.statistics import Statistics, same_width, value_of
 from margrave.oracles.lambda_search import is_settled
-from margrave.rows import Rows, dot_rows, row_parts, sum_parts
+from margrave.rows import Rows, dot_rows, row_references, sum_references
 from margrave.runtime.arrays import Floats, Ints
 from margrave.structures.bases.blocked import Itemised, require_settled
 from margrave.structures.bases.gathering import check_scores
@@ -96,8 +96,8 @@ class Ranking(Itemised):
         grading = self._grading(grades)
         below = np.cumsum(grading.sizes) - grading.sizes
         wins = (2 * below + grading.sizes - len(grades))[grading.levels] / 2 - getattr(y, "drops", 0)
-        parts = row_parts(np.arange(len(grades)), 0)
-        return sum_parts(self._rows(inputs)[0], parts, wins / (grading.pairs or 1), self._size())
+        parts = row_references(np.arange(len(grades)), 0)
+        return sum_references(self._rows(inputs)[0], parts, wins / (grading.pairs or 1), self._size())
 
     def loss(self, y_true: Any, y: Any) -> float:
         grading = self._grading(_numbers(y_true, "grade"))
@@ -125,15 +125,15 @@ class Ranking(Itemised):
     def split(self, inputs: Listed, Y: list[Any]) -> list[Any]:
         return list(map(_Graded, inputs, Y))
 
-    def survey(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Survey:
+    def statistics(self, inputs: Listed, Y: list[Any], previous: Self | None) -> Statistics:
         graded = any(self._grading(y).pairs for y in Y)
         return {"width": same_width(max(x.shape[1] for x in inputs)), "graded": int(graded)}
 
-    def fitted_to(self, survey: Survey, previous: Self | None) -> Self:
+    def fitted_to(self, statistics: Statistics, previous: Self | None) -> Self:
         fitted = copy.copy(self)
-        fitted._adopt(value_of(survey["width"], 0), None)
+        fitted._adopt(value_of(statistics["width"], 0), None)
         check_widening(fitted.n_features_, previous.n_features_ if previous else 0)
-        if not survey["graded"]:
+        if not statistics["graded"]:
             why = {
                 AP: "both a relevant item, with a grade above 0, and another",
                 NDCG: "a grade above 0 and a lower one",
@@ -184,7 +184,7 @@ class Ranking(Itemised):
         return column_names(x)
 
     def _input(self, x: Any) -> Any:
-        return as_finite_block(x.features if isinstance(x, _Graded) else x, "the query", "item")
+        return as_finite_rows(x.features if isinstance(x, _Graded) else x, "the query", "item")
 
     def _truth(self, x: Any, y: Any) -> Floats:
         return _numbers(y, "grade", x.shape[0])

@@ -66,7 +66,7 @@ def qualify(oracle: Oracle, methods: set[str]) -> None:
     """Say in an oracle what the bounds of its methods are worth."""
     oracle.parallel, oracle.heuristic = "threads" if methods.isdisjoint({LP, ILP}) else None, HEURISTIC in methods
     if HEURISTIC in methods:
-        oracle.doubt = "the inference is heuristic; 'lp' gives a true bound, and 'ilp' is exact"
+        oracle.why_uncertified = "the inference is heuristic; 'lp' gives a true bound, and 'ilp' is exact"
     if GRAPH_CUT in methods:
         oracle.remark = "Graph cuts keep the edges attractive, so the optimum is that among such weights."
     if LP in methods:

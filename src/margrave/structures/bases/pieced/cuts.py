@@ -7,9 +7,9 @@ import numpy as np
 
 from margrave.cuts import Cuts, Oracle, close_cut, empty_cuts, put_term
 from margrave.decoders.violation import PREDICTION, SLACK, Search, make_search
-from margrave.rows import Rows, dot_part
+from margrave.rows import Rows, dot_reference
 from margrave.runtime.arrays import Floats, Ints, runs
-from margrave.runtime.compiling import kernel
+from margrave.runtime.compiling import compiled
 
 
 class Decomposition(ABC):
@@ -58,7 +58,7 @@ class Decomposition(ABC):
 def piece_sets(pieces: Ints, counts: Ints) -> Cuts:
     """Sets of pieces that lie end to end."""
     sets = empty_cuts(len(counts), len(pieces))
-    sets.starts[1:], sets.parts[:], sets.coefficients[:] = np.cumsum(counts), pieces, 1.0
+    sets.starts[1:], sets.references[:], sets.coefficients[:] = np.cumsum(counts), pieces, 1.0
     return sets
 
 
@@ -88,7 +88,7 @@ class PieceOracle(Oracle):
     def search(self, examples: Ints, w: Floats) -> tuple[Cuts, Search]:
         """The true pieces of these examples, and the finished search."""
         data, counts, scores = self.data, self._counts[examples], np.empty(len(examples))
-        gold = piece_sets(self.gold.parts[runs(self.gold.starts[examples], counts)], counts)
+        gold = piece_sets(self.gold.references[runs(self.gold.starts[examples], counts)], counts)
         _score(self.rows, data.terms(examples, gold), w, scores)
         search = make_search(
             self.aim, self.f1, data.most_pieces[examples], self.truths[examples], data.most_extras[examples], scores
@@ -98,7 +98,7 @@ class PieceOracle(Oracle):
 
     def cuts(self, examples: Ints, w: Floats) -> Cuts:
         gold, search = self.search(examples, w)
-        differences = empty_cuts(len(examples), len(gold.parts) + len(search.pieces))
+        differences = empty_cuts(len(examples), len(gold.references) + len(search.pieces))
         _subtract(gold, search, differences)
         terms = self.data.terms(examples, differences)
         cuts = empty_cuts(len(examples), terms.starts[-1])
@@ -106,35 +106,35 @@ class PieceOracle(Oracle):
         return cuts
 
     def identity(self) -> tuple[object, ...]:
-        return (*self.data.identity(), *self.rows, self.gold.starts, self.gold.parts, self.aim, self.f1, self.size)
+        return (*self.data.identity(), *self.rows, self.gold.starts, self.gold.references, self.aim, self.f1, self.size)
 
 
-@kernel
+@compiled
 def _score(rows: Rows, terms: Cuts, w: Floats, scores: Floats) -> None:
     for index in range(len(scores)):
         scores[index] = 0.0
         for term in range(terms.starts[index], terms.starts[index + 1]):
-            scores[index] += terms.coefficients[term] * dot_part(rows, terms.parts[term], w)
+            scores[index] += terms.coefficients[term] * dot_reference(rows, terms.references[term], w)
 
 
-@kernel
+@compiled
 def _subtract(gold: Cuts, search: Search, differences: Cuts) -> None:
     """The true pieces less those found. Those in common cancel here, before they become many terms."""
     for index, job in enumerate(search.jobs):
         end = differences.starts[index]
         if job.count >= 0:
-            for piece in gold.parts[gold.starts[index] : gold.starts[index + 1]]:
+            for piece in gold.references[gold.starts[index] : gold.starts[index + 1]]:
                 end = put_term(differences, end, piece, 1.0)
             for piece in search.pieces[job.first : job.first + job.count]:
                 end = put_term(differences, end, piece, -1.0)
         close_cut(differences, index, end)
 
 
-@kernel
+@compiled
 def _close(terms: Cuts, search: Search, cuts: Cuts) -> None:
     for index, job in enumerate(search.jobs):
         end, scale = cuts.starts[index], job.loss if search.aim == SLACK else 1.0
         for term in range(terms.starts[index], terms.starts[index + 1]):
-            end = put_term(cuts, end, terms.parts[term], scale * terms.coefficients[term])
+            end = put_term(cuts, end, terms.references[term], scale * terms.coefficients[term])
         close_cut(cuts, index, end)
         cuts.offsets[index], cuts.values[index], cuts.bounds[index] = job.loss, job.value, job.bound

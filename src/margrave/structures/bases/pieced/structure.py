@@ -12,7 +12,7 @@ import numpy as np
 from margrave.cuts import Rescaling
 from margrave.decoders.violation import MARGIN, SLACK, settled
 from margrave.features.listed import Listed
-from margrave.rows import sum_parts
+from margrave.rows import sum_references
 from margrave.runtime.arrays import Floats, Ints, batches
 from margrave.runtime.threads import in_threads
 from margrave.structures.bases.blocked import Itemised, require_settled
@@ -48,7 +48,9 @@ class Pieced(Itemised):
         data = self._fitted_data(inputs)
         pieces = np.array(self._pieces(inputs.items[0], y)[0], np.int64)
         terms = data.terms(np.zeros(1, np.int64), piece_sets(pieces, np.array([len(pieces)])))
-        return sum_parts(data.rows, terms.parts[: terms.starts[1]], terms.coefficients[: terms.starts[1]], data.size)
+        return sum_references(
+            data.rows, terms.references[: terms.starts[1]], terms.coefficients[: terms.starts[1]], data.size
+        )
 
     def oracle(self, inputs: Listed, Y: list[Any], rescaling: Rescaling) -> PieceOracle:
         data = self._fitted_data(inputs)
@@ -78,7 +80,7 @@ class Pieced(Itemised):
         return self.targets(Y)[0] if pieces is None else self._output(inputs.items[0], pieces)
 
 
-def doubt_unknown(given: Iterable[Any], known: Collection[Any], what: str, knower: str = "the model") -> None:
+def warn_if_mostly_unknown(given: Iterable[Any], known: Collection[Any], what: str, knower: str = "the model") -> None:
     """Warn if most tags or letters are unknown, as when they come from another tag set or are in another case."""
     counts, known = Counter(given), set(known)
     unknown = Counter({item: count for item, count in counts.items() if item not in known})

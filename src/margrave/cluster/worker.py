@@ -10,15 +10,15 @@ import numpy as np
 
 from margrave.cuts import Rescaling
 from margrave.errors import InputError
-from margrave.features.surveys import Same, Survey
-from margrave.fitting.datasets import Holding, Job, digest
+from margrave.features.statistics import Same, Statistics
+from margrave.fitting.shards import Job, LocalShards, digest
 from margrave.runtime.compiling import clock
-from margrave.solvers import HEADS
-from margrave.solvers.base import Part
+from margrave.solvers import COORDINATORS
+from margrave.solvers.base import WorkerSolver
 from margrave.storage.model_file import read_cuts, write_cuts
 from margrave.structures.bases.structure import Structure
+from margrave.training.checkpoint_schedule import CheckpointSchedule
 from margrave.training.interrupts import Interrupts, Stopping
-from margrave.training.pacing import Pacer
 from margrave.training.passes import Findings, LocalPasses
 from margrave.vectors import Vector
 
@@ -44,15 +44,15 @@ class Prepared(NamedTuple):
     partial: bool
 
 
-class Member:
-    """Until it has been given a `holding`, it has only the `partitions` that Dask computed for it."""
+class Worker:
+    """Until it has been given a `shards`, it has only the `partitions` that Dask computed for it."""
 
-    holding: Holding
+    shards: LocalShards
 
     def __init__(self, index: int, partitions: list[Any]) -> None:
         self.index, self.partitions = index, partitions
         self._stopping = Stopping(Interrupts(), np.inf)
-        self._part: Part | None = None
+        self._solver: WorkerSolver | None = None
         self._fingerprints: list[str] | None = None
         self._path: Path | None = None
 
@@ -62,76 +62,79 @@ class Member:
 
     def hold(self) -> None:
         """Take the partitions, which are shards."""
-        self.holding, self.partitions = Holding(self.partitions), []
+        self.shards, self.partitions = LocalShards(self.partitions), []
 
-    def survey(self, structure: Structure, previous: Structure | None) -> tuple[str, Survey | None]:
-        """As `Dataset.survey`, after a name for the shards."""
-        survey = self.holding.survey(structure, previous)
-        return self.holding.name, survey
+    def statistics(self, structure: Structure, previous: Structure | None) -> tuple[str, Statistics | None]:
+        """As `Shards.statistics`, after a name for the shards."""
+        statistics = self.shards.statistics(structure, previous)
+        return self.shards.name, statistics
 
     def prepare(self, structure: Structure, rescaling: Rescaling) -> Prepared:
-        """As `Dataset.prepare`."""
-        size = self.holding.prepare(structure, rescaling)
-        self._checksum, weight = self.holding.checksum(), float(self.holding.weights.sum())
-        return Prepared(self.holding.name, size, weight, self._checksum, self.holding.partial)
+        """As `Shards.prepare`."""
+        size = self.shards.prepare(structure, rescaling)
+        self._checksum, weight = self.shards.checksum(), float(self.shards.weights.sum())
+        return Prepared(self.shards.name, size, weight, self._checksum, self.shards.partial)
 
     def fingerprints(self) -> list[str]:
-        """As `Dataset.fingerprints`."""
+        """As `Shards.fingerprints`."""
         if self._fingerprints is None:
-            self._fingerprints = self.holding.fingerprints()
+            self._fingerprints = self.shards.fingerprints()
         return self._fingerprints
 
     def complete(self, w: Vector) -> int:
-        """As `Dataset.complete`."""
+        """As `Shards.complete`."""
         # The part's cuts are of the old outputs, so they must not be saved under the new fingerprints.
         self._fingerprints, self._path = None, None
-        return self.holding.complete(w.dense())
+        return self.shards.complete(w.dense())
 
     def start(self, job: Job, shares: list[float], checksums: list[str]) -> Findings | None:
         """Build a part of the solver, unless this member's share is zero. It goes on from any earlier part."""
         # The primal and the dual so far are those of the data as it was first read.
         if checksums[self.index] != self._checksum:
             raise InputError(
-                f"{self.holding.name}, or a shard after it, was read again and has changed; "
+                f"{self.shards.name}, or a shard after it, was read again and has changed; "
                 "shards must be the same every time, so seed whatever draws or shuffles them"
             )
         if not shares[self.index]:
             return None
-        snapshot, self._part = self._part.snapshot() if self._part else None, None
+        snapshot, self._solver = self._solver.snapshot() if self._solver else None, None
         if job.checkpoint is not None:
             self._path = Path(f"{job.checkpoint}.cuts", f"{self.index}.safetensors")
             if snapshot is None and job.resumed:
                 snapshot = read_cuts(self._path, digest(self.fingerprints()))
         random = np.random.default_rng([job.plan.seed, self.index])
-        oracle, setup = self.holding.setup(job, snapshot, random, self._stopping)
-        self._part = HEADS[job.plan.solver].part(setup, shares[self.index])
+        oracle, setup = self.shards.setup(job, snapshot, random, self._stopping)
+        self._solver = COORDINATORS[job.plan.solver].worker_solver(setup, shares[self.index])
         # A worker may not start processes.
         jobs = job.plan.jobs if oracle.parallel == "threads" else 1
-        self._passes, self._pacer = LocalPasses(oracle, setup, self._part, self._stopping, jobs), Pacer(self.save)
+        self._passes, self._schedule = (
+            LocalPasses(oracle, setup, self._solver, self._stopping, jobs),
+            CheckpointSchedule(self.save),
+        )
         if snapshot is None:
             self.save()
         return self._passes.findings()
 
     def round(self, order: list[Any], step: Step | None, seconds_left: float) -> Answer | None:
         """Make a step with the passes, if there is one, under the head's order, if `order` holds one."""
-        if self._part is None:
+        if self._solver is None:
             return None
         idle = time.perf_counter() - clock()
         self._stopping.time_limit = self._stopping.seconds() + seconds_left
         if order:
-            self._part.begin(*order)
-        with self._passes.running(lambda fraction: self._pacer()):
+            self._solver.begin(*order)
+        with self._passes.running(lambda fraction: self._schedule()):
             value = step(self._passes) if step else None
-        reply = self._part.finish() if order else None
+        reply = self._solver.finish() if order else None
         return Answer(value, reply, self._passes.findings(), time.perf_counter() - clock() - idle)
 
     def save(self) -> None:
         """Write the cuts beside the checkpoint, if there is one."""
-        if self._path is None or self._part is None:
+        if self._path is None or self._solver is None:
             return
         try:
             self._path.parent.mkdir(exist_ok=True)
-            write_cuts(self._path, digest(self.fingerprints()), self._part.snapshot())
+            write_cuts(self._path, digest(self.fingerprints()), self._solver.snapshot())
         except (OSError, InputError) as error:
             warnings.warn(f"a worker cannot save its cuts, so only the weights can be resumed: {error}", stacklevel=1)
             self._path = None

@@ -11,7 +11,7 @@ from margrave.errors import InputError
 
 Value = TypeVar("Value")
 
-Survey = dict[str, Any]
+Statistics = dict[str, Any]
 """Each value is None for nothing seen, another survey, or something with a `+`, such as a number or a Counter."""
 
 

@@ -40,34 +40,34 @@ class _Host:
     """A Dask actor, which Dask neither copies nor spills to disk."""
 
     def __init__(self, kind: type, index: int, *partitions: Any) -> None:
-        self._member, self._briefed = kind(index, list(partitions)), 0
+        self._worker, self._setups_done = kind(index, list(partitions)), 0
 
-    def call(self, request: bytes, briefed: int, briefing: bool) -> bytes | None:
+    def call(self, request: bytes, setups_done: int, is_setup: bool) -> bytes | None:
         """None tells the driver that this is not the object that it has briefed."""
-        if briefed != self._briefed:
+        if setups_done != self._setups_done:
             return None
-        self._briefed += briefing
-        return serve(request, self._member)
+        self._setups_done += is_setup
+        return serve(request, self._worker)
 
     async def stop(self) -> None:
         """Being a coroutine, it does not wait for a call to end."""
-        self._member.stop()
+        self._worker.stop()
 
 
 @dataclass
-class _Seat:
+class _Placement:
     address: str
     future: Any
     actor: Any = None
 
 
-class Crew:
+class Workers:
     """A member for each group of partitions, made as `kind(index, partitions)` on a worker of its own."""
 
     def __init__(self, client: Client, kind: type, groups: list[list[Any]]) -> None:
         self._client, self._kind, self._groups = client, kind, groups
-        self._seats: dict[int, _Seat] = {}
-        self._briefings: list[bytes] = []
+        self._placements: dict[int, _Placement] = {}
+        self._setup_calls: list[bytes] = []
         self._said: set[str] = set()
         self._next_sign_of_life = 0.0
         self.sent = self.received = 0
@@ -77,57 +77,57 @@ class Crew:
 
     def __exit__(self, *exception: object) -> None:
         self.stop()
-        for index in list(self._seats):
+        for index in list(self._placements):
             self._vacate(index)
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
-        """The value of `function(member, *arguments)` for each member, in their order."""
+        """The value of `function(worker, *arguments)` for each member, in their order."""
         return self._ask(pack(function, *arguments), False)
 
-    def brief(self, function: Callable[..., Any], *arguments: Any, later: tuple[Any, ...] | None = None) -> list[Any]:
+    def set_up(self, function: Callable[..., Any], *arguments: Any, later: tuple[Any, ...] | None = None) -> list[Any]:
         """The same for a call that a member's replacement needs too, perhaps with other arguments."""
         request = pack(function, *arguments)
         values = self._ask(request, True)
-        self._briefings.append(request if later is None else pack(function, *later))
+        self._setup_calls.append(request if later is None else pack(function, *later))
         return values
 
     def stop(self) -> None:
         """Have the members end whatever they are doing."""
-        for seat in self._seats.values():
-            if seat.actor is not None and seat.future.status == "finished":
-                seat.actor.stop()
+        for placement in self._placements.values():
+            if placement.actor is not None and placement.future.status == "finished":
+                placement.actor.stop()
 
-    def _ask(self, request: bytes, briefing: bool) -> list[Any]:
-        everyone, briefed = range(len(self._groups)), len(self._briefings)
+    def _ask(self, request: bytes, is_setup: bool) -> list[Any]:
+        everyone, setups_done = range(len(self._groups)), len(self._setup_calls)
         for index in everyone:
-            if index not in self._seats:
-                self._seat(index, None)
+            if index not in self._placements:
+                self._place(index, None)
         pending = {}
         for index in everyone:
             with suppress(_Lost):
-                pending[index] = self._send(index, request, briefed, briefing)
+                pending[index] = self._send(index, request, setups_done, is_setup)
         values = []
         for index in everyone:
             try:
                 values.append(self._receive(index, pending.pop(index, None)))
             except _Lost:
-                values.append(self._replace(index, request, briefing))
+                values.append(self._replace(index, request, is_setup))
         return values
 
-    def _replace(self, index: int, request: bytes, briefing: bool) -> Any:
+    def _replace(self, index: int, request: bytes, is_setup: bool) -> Any:
         for _ in range(_TRIES):
             lost = self._vacate(index)
-            self._seat(index, lost)
-            log.warning("The worker at %s was lost; %s reads its shards again.", lost, self._seats[index].address)
+            self._place(index, lost)
+            log.warning("The worker at %s was lost; %s reads its shards again.", lost, self._placements[index].address)
             with suppress(_Lost):
-                for briefed, earlier in enumerate(self._briefings):
-                    self._receive(index, self._send(index, earlier, briefed, True))
-                return self._receive(index, self._send(index, request, len(self._briefings), briefing))
+                for setups_done, earlier in enumerate(self._setup_calls):
+                    self._receive(index, self._send(index, earlier, setups_done, True))
+                return self._receive(index, self._send(index, request, len(self._setup_calls), is_setup))
         raise InputError(_DEADLY)
 
-    def _seat(self, index: int, lost: str | None) -> None:
+    def _place(self, index: int, lost: str | None) -> None:
         # The scheduler may still list the worker that was lost, so that one does not count as free.
-        busy = Counter([lost, *(seat.address for seat in self._seats.values())])
+        busy = Counter([lost, *(placement.address for placement in self._placements.values())])
         deadline = time.monotonic() + SPARE_SECONDS * bool(lost)
         while True:
             address = min(workers_of(self._client), key=busy.__getitem__)
@@ -136,28 +136,28 @@ class Crew:
             time.sleep(_POLL_SECONDS)
         partitions = self._client.compute(self._groups[index], workers=[address], allow_other_workers=True)
         future = self._client.submit(_Host, self._kind, index, *partitions, actor=True, workers=[address], pure=False)
-        self._seats[index] = _Seat(address, future)
+        self._placements[index] = _Placement(address, future)
 
     def _vacate(self, index: int) -> str:
-        seat = self._seats.pop(index)
+        placement = self._placements.pop(index)
         # Releasing the future is not enough, as the actor holds another.
         with suppress(ConnectionError), _scheduler_needed(self._client):
-            seat.future.cancel()
-        return seat.address
+            placement.future.cancel()
+        return placement.address
 
-    def _send(self, index: int, request: bytes, briefed: int, briefing: bool) -> Any:
-        seat = self._seats[index]
-        while seat.actor is None:
+    def _send(self, index: int, request: bytes, setups_done: int, is_setup: bool) -> Any:
+        placement = self._placements[index]
+        while placement.actor is None:
             with suppress(TimeoutError, CancelledError):
-                wait(seat.future, _POLL_SECONDS)
-            if seat.future.status in ("finished", "error"):
-                seat.actor = result_of(seat.future)
+                wait(placement.future, _POLL_SECONDS)
+            if placement.future.status in ("finished", "error"):
+                placement.actor = result_of(placement.future)
             else:
-                self._check(seat)
-        if seat.future.status != "finished":
+                self._check(placement)
+        if placement.future.status != "finished":
             raise _Lost
         self.sent += len(request)
-        return seat.actor.call(request, briefed, briefing)
+        return placement.actor.call(request, setups_done, is_setup)
 
     def _receive(self, index: int, pending: Any) -> Any:
         answer = None
@@ -167,7 +167,7 @@ class Crew:
                 answer, pending = pending.result(_POLL_SECONDS), None
             except TimeoutError:
                 # Dask does not end a call to an actor that is gone.
-                self._check(self._seats[index])
+                self._check(self._placements[index])
             except OSError:
                 pending = None
         if answer is None:
@@ -182,10 +182,10 @@ class Crew:
             with _scheduler_needed(self._client):
                 self._sign_of_life = self._client.submit(int, pure=False)
 
-    def _check(self, seat: _Seat) -> None:
+    def _check(self, placement: _Placement) -> None:
         with _scheduler_needed(self._client):
-            present = seat.address in self._client.nthreads()
-        if not present or seat.future.status not in ("pending", "finished"):
+            present = placement.address in self._client.nthreads()
+        if not present or placement.future.status not in ("pending", "finished"):
             raise _Lost
 
 

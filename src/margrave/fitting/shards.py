@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError, NoExamples, in_shard
-from margrave.features.surveys import Same, Survey, combined
+from margrave.features.statistics import Same, Statistics, combined
 from margrave.fitting.settings import shard_weights
 from margrave.oracles.joined import joined
 from margrave.runtime.arrays import Floats
-from margrave.solvers.base import Leader, Objective, Setup
+from margrave.solvers.base import Objective, Optimiser, Setup
 from margrave.solvers.snapshot import Snapshot, cold_start, is_sound, without
 from margrave.storage.atomic import PathLike
 from margrave.structures.bases.structure import Structure
@@ -44,14 +44,14 @@ class Job(NamedTuple):
     resumed: bool
 
 
-class Dataset(ABC):
+class Shards(ABC):
     """A fit calls the methods in this order. It may leave out `fingerprints`, and repeats the last two if `partial`."""
 
     partial = False
     """Once it is prepared: whether some true outputs are partly hidden."""
 
     @abstractmethod
-    def survey(self, structure: Structure, previous: Structure | None) -> Survey | None:
+    def statistics(self, structure: Structure, previous: Structure | None) -> Statistics | None:
         """Check the examples, and give their `weight`, their `columns` and the `structure`'s survey, if any."""
 
     @abstractmethod
@@ -67,11 +67,11 @@ class Dataset(ABC):
         """Complete the outputs at `w`, and count the examples that change. The next learner drops their cuts."""
 
     @abstractmethod
-    def learner(self, job: Job, start: Start | None, stopping: Stopping) -> tuple[Leader, Passes]:
+    def learner(self, job: Job, start: Start | None, stopping: Stopping) -> tuple[Optimiser, Passes]:
         """A solver, and the passes that feed it."""
 
 
-class Holding(Dataset):
+class LocalShards(Shards):
     """Shards in this process. Any of them may be empty."""
 
     def __init__(self, shards: list[Shard]) -> None:
@@ -80,7 +80,7 @@ class Holding(Dataset):
         self._stale: NDArray[np.bool] = np.zeros(0, bool)
         self.weights = np.zeros(0)
 
-    def survey(self, structure: Structure, previous: Structure | None) -> Survey | None:
+    def statistics(self, structure: Structure, previous: Structure | None) -> Statistics | None:
         shards, weights, total = [], [], None
         for name, X, Y, sample_weight in self._shards:
             with in_shard(name):
@@ -90,12 +90,12 @@ class Holding(Dataset):
                     continue
                 shards.append(Shard(name, inputs, outputs))
                 weights.append(shard_weights(sample_weight, len(outputs)))
-                survey = {
+                statistics = {
                     "weight": float(weights[-1].sum()),
                     "columns": Same(structure.columns(X), "the list of X's columns"),
-                    "structure": structure.survey(inputs, outputs, previous),
+                    "structure": structure.statistics(inputs, outputs, previous),
                 }
-                total = combined(total, survey)
+                total = combined(total, statistics)
         self._shards, self.weights = shards, np.concatenate([self.weights, *weights])
         return total
 
@@ -132,7 +132,7 @@ class Holding(Dataset):
         """A quick hash of the examples and their weights."""
         return digest([self.weights, *(item for _, oracle in self._oracles for item in oracle.outline())])
 
-    def learner(self, job: Job, start: Start | None, stopping: Stopping) -> tuple[Leader, Passes]:
+    def learner(self, job: Job, start: Start | None, stopping: Stopping) -> tuple[Optimiser, Passes]:
         snapshot = start.snapshot if start else None
         oracle, setup = self.setup(job, snapshot, np.random.default_rng(job.plan.seed), stopping)
         if start:

@@ -13,7 +13,7 @@ from margrave.formats.tokens import Tagged
 _ENOUGH_TOKENS = 8
 
 
-def doubt_labels(name: str, labels: Iterable[Any], known: list[Any]) -> None:
+def warn_of_unknown_labels(name: str, labels: Iterable[Any], known: list[Any]) -> None:
     """A file's labels, beside a model's."""
     given = set(labels) - {None}
     unseen = given.difference(known)
@@ -25,21 +25,21 @@ def doubt_labels(name: str, labels: Iterable[Any], known: list[Any]) -> None:
         )
 
 
-def doubt_tags(name: str, labels: set[Any]) -> None:
+def warn_of_odd_tags(name: str, labels: set[Any]) -> None:
     """The labels of a training file."""
     others = sorted(str(label) for label in labels if parse_tag(label) is None)
     if others and 3 * len(others) < len(labels) and are_span_tags([label for label in labels if parse_tag(label)]):
         _warn(f"{name} has span tags, but {others[0]!r:.40} is not one, so evaluate will give no scores of spans")
 
 
-def doubt_marks(name: str, Y: list[list[Any]]) -> None:
+def warn_of_unknown_marks(name: str, Y: list[list[Any]]) -> None:
     """The labels of a training file for which no mark of an unknown label is given."""
     for mark in "?_":
         if 5 * (count := sum(y.count(mark) for y in Y)) > sum(map(len, Y)):
             _warn(f"{name}: {count:,} tokens have the label {mark}; if it means unknown, give --unknown '{mark}'")
 
 
-def doubt_columns(tagged: Tagged, known: list[Any], default_features: bool) -> None:
+def warn_of_odd_columns(tagged: Tagged, known: list[Any], default_features: bool) -> None:
     """The tokens of a column file."""
     name, sequences = tagged.origin.name, [getattr(x, "tokens", x) for x in tagged.X]
     if sum(map(len, sequences)) < _ENOUGH_TOKENS:
@@ -55,7 +55,7 @@ def doubt_columns(tagged: Tagged, known: list[Any], default_features: bool) -> N
         _warn(f"{name}: the last column holds the model's labels, but is read as a feature; is a column missing?")
 
 
-def doubt_taxonomy(name: str, hierarchy: Hierarchy, classes: set[Any]) -> None:
+def warn_of_odd_taxonomy(name: str, hierarchy: Hierarchy, classes: set[Any]) -> None:
     """A taxonomy, beside the classes of a training file."""
     spellings: dict[str, Any] = {}
     for node in hierarchy.nodes:

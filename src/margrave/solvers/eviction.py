@@ -5,18 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from margrave.cuts import Cuts
-from margrave.rows import Rows, dot_part
+from margrave.rows import Rows, dot_reference
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import kernel
-from margrave.solvers.blocks import (
+from margrave.runtime.compiling import compiled
+from margrave.solvers.cut_store import (
     RECORD_START,
     SLOT_COUNT,
     TERM_COUNT,
     TERM_START,
-    Block,
+    ExampleCuts,
     Store,
-    block_of,
-    evaluate_block,
+    cuts_of,
+    evaluate_cuts,
     record_size,
 )
 from margrave.solvers.gram import Undo, count_entries, fill_gram
@@ -35,18 +35,18 @@ class Scratch(NamedTuple):
     new_slots: Ints
 
 
-class Policy(NamedTuple):
+class EvictionPolicy(NamedTuple):
     """How many slots a block may have, and for how many visits a cut may be idle."""
 
     max_slots: int
     patience: float
 
 
-@kernel
+@compiled
 def offer_cut(
     store: Store,
     rows: Rows,
-    policy: Policy,
+    policy: EvictionPolicy,
     scratch: Scratch,
     example: int,
     cuts: Cuts,
@@ -58,55 +58,55 @@ def offer_cut(
 
     Either way, scratch.values is left with the values of the block's cuts. The store must have room.
     """
-    parts = cuts.parts[cuts.starts[index] : cuts.starts[index + 1]]
+    references = cuts.references[cuts.starts[index] : cuts.starts[index + 1]]
     coefficients = cuts.coefficients[cuts.starts[index] : cuts.starts[index + 1]]
     offset = value = cuts.offsets[index]
-    for term in range(len(parts)):
-        value -= coefficients[term] * dot_part(rows, parts[term], w)
-    best = evaluate_block(rows, block_of(store, example), w, scratch.values)
+    for term in range(len(references)):
+        value -= coefficients[term] * dot_reference(rows, references[term], w)
+    best = evaluate_cuts(rows, cuts_of(store, example), w, scratch.values)
     if not value > scratch.values[best] + margin + _ROUNDING * (offset + abs(value)):
         return False
 
     if store.places[example, SLOT_COUNT] >= policy.max_slots:
         limit_slots(store, example, policy.max_slots - 1, scratch.new_slots)
-        evaluate_block(rows, block_of(store, example), w, scratch.values)
-    block = _append_cut(store, example, parts, coefficients, offset)
-    fill_gram(rows, block, len(block.alphas) - 1, w, scratch.undo, scratch.support)
-    scratch.values[len(block.alphas) - 1] = value
+        evaluate_cuts(rows, cuts_of(store, example), w, scratch.values)
+    held = _append_cut(store, example, references, coefficients, offset)
+    fill_gram(rows, held, len(held.alphas) - 1, w, scratch.undo, scratch.support)
+    scratch.values[len(held.alphas) - 1] = value
     return True
 
 
-@kernel
-def room_needed(store: Store, rows: Rows, examples: Ints, cuts: Cuts) -> tuple[int, int, int]:
+@compiled
+def space_needed(store: Store, rows: Rows, examples: Ints, cuts: Cuts) -> tuple[int, int, int]:
     """The terms and records that would be written if every one of the cuts were added, and the most entries of one."""
     terms, records, entries = cuts.starts[len(examples)], 0, 0
     for index, example in enumerate(examples):
         terms += store.places[example, TERM_COUNT]
         records += record_size(store.places[example, SLOT_COUNT] + 1)
-        entries = max(entries, count_entries(rows, cuts.parts[cuts.starts[index] : cuts.starts[index + 1]]))
+        entries = max(entries, count_entries(rows, cuts.references[cuts.starts[index] : cuts.starts[index + 1]]))
     return terms, records, entries
 
 
-@kernel
-def _append_cut(store: Store, example: int, parts: Ints, coefficients: Floats, offset: float) -> Block:
+@compiled
+def _append_cut(store: Store, example: int, references: Ints, coefficients: Floats, offset: float) -> ExampleCuts:
     """Give an example one more cut, with α = 0. Its Gram row is left to `fill_gram`."""
-    old = block_of(store, example)
+    old = cuts_of(store, example)
     count = len(old.alphas)
     entry = store.places[example]
-    entry[TERM_START], entry[TERM_COUNT] = store.ends[0], len(old.parts) + len(parts)
+    entry[TERM_START], entry[TERM_COUNT] = store.ends[0], len(old.references) + len(references)
     entry[RECORD_START], entry[SLOT_COUNT] = store.ends[1], count + 1
     store.ends[0] += entry[TERM_COUNT]
     store.ends[1] += record_size(count + 1)
-    new = block_of(store, example)
+    new = cuts_of(store, example)
 
     kept, added = 0, 0
-    for term in range(len(new.parts)):
-        if added == len(parts) or (kept < len(old.parts) and old.parts[kept] <= parts[added]):
-            new.parts[term], new.coefficients[term] = old.parts[kept], old.coefficients[kept]
+    for term in range(len(new.references)):
+        if added == len(references) or (kept < len(old.references) and old.references[kept] <= references[added]):
+            new.references[term], new.coefficients[term] = old.references[kept], old.coefficients[kept]
             new.slots[term] = old.slots[kept]
             kept += 1
         else:
-            new.parts[term], new.coefficients[term] = parts[added], coefficients[added]
+            new.references[term], new.coefficients[term] = references[added], coefficients[added]
             new.slots[term] = count
             added += 1
 
@@ -119,10 +119,10 @@ def _append_cut(store: Store, example: int, parts: Ints, coefficients: Floats, o
     return new
 
 
-@kernel
+@compiled
 def drop_idle(store: Store, example: int, patience: float, new_slots: Ints) -> None:
     """Remove, in place, the cuts that have been idle for more than `patience` visits."""
-    old = block_of(store, example)
+    old = cuts_of(store, example)
     count, kept = len(old.alphas), 0
     for slot in range(count):
         stays = slot == 0 or old.idle[slot] <= patience
@@ -132,9 +132,9 @@ def drop_idle(store: Store, example: int, patience: float, new_slots: Ints) -> N
         return
 
     end = 0
-    for term in range(len(old.parts)):
+    for term in range(len(old.references)):
         if new_slots[old.slots[term]] >= 0:
-            old.parts[end], old.coefficients[end] = old.parts[term], old.coefficients[term]
+            old.references[end], old.coefficients[end] = old.references[term], old.coefficients[term]
             old.slots[end] = new_slots[old.slots[term]]
             end += 1
     store.places[example, TERM_COUNT], store.places[example, SLOT_COUNT] = end, kept
@@ -149,57 +149,57 @@ def drop_idle(store: Store, example: int, patience: float, new_slots: Ints) -> N
                     end += 1
 
 
-@kernel
+@compiled
 def limit_slots(store: Store, example: int, limit: int, new_slots: Ints) -> None:
     """Bring a block down to `limit` ≥ 2 slots without changing w or the dual, lightest cuts first."""
     while store.places[example, SLOT_COUNT] > limit:
-        block = block_of(store, example)
-        lightest = _lightest(block, 0)
-        if block.alphas[lightest] > 0.0:
-            _merge(block, lightest, _lightest(block, lightest))
-        block.idle[lightest] = np.inf
+        held = cuts_of(store, example)
+        lightest = _lightest(held, 0)
+        if held.alphas[lightest] > 0.0:
+            _merge(held, lightest, _lightest(held, lightest))
+        held.idle[lightest] = np.inf
         drop_idle(store, example, np.finfo(np.float64).max, new_slots)
 
 
-@kernel
-def _lightest(block: Block, excluded: int) -> int:
+@compiled
+def _lightest(held: ExampleCuts, excluded: int) -> int:
     """The cut with the least α, and of those the longest idle."""
     best = 2 if excluded == 1 else 1
-    for slot in range(best + 1, len(block.alphas)):
-        if slot != excluded and (block.alphas[slot], -block.idle[slot]) < (block.alphas[best], -block.idle[best]):
+    for slot in range(best + 1, len(held.alphas)):
+        if slot != excluded and (held.alphas[slot], -held.idle[slot]) < (held.alphas[best], -held.idle[best]):
             best = slot
     return best
 
 
-@kernel
-def _merge(block: Block, source: int, target: int) -> None:
+@compiled
+def _merge(held: ExampleCuts, source: int, target: int) -> None:
     """Replace `target` by its average with `source`, weighted by α. An average of cuts is a cut."""
-    count = len(block.alphas)
-    total = block.alphas[source] + block.alphas[target]
-    share = block.alphas[source] / total
-    block.alphas[source], block.alphas[target] = 0.0, total
-    block.offsets[target] += share * (block.offsets[source] - block.offsets[target])
+    count = len(held.alphas)
+    total = held.alphas[source] + held.alphas[target]
+    share = held.alphas[source] / total
+    held.alphas[source], held.alphas[target] = 0.0, total
+    held.offsets[target] += share * (held.offsets[source] - held.offsets[target])
     for slot in range(count):
         at = target * count + slot
-        block.gram[at] += share * (block.gram[source * count + slot] - block.gram[at])
+        held.gram[at] += share * (held.gram[source * count + slot] - held.gram[at])
     for slot in range(count):
         at = slot * count + target
-        block.gram[at] += share * (block.gram[slot * count + source] - block.gram[at])
+        held.gram[at] += share * (held.gram[slot * count + source] - held.gram[at])
 
     # The first term of each part takes the whole coefficient; a second is left to be dropped with `source`.
     holder = -1
-    for term in range(len(block.parts)):
-        slot = block.slots[term]
+    for term in range(len(held.references)):
+        slot = held.slots[term]
         if slot in (source, target):
-            block.coefficients[term] *= share if slot == source else 1.0 - share
-            if holder >= 0 and block.parts[holder] == block.parts[term]:
-                block.coefficients[holder] += block.coefficients[term]
-                block.slots[term] = source
+            held.coefficients[term] *= share if slot == source else 1.0 - share
+            if holder >= 0 and held.references[holder] == held.references[term]:
+                held.coefficients[holder] += held.coefficients[term]
+                held.slots[term] = source
             else:
-                holder, block.slots[term] = term, target
+                holder, held.slots[term] = term, target
 
 
-@kernel
+@compiled
 def pack(store: Store, order: Ints) -> None:
     """Close the holes between blocks. `order` lists the examples as their blocks lie in memory."""
     terms, records = 0, 0
@@ -207,7 +207,7 @@ def pack(store: Store, order: Ints) -> None:
         entry = store.places[example]
         for term in range(entry[TERM_COUNT]):
             source = entry[TERM_START] + term
-            store.parts[terms + term], store.slots[terms + term] = store.parts[source], store.slots[source]
+            store.references[terms + term], store.slots[terms + term] = store.references[source], store.slots[source]
             store.coefficients[terms + term] = store.coefficients[source]
         for number in range(record_size(entry[SLOT_COUNT])):
             store.records[records + number] = store.records[entry[RECORD_START] + number]

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from margrave.cluster.crew import Crew, log
-from margrave.cluster.member import Answer, Member, Step
+from margrave.cluster.worker import Answer, Step, Worker
+from margrave.cluster.workers import Workers, log
 from margrave.cuts import Rescaling
 from margrave.errors import InputError, in_shard
-from margrave.features.surveys import Same, Survey, combined
-from margrave.fitting.datasets import Dataset, Job
+from margrave.features.statistics import Same, Statistics, combined
+from margrave.fitting.shards import Job, Shards
 from margrave.runtime.arrays import Floats
-from margrave.solvers import HEADS, SOLVERS
-from margrave.solvers.base import Command, Head, Leader, Objective
+from margrave.solvers import COORDINATORS, SOLVERS
+from margrave.solvers.base import Coordinator, CoordinatorSetup, Objective, Optimiser
 from margrave.structures.bases.structure import Structure
 from margrave.training.interrupts import Stopping
 from margrave.training.loop import Plan, Start
@@ -27,52 +27,54 @@ from margrave.vectors import Vector, as_vector
 
 def check_plan(plan: Plan) -> None:
     """Refuse a solver that cannot be shared among workers."""
-    if plan.solver not in HEADS:
-        able = " or ".join(repr(name) for name, kind in SOLVERS.items() if kind in HEADS)
+    if plan.solver not in COORDINATORS:
+        able = " or ".join(repr(name) for name, kind in SOLVERS.items() if kind in COORDINATORS)
         raise InputError(f"this solver does not run on a cluster; use {able}, which find the same optimum")
 
 
-class Spread(Dataset):
+class ClusterShards(Shards):
     """Shards that the members of a crew hold, in the order of the members."""
 
-    def __init__(self, crew: Crew) -> None:
-        self._crew = crew
+    def __init__(self, workers: Workers) -> None:
+        self._workers = workers
 
-    def survey(self, structure: Structure, previous: Structure | None) -> Survey | None:
-        return _total(self._crew.brief(Member.survey, structure, previous))
+    def statistics(self, structure: Structure, previous: Structure | None) -> Statistics | None:
+        return _total(self._workers.set_up(Worker.statistics, structure, previous))
 
     def prepare(self, structure: Structure, rescaling: Rescaling) -> Same[int] | None:
-        self._members = self._crew.brief(Member.prepare, structure, rescaling)
-        self._size = _total([(member.name, member.size) for member in self._members])
-        self.partial = any(member.partial for member in self._members)
+        self._prepared = self._workers.set_up(Worker.prepare, structure, rescaling)
+        self._size = _total([(worker.name, worker.size) for worker in self._prepared])
+        self.partial = any(worker.partial for worker in self._prepared)
         return self._size
 
     def fingerprints(self) -> list[str]:
-        return [fingerprint for some in self._crew.call(Member.fingerprints) for fingerprint in some]
+        return [fingerprint for some in self._workers.call(Worker.fingerprints) for fingerprint in some]
 
     def complete(self, w: Floats) -> int:
-        return sum(self._crew.brief(Member.complete, as_vector(w).compact()))
+        return sum(self._workers.set_up(Worker.complete, as_vector(w).compact()))
 
-    def learner(self, job: Job, start: Start | None, stopping: Stopping) -> tuple[Leader, Passes]:
-        weights, checksums = np.array([each.weight for each in self._members]), [m.checksum for m in self._members]
+    def learner(self, job: Job, start: Start | None, stopping: Stopping) -> tuple[Optimiser, Passes]:
+        weights, checksums = np.array([each.weight for each in self._prepared]), [m.checksum for m in self._prepared]
         # A part's change is expected to grow as the root of its weight, and these shares then slow the parts least.
         shares = (np.sqrt(weights) / np.sqrt(weights).sum()).tolist()
         job = job._replace(checkpoint=job.checkpoint and abspath(job.checkpoint))  # noqa: PTH100
         later = job._replace(resumed=True), shares, checksums
-        findings = self._crew.brief(Member.start, job, shares, checksums, later=later)
-        exchange = _Exchange(self._crew, stopping, list(filter(None, findings)))
+        findings = self._workers.set_up(Worker.start, job, shares, checksums, later=later)
+        exchange = _Exchange(self._workers, stopping, list(filter(None, findings)))
         objective = Objective(job.C * weights[weights > 0], job.squared, job.signs)
         guess = start.weights if start else None
-        head = HEADS[job.plan.solver](Command(objective, self._size.value, guess, job.plan.budget, stopping, exchange))
-        return head, _Rounds(exchange, head, saves=job.checkpoint is not None)
+        coordinator = COORDINATORS[job.plan.solver](
+            CoordinatorSetup(objective, self._size.value, guess, job.plan.budget, stopping, exchange)
+        )
+        return coordinator, _Rounds(exchange, coordinator, saves=job.checkpoint is not None)
 
 
 class _Exchange:
     """Holds rounds, and keeps count of them and of what the members have found."""
 
-    def __init__(self, crew: Crew, stopping: Stopping, findings: list[Findings]) -> None:
-        self.crew, self._stopping, self.findings = crew, stopping, _merged(findings)
-        self._rounds, self._parts, self._bytes_before = 0, len(findings), crew.sent + crew.received
+    def __init__(self, workers: Workers, stopping: Stopping, findings: list[Findings]) -> None:
+        self.workers, self._stopping, self.findings = workers, stopping, _merged(findings)
+        self._rounds, self._worker_count, self._bytes_before = 0, len(findings), workers.sent + workers.received
 
     def __call__(self, order: Any) -> list[Any] | None:
         answers = self.round([order], None)
@@ -81,9 +83,9 @@ class _Exchange:
     def round(self, order: list[Any], step: Step | None) -> list[Answer] | None:
         """The answers of the members that have a part, unless a signal comes first."""
         stopping = self._stopping
-        call = partial(self.crew.call, Member.round, order, step, stopping.time_limit - stopping.seconds())
+        call = partial(self.workers.call, Worker.round, order, step, stopping.time_limit - stopping.seconds())
         if (given := stopping.interrupts.breakable(call)) is None:
-            self.crew.stop()
+            self.workers.stop()
             return None
         answers = list(filter(None, given))
         self._rounds, self.findings = self._rounds + 1, _merged([self.findings, *(each.findings for each in answers)])
@@ -92,15 +94,17 @@ class _Exchange:
 
     def log(self) -> None:
         """Say what the rounds have cost."""
-        traffic = self.crew.sent + self.crew.received - self._bytes_before
-        log.info("%d workers made %d rounds, and exchanged %d bytes in them.", self._parts, self._rounds, traffic)
+        traffic = self.workers.sent + self.workers.received - self._bytes_before
+        log.info(
+            "%d workers made %d rounds, and exchanged %d bytes in them.", self._worker_count, self._rounds, traffic
+        )
 
 
 class _Rounds(Passes):
     """Each pass is a round, in which every member passes over its own shards."""
 
-    def __init__(self, exchange: _Exchange, head: Head, saves: bool) -> None:
-        self._exchange, self._head, self._saves = exchange, head, saves
+    def __init__(self, exchange: _Exchange, coordinator: Coordinator, saves: bool) -> None:
+        self._exchange, self._coordinator, self._saves = exchange, coordinator, saves
 
     def findings(self) -> Findings:
         return self._exchange.findings
@@ -116,7 +120,7 @@ class _Rounds(Passes):
         if self._saves:
             # A second Ctrl-C gives up on the workers' last cuts, but not on the model.
             with suppress(KeyboardInterrupt):
-                self._exchange.crew.call(Member.save)
+                self._exchange.workers.call(Worker.save)
 
     def follow(self) -> None:
         self._pass(methodcaller("follow"), learn=True)
@@ -129,25 +133,27 @@ class _Rounds(Passes):
         self._exchange.round([], methodcaller("audit", w.compact(), number))
 
     def _pass(self, step: Step, learn: bool) -> list[Any]:
-        answers = self._exchange.round([self._head.order()] if learn else [], step) or []
+        answers = self._exchange.round([self._coordinator.order()] if learn else [], step) or []
         if answers and learn:
-            self._head.absorb([answer.reply for answer in answers])
+            self._coordinator.absorb([answer.reply for answer in answers])
             self._between_batches(1.0)
         return [answer.value for answer in answers]
 
 
 def _total(named: list[tuple[str, Any]]) -> Any:
     total = None
-    for name, survey in named:
+    for name, statistics in named:
         with in_shard(name):
-            total = combined(total, survey)
+            total = combined(total, statistics)
     return total
 
 
 def _merged(findings: list[Findings]) -> Findings:
     """A fault comes before a doubt that was declared, and is never forgotten."""
-    doubted = min((each for each in findings if each.doubt), key=lambda each: each.heuristic, default=findings[0])
-    return doubted._replace(
+    worst = min(
+        (each for each in findings if each.why_uncertified), key=lambda each: each.heuristic, default=findings[0]
+    )
+    return worst._replace(
         remark=next((each.remark for each in findings if each.remark), ""),
         feature_scale=max(each.feature_scale for each in findings),
         loss_scale=max(each.loss_scale for each in findings),

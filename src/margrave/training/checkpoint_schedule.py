@@ -5,7 +5,7 @@ from collections.abc import Callable
 from margrave.runtime.compiling import clock
 
 
-class Pacer:
+class CheckpointSchedule:
     """Calls `write` once a tenth of the run so far, or a minute, would otherwise be lost.
 
     Writing never takes more than about a tenth of the time.

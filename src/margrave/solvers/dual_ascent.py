@@ -5,26 +5,26 @@ import numpy as np
 from margrave.cuts import Cuts
 from margrave.runtime.arrays import Floats, Ints
 from margrave.solvers import ascent
-from margrave.solvers.base import Holder, Setup
-from margrave.solvers.blocks import MAX_SLOTS
+from margrave.solvers.base import CutKeeper, Setup
+from margrave.solvers.cut_store import MAX_SLOTS
+from margrave.solvers.eviction import EvictionPolicy
 from margrave.solvers.snapshot import Snapshot, no_planes
-from margrave.solvers.upkeep import Policy
 from margrave.solvers.working_set import WorkingSet
 
 _CHUNK = 4096
 
 
-class Climber(Holder):
+class DualAscent(CutKeeper):
     """Steps in an example's block whenever it gets a cut. It starts with w at Σ α·a, unless that has a wrong sign."""
 
     _patience = 5.0
 
-    def __init__(self, setup: Setup, pace: float) -> None:
+    def __init__(self, setup: Setup, step_size: float) -> None:
         self._setup, objective = setup, setup.objective
-        policy = Policy(MAX_SLOTS, self._patience)
+        policy = EvictionPolicy(MAX_SLOTS, self._patience)
         self.working_set = WorkingSet(setup.rows, setup.size, setup.start.cuts, policy, setup.budget)
         self._dual = ascent.at_zero(setup.rows, objective.penalties, objective.squared, objective.signs, setup.size)
-        self._dual = self._dual._replace(pace=pace)
+        self._dual = self._dual._replace(step_size=step_size)
         self.weights = self._dual.w
 
         # After a change of C or of the sample weights, each cut keeps its share of its example's penalty.

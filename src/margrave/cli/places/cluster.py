@@ -7,19 +7,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from margrave.cli.places import Place, Result
-from margrave.cli.shards import Note, Piece, Reader, expand, read_alike, share_out
+from margrave.cli.places.local import Place, Result
+from margrave.cli.shards import FileShare, Note, Reader, expand, read_alike, share_out
 from margrave.cli.tasks.base import Reading, Source, Task
 from margrave.cluster.clients import joined_client, local_client, shared
-from margrave.cluster.crew import Crew, result_of, workers_of
-from margrave.cluster.member import Member
 from margrave.cluster.messages import pack, serve, unpack
-from margrave.cluster.spread import Spread, check_plan
-from margrave.fitting.datasets import Dataset, Holding
+from margrave.cluster.shards import ClusterShards, check_plan
+from margrave.cluster.worker import Worker
+from margrave.cluster.workers import Workers, result_of, workers_of
+from margrave.fitting.shards import LocalShards, Shards
 from margrave.training.loop import Plan
 
 
-class Workers(Place):
+class OnCluster(Place):
     """A cluster that is started, or joined, when it is first needed. Its workers may have another working folder."""
 
     def __init__(self, names: tuple[str, ...], count: int | None, scheduler: str | None) -> None:
@@ -41,13 +41,13 @@ class Workers(Place):
         check_plan(plan)
 
     @contextmanager
-    def dataset(self, task: Task, reading: Reading, known: Source | None) -> Iterator[tuple[Dataset, list[Note]]]:
+    def dataset(self, task: Task, reading: Reading, known: Source | None) -> Iterator[tuple[Shards, list[Note]]]:
         groups = share_out(self.files, len(workers_of(self._client)))
-        with Crew(self._client, _FileMember, [[] for _ in groups]) as crew:
-            crew.brief(_FileMember.open, task, self.reading(reading), groups, len(self.files) == 1)
-            notes = read_alike(task, lambda source: sum(crew.brief(_FileMember.read, source), []), known)  # noqa: RUF017
-            crew.brief(_FileMember.hold)
-            yield Spread(crew), notes
+        with Workers(self._client, _FileWorker, [[] for _ in groups]) as workers:
+            workers.set_up(_FileWorker.open, task, self.reading(reading), groups, len(self.files) == 1)
+            notes = read_alike(task, lambda source: sum(workers.set_up(_FileWorker.read, source), []), known)  # noqa: RUF017
+            workers.set_up(_FileWorker.hold)
+            yield ClusterShards(workers), notes
 
     def each(self, work: Callable[[str], Iterator[Result]]) -> Iterator[Iterator[Result]]:
         """A few files are worked on at once, so the driver holds the results of no more."""
@@ -68,15 +68,15 @@ class Workers(Place):
         return self._stack.enter_context(opening)
 
 
-class _FileMember(Member):
-    def open(self, task: Task, reading: Reading, groups: list[list[Piece]], alone: bool) -> None:
+class _FileWorker(Worker):
+    def open(self, task: Task, reading: Reading, groups: list[list[FileShare]], alone: bool) -> None:
         self._reader = Reader(task, reading, groups[self.index], alone)
 
     def read(self, known: Source | None) -> list[Note]:
         return self._reader.read(known)
 
     def hold(self) -> None:
-        self.holding = Holding(self._reader.shards())
+        self.shards = LocalShards(self._reader.shards())
 
 
 def _whole(file: str, work: Callable[[str], Iterator[Result]]) -> list[Result]:

@@ -1,0 +1,37 @@
+"""A command's files, read and worked on in this process."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from margrave.cli.shards import FileShare, Note, Reader, expand, read_alike
+from margrave.cli.tasks.base import Reading, Source, Task
+from margrave.fitting.shards import LocalShards, Shards
+from margrave.training.loop import Plan
+
+Result = TypeVar("Result")
+
+
+class Place:
+    """This process. The `files` are those that the names stand for."""
+
+    def __init__(self, names: tuple[str, ...]) -> None:
+        self.files = expand(list(names))
+
+    def check(self, plan: Plan) -> None:
+        """Refuse a way of training that is not possible here."""
+
+    def reading(self, reading: Reading) -> Reading:
+        """The options, with their files named so that they are found here."""
+        return reading
+
+    @contextmanager
+    def dataset(self, task: Task, reading: Reading, known: Source | None) -> Iterator[tuple[Shards, list[Note]]]:
+        """The files as training data, and what was learned by reading them."""
+        reader = Reader(task, reading, list(map(FileShare, self.files)), len(self.files) == 1)
+        notes = read_alike(task, reader.read, known)
+        yield LocalShards(reader.shards()), notes
+
+    def each(self, work: Callable[[str], Iterator[Result]]) -> Iterator[Iterator[Result]]:
+        """For each file in turn, what some work on it yields."""
+        return map(work, self.files)
