@@ -21,7 +21,7 @@ _LOCAL = {
 
 
 def current_client() -> Client:
-    """The client that the user's program has made."""
+    """Return the Dask client that the user's program has made, or raise InputError if there is none."""
     try:
         return get_client()
     except ValueError:
@@ -32,7 +32,7 @@ def current_client() -> Client:
 
 @contextmanager
 def local_client(workers: int) -> Iterator[Client]:
-    """A cluster of processes that listens on the loopback address only."""
+    """Start a cluster of processes that listens on the loopback address only, and yield its client."""
     with _quiet(), dask.config.set(_LOCAL), ExitStack() as stack:
         with ctrl_c_held():
             cluster = LocalCluster(
@@ -53,7 +53,7 @@ def local_client(workers: int) -> Iterator[Client]:
 
 @contextmanager
 def joined_client(address: str) -> Iterator[Client]:
-    """A client of the scheduler at `address`, with the TLS settings of Dask's configuration."""
+    """Yield a client of the scheduler at `address`, with the TLS settings of Dask's configuration."""
     with _quiet():
         try:
             client = Client(address, timeout=CONNECT_SECONDS)
@@ -69,19 +69,19 @@ def joined_client(address: str) -> Iterator[Client]:
 
 
 def shared(client: Client, function: Any, content: bytes) -> Any:
-    """A future of `function(content)`. Unlike scattered data, it outlives the worker that holds it."""
+    """Return a future of `function(content)`. Unlike scattered data, it survives the loss of its worker."""
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2 * len(content) + 2**20}):
         return client.submit(function, content, pure=False)
 
 
 def _cause(error: BaseException) -> str:
-    """What the operating system said, without the name of Dask's connector."""
+    """Return the operating system's message for an error, without the name of Dask's connector."""
     return str(error.__cause__ or error).rpartition(">: ")[2] or "no answer in time"
 
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Dask logs tracebacks of the failures that we go on to explain, or to recover from."""
+    """Silence Dask's logs, which would show tracebacks of failures that margrave explains or recovers from."""
     loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client", "tornado.application")]
     levels = [logger.level for logger in loggers]
     for logger in loggers:

@@ -18,7 +18,7 @@ from margrave import __version__
 from margrave.errors import InputError
 
 _recording = threading.Lock()
-"""Python's record of warnings is shared by all threads."""
+"""A lock around the recording of warnings, because Python shares that record among all threads."""
 
 
 class _Answer(NamedTuple):
@@ -28,7 +28,7 @@ class _Answer(NamedTuple):
 
 
 def pack(function: Callable[..., Any], *arguments: Any) -> bytes:
-    """A request."""
+    """Return a request, as bytes, to call `function` with `arguments` on a worker."""
     try:
         return pickle.dumps((__version__, cloudpickle.dumps((function, arguments))))
     except (TypeError, pickle.PicklingError) as error:
@@ -36,20 +36,23 @@ def pack(function: Callable[..., Any], *arguments: Any) -> bytes:
 
 
 def serve(request: bytes, *first: Any) -> bytes:
-    """On a worker, call the function of a request with `first` before its arguments."""
+    """Run a request on a worker, with `first` before its arguments, and pickle its value, error and warnings."""
     value = failure = None
     with _recording, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("default")
         try:
             function, arguments = _opened(request)
             value = function(*first, *arguments)
-        except (Exception, SystemExit) as error:  # It would end the worker, which may be shared with others.
+        except (Exception, SystemExit) as error:  # SystemExit would end the worker, which may be shared.
             failure = _portable(error)
     return cloudpickle.dumps(_Answer(value, failure, [(str(each.message), each.category) for each in caught]))
 
 
 def unpack(answer: bytes, said: set[str]) -> Any:
-    """On the driver, the value that `serve` found. Any warning that has not been `said` is given, and added there."""
+    """Return the value in an answer from `serve`, or raise its error, on the driver.
+
+    Each warning that is not yet in `said` is issued, and added to `said`.
+    """
     value, error, caught = pickle.loads(answer)
     for message, category in caught:
         if message not in said:
@@ -73,7 +76,7 @@ def _opened(request: bytes) -> Any:
 
 
 def _portable(error: BaseException) -> BaseException:
-    """The error with its traceback and its notes or, if it cannot be pickled, one that quotes them."""
+    """Return the error with its traceback and notes or, if it cannot be pickled, a RuntimeError that quotes them."""
     pickling_support.install(error)
     try:
         pickle.loads(cloudpickle.dumps(error))

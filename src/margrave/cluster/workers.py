@@ -15,10 +15,10 @@ from margrave.cluster.messages import pack, serve, unpack
 from margrave.errors import InputError
 
 SPARE_SECONDS = 5.0
-"""How long to wait for a free worker, as Dask starts one in the place of a lost one, before sharing a busy one."""
+"""The seconds to wait for a free worker, while Dask replaces a lost one, before sharing a busy worker."""
 
 ANY_SECONDS = 60.0
-"""How long to wait when there is no worker at all."""
+"""The seconds to wait when the cluster has no worker at all."""
 
 _TRIES = 3
 _POLL_SECONDS = 0.25
@@ -37,20 +37,20 @@ class _Lost(Exception):
 
 
 class _Host:
-    """A Dask actor, which Dask neither copies nor spills to disk."""
+    """The Dask actor that holds one worker object. Dask neither copies an actor nor spills it to disk."""
 
     def __init__(self, kind: type, index: int, *partitions: Any) -> None:
         self._worker, self._setups_done = kind(index, list(partitions)), 0
 
     def call(self, request: bytes, setups_done: int, is_setup: bool) -> bytes | None:
-        """None tells the driver that this is not the object that it has briefed."""
+        """Serve a request, or return None if this object has not had the set-up calls that the driver expects."""
         if setups_done != self._setups_done:
             return None
         self._setups_done += is_setup
         return serve(request, self._worker)
 
     async def stop(self) -> None:
-        """Being a coroutine, it does not wait for a call to end."""
+        """Tell the worker object to stop. As a coroutine, this method does not wait for a running call to end."""
         self._worker.stop()
 
 
@@ -62,7 +62,7 @@ class _Placement:
 
 
 class Workers:
-    """A member for each group of partitions, made as `kind(index, partitions)` on a worker of its own."""
+    """A worker object for each group of partitions, made as `kind(index, partitions)` on its own Dask worker."""
 
     def __init__(self, client: Client, kind: type, groups: list[list[Any]]) -> None:
         self._client, self._kind, self._groups = client, kind, groups
@@ -78,21 +78,24 @@ class Workers:
     def __exit__(self, *exception: object) -> None:
         self.stop()
         for index in list(self._placements):
-            self._vacate(index)
+            self._release(index)
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
-        """The value of `function(worker, *arguments)` for each member, in their order."""
+        """Return the value of `function(worker, *arguments)` for each worker, in the workers' order."""
         return self._ask(pack(function, *arguments), False)
 
     def set_up(self, function: Callable[..., Any], *arguments: Any, later: tuple[Any, ...] | None = None) -> list[Any]:
-        """The same for a call that a member's replacement needs too, perhaps with other arguments."""
+        """Call `function` on each worker as `call` does, and record it as a set-up call for replacements to repeat.
+
+        If `later` is given, a replacement is called with those arguments instead.
+        """
         request = pack(function, *arguments)
         values = self._ask(request, True)
         self._setup_calls.append(request if later is None else pack(function, *later))
         return values
 
     def stop(self) -> None:
-        """Have the members end whatever they are doing."""
+        """Tell the workers to stop whatever they are doing."""
         for placement in self._placements.values():
             if placement.actor is not None and placement.future.status == "finished":
                 placement.actor.stop()
@@ -116,7 +119,7 @@ class Workers:
 
     def _replace(self, index: int, request: bytes, is_setup: bool) -> Any:
         for _ in range(_TRIES):
-            lost = self._vacate(index)
+            lost = self._release(index)
             self._place(index, lost)
             log.warning("The worker at %s was lost; %s reads its shards again.", lost, self._placements[index].address)
             with suppress(_Lost):
@@ -138,7 +141,7 @@ class Workers:
         future = self._client.submit(_Host, self._kind, index, *partitions, actor=True, workers=[address], pure=False)
         self._placements[index] = _Placement(address, future)
 
-    def _vacate(self, index: int) -> str:
+    def _release(self, index: int) -> str:
         placement = self._placements.pop(index)
         # Releasing the future is not enough, as the actor holds another.
         with suppress(ConnectionError), _scheduler_needed(self._client):
@@ -176,7 +179,10 @@ class Workers:
         return unpack(answer, self._said)
 
     def _show_life(self) -> None:
-        """A scheduler takes calls to actors for idleness, and may shut down or give up workers after a while of it."""
+        """Submit a trivial task now and then, to show the scheduler that the cluster is in use.
+
+        A scheduler counts calls to actors as idle time, and may shut down or give up workers after a while of it.
+        """
         if time.monotonic() >= self._next_sign_of_life:
             self._next_sign_of_life = time.monotonic() + _LIFE_SECONDS
             with _scheduler_needed(self._client):
@@ -190,7 +196,7 @@ class Workers:
 
 
 def workers_of(client: Client) -> list[str]:
-    """The addresses of a cluster's workers, once it has any."""
+    """Return the addresses of a cluster's workers, waiting up to `ANY_SECONDS` for there to be one."""
     deadline = time.monotonic() + ANY_SECONDS
     with _scheduler_needed(client):
         for attempt in count():
@@ -206,7 +212,7 @@ def workers_of(client: Client) -> list[str]:
 
 
 def result_of(future: Any) -> Any:
-    """The result of a task, which Dask runs again if its worker is lost."""
+    """Return the result of a task, which Dask runs again if its worker is lost."""
     try:
         return future.result()
     except KilledWorker:

@@ -1,1 +1,1 @@
-"""What kernels and passes run on: compiling and its cache, vector lanes, array types, threads and memory."""
+"""Support for compiled code and passes: compiling and its cache, vector lanes, array types, threads and memory."""

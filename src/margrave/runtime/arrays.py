@@ -1,4 +1,4 @@
-"""The array types that kernels take, and runs of items laid end to end."""
+"""The array types that compiled functions take, and functions for runs of items laid end to end."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,20 +8,20 @@ Ints = NDArray[np.int64]
 
 
 def run_starts(counts: Ints) -> Ints:
-    """Where each run begins, if runs of these lengths lie end to end."""
+    """Return the index where each run begins, if runs of the lengths `counts` lie end to end."""
     return np.cumsum(counts) - counts
 
 
 def runs(starts: Ints, counts: Ints) -> Ints:
-    """The ranges `starts[i]:starts[i] + counts[i]`, end to end."""
+    """Return the indices of the ranges `starts[i]:starts[i] + counts[i]`, end to end."""
     return np.repeat(starts - run_starts(counts), counts) + np.arange(counts.sum())
 
 
 def batches(items: Ints, size: int) -> list[Ints]:
-    """The items in their order, `size` at a time. No items give one empty batch."""
+    """Split the items, in order, into batches of up to `size`. An empty array gives one empty batch."""
     return np.split(items, range(size, len(items), size))
 
 
 def largest(values: Floats) -> float:
-    """The largest size of any of the values, or 0 for none."""
+    """Return the largest absolute value in `values`, or 0 if it is empty."""
     return float(max(values.max(initial=0.0), -values.min(initial=0.0)))

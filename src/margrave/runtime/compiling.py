@@ -1,4 +1,4 @@
-"""How kernels are compiled and cached."""
+"""The compiling of functions with Numba, and the cache of their machine code."""
 
 import hashlib
 import logging
@@ -17,24 +17,24 @@ from numba.core.caching import FunctionCache
 from margrave.errors import InputError
 
 if numba.config.DISABLE_JIT:
-    raise InputError("margrave's kernels cannot run as plain Python; unset NUMBA_DISABLE_JIT")
+    raise InputError("margrave's compiled code cannot run as plain Python; unset NUMBA_DISABLE_JIT")
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Kernels write into buffers and never allocate, so they need no reference counting (_nrt), which would
-# cost two atomic operations for every array passed from one kernel to another. The price is that a kernel
-# may return a view to another kernel, but not to Python, which would get the whole array.
-# A call copies seven words for each array of each tuple, which in a small kernel is most of the work (forceinline).
+# Compiled functions write into buffers and never allocate, so they need no reference counting (_nrt), which would
+# cost two atomic operations for every array passed from one to another. The price is that a compiled function
+# may return a view to other compiled code, but not to Python, which would get the whole array.
+# A call copies seven words for each array of each tuple, which in a small function is most of the work (forceinline).
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "forceinline": True}
 
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
-"""A conversion for kernels, typed as the int that their indices are annotated with."""
+"""A conversion to int64 for compiled code, typed as returning the `int` that indices are annotated with."""
 
 _digests: dict[str, str] = {}
 
 
 class _Cache(FunctionCache):
-    """Numba's cache on disk, made so that nothing that befalls it can stop a fit or change its result."""
+    """Numba's cache on disk, changed so that no failure of the cache can stop a fit or change its result."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
@@ -46,7 +46,10 @@ class _Cache(FunctionCache):
 
 
 class _KeyedFiles:
-    """Numba numbers its files with no lock, so two processes can file one signature's code under another's key."""
+    """Numba's cache files, with the key stored beside the code and checked on loading.
+
+    Numba numbers its files with no lock, so two processes can file one signature's code under another's key.
+    """
 
     def __init__(self, files: Any) -> None:
         self._files, self.flush = files, files.flush
@@ -75,17 +78,17 @@ def compiled(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A function that is written out in each kernel that calls it, and so may return a slice of a tuple's array."""
+    """Compile `function` inline in each compiled caller, which lets it return a slice of a tuple's array."""
     return numba.njit(inline="always", **_OPTIONS)(function)
 
 
 def uncompiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A kernel of plain arithmetic as Python, which also takes whole arrays."""
+    """Return the Python original of a compiled function. If it is plain arithmetic, it also takes whole arrays."""
     return function.py_func  # type: ignore[attr-defined]
 
 
 def _digest(module_name: str) -> str:
-    """A hash of a module's source and of every margrave module that it takes a function or class from."""
+    """Return a hash of a module's source and of every margrave module that it takes a function or class from."""
     if module_name not in _digests:
         module = sys.modules[module_name]
         digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
@@ -99,7 +102,7 @@ def _digest(module_name: str) -> str:
 
 
 class _CompileWatcher(event.Listener):
-    """Says once that kernels are being compiled, and adds up the time that it takes."""
+    """A listener that announces the first compilation, and adds up the time that compiling takes."""
 
     def __init__(self) -> None:
         self.seconds = 0.0
@@ -110,7 +113,7 @@ class _CompileWatcher(event.Listener):
         if not _is_ours(compilation):
             return
         if self._started is None:
-            logging.getLogger("margrave").warning("Compiling kernels for this machine; this is done once.")
+            logging.getLogger("margrave").warning("Compiling for this machine; this is done once.")
         if self._depth == 0:
             self._started = time.perf_counter()
         self._depth += 1
@@ -131,5 +134,5 @@ event.register("numba:compile", _watcher)
 
 
 def clock() -> float:
-    """Wall-clock seconds that stand still while kernels compile, so that a time limit is spent on training."""
+    """Return wall-clock seconds without the time spent compiling, so that a time limit is spent on training."""
     return time.perf_counter() - _watcher.seconds

@@ -1,4 +1,4 @@
-"""Eight numbers at a time, for kernels.
+"""Vector instructions on eight numbers at a time, for compiled code.
 
 Loops over labels are too short for the compiler's own vectoriser, which also will not keep their sums in
 registers. A `Lanes` value is one of LLVM's vectors, which it splits to suit whatever registers the processor
@@ -30,7 +30,7 @@ register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind
 
 
 def _instruction(typing: Callable[..., Any]) -> Callable[..., Any]:
-    """`typing` takes a context and the arguments' types, and gives a signature and what builds the code."""
+    """Make a Numba intrinsic. `typing` maps a context and the arguments' types to a signature and a code builder."""
     return intrinsic(typing)
 
 
@@ -39,7 +39,7 @@ def _is_flat(array: Any) -> bool:
 
 
 def _address(context: Any, builder: Any, kind: Any, values: Any, reach: int) -> Any:
-    """The address of an element, counted along memory. Where bounds are checked, `reach` elements must lie there."""
+    """Return the address of an element by its flat index. If bounds are checked, `reach` elements must lie there."""
     array, index = context.make_array(kind)(context, builder, values[0]), values[1]
     if context.enable_boundscheck and reach:
         for end in (index, builder.add(index, index.type(reach - 1))):
@@ -49,7 +49,7 @@ def _address(context: Any, builder: Any, kind: Any, values: Any, reach: int) -> 
 
 @_instruction
 def load(_: Any, array: Any, index: Any) -> Any:
-    """array.flat[index : index + LANES]"""
+    """Return `array.flat[index : index + LANES]` as one vector."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = _address(context, builder, array, values, LANES)
@@ -60,7 +60,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 @_instruction
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    """array.flat[index : index + LANES] = value"""
+    """Write the vector `value` to `array.flat[index : index + LANES]`."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, array, values, LANES)
@@ -71,7 +71,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 @_instruction
 def spread(_: Any, number: Any) -> Any:
-    """One number in every lane."""
+    """Return a vector with `number` in every lane."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first = builder.insert_element(_VECTOR(ir.Undefined), values[0], _INT(0))
@@ -82,7 +82,7 @@ def spread(_: Any, number: Any) -> Any:
 
 @_instruction
 def larger(_: Any, a: Any, b: Any) -> Any:
-    """`a if a > b else b`, of two numbers or in each lane. Unlike `max`, it is one instruction."""
+    """Return `a if a > b else b`, for two numbers or in each lane. Unlike `max`, this is one instruction."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *values), *values)

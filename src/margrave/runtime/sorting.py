@@ -1,4 +1,4 @@
-"""An in-place sort for kernels, which cannot call NumPy's because it allocates."""
+"""An in-place sort for compiled code, which cannot call NumPy's sort because that allocates."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Sharing examples among threads. Kernels release Python's lock, so the threads run side by side."""
+"""Sharing examples among threads. Compiled functions release Python's lock, so the threads run in parallel."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +18,7 @@ _team: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("team", de
 
 @contextmanager
 def threads(count: int) -> Iterator[None]:
-    """Inside, `in_threads` has so many threads, the caller's among them."""
+    """Let `in_threads` use `count` threads, including the caller's, inside this context."""
     with ThreadPoolExecutor(max(count - 1, 1)) as pool:
         token = _team.set((pool, count) if count > 1 else None)
         try:
@@ -28,7 +28,7 @@ def threads(count: int) -> Iterator[None]:
 
 
 def in_threads(work: Callable[[Ints], Result], examples: Ints, efforts: Ints | Floats | None = None) -> list[Result]:
-    """The results of `work` on runs of `examples`, in their order. No examples give no results."""
+    """Call `work` on runs of `examples` in parallel, and return the results in order; none if there are no examples."""
     team = _team.get()
     if team is None or len(examples) < 2:
         return [work(examples)] if len(examples) else []
@@ -39,7 +39,7 @@ def in_threads(work: Callable[[Ints], Result], examples: Ints, efforts: Ints | F
 
 
 def shares(examples: Ints, count: int, efforts: Ints | Floats | None = None) -> list[Ints]:
-    """At most `count` runs of the examples, none empty, with about equal sums of `efforts[example]`."""
+    """Split the examples into at most `count` runs, none empty, with about equal sums of `efforts[example]`."""
     own = np.ones(len(examples)) if efforts is None else efforts[examples] + 1.0
     ends = np.cumsum(own)
     count = min(count, len(examples))

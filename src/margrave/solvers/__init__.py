@@ -1,4 +1,4 @@
-"""Solvers. They see only cuts."""
+"""The solvers, which see a problem only through its cuts."""
 
 from margrave.solvers.base import Coordinator, Solver
 from margrave.solvers.dual import DualSolver

@@ -20,7 +20,7 @@ from margrave.solvers.simplex import shift_mass
 
 
 class Dual(NamedTuple):
-    """The problem and the point reached. Without constraints `signs` is empty, and `w` is `unclipped`."""
+    """The dual problem and its current iterate. Without sign constraints, `signs` is empty and `w` is `unclipped`."""
 
     rows: Rows
     penalties: Floats
@@ -29,17 +29,17 @@ class Dual(NamedTuple):
     unclipped: Floats
     w: Floats
     step_size: float
-    """`unclipped` moves by so much of any change in Σ α·a."""
+    """The factor by which a change in Σ α·a is multiplied to give the change in `unclipped`."""
 
     gaps: Floats
     """Each example's share of the duality gap when it was last visited, over the cuts that it holds."""
 
     earned: Floats
-    """Each example's share of the dual, without its −½‖w‖²."""
+    """Each example's share of the dual objective, without the term −½‖w‖²."""
 
 
 def at_zero(rows: Rows, penalties: Floats, squared: bool, signs: Floats, size: int) -> Dual:
-    """The point where every α is zero, at a pace of 1."""
+    """Return the iterate where every α is zero, with a step size of 1."""
     v, (gaps, earned) = np.zeros(size), np.zeros((2, len(penalties)))
     return Dual(rows, penalties, squared, signs, v, np.zeros(size) if len(signs) else v, 1.0, gaps, earned)
 
@@ -48,7 +48,7 @@ def at_zero(rows: Rows, penalties: Floats, squared: bool, signs: Floats, size: i
 def take_cuts(
     store: Store, dual: Dual, policy: EvictionPolicy, scratch: Scratch, examples: Ints, cuts: Cuts, margin: float
 ) -> int:
-    """Offer each example its cut, step in its block, and return the number of cuts added.
+    """Offer each example its new cut, take an ascent step on its α, and return the number of cuts added.
 
     A cut is added if its value exceeds those of the example's other cuts by more than `margin`.
     """
@@ -63,7 +63,7 @@ def take_cuts(
 
 @compiled
 def sweep(store: Store, dual: Dual, policy: EvictionPolicy, scratch: Scratch, examples: Ints) -> None:
-    """Step in the block of each of `examples`."""
+    """Take one ascent step on the α of each of `examples`."""
     for index, example in enumerate(examples):
         _prefetch(store, dual, examples[index:])
         held = cuts_of(store, example)
@@ -82,7 +82,7 @@ def _prefetch(store: Store, dual: Dual, coming: Ints) -> None:
 
 @compiled
 def _step(store: Store, dual: Dual, policy: EvictionPolicy, scratch: Scratch, example: int, held: ExampleCuts) -> None:
-    """Improve one block's α, given the values of its cuts in scratch.values, and update w once."""
+    """Improve one example's α, given the values of its cuts in scratch.values, and update w once."""
     count, penalty, values = len(held.alphas), dual.penalties[example], scratch.values
     slack, mass, paid = 0.0, 0.0, 0.0
     for slot in range(1, count):
@@ -94,7 +94,7 @@ def _step(store: Store, dual: Dual, policy: EvictionPolicy, scratch: Scratch, ex
         return
 
     if dual.squared:
-        # The dual's extra term acts as a zero cut with unlimited mass, whose value rises as it gives.
+        # The dual's extra term acts as a zero cut with unlimited mass, whose value rises as it gives mass away.
         held.alphas[0], held.gram[0], values[0] = np.inf, 0.5 / (penalty * dual.step_size), 0.5 * mass / penalty
         dual.gaps[example] = penalty * slack * slack - paid + 0.25 * mass * mass / penalty
     else:
@@ -132,7 +132,10 @@ def _earned(held: ExampleCuts, penalty: float, squared: bool) -> float:
 
 @compiled
 def own_norms(store: Store) -> float:
-    """The sum over examples of ‖Σ α·a‖². It would be the norm of the whole sum if the examples shared no weight."""
+    """Return the sum over examples of ‖Σ α·a‖².
+
+    If the examples shared no weight, this would equal the squared norm of the sum over all their cuts.
+    """
     total = 0.0
     for example in range(len(store.places)):
         held = cuts_of(store, example)

@@ -1,7 +1,7 @@
-"""What the training loop asks of a solver.
+"""The interfaces between the training loop and a solver.
 
-A solver holds the examples' cuts, and leads the way to the optimum. On one machine one object does both. On a cluster
-each worker has a `WorkerSolver`, which holds, and the driver a `Coordinator`, which leads.
+A solver has two jobs: to hold the examples' cuts, and to optimise over them. On one machine one object does both. On a
+cluster each worker has a `WorkerSolver`, which holds cuts, and the driver has a `Coordinator`, which optimises.
 """
 
 import math
@@ -23,19 +23,19 @@ from margrave.vectors import Vector
 
 @dataclass(frozen=True)
 class Objective:
-    """½‖w‖² + Σ penalties[i] · L_i(w), with L_i squared if `squared`, where signs[j] · w[j] ≥ 0."""
+    """The objective ½‖w‖² + Σ penalties[i] · L_i(w), with L_i squared if `squared`, where signs[j] · w[j] ≥ 0."""
 
     penalties: Floats
     squared: bool
     signs: Floats
-    """Empty if no weight is constrained."""
+    """The sign that each weight must have. The array is empty if no weight is constrained."""
 
     def risk(self, slacks: Floats) -> float:
-        """The objective without its ½‖w‖², given each L_i(w)."""
+        """Return the objective without its ½‖w‖², given each L_i(w) in `slacks`."""
         return inner(self.penalties, slacks * slacks if self.squared else slacks)
 
     def clip(self, w: Floats) -> Floats:
-        """The nearest weights that have the allowed signs. Without constraints, `w` itself."""
+        """Return the nearest weights that have the allowed signs, or `w` itself if there are no constraints."""
         return clip(w, self.signs)
 
 
@@ -51,18 +51,18 @@ class Setup:
     """The weights of a warm start."""
 
     budget: float
-    """Bytes for cuts."""
+    """The memory budget for cuts, in bytes."""
 
     random: np.random.Generator
     must_stop: Callable[[], bool]
-    """Asked often during long work. Once it is true, a solver returns as soon as its state is consistent."""
+    """A test that is called often during long work. Once it is true, a solver returns at its next consistent state."""
 
 
 class CutKeeper(ABC):
-    """Keeps the cuts of some examples."""
+    """The side of a solver that keeps the cuts of some examples."""
 
     weights: Floats
-    """Where cuts are wanted next. They may change in place during `take`."""
+    """The weights at which the oracle should find the next cuts. They may change in place during `take`."""
 
     working_set: WorkingSet
 
@@ -72,29 +72,32 @@ class CutKeeper(ABC):
 
     @abstractmethod
     def snapshot(self) -> Snapshot:
-        """A copy of the progress made."""
+        """Return a copy of the solver's progress, for a warm start or a checkpoint."""
 
 
 class Optimiser(ABC):
-    """Gives weights, and a lower bound on the optimum."""
+    """The side of a solver that gives weights and a lower bound on the optimum."""
 
     measure_every: ClassVar[int]
-    """One pass in so many, at least, is made at `candidate()`, and so gives the primal. The others follow `weights`."""
+    """The longest interval, in passes, between two measurements of the primal.
+
+    A pass that measures the primal is made at `candidate()`. The other passes follow `weights`.
+    """
 
     seen: float = math.inf
-    """A rough duality gap that the last pass met on its way, if the solver has one. It says when to measure."""
+    """A rough duality gap from the last pass, if the solver has one. It decides when the primal is measured."""
 
     @abstractmethod
     def candidate(self) -> Vector:
-        """The solver's best guess at the optimum. Later work does not change it."""
+        """Return the solver's best guess at the optimal weights. Later work does not change the returned vector."""
 
     @abstractmethod
     def refine(self, primal: float) -> None:
-        """Work on the cuts held, between two passes. `primal` is the least seen so far, or infinity."""
+        """Optimise over the cuts held, between two passes. `primal` is the lowest primal so far, or infinity."""
 
     @abstractmethod
     def dual(self) -> float:
-        """A lower bound on the optimum."""
+        """Return a lower bound on the optimum."""
 
     @abstractmethod
     def settle(self) -> None:
@@ -102,11 +105,11 @@ class Optimiser(ABC):
 
     @abstractmethod
     def snapshot(self) -> Snapshot:
-        """A copy of the progress made."""
+        """Return a copy of the solver's progress, for a warm start or a checkpoint."""
 
 
 class Solver(CutKeeper, Optimiser):
-    """Turns cuts into weights, and into a lower bound on the optimum."""
+    """A whole solver on one machine, which turns cuts into weights and a lower bound on the optimum."""
 
     takes_squared_slacks: ClassVar[bool]
 
@@ -115,30 +118,30 @@ class Solver(CutKeeper, Optimiser):
 
 
 class WorkerSolver(CutKeeper):
-    """A worker's share of a solver. A round is `begin`, then a pass or none, and then `finish`.
+    """The side of a solver that runs on one worker. A round is `begin`, then at most one pass, and then `finish`.
 
-    It is sent all that it needs in every round, so one that has just been built can take the place of a lost one.
+    A worker solver is sent all that it needs in every round, so a newly built one can replace a lost one.
     """
 
     @abstractmethod
     def __init__(self, setup: Setup, share: float) -> None:
-        """The `share` of every part is positive, and together they make 1."""
+        """Build the solver of one worker. Every worker's `share` is positive, and the shares sum to 1."""
 
     @abstractmethod
     def begin(self, order: Any) -> None:
-        """Take the head's order for a round."""
+        """Start a round with the coordinator's order."""
 
     @abstractmethod
     def finish(self) -> Any:
-        """The reply to the head."""
+        """End the round, and return the reply to the coordinator."""
 
 
 @dataclass(frozen=True)
 class CoordinatorSetup:
-    """Everything that a head is built from."""
+    """Everything that a coordinator is built from."""
 
     objective: Objective
-    """With one penalty for each part: the sum of its examples'."""
+    """The objective with one penalty for each worker, which is the sum of the penalties of its examples."""
 
     size: int
     guess: Floats | None
@@ -146,11 +149,11 @@ class CoordinatorSetup:
     must_stop: Callable[[], bool]
 
     exchange: Callable[[Any], list[Any] | None]
-    """Hold a round with no pass, and give each part's reply to an order. It gives None if it was interrupted."""
+    """A function that runs a round with no pass, and returns the workers' replies to an order; None if interrupted."""
 
 
 class Coordinator(Optimiser):
-    """The driver's share of a solver. It holds nothing for an example."""
+    """The side of a solver that runs on the driver. It keeps no state for single examples."""
 
     worker_solver: ClassVar[type[WorkerSolver]]
 
@@ -159,16 +162,16 @@ class Coordinator(Optimiser):
 
     @abstractmethod
     def order(self) -> Any:
-        """What the parts are to be told before a pass."""
+        """Return the order to send to the workers before a pass."""
 
     @abstractmethod
     def absorb(self, replies: list[Any]) -> None:
-        """Take the parts' replies after a pass."""
+        """Take in the workers' replies after a pass."""
 
     def snapshot(self) -> Snapshot:
         return cold_start(0)
 
 
 def inner(a: Floats, b: Floats) -> float:
-    """⟨a, b⟩ without BLAS, whose threads would make the rounding depend on the machine's load and size."""
+    """Return ⟨a, b⟩ without BLAS, whose threads would make the rounding depend on the machine's load and size."""
     return float(np.einsum("i,i", a, b))

@@ -1,8 +1,8 @@
-"""How each example's cuts are stored.
+"""The storage of each example's cuts.
 
-An example's cuts form a *block*. Slot 0 is always the zero cut, which stands for the true output. The terms
-of all its cuts are kept in one list sorted by part, so a part that several cuts share is multiplied with w
-once. Blocks lie end to end in a few large arrays; one that grows is written anew at the end.
+Each cut of an example has a slot. Slot 0 is always the zero cut, which stands for the true output. The terms of all the
+example's cuts are kept in one list sorted by feature reference, so a reference that several cuts share is multiplied
+with w once. The examples lie end to end in a few large arrays; one that gains a cut is written anew at the end.
 """
 
 from typing import NamedTuple
@@ -20,7 +20,7 @@ TERM_START, TERM_COUNT, RECORD_START, SLOT_COUNT = range(4)
 
 
 class Store(NamedTuple):
-    """Every block. `places` is (examples, 4), and `ends` is how much of the terms and records is in use."""
+    """The cuts of all examples. `places` is (examples, 4), and `ends` counts the terms and the records in use."""
 
     places: Ints
     references: Ints
@@ -31,7 +31,7 @@ class Store(NamedTuple):
 
 
 class ExampleCuts(NamedTuple):
-    """Views of one block: its terms, then for each slot b, α, the visits since it was of use, and ⟨a, a′⟩."""
+    """Views of one example's cuts: their terms, then for each slot b, α, the visits since last use, and ⟨a, a′⟩."""
 
     references: Ints
     coefficients: Floats
@@ -44,13 +44,13 @@ class ExampleCuts(NamedTuple):
 
 @compiled
 def record_size(slots: int) -> int:
-    """How many numbers a block of so many slots takes in `records`."""
+    """Return how many numbers an example with `slots` slots takes in `records`."""
     return slots * (slots + 3)
 
 
 @compiled
 def cuts_of(store: Store, example: int) -> ExampleCuts:
-    """The views of an example's block. They are stale once a cut is added, dropped or merged."""
+    """Return views of an example's cuts. The views are stale once a cut is added, dropped or merged."""
     entry = store.places[example]
     first, last = entry[TERM_START], entry[TERM_START] + entry[TERM_COUNT]
     record, count = store.records[entry[RECORD_START] :], entry[SLOT_COUNT]
@@ -67,9 +67,9 @@ def cuts_of(store: Store, example: int) -> ExampleCuts:
 
 @compiled
 def prefetch_cuts(store: Store, rows: Rows, coming: Ints, w: Floats) -> None:
-    """Start to fetch the blocks of the examples to come, which lie all over memory.
+    """Prefetch the cuts of the `coming` examples, which are scattered in memory.
 
-    Each step needs an address that the step before has fetched.
+    The prefetching is done in stages, because each stage needs an address that the stage before has fetched.
     """
     if len(coming) <= 12:
         return
@@ -122,7 +122,7 @@ def evaluate_cuts(rows: Rows, held: ExampleCuts, w: Floats, values: Floats) -> i
 
 @compiled
 def add_cuts(rows: Rows, held: ExampleCuts, scales: Floats, w: Floats) -> None:
-    """w += Σ scales[j] · a_j."""
+    """Add Σ scales[j] · a_j to `w`, in place."""
     total = 0.0
     for term in range(len(held.references)):
         total += scales[held.slots[term]] * held.coefficients[term]

@@ -13,13 +13,13 @@ _FULL_SWEEP_EVERY = 4
 
 
 class DualSolver(DualAscent, Solver):
-    """Sweeps over the blocks between passes, with a step of momentum after each sweep."""
+    """The dual solver on one machine: it sweeps over the examples between passes, with momentum after each sweep."""
 
     takes_squared_slacks = True
     measure_every = 6
 
     def __init__(self, setup: Setup) -> None:
-        # A step of the trail keeps v and changes the pace, so from saved cuts it starts at 1, where w is v.
+        # A step of the iterate history keeps v and changes the step size, so saved cuts start at size 1, where w is v.
         warm = len(setup.start.cuts.offsets) > 0
         super().__init__(setup, 1.0 if warm else FIRST_STEP_SIZE)
         self._history = IterateHistory(setup.size)
@@ -43,7 +43,7 @@ class DualSolver(DualAscent, Solver):
         self._history.correct(self._dual, self.working_set.support.indices(), v)
 
     def _start_from(self, guess: Floats) -> None:
-        """Saved α are one jittery iterate, so the saved weights are a much better place to go on from than v."""
+        """Continue from the weights `guess`. Saved α are one noisy iterate, so saved weights start better than v."""
         step_size = self._history.ideal_step_size(
             inner(guess, guess), ascent.own_norms(self.working_set.store), self._dual.step_size
         )

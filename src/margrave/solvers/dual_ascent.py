@@ -1,4 +1,4 @@
-"""The examples' dual variables, and the ways to raise the dual by them."""
+"""The examples' dual variables α, and the ascent steps on them that the dual solvers share."""
 
 import numpy as np
 
@@ -15,7 +15,10 @@ _CHUNK = 4096
 
 
 class DualAscent(CutKeeper):
-    """Steps in an example's block whenever it gets a cut. It starts with w at Σ α·a, unless that has a wrong sign."""
+    """A keeper of cuts that takes an ascent step on an example's α whenever the example gets a cut.
+
+    The weights start at Σ α·a, unless that sum has a forbidden sign.
+    """
 
     _patience = 5.0
 
@@ -44,7 +47,7 @@ class DualAscent(CutKeeper):
         return ascent.take_cuts(held.store, self._dual, held.policy, held.scratch, examples, cuts, margin)
 
     def _sweep(self, examples: Ints) -> bool:
-        """Step in the blocks of some examples, in a random order. Whether there was time for all of them."""
+        """Take an ascent step for each of `examples`, in random order, and return whether there was time for all."""
         held, order = self.working_set, self._setup.random.permutation(examples)
         for start in range(0, len(order), _CHUNK):
             if self._setup.must_stop():
@@ -53,5 +56,5 @@ class DualAscent(CutKeeper):
         return True
 
     def _add_up(self, v: Floats) -> None:
-        """Make α feasible to the last digit, and add Σ α·a to `v` without the rounding errors gathered on the way."""
+        """Make α exactly feasible, and add Σ α·a to `v`, free of the rounding errors that earlier steps gathered."""
         ascent.rescale(self.working_set.store, self._dual, np.ones(len(self._dual.gaps)), v)

@@ -1,4 +1,4 @@
-"""Kernels that change which cuts a block holds: adding, dropping, merging, and closing the holes left."""
+"""Compiled functions that add, drop and merge an example's cuts, and close the holes that this leaves."""
 
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ _ROUNDING = 1e-12
 
 
 class Scratch(NamedTuple):
-    """The last three have a place for each slot."""
+    """Work arrays for compiled code. `values`, `steps` and `new_slots` have an entry for each slot."""
 
     undo: Undo
     support: Support
@@ -36,7 +36,7 @@ class Scratch(NamedTuple):
 
 
 class EvictionPolicy(NamedTuple):
-    """How many slots a block may have, and for how many visits a cut may be idle."""
+    """The limits on an example's cuts: how many slots it may have, and for how many visits a cut may be idle."""
 
     max_slots: int
     patience: float
@@ -54,9 +54,9 @@ def offer_cut(
     w: Floats,
     margin: float,
 ) -> bool:
-    """Add cut `index` to an example's block if, at `w`, it beats the cuts there by more than `margin`.
+    """Add cut `index` to an example's cuts if it beats them at `w` by more than `margin`; return True if so.
 
-    Either way, scratch.values is left with the values of the block's cuts. The store must have room.
+    Either way, scratch.values is left with the values of the example's cuts. The store must have space for the cut.
     """
     references = cuts.references[cuts.starts[index] : cuts.starts[index + 1]]
     coefficients = cuts.coefficients[cuts.starts[index] : cuts.starts[index + 1]]
@@ -78,7 +78,7 @@ def offer_cut(
 
 @compiled
 def space_needed(store: Store, rows: Rows, examples: Ints, cuts: Cuts) -> tuple[int, int, int]:
-    """The terms and records that would be written if every one of the cuts were added, and the most entries of one."""
+    """Return how many terms and records adding all of `cuts` would write, and the most entries of any one cut."""
     terms, records, entries = cuts.starts[len(examples)], 0, 0
     for index, example in enumerate(examples):
         terms += store.places[example, TERM_COUNT]
@@ -151,7 +151,7 @@ def drop_idle(store: Store, example: int, patience: float, new_slots: Ints) -> N
 
 @compiled
 def limit_slots(store: Store, example: int, limit: int, new_slots: Ints) -> None:
-    """Bring a block down to `limit` ≥ 2 slots without changing w or the dual, lightest cuts first."""
+    """Reduce an example to `limit` ≥ 2 slots without changing w or the dual. Cuts with the least α go first."""
     while store.places[example, SLOT_COUNT] > limit:
         held = cuts_of(store, example)
         lightest = _lightest(held, 0)
@@ -163,7 +163,7 @@ def limit_slots(store: Store, example: int, limit: int, new_slots: Ints) -> None
 
 @compiled
 def _lightest(held: ExampleCuts, excluded: int) -> int:
-    """The cut with the least α, and of those the longest idle."""
+    """Return the slot with the least α, other than 0 and `excluded`. Ties go to the cut that has been idle longest."""
     best = 2 if excluded == 1 else 1
     for slot in range(best + 1, len(held.alphas)):
         if slot != excluded and (held.alphas[slot], -held.idle[slot]) < (held.alphas[best], -held.idle[best]):
@@ -186,7 +186,7 @@ def _merge(held: ExampleCuts, source: int, target: int) -> None:
         at = slot * count + target
         held.gram[at] += share * (held.gram[slot * count + source] - held.gram[at])
 
-    # The first term of each part takes the whole coefficient; a second is left to be dropped with `source`.
+    # The first term of each feature reference takes the whole coefficient; a second is dropped with `source`.
     holder = -1
     for term in range(len(held.references)):
         slot = held.slots[term]
@@ -201,7 +201,7 @@ def _merge(held: ExampleCuts, source: int, target: int) -> None:
 
 @compiled
 def pack(store: Store, order: Ints) -> None:
-    """Close the holes between blocks. `order` lists the examples as their blocks lie in memory."""
+    """Close the holes in the store. `order` lists the examples in the order that their cuts lie in memory."""
     terms, records = 0, 0
     for example in order:
         entry = store.places[example]

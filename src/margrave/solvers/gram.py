@@ -1,4 +1,4 @@
-"""The products of a cut with the others of its block.
+"""The inner products of a cut with the other cuts of its example.
 
 The cut must be spelled out in an array of the size of w. A second such array would double the memory, and the
 cache misses. So the cut is added to w itself, scaled up until what was there is rounded away, and w is then
@@ -19,20 +19,20 @@ _SWAMPING = 2.0**200
 
 
 class Undo(NamedTuple):
-    """Room for the places that a cut writes to, and for what they held."""
+    """A log of the positions in w that a cut writes to, and of the values that they held before."""
 
     places: Indices
     values: Floats
 
 
 def make_undo(entries: int) -> Undo:
-    """For cuts of so many `count_entries`."""
+    """Return an undo log for cuts of up to `entries` entries, as `count_entries` counts them."""
     return Undo(np.empty(entries, np.uint32), np.empty(entries))
 
 
 @compiled
 def count_entries(rows: Rows, references: Ints) -> int:
-    """How many weights the parts touch, with repeats."""
+    """Return how many weights the feature references touch, counting repeats."""
     total = 0
     for reference in references:
         row = split_reference(reference)[0]

@@ -12,11 +12,11 @@ _MOST_SWEEPS = 50
 
 
 class NSlackSolver(DualSolver):
-    """Adds a cut only if it exceeds its example's slack by ε, and re-solves the QP over all cuts held.
+    """The solver that adds a cut only if it exceeds its example's slack by ε, and re-solves the QP over all cuts.
 
-    The QP is solved by the dual solver's sweeps. Doing so after every single cut would take time quadratic in
-    the examples, so a new cut's own block is solved at once, and the whole QP a few times a pass. ε is not a
-    setting: it follows the duality gap down, which lets `tol` mean what it does for the other solvers.
+    The QP is solved by the dual solver's sweeps. Doing so after every single cut would take time quadratic in the
+    examples, so only the α of a new cut's own example are optimised at once, and the whole QP a few times a pass. ε is
+    not a setting: it follows the duality gap down, which lets `tol` mean what it does for the other solvers.
     """
 
     measure_every = 3

@@ -32,7 +32,7 @@ _STEP = 0.1
 
 
 class _Cache(CutKeeper):
-    """Each example's recent cuts."""
+    """A cache of each example's recent cuts, from which planes are built."""
 
     def __init__(self, setup: Setup) -> None:
         self._penalties, start = setup.objective.penalties, setup.start
@@ -56,7 +56,7 @@ class _Cache(CutKeeper):
 
 
 class _Master(Optimiser):
-    """Averages every example's worst cut into one plane, and solves a small QP over the planes.
+    """The optimiser that averages every example's worst cut into one plane, and solves a small QP over the planes.
 
     The oracle only fills a cache of recent cuts; planes are built from the cache for as long as that pays.
     A plane is taken near the best weights so far, a short step towards the QP's solution, rather than at that
@@ -95,10 +95,10 @@ class _Master(Optimiser):
 
     @abstractmethod
     def _plane(self, w: Floats) -> tuple[Floats, float] | None:
-        """The normal and the offset of the plane that touches the cached cuts at `w`, unless a signal came first."""
+        """Return the normal and the offset of the plane that touches the cached cuts at `w`, or None if interrupted."""
 
     def _add_plane(self, w: Floats) -> float:
-        """Add the plane at `w`, and return the objective there by the cached cuts."""
+        """Add the plane at `w`, and return the objective at `w` over the cached cuts, or infinity if interrupted."""
         if (plane := self._plane(w)) is None:
             return np.inf
         normal, offset = plane
@@ -107,7 +107,7 @@ class _Master(Optimiser):
 
 
 class OneSlackSolver(_Cache, _Master, Solver):
-    """The cache and the master problem in one process."""
+    """The 1-slack solver on one machine, with the cache of cuts and the master problem in one process."""
 
     takes_squared_slacks = False
 
@@ -130,7 +130,7 @@ class _Plane(NamedTuple):
 
 
 class _OneSlackWorker(_Cache, WorkerSolver):
-    """An order is the weights at which a plane is wanted, or None."""
+    """The 1-slack solver on one worker. Its order is the weights at which a plane is wanted, or None for no plane."""
 
     def __init__(self, setup: Setup, share: float) -> None:
         super().__init__(setup)
@@ -147,7 +147,10 @@ class _OneSlackWorker(_Cache, WorkerSolver):
 
 
 class OneSlackCoordinator(_Master, Coordinator):
-    """Each plane takes a round, and is the sum of the parts' planes. It stays true whatever becomes of a part."""
+    """The 1-slack solver on the driver. Each plane takes one round, and is the weighted sum of the workers' planes.
+
+    A plane stays valid even if a worker is lost later.
+    """
 
     worker_solver = _OneSlackWorker
 
@@ -180,7 +183,7 @@ def _cache_cuts(
 
 @compiled
 def _average_worst(store: Store, rows: Rows, scratch: Scratch, shares: Floats, w: Floats, normal: Floats) -> float:
-    """Add to `normal` each example's share of its worst cut at `w`, and return the same sum of their b."""
+    """Add shares[i] · a of each example's worst cut at `w` to `normal`, and return the matching sum of their b."""
     offset = 0.0
     for example, share in enumerate(shares):
         held = cuts_of(store, example)

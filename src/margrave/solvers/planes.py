@@ -13,11 +13,11 @@ from margrave.solvers.snapshot import SavedPlanes
 _PATIENCE = 20
 _MAX_PLANES = 1000
 _ENTRY_BYTES = 12 * 4
-"""A position and a value, with spare room, and twice over while the planes are rewritten."""
+"""The bytes for one entry of a plane: a position and a value, doubled for spare capacity and again for rewriting."""
 
 
 class Planes:
-    """Maximises Σ α·b − ½‖w‖² over α ≥ 0 that sum to the total penalty. Plane 0 is the zero plane."""
+    """The master problem: maximise Σ α·b − ½‖w‖² over α ≥ 0 that sum to the total penalty. Plane 0 is all zeros."""
 
     def __init__(self, objective: Objective, size: int, saved: SavedPlanes, budget: float) -> None:
         self._objective, self._size, self._budget = objective, size, budget
@@ -66,18 +66,18 @@ class Planes:
         self._idle = np.where(self._alphas > 0, 0, self._idle + 1)
 
     def settle(self) -> None:
-        """Make α feasible to the last digit, and add up the weights."""
+        """Make α exactly feasible, and recompute the weights from α."""
         self._alphas *= self._mass / self._alphas.sum()
         self.weights[:] = 0.0
         _add_rows(self._rows, self._alphas, self.weights)
         self.weights[:] = self._objective.clip(self.weights)
 
     def dual(self) -> float:
-        """The value of α."""
+        """Return the dual objective at the current α."""
         return inner(self._alphas, self._offsets) - 0.5 * inner(self.weights, self.weights)
 
     def save(self) -> SavedPlanes:
-        """A copy of the planes, the zero plane aside."""
+        """Return a copy of the planes, without the zero plane."""
         matrix = self._matrix()[1:]
         starts, positions = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
         return SavedPlanes(starts, positions, matrix.data, self._offsets[1:].copy(), self._alphas[1:].copy())
@@ -88,7 +88,7 @@ class Planes:
         return sparse.csr_array(entries, shape=(len(starts) - 1, self._size))
 
     def _evict(self) -> None:
-        """Drop planes that have long been idle. Past the budget, merge the lighter half into their average."""
+        """Drop planes that have long been idle. Over the budget, merge the half with the least α into their average."""
         count = len(self._alphas)
         if count > 3 and (count >= _MAX_PLANES or _ENTRY_BYTES * int(self._rows.starts[-1]) > self._budget):
             by_weight = 1 + np.lexsort((-self._idle[1:], self._alphas[1:]))

@@ -1,11 +1,11 @@
 """The `dual` solver on a cluster: CoCoA+ (Ma and others, ICML 2015) inside the proximal loop of `momentum`.
 
-In a round every part starts from the same w, and climbs in its own examples' blocks. If the shares s_k sum to 1,
-‖Σ d_k‖² ≤ Σ ‖d_k‖² / s_k for any changes d_k. So each part takes its own change to move w by 1 / s_k times as much
-as it will, and then all the changes can be added up without overshooting.
+In a round every worker starts from the same w, and ascends on the α of its own examples. If the shares s_k sum to 1,
+‖Σ d_k‖² ≤ Σ ‖d_k‖² / s_k for any changes d_k. So each worker acts as if its own change moved w by 1 / s_k times as much
+as it really will, and then all the changes can be added up without overshooting.
 
-A part replies with the whole of its Σ α·a and Σ α·b, never with a change. The head's dual is therefore that of the
-α which the parts really hold, whichever replies were lost before and whichever parts have started afresh.
+A worker replies with the whole of its Σ α·a and Σ α·b, never with a change. The coordinator's dual is therefore that of
+the α which the workers really hold, whichever replies were lost before and whichever workers have started afresh.
 """
 
 from typing import Any, NamedTuple
@@ -23,10 +23,13 @@ from margrave.solvers.support import Indices, empty_support, note_all
 from margrave.vectors import Vector
 
 _LEAST_SWEEPS, _MOST_SWEEPS = 3, 12
-"""Rounds between two passes. Progress depends on the rounds far more than on the work that is done in each."""
+"""The limits on the rounds between two passes. Progress depends far more on the rounds than on the work in each."""
 
 _CAUTION = 4.0
-"""This halves the steady pace of one machine, which saves rounds on string features and costs none on dense ones."""
+"""A factor that halves the steady step size of one machine.
+
+The smaller step saves rounds on string features, and costs none on dense ones.
+"""
 
 
 class _Order(NamedTuple):
@@ -41,17 +44,17 @@ class _Reply(NamedTuple):
     own_norms: float
 
     seen: float
-    """The part's share of the gap, as the pass met it or, in a round with none, as the last sweep did."""
+    """The worker's share of the gap, as seen by the pass or, in a round with no pass, by the last sweep."""
 
     first: bool
-    """Whether the part has not replied before."""
+    """A flag that is true in a worker's first reply."""
 
 
 class _DualWorker(DualAscent, WorkerSolver):
-    """It sweeps once in every round, after any pass. Without an order it only replies."""
+    """The dual solver on one worker: it sweeps once in each round, after any pass. With no order it only replies."""
 
     _patience = 20.0
-    """A pass brings about four visits, so an idle cut stays for about as many passes as on one machine."""
+    """The visits for which a cut may be idle. At about four visits a pass, that is as many passes as on one machine."""
 
     def __init__(self, setup: Setup, share: float) -> None:
         super().__init__(setup, 1.0)
@@ -78,7 +81,7 @@ class _DualWorker(DualAscent, WorkerSolver):
 
 
 class DualCoordinator(Coordinator):
-    """Adds up the parts' sums, and takes a step of momentum, in every round."""
+    """The dual solver on the driver: each round adds up the workers' sums, and takes a step of momentum."""
 
     worker_solver = _DualWorker
     measure_every = 6
@@ -106,7 +109,7 @@ class DualCoordinator(Coordinator):
         return Vector(self._setup.size, support, self._history.mean(self._dual.w, support))
 
     def refine(self, primal: float) -> None:
-        """Sweep until half of the gap that the pass met is closed, as on one machine."""
+        """Run rounds of sweeps until half of the gap that the last pass saw is closed, as on one machine."""
         for done in range(1, _MOST_SWEEPS + 1):
             if self._setup.must_stop() or (replies := self._setup.exchange(self.order())) is None:
                 return
@@ -118,10 +121,10 @@ class DualCoordinator(Coordinator):
         return max(self._history.bound, self._floor)
 
     def settle(self) -> None:
-        """Every round has done so."""
+        """Do nothing, because every round already recomputes the weights from α."""
 
     def _start_from(self, guess: Floats) -> None:
-        """Go on from these weights, with whatever α the parts start from."""
+        """Continue from the weights `guess`, with whatever α the workers start from."""
         note_all(self._support, np.flatnonzero(guess).astype(np.uint32))
         self._add_up(self._setup.exchange(None) or [])
         step_size, support = (
@@ -146,7 +149,10 @@ class DualCoordinator(Coordinator):
         self._sum[self._support.indices()] = 0.0
 
     def _step(self, replies: list[_Reply]) -> None:
-        """The pace falls as in Chambolle and Pock's accelerated method, until it suits how much the α cancel."""
+        """Add up the replies, and take a step of momentum.
+
+        The step size falls as in Chambolle and Pock's accelerated method, until it suits how much the α cancel.
+        """
         self._add_up(replies)
         self._rounds += 1
         step_size = max(

@@ -11,8 +11,8 @@ def shift_mass(gram: Floats, values: Floats, alphas: Floats, steps: Floats, move
     """Raise the dual by moving mass between pairs of cuts, keeping alphas ≥ 0 and their sum fixed.
 
     values[j] is the dual's slope along alphas[j], and gram its curvature, flattened from (cuts, cuts).
-    Both values and alphas are updated, and `steps` is set to the change in alphas. It stops after `moves`
-    moves, or when no two slopes that a move could level differ by more than `enough`. Pairs are chosen by
+    Both values and alphas are updated, and `steps` is set to the change in alphas. The search stops after
+    `moves` moves, or when no two slopes that a move could level differ by more than `enough`. Pairs are chosen by
     their second-order gain (Fan, Chen and Lin, JMLR 6, 2005).
     """
     count = len(alphas)

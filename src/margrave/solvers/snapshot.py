@@ -34,7 +34,7 @@ class SavedPlanes(NamedTuple):
 
 
 class Snapshot(NamedTuple):
-    """Valid only for the oracle that gave the cuts. Any solver can start from any other's."""
+    """A solver's saved progress. Any solver can start from it, but only with the oracle that gave the cuts."""
 
     penalties: Floats
     cuts: SavedCuts
@@ -42,19 +42,19 @@ class Snapshot(NamedTuple):
 
 
 def no_planes() -> SavedPlanes:
-    """The planes of a solver that has none."""
+    """Return an empty set of planes, for a solver that has none."""
     return SavedPlanes(np.zeros(1, np.int64), np.zeros(0, np.int64), np.zeros(0), np.zeros(0), np.zeros(0))
 
 
 def cold_start(examples: int) -> Snapshot:
-    """No progress at all."""
+    """Return a snapshot with no cuts and no planes, for this many examples."""
     counts, ints, floats = np.zeros(examples, np.int64), np.zeros(0, np.int64), np.zeros(0)
     cuts = SavedCuts(counts, counts, ints, floats, np.zeros(0, np.uint8), floats, floats)
     return Snapshot(np.zeros(examples), cuts, no_planes())
 
 
 def without(snapshot: Snapshot, examples: NDArray[np.bool]) -> Snapshot:
-    """A snapshot with no cuts for some examples, and so with no planes."""
+    """Return the snapshot without the cuts of the examples that the mask marks, and therefore without any planes."""
     old, kept = snapshot.cuts, ~examples
     terms, cuts = np.repeat(kept, old.term_counts), np.repeat(kept, old.cut_counts)
     by_term = old.references[terms], old.coefficients[terms], old.slots[terms]
@@ -63,7 +63,7 @@ def without(snapshot: Snapshot, examples: NDArray[np.bool]) -> Snapshot:
 
 
 def is_sound(snapshot: Snapshot, examples: int, size: int, rows: Rows) -> bool:
-    """Whether a snapshot that was read from a file can be handed to kernels, which check no index."""
+    """Return whether a snapshot that was read from a file is safe for compiled code, which checks no index."""
     penalties, cuts, planes = snapshot
     model = cold_start(0)
     pairs: Iterable[tuple[Any, Any]] = zip(

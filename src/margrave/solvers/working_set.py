@@ -23,16 +23,19 @@ from margrave.solvers.support import empty_support
 
 _TERM_BYTES, _RECORD_BYTES = 17, 8
 _SPARE = 1.5
-"""The arrays are this much larger than what they hold, so that they are seldom packed; twice that while small."""
+"""The ratio of the arrays' capacity to their contents, so that packing is rare. It is doubled for small arrays."""
 
 _SMALL = 2**23
 
 _LEAST_SLOTS = 3
-"""The zero cut, one merged cut and one new cut: with these the method is Frank-Wolfe's, and still converges."""
+"""The fewest slots for an example: the zero cut, one merged cut and one new cut.
+
+With these three the method is Frank-Wolfe's, and still converges.
+"""
 
 
 class WorkingSet:
-    """Owns the arrays of a `Store`, and makes room in them between batches."""
+    """The cuts that a solver holds. This object owns the arrays of a `Store`, and makes space between batches."""
 
     def __init__(self, rows: Rows, size: int, saved: SavedCuts, policy: EvictionPolicy, budget: float) -> None:
         self.rows, self.policy, self._budget = rows, policy, budget
@@ -54,15 +57,15 @@ class WorkingSet:
 
     @property
     def nbytes(self) -> int:
-        """The memory that the cuts take, with their spare room."""
+        """The bytes of memory that the cuts take, including spare capacity."""
         return _TERM_BYTES * len(self.store.references) + _RECORD_BYTES * len(self.store.records)
 
     def occupied(self) -> Ints:
-        """The examples that have a cut."""
+        """Return the examples that have a cut besides the zero cut."""
         return np.flatnonzero(self.store.places[:, SLOT_COUNT] > 1)
 
     def reserve(self, examples: Ints, cuts: Cuts) -> None:
-        """Make room for the cuts. Past the budget, every example is allowed fewer from then on."""
+        """Make space for `cuts`. If that would exceed the budget, every example is allowed fewer cuts from then on."""
         terms, records, entries = space_needed(self.store, self.rows, examples, cuts)
         self._reserve_undo(entries)
         ends = self.store.ends
@@ -81,13 +84,13 @@ class WorkingSet:
         self.store.records.resize(int(spare * ends[1]) + records, refcheck=False)
 
     def slacks(self, w: Floats) -> Floats:
-        """For each example, the largest value at `w` among its cuts: a lower bound on L_i(w)."""
+        """Return each example's largest cut value at `w`, which is a lower bound on L_i(w)."""
         slacks = np.empty(len(self.store.places))
         _best_values(self.store, self.rows, w, self.scratch.values, slacks)
         return slacks
 
     def save(self) -> SavedCuts:
-        """A copy of the cuts and their α."""
+        """Return a copy of the cuts and their α."""
         places, store = self.store.places, self.store
         counts, slots = places[:, TERM_COUNT].copy(), places[:, SLOT_COUNT]
         terms, cuts = runs(places[:, TERM_START], counts), self._cut_records()
@@ -106,7 +109,7 @@ class WorkingSet:
             self.scratch = self.scratch._replace(undo=make_undo(entries))
 
     def _cut_records(self) -> Ints:
-        """Where the b of each cut is, the zero cuts aside. Its α comes one row of slots later."""
+        """Return the index in `records` of each cut's b, without the zero cuts. Its α is one row of slots later."""
         return runs(self.store.places[:, RECORD_START] + 1, self.store.places[:, SLOT_COUNT] - 1)
 
     def _wanted(self, terms: int, records: int) -> float:
@@ -114,7 +117,7 @@ class WorkingSet:
         return _TERM_BYTES * (held_terms + terms) + _RECORD_BYTES * (held_records + records)
 
     def _pack(self) -> None:
-        # Many blocks are still in order, which a stable sort gains by.
+        # Many examples are still in order, which makes a stable sort quick.
         pack(self.store, np.argsort(self.store.places[:, RECORD_START], kind="stable"))
 
 

@@ -6,7 +6,7 @@ from margrave.runtime.compiling import clock
 
 
 class CheckpointSchedule:
-    """Calls `write` once a tenth of the run so far, or a minute, would otherwise be lost.
+    """A callable that calls `write` once a tenth of the run so far, or a minute, would otherwise be lost.
 
     Writing never takes more than about a tenth of the time.
     """

@@ -9,20 +9,20 @@ from margrave.report import Progress
 
 
 class Display:
-    """Shows nothing."""
+    """The base class of progress displays, which itself shows nothing."""
 
     def advance(self, fraction: float) -> None:
-        """So much of the current pass is done."""
+        """Show that `fraction` of the current pass is done."""
 
     def show(self, progress: Progress) -> None:
-        """A pass has ended."""
+        """Show the state of the fit at the end of a pass."""
 
     def note(self, line: str) -> None:
-        """Something has happened between two passes."""
+        """Show a line about an event between two passes."""
 
 
 class Later(Display):
-    """Shows a run whose passes come after some earlier ones."""
+    """A display for a run that continues another: it adds the `earlier` passes to the count that it shows."""
 
     def __init__(self, display: Display, earlier: int) -> None:
         self._display, self._earlier = display, earlier
@@ -67,7 +67,7 @@ class _Live(Display):
 
 @contextmanager
 def open_display(verbose: bool) -> Iterator[Display]:
-    """The display that suits standard error."""
+    """Yield a live display in a terminal, plain lines elsewhere, or a silent display unless `verbose`."""
     if not verbose:
         yield Display()
     elif not sys.stderr.isatty():
@@ -87,5 +87,5 @@ def _describe(progress: Progress) -> str:
 
 
 def percent(gap: float) -> str:
-    """A gap to three digits."""
+    """Format a relative gap as a percentage with three significant digits."""
     return f"{100 * gap:.3g}%"

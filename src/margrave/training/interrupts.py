@@ -17,7 +17,7 @@ _USUAL_HANDLERS = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: si
 
 
 class Interrupts:
-    """While entered, a signal is noted rather than raised, so that the solver's state stays consistent.
+    """A context in which a signal is recorded rather than raised, so that the solver's state stays consistent.
 
     A handler that the application has installed is left alone. A second signal is raised at once.
     """
@@ -39,7 +39,7 @@ class Interrupts:
             signal.signal(number, handler)
 
     def breakable(self, work: Callable[[], Result]) -> Result | None:
-        """Do work that changes no state and may be slow. A signal abandons it, and the result is then None."""
+        """Return `work()`, or None if a signal interrupts it. The work may be slow, but must change no state."""
         try:
             try:
                 self._breakable = True
@@ -58,7 +58,7 @@ class Interrupts:
 
 
 class Stopping:
-    """Called, it says whether a signal has come or the time is up. The time runs from when it is made."""
+    """A callable that returns whether a signal has come or the time is up. Time counts from its creation."""
 
     def __init__(self, interrupts: Interrupts, time_limit: float) -> None:
         self.interrupts, self._started = interrupts, clock()
@@ -68,17 +68,21 @@ class Stopping:
         return self.interrupts.received is not None or self.seconds() >= self.time_limit
 
     def excuse(self, seconds: float) -> None:
-        """Do not count some time that has passed."""
+        """Leave `seconds` that have already passed out of the time used."""
         self._started += seconds
 
     def seconds(self) -> float:
-        """The time used."""
+        """Return the seconds used so far."""
         return clock() - self._started
 
 
 @contextmanager
 def ctrl_c_held() -> Iterator[None]:
-    """Ctrl-C reaches every process, but is for the trainer. Workers inherit this mask, which covers their imports."""
+    """Hold back Ctrl-C inside this context, so that workers started here never receive it.
+
+    Ctrl-C reaches every process, but is meant for the trainer. Workers inherit the signal mask, which protects them
+    even during their imports.
+    """
     if os.name != "posix":
         yield
         return

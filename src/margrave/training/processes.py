@@ -16,19 +16,19 @@ from margrave.runtime.threads import shares
 from margrave.training.interrupts import ctrl_c_held
 
 START_SECONDS = 1.0
-"""About what it takes to start the processes, and so how long the oracle must have worked before they are."""
+"""The rough time to start the processes. They are started only once the oracle has worked for this long."""
 
 BATCH_SECONDS = 0.01
-"""A batch that is quicker than this, or than sending the weights, gains nothing from them."""
+"""The least time that a batch must take, beyond the time to send the weights, to gain from more processes."""
 
 _BYTES_A_SECOND = 2e8
 
 _copy: Oracle
-"""In a worker, its oracle."""
+"""The copy of the oracle in a worker process."""
 
 
 class Processes:
-    """Gives the oracle's cuts. Once it has proved slow they come from copies of it, which give the same ones."""
+    """A source of an oracle's cuts. Once the oracle proves slow, copies in other processes give the same cuts."""
 
     def __init__(self, oracle: Oracle, count: int) -> None:
         self._oracle, self._count = oracle, count
@@ -44,7 +44,7 @@ class Processes:
         self._pool, self._count = None, 1
 
     def cuts(self, examples: Ints, w: Floats) -> Cuts:
-        """As `Oracle.cuts`."""
+        """Return the cuts of `examples` at the weights `w`, as `Oracle.cuts` does."""
         if self._pool is None and not self._would_pay(w):
             started = clock()
             cuts = self._oracle.cuts(examples, w)
@@ -55,7 +55,7 @@ class Processes:
         except Exception as error:
             self.__exit__()
             failure = f"{type(error).__name__}: {error}".strip().splitlines()[0]
-        # A fault of the problem's own is raised here again, with its true traceback.
+        # If the fault is in the problem's own code, this call raises it again, with its true traceback.
         cuts = self._oracle.cuts(examples, w)
         warnings.warn(f"training goes on in one process, as the problem failed in others ({failure})", stacklevel=1)
         return cuts
@@ -91,7 +91,7 @@ def _install(pickled: bytes, trainer: int) -> None:
 
 
 def _end_with(trainer: int) -> None:
-    """A trainer that is killed cannot end its workers, which then get another parent."""
+    """End this worker once its parent is no longer `trainer`, since a killed trainer cannot end its workers."""
     while os.getppid() == trainer:
         time.sleep(0.5)
     os._exit(1)
