@@ -1,4 +1,4 @@
-"""What lies behind the best label sequence: the next best ones, and the best through each label."""
+"""Alternatives to the best label sequence: the k best sequences, and the best score through each label."""
 
 import numpy as np
 
@@ -7,7 +7,10 @@ from margrave.runtime.arrays import Floats, Ints
 
 
 def max_marginals(scores: Floats, transitions: Transitions) -> Floats:
-    """[t, k] is the score of the best sequence that has label k at position t. scores is (length, labels)."""
+    """Return an array whose [t, k] is the best score of a sequence with label k at position t.
+
+    `scores` and the result are both (length, labels).
+    """
     ahead, behind, path = np.empty_like(scores), np.empty_like(scores), np.empty(len(scores), np.int64)
     best_path(scores, transitions, ahead, path)
     best_path(scores[::-1].copy(), Transitions(transitions.into, transitions.out_of), behind, path)
@@ -15,7 +18,7 @@ def max_marginals(scores: Floats, transitions: Transitions) -> Floats:
 
 
 def k_best_paths(scores: Floats, transitions: Transitions, k: int) -> tuple[Ints, Floats]:
-    """The k best sequences as (k, length), best first, and their scores; fewer if fewer have a finite score.
+    """Return the k best sequences as (k, length), best first, and their scores; fewer if fewer have a finite score.
 
     A prefix's regret is how far its best completion falls below the best sequence. Viterbi's table gives it
     exactly, so a beam of the k least regrets loses nothing. The first sequence is that of `best_path`.

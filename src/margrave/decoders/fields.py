@@ -11,9 +11,9 @@ END = -1
 
 
 class Field(NamedTuple):
-    """`unary` is (nodes, labels), `links` is (links, 2), and `tables` is (links, first's label, second's label).
+    """A pairwise field, in which no two links join the same nodes.
 
-    No two links join the same nodes.
+    `unary` is (nodes, labels), `links` is (links, 2), and `tables` is (links, first's label, second's label).
     """
 
     unary: Floats
@@ -29,13 +29,15 @@ class Fields(NamedTuple):
     link_starts: Ints
 
     def one(self, index: int) -> Field:
-        """Views of one field."""
+        """Return the field with this index, as views of the joined arrays."""
         nodes, links = (slice(*starts[index : index + 2]) for starts in (self.node_starts, self.link_starts))
         return Field(self.joined.unary[nodes], self.joined.links[links], self.joined.tables[links])
 
 
 class Arcs(NamedTuple):
-    """Link j is the arc 2j out of its first node, and 2j + 1 out of its second. So `arc ^ 1` runs the other way.
+    """The directed arcs of a field's links, as adjacency lists.
+
+    Link j is the arc 2j out of its first node, and 2j + 1 out of its second. So `arc ^ 1` runs the other way.
 
     The arcs out of a node are a list that begins at `first[node]`, goes on at `following[arc]`, and stops at END.
     """
@@ -46,7 +48,7 @@ class Arcs(NamedTuple):
 
 
 def make_arcs(nodes: int, links: Ints) -> Arcs:
-    """The arcs of some links."""
+    """Return the two arcs of each link, in a graph of `nodes` nodes."""
     arcs = Arcs(np.full(nodes, END), np.empty(links.size, np.int64), links[:, ::-1].flatten())
     _thread(arcs)
     return arcs
@@ -61,13 +63,13 @@ def _thread(arcs: Arcs) -> None:
 
 @inlined
 def arc_score(field: Field, arc: int, at_tail: int, at_head: int) -> float:
-    """The score of an arc's link, with these labels at its ends."""
+    """Return the score of an arc's link, with these labels at its ends."""
     return field.tables[arc >> 1, at_head, at_tail] if arc & 1 else field.tables[arc >> 1, at_tail, at_head]
 
 
 @compiled
 def field_score(field: Field, labels: Ints) -> float:
-    """The score of a labelling."""
+    """Return the score of a labelling."""
     total = 0.0
     for node in range(len(labels)):
         total += field.unary[node, labels[node]]

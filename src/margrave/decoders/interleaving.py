@@ -15,7 +15,7 @@ from margrave.runtime.compiling import compiled
 
 @compiled
 def best_slots(relevant: Floats, others: Floats, price: float, least: Ints, most: Ints, slots: Ints) -> None:
-    """For each irrelevant item, how many relevant ones precede it where score − price·AP is highest.
+    """Write into `slots` how many relevant items precede each irrelevant one, where score − price·AP is highest.
 
     Scores descend, and the limits on the slots ascend. Each item's share of the loss depends on its own slot alone
     (Yue, Finley, Radlinski and Joachims 2007), and the best slots ascend. So the middle item's slot splits the search
@@ -38,16 +38,16 @@ def best_slots(relevant: Floats, others: Floats, price: float, least: Ints, most
 
 
 class Prefixes(NamedTuple):
-    """The ways to begin a ranking, as how many items of each level they hold, with the shorter ones first."""
+    """The possible beginnings of a ranking, each as its number of items of each level, with shorter ones first."""
 
     counts: Ints
     longer: Ints
-    """(prefixes, levels): the prefix with one more item of a level. Those of full length have no row."""
+    """The index of the prefix with one more item of a level, as (prefixes, levels). Full-length ones have no row."""
 
 
 @lru_cache(32)
 def make_prefixes(levels: int, depth: int) -> Prefixes:
-    """Those of up to `depth` items."""
+    """Return all prefixes of up to `depth` items, for this number of levels."""
     layers, longer, total = [np.zeros((1, levels), np.int64)], [], 1
     for _ in range(depth):
         grown = (layers[-1][:, None] + np.eye(levels, dtype=np.int64)).reshape(-1, levels)
@@ -64,14 +64,14 @@ class Tops(NamedTuple):
     sizes: Ints
     scores: Floats
     deficits: Floats
-    """The sum over all the query's items of how much higher each scores, where it does."""
+    """The deficit of each item: the sum of the margins by which other items of the query outscore it."""
 
     gains: Floats
-    """(depth, levels): what a level adds to the NDCG at a place."""
+    """The gain in NDCG from an item of each level at each place, as (depth, levels)."""
 
 
 def best_top(tops: Tops, price: float, least: Ints, most: Ints) -> Ints:
-    """The level at each of the first places, within limits, where score − price·NDCG is highest.
+    """Return the level at each of the first places, from `least` to `most`, where score − price·NDCG is highest.
 
     The other items follow in the order of their scores.
     """

@@ -16,7 +16,7 @@ from margrave.runtime.arrays import Floats, Ints
 
 
 def solve_relaxation(field: Field, arcs: Arcs) -> tuple[Ints, float]:
-    """A labelling rounded from the relaxation, and by how much another could be better."""
+    """Return a labelling rounded from the relaxation, and a bound on how much higher another could score."""
     from scipy.optimize import linprog
 
     labels, shortfall = pass_messages(field, arcs)
@@ -37,7 +37,7 @@ def solve_relaxation(field: Field, arcs: Arcs) -> tuple[Ints, float]:
 
 
 def solve_integer_program(field: Field, arcs: Arcs) -> tuple[Ints, float]:
-    """The best labelling, and by how much another could be better within HiGHS's tolerance."""
+    """Return the best labelling, and how much higher another could score within HiGHS's tolerance."""
     from scipy.optimize import LinearConstraint, milp
 
     labels, shortfall = pass_messages(field, arcs)
@@ -51,7 +51,7 @@ def solve_integer_program(field: Field, arcs: Arcs) -> tuple[Ints, float]:
 
 
 def _program(field: Field) -> tuple[Floats, float, Any, Floats]:
-    """The costs to minimise and the score of a unit of them; the matrix and the right side of the equations."""
+    """Return the costs to minimise, the score of one unit of cost, and the equations' matrix and right side."""
     (nodes, labels), links = field.unary.shape, len(field.links)
     scores = np.concatenate([field.unary.ravel(), field.tables.ravel()])
     # HiGHS's tolerances are absolute, and near 1e-6.
@@ -59,12 +59,12 @@ def _program(field: Field) -> tuple[Floats, float, Any, Floats]:
     same, summed = sparse.eye_array(labels), np.ones((1, labels))
     ends = sparse.eye_array(nodes, format="csr")[field.links.ravel()]
     margins = sparse.vstack([sparse.kron(same, summed), sparse.kron(summed, same)])
-    blocks = [
+    submatrices = [
         [sparse.kron(sparse.eye_array(nodes), summed), None],
         [-sparse.kron(ends, same), sparse.kron(sparse.eye_array(links), margins)],
     ]
     totals = np.repeat([1.0, 0.0], [nodes, 2 * links * labels])
-    return -scores / unit, unit, sparse.block_array(blocks, format="csr"), totals
+    return -scores / unit, unit, sparse.block_array(submatrices, format="csr"), totals
 
 
 def _labels(field: Field, result: Any) -> Ints:

@@ -17,7 +17,7 @@ _FAR = 2**62
 
 
 class _Queue(NamedTuple):
-    """A ring of nodes, each at most once. `ends` counts those taken and those put."""
+    """A circular queue that holds each node at most once. `ends` counts the nodes taken out and those put in."""
 
     ring: Ints
     holds: Ints
@@ -26,10 +26,10 @@ class _Queue(NamedTuple):
 
 class _Network(NamedTuple):
     arcs: Arcs
-    room: Floats
+    capacity: Floats
     surplus: Floats
     side: Ints
-    """1 in the source's tree, −1 in the sink's, and 0 in neither."""
+    """The tree of each node: 1 for the source's, −1 for the sink's, and 0 for neither."""
 
     parent: Ints
     """The arc from a node to its parent."""
@@ -42,25 +42,25 @@ class _Network(NamedTuple):
     orphans: _Queue
 
 
-def max_flow(arcs: Arcs, room: Floats, surplus: Floats) -> Ints:
-    """Push all the flow that fits, and give 1 for each node that the source can still reach, and 0 for the others.
+def max_flow(arcs: Arcs, capacity: Floats, surplus: Floats) -> Ints:
+    """Push a maximum flow, and return 1 for each node that the source can still reach, and 0 for the others.
 
-    `room` is each arc's capacity. `surplus` is each node's capacity from the source or, if negative, to the sink.
-    Both are left holding what remains.
+    `capacity` has an entry for each arc. `surplus` is each node's capacity from the source or, if negative, to the
+    sink. Both are overwritten with the residual capacities.
     """
     side, parent, checked, depth, *rings = np.zeros((8, len(surplus)), np.int64)
     active, orphans = (_Queue(rings[at], rings[at + 1], np.zeros(2, np.int64)) for at in (0, 2))
-    _saturate(_Network(arcs, room, surplus, side, parent, checked, depth, active, orphans))
+    _saturate(_Network(arcs, capacity, surplus, side, parent, checked, depth, active, orphans))
     return (side > 0).astype(np.int64)
 
 
 def attraction(tables: Floats) -> Floats:
-    """How much each link prefers two equal labels. A graph cut needs none of these to be negative."""
+    """Return how much each link prefers two equal labels. A graph cut needs none of these to be negative."""
     return (tables[:, 0, 0] - tables[:, 0, 1]) + (tables[:, 1, 1] - tables[:, 1, 0])
 
 
 def best_cut(field: Field, arcs: Arcs) -> Ints:
-    """The best labelling of a field with two labels and no negative `attraction` (Kolmogorov and Zabih 2004)."""
+    """Return the best labelling of a field with two labels and no negative `attraction` (Kolmogorov and Zabih 2004)."""
     tables, nodes, half = field.tables, len(field.unary), 0.5 * attraction(field.tables)
     # A table is a gain for label 1 at each end, less half its attraction if the two labels differ.
     gains = np.column_stack([tables[:, 1, 0], tables[:, 0, 1]]) + (half - tables[:, 0, 0])[:, None]
@@ -88,7 +88,7 @@ def _drop_front(queue: _Queue) -> None:
 
 @compiled
 def _with_flow(arc: int, side: int) -> int:
-    """Of an arc from a parent to its child, and its reverse, the one that flow takes on that side."""
+    """Return the arc that carries flow in the tree `side`: `arc`, which runs from parent to child, or its reverse."""
     return arc if side > 0 else arc ^ 1
 
 
@@ -114,11 +114,11 @@ def _saturate(net: _Network) -> None:
 
 @compiled
 def _grow(net: _Network, node: int) -> int:
-    """Take a node's free neighbours into its tree, until an arc from the source's tree to the sink's is found."""
+    """Add a node's free neighbours to its tree, and return an arc from the source's tree to the sink's, or END."""
     side, arc = net.side[node], net.arcs.first[node]
     while side and arc != END:
         other = net.arcs.heads[arc]
-        if net.room[_with_flow(arc, side)] > 0.0:
+        if net.capacity[_with_flow(arc, side)] > 0.0:
             if net.side[other] == -side:
                 return _with_flow(arc, side)
             if net.side[other] == 0:
@@ -131,24 +131,24 @@ def _grow(net: _Network, node: int) -> int:
 
 @compiled
 def _push(net: _Network, bridge: int) -> None:
-    """Fill the path over a bridge. Its narrowest arc is left with exactly no room, whatever the rounding."""
-    heads, amount = net.arcs.heads, net.room[bridge]
+    """Saturate the path through `bridge`. Its narrowest arc is left with exactly no capacity, whatever the rounding."""
+    heads, amount = net.arcs.heads, net.capacity[bridge]
     ends = (heads[bridge ^ 1], heads[bridge])
     for node in ends:
         while net.parent[node] != _TERMINAL:
-            amount = min(amount, net.room[_with_flow(net.parent[node] ^ 1, net.side[node])])
+            amount = min(amount, net.capacity[_with_flow(net.parent[node] ^ 1, net.side[node])])
             node = heads[net.parent[node]]
         amount = min(amount, abs(net.surplus[node]))
 
-    net.room[bridge] -= amount
-    net.room[bridge ^ 1] += amount
+    net.capacity[bridge] -= amount
+    net.capacity[bridge ^ 1] += amount
     for node in ends:
         while net.parent[node] != _TERMINAL:
             up = net.parent[node]
             arc = _with_flow(up ^ 1, net.side[node])
-            net.room[arc] -= amount
-            net.room[arc ^ 1] += amount
-            if net.room[arc] == 0.0:
+            net.capacity[arc] -= amount
+            net.capacity[arc ^ 1] += amount
+            if net.capacity[arc] == 0.0:
                 _orphan(net, node)
             node = heads[up]
         net.surplus[node] -= net.side[node] * amount
@@ -169,7 +169,7 @@ def _adopt(net: _Network, orphan: int, now: int) -> None:
     arc = arcs.first[orphan]
     chosen = END
     while arc != END:
-        if net.side[arcs.heads[arc]] == side and net.room[_with_flow(arc ^ 1, side)] > 0.0:
+        if net.side[arcs.heads[arc]] == side and net.capacity[_with_flow(arc ^ 1, side)] > 0.0:
             depth = _depth(net, arcs.heads[arc], now)
             if depth < nearest:
                 chosen, nearest = arc, depth
@@ -182,7 +182,7 @@ def _adopt(net: _Network, orphan: int, now: int) -> None:
     while arc != END:
         other = arcs.heads[arc]
         if net.side[other] == side:
-            if net.room[_with_flow(arc ^ 1, side)] > 0.0:
+            if net.capacity[_with_flow(arc ^ 1, side)] > 0.0:
                 _put(net.active, other)
             if net.parent[other] == arc ^ 1:
                 _orphan(net, other)
@@ -191,7 +191,10 @@ def _adopt(net: _Network, orphan: int, now: int) -> None:
 
 @compiled
 def _depth(net: _Network, start: int, now: int) -> int:
-    """How far a node is from its terminal, or _FAR if it hangs from an orphan. The nodes on the way note theirs."""
+    """Return a node's distance from its terminal, or _FAR if it hangs from an orphan.
+
+    If the terminal is reached, the distances of the nodes on the way are recorded too.
+    """
     node, steps = start, 0
     while net.checked[node] != now:
         if net.parent[node] == _ORPHAN:

@@ -17,7 +17,7 @@ _ROUNDING = 1e-12
 
 class _Work(NamedTuple):
     messages: Floats
-    """(arcs, labels at the head)."""
+    """The message along each arc, as (arcs, labels at the arc's head)."""
 
     belief: Floats
     outgoing: Floats
@@ -25,7 +25,7 @@ class _Work(NamedTuple):
 
 
 def pass_messages(field: Field, arcs: Arcs) -> tuple[Ints, float]:
-    """A labelling, and by how much another could be better."""
+    """Return a good labelling, and a bound on how much higher another could score."""
     nodes, labels = field.unary.shape
     best, trial = np.zeros((2, nodes), np.int64)
     work = _Work(np.zeros((len(arcs.heads), labels)), np.empty(labels), np.empty(labels), trial)

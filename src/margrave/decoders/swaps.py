@@ -10,10 +10,10 @@ from margrave.runtime.compiling import compiled
 
 
 def count_swaps(levels: Ints, reach: Ints | None = None) -> tuple[Ints, int]:
-    """How far each item drops, and the number of swapped pairs.
+    """Return the drop of each item, and the number of swapped pairs.
 
-    Item i is overtaken by those of a lower level among the first `reach[i]`, which by default are those before it.
-    Its drop is how many overtake it, less how many it overtakes.
+    Item i is overtaken by the items of a lower level among the first `reach[i]`, which by default are those before it.
+    Its drop is how many items overtake it, less how many it overtakes.
     """
     places, top = np.arange(len(levels)), levels.max(initial=0)
     reach = places if reach is None else reach
@@ -24,7 +24,7 @@ def count_swaps(levels: Ints, reach: Ints | None = None) -> tuple[Ints, int]:
 
 @compiled
 def _count(levels: Ints, reach: Ints, by_reach: Ints, tree: Ints, overtaken: Ints, overtakes: Ints) -> None:
-    """`tree` is a Fenwick tree over the levels."""
+    """Fill `overtaken` and `overtakes` for each item, using `tree` as a Fenwick tree over the levels."""
     tree[:], added, top = 0, 0, len(tree) - 2
     for item in by_reach:
         while added < reach[item]:

@@ -13,14 +13,14 @@ class Transitions(NamedTuple):
     """The score of one label after another, stored both ways round so that every loop runs along memory."""
 
     out_of: Floats
-    """out_of[previous, next]"""
+    """The transition scores, indexed [previous, next]."""
 
     into: Floats
-    """into[next, previous]"""
+    """The transition scores, indexed [next, previous]."""
 
 
 def make_transitions(scores: Floats) -> Transitions:
-    """Transitions from a matrix indexed [previous, next]."""
+    """Return the `Transitions` of a matrix of scores that is indexed [previous, next]."""
     return Transitions(np.array(scores, order="C"), np.array(scores.T, order="C"))
 
 
@@ -55,7 +55,7 @@ def best_path(scores: Floats, transitions: Transitions, ahead: Floats, path: Int
 
 @compiled
 def _step_back(scores: Floats, ahead: Floats, into: Floats, before: Floats) -> None:
-    """before[k] = max over l of into[l, k] + scores[l] + ahead[l]."""
+    """Set before[k] to the maximum over l of into[l, k] + scores[l] + ahead[l]."""
     labels = len(scores)
     if labels < LANES:
         for k in range(labels):
@@ -81,7 +81,7 @@ def _step_back(scores: Floats, ahead: Floats, into: Floats, before: Floats) -> N
 
 @compiled
 def path_score(scores: Floats, transitions: Transitions, path: Ints) -> float:
-    """The score of a given label sequence."""
+    """Return the score of a given label sequence."""
     total = 0.0
     for position in range(len(path)):
         total += scores[position, path[position]]

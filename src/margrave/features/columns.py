@@ -7,7 +7,7 @@ from margrave.errors import InputError
 
 
 def column_names(X: Any) -> list[str] | None:
-    """The names of a frame's columns, or those of the first frame in a list. Numbered columns have none."""
+    """Return the column names of a data frame, or of the first frame in a list; None unless all are strings."""
     frame = X[0] if isinstance(X, list | tuple) and X else X
     names = list(frame.columns) if hasattr(frame, "columns") and hasattr(frame, "to_numpy") else []
     return names if names and all(isinstance(name, str) for name in names) else None
@@ -26,11 +26,11 @@ def check_columns(names: list[str] | None, expected: list[str] | None, where: st
 
 
 def is_collection(data: Any) -> bool:
-    """Whether something is a Dask collection, found without importing Dask."""
+    """Return whether `data` is a Dask collection, without importing Dask."""
     return hasattr(type(data), "__dask_graph__") and data.__dask_graph__() is not None
 
 
 def refuse_collections(*data: Any) -> None:
-    """Used as a list, a collection would be gathered in this process without a word."""
+    """Raise InputError for any Dask collection, which would silently be gathered in this process if used as a list."""
     if any(map(is_collection, data)):
         raise InputError("only fit, predict, score and evaluate take Dask collections; compute some of it for this")

@@ -26,14 +26,14 @@ from margrave.runtime.compiling import compiled
 
 
 class _Coded(NamedTuple):
-    """A string for each token: `values[codes]`."""
+    """A string for each token, stored as a code: token i has the string `values[codes[i]]`."""
 
     codes: Ints
     values: list[str]
 
 
 def as_columns(tokens: Iterable[Any], place: Place) -> list[_Coded]:
-    """Check tokens that are words or rows of strings, and give the columns."""
+    """Check that the tokens are words or rows of strings, and return their columns."""
     rows = list(tokens)
     kinds = set(map(type, rows))
     if all(issubclass(kind, str) for kind in kinds):
@@ -59,7 +59,7 @@ def _code_rows(rows: list[Any]) -> list[_Coded]:
 
 
 def expand(template: Template, columns: list[_Coded], starts: Ints) -> tuple[Matrix, Vocabulary]:
-    """A row for each token, with a 1 for each rule, and the names of the features."""
+    """Return a template's features, as a row for each token with a 1 for each rule, and the features' names."""
     if not columns:
         return Matrix((0, 0)), Vocabulary.of([])
     lacking = f"counted from 0, but the tokens have only {len(columns)}"
@@ -82,11 +82,11 @@ def expand(template: Template, columns: list[_Coded], starts: Ints) -> tuple[Mat
 
     @cache
     def shifted(macro: Macro) -> tuple[Ints, Strings]:
-        """Past the ends are CRF++'s _B-1, _B-2, ... and _B+1, _B+2, ..."""
-        reach, (sign, room) = abs(macro.offset), ("-", before) if macro.offset < 0 else ("+", after)
-        values, outside = packed(macro.view, macro.column), np.flatnonzero(room < reach)
+        """Return a macro's codes and values. Past a sequence's ends these are CRF++'s _B-1, _B-2, ... and _B+1, ..."""
+        reach, (sign, space) = abs(macro.offset), ("-", before) if macro.offset < 0 else ("+", after)
+        values, outside = packed(macro.view, macro.column), np.flatnonzero(space < reach)
         codes = np.roll(viewed(macro.view, macro.column).codes, -macro.offset)
-        codes[outside] = values.size + reach - room[outside] - 1
+        codes[outside] = values.size + reach - space[outside] - 1
         return codes, chained([values, pack(f"_B{sign}{distance}" for distance in range(1, reach + 1))])
 
     index_type = np.int32 if tokens * len(template.rules) < 2**31 else np.int64
@@ -106,17 +106,17 @@ def _code(strings: list[str]) -> _Coded:
     return _Coded(np.fromiter(map(numbers.__getitem__, strings), np.int64, len(strings)), list(numbers))
 
 
-def _apply(rule: Rule, parts: list[tuple[Ints, Strings]], tokens: int) -> tuple[Ints, Strings]:
-    """Which of one rule's features each token has, and their names. `parts` are its macros' codes and values."""
+def _apply(rule: Rule, macros: list[tuple[Ints, Strings]], tokens: int) -> tuple[Ints, Strings]:
+    """Return which of a rule's features each token has, and their names, given each macro's codes and values."""
     codes, (keys, users), found = np.zeros(tokens, np.int64), np.zeros((2, tokens), np.int64), 1
-    for own, values in parts:
+    for own, values in macros:
         table = np.zeros(2 << min(tokens, found * values.size).bit_length(), np.int32)
         found = _refine(codes, own, values.size, table, keys, users)
 
-    pool = [pack(rule.texts), *(values for _, values in parts)]
-    pieces, first = np.empty((2 * len(parts) + 1, found), np.int64), len(rule.texts)
+    pool = [pack(rule.texts), *(values for _, values in macros)]
+    pieces, first = np.empty((2 * len(macros) + 1, found), np.int64), len(rule.texts)
     pieces[::2] = np.arange(first)[:, None]
-    for row, (own, values) in zip(pieces[1::2], parts, strict=True):
+    for row, (own, values) in zip(pieces[1::2], macros, strict=True):
         row[:] = first + own[users[:found]]
         first += values.size
     return codes, joined(chained(pool), pieces)
@@ -124,9 +124,10 @@ def _apply(rule: Rule, parts: list[tuple[Ints, Strings]], tokens: int) -> tuple[
 
 @compiled
 def _refine(codes: Ints, more: Ints, choices: int, table: NDArray[np.int32], keys: Ints, users: Ints) -> int:
-    """Overwrite `codes` with numbers for the distinct pairs of them and `more`, and return how many there are.
+    """Overwrite `codes` with a number for each distinct pair (codes[i], more[i]), and return how many there are.
 
-    `more` are below `choices`. `table` is an empty hash table, and `users` gets the first token of each pair.
+    The values of `more` are below `choices`. `table` is an empty hash table, and `users` gets the first token of each
+    pair.
     """
     found, mask = 0, len(table) - 1
     for token in range(len(codes)):
@@ -151,7 +152,11 @@ def _view(view: str, value: str) -> str:
 
 @lru_cache(2**14)
 def _kind(character: str) -> str:
-    """A letter's case or, where it has none, its script; 0 for a digit; nothing for an accent; else itself."""
+    """Return the symbol for a character in a word's shape.
+
+    A letter gives its case or, if it has none, its script. A digit gives 0, an accent nothing, and any other character
+    itself.
+    """
     category = unicodedata.category(character)
     if category in ("Lo", "Lm"):
         return "<" + unicodedata.name(character, "LETTER").replace("-", " ").split()[0] + ">"

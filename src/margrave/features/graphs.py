@@ -31,18 +31,18 @@ class Networks(NamedTuple):
     edge_starts: Ints
     edge_features: Matrix
     edge_width: int
-    """How many features the user gave an edge."""
+    """The number of features that the user gave each edge."""
 
     def place(self, node: int) -> str:
-        """Where a node is, in words."""
+        """Describe where a node is, for an error message."""
         return self._place(self.node_starts, node, "node")
 
     def edge_place(self, edge: int) -> str:
-        """Where an edge is, in words."""
+        """Describe where an edge is, for an error message."""
         return self._place(self.edge_starts, edge, "edge")
 
     def check_widths(self, of_nodes: int, of_edges: int) -> None:
-        """Refuse other numbers of features than a model's."""
+        """Raise InputError unless the nodes and the edges have the numbers of features that a model expects."""
         if self.nodes.shape[0] and self.nodes.shape[1] != of_nodes:
             raise InputError(f"{self.place(0)} has {self.nodes.shape[1]} features, but the model has {of_nodes}")
         if len(self.edges) and self.edge_width != of_edges:
@@ -68,7 +68,7 @@ def join_networks(given: Listed) -> Networks:
 
 
 def as_network(x: Any) -> Network:
-    """Check a tuple of two or three."""
+    """Check a graph given as (nodes, edges) or (nodes, edges, edge features), and return it as a `Network`."""
     if not isinstance(x, tuple | list) or len(x) not in (2, 3):
         raise InputError(
             f"found {x!r:.60}; expected (nodes, edges), (nodes, edges, edge features), or an image as an array"
@@ -100,7 +100,7 @@ def as_index_pairs(given: Any, name: str, sizes: tuple[int, int], having: str) -
 
 
 def grid_edges(height: int, width: int, diagonals: bool = False) -> tuple[Ints, Ints]:
-    """The edges between neighbours, with cells numbered row by row, and the number of each one's direction."""
+    """Return the edges between neighbouring cells, numbered row by row, and the index of each edge's direction."""
     cells = np.pad(np.arange(height * width).reshape(height, width), 1, constant_values=-1)
     steps = _STEPS[: 4 if diagonals else 2]
     heads = np.array([cells[1 + down :, 1 + right :][:height, :width].ravel() for down, right in steps])
@@ -109,13 +109,13 @@ def grid_edges(height: int, width: int, diagonals: bool = False) -> tuple[Ints, 
 
 
 def likeness(cells: Floats, edges: Ints) -> Floats:
-    """exp(−d / 2m) for each edge, where d is the squared distance between its cells, and m the mean of d."""
+    """Return exp(−d / 2m) for each edge, where d is the squared distance between its cells, and m the mean of d."""
     distances = np.square(cells[edges[:, 0]] - cells[edges[:, 1]]).sum(axis=1)
     return np.exp(-0.5 * len(edges) * distances / (distances.sum() or 1.0))
 
 
 def grid_graph(cells: Any, *, edge_features: str | None = "direction", diagonals: bool = False) -> tuple[Any, ...]:
-    """The graph of an image whose cells have features of your own, as `Graph` takes it.
+    """Return the graph of an image whose cells have features of your own, in the form that `Graph` takes.
 
     Nodes are numbered row by row. Edges run to the right and down and, with `diagonals`, down to each side.
 
@@ -128,6 +128,16 @@ def grid_graph(cells: Any, *, edge_features: str | None = "direction", diagonals
         where d is the squared distance between its cells and m the image's mean of d. None gives none.
     diagonals
         Whether a cell has eight neighbours, rather than four.
+
+    Returns
+    -------
+    nodes : ndarray of shape (height * width, features)
+        The features of each cell.
+    edges : ndarray of shape (edges, 2)
+        The two nodes of each edge.
+    features : ndarray of shape (edges, 2) or (edges, 4)
+        The features of each edge. There are four only for "direction" with `diagonals`. If `edge_features` is None,
+        this array is left out and the result is a pair.
 
     Examples
     --------
@@ -151,7 +161,7 @@ def grid_graph(cells: Any, *, edge_features: str | None = "direction", diagonals
 
 
 def as_image(given: Any) -> Any:
-    """Check an image, and give it as (height, width, channels) in its own type."""
+    """Check an image, and return it as (height, width, channels), keeping its dtype."""
     try:
         image = np.asarray(given)
     except ValueError:

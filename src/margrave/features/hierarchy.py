@@ -11,7 +11,7 @@ from margrave.features.labels import Place, as_list, distinct_labels, in_order, 
 
 
 class Hierarchy:
-    """Checked (parent, child) pairs. `place` says where one of them was given."""
+    """A taxonomy, built from (parent, child) pairs that are checked. `place` describes where a pair was given."""
 
     def __init__(self, edges: Any, place: Place = "edges[{}]".format) -> None:
         if edges is None or isinstance(edges, str | Mapping | Iterator):
@@ -41,7 +41,7 @@ class Hierarchy:
         return node in self._parents
 
     def lineage(self, node: Any) -> set[Any]:
-        """A node and all its ancestors."""
+        """Return the set of a node and all its ancestors."""
         if node not in self:
             raise InputError(f"the class {node!r:.60} is not in the taxonomy, which has {self.nodes[:8]!r:.200}, ...")
         found, waiting = {node}, [node]

@@ -15,14 +15,17 @@ SETS, DENSE, SPARSE = FORMS = "sets", "dense", "sparse"
 
 
 class Marked(frozenset[Any]):
-    """The labels of a row of an indicator matrix. It remembers the matrix, so that predictions can be one too."""
+    """The labels in one row of an indicator matrix, with the matrix's columns and form, so predictions can match."""
 
     columns: list[Any]
     form: str
 
 
 def as_label_sets(Y: Any, labels: list[Any] | None, form: str | None) -> list[frozenset[Any]]:
-    """Check Y. `labels` name the columns of a matrix that has no names, and `form` is that of a model's training."""
+    """Check Y, and return the set of labels of each example.
+
+    `labels` names the columns of a matrix that has no names. `form` is the form of Y that the model was trained on.
+    """
     if not (sparse.issparse(Y) or getattr(Y, "ndim", None) == 2):
         Y = as_list(Y, "Y")
         if Y and all(map(sparse.issparse, Y)):
@@ -33,7 +36,7 @@ def as_label_sets(Y: Any, labels: list[Any] | None, form: str | None) -> list[fr
 
 
 def _are_indicators(Y: list[Any], labels: list[Any] | None) -> bool:
-    """Lists of zeros and ones, all of one length, are not lists of the labels 0 and 1."""
+    """Return whether Y is lists of zeros and ones, all of one length, which are indicators and not labels 0 and 1."""
     if not Y or not all(isinstance(y, list | tuple) or getattr(y, "ndim", None) == 1 for y in Y):
         return False
     width = len(labels) if labels else max(len(Y[0]), 2)

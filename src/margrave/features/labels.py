@@ -1,4 +1,4 @@
-"""Labels of any hashable type, numbered for the kernels, and the costs of confusing them."""
+"""Labels of any hashable type, numbered for compiled code, and the costs of confusing them."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Set
@@ -14,7 +14,7 @@ Place = Callable[[int], str]
 
 
 def as_list(items: Any, name: str) -> list[Any]:
-    """The items of a list, an array or another iterable, with an array's as plain Python values."""
+    """Return the items of a list, an array or another iterable as a list. An array gives plain Python values."""
     if type(items) is list:
         return items.copy()
     if hasattr(items, "to_numpy"):  # Iterating over a data frame would give its column names.
@@ -27,12 +27,12 @@ def as_list(items: Any, name: str) -> list[Any]:
 
 
 def is_pair(item: Any) -> bool:
-    """Whether something holds two items in a known order, and is not a string of two characters."""
+    """Return whether `item` holds two items in a known order, and is not a string of two characters."""
     return hasattr(item, "__len__") and not isinstance(item, str | Mapping | Set) and len(item) == 2
 
 
 def distinct_labels(labels: list[Any], place: Place) -> list[Any]:
-    """The different labels, in order of first use."""
+    """Return the distinct labels in order of first use, or raise InputError for a value that cannot be a label."""
     try:
         found = list(dict.fromkeys(labels))
         if all(label == label for label in found):
@@ -57,7 +57,7 @@ def _is_label(label: Any) -> bool:
 
 
 def in_order(labels: Iterable[Any]) -> list[Any]:
-    """Sorted; by type and then by text where labels cannot be compared."""
+    """Return the labels sorted. Labels that cannot be compared are sorted by type and then by text."""
     labels = list(labels)
     try:
         return sorted(labels)
@@ -80,7 +80,7 @@ class Labels:
         return len(self.values)
 
     def encode(self, labels: list[Any], place: Place, others: dict[Any, int] | None = None) -> Ints:
-        """The number of each label. One that is neither in the list nor among the `others` is an error at `place`."""
+        """Return each label's number. A label that is not in the list or in `others` is an error at `place`."""
         numbers = self._numbers | others if others else self._numbers
         try:
             return np.fromiter(map(numbers.__getitem__, labels), np.int64, len(labels))
@@ -91,11 +91,11 @@ class Labels:
             ) from None
 
     def as_objects(self) -> NDArray[Any]:
-        """The labels themselves, as an array."""
+        """Return the labels as an array of Python objects."""
         return np.fromiter(self.values, object, len(self))
 
     def decode(self, numbers: Ints) -> NDArray[Any]:
-        """The labels with these numbers, in an array of their own type where NumPy has one that is exact."""
+        """Return the labels with these numbers, in an array of their own type where NumPy has one that is exact."""
         table = self.as_objects()
         if {type(label) for label in self.values} in ({int}, {float}, {bool}, {str}):
             typed = np.array(self.values)
@@ -104,7 +104,7 @@ class Labels:
         return table[numbers]
 
     def cost(self, true: Any, predicted: Any) -> float:
-        """The cost of one prediction. With a label that is not in the list, a mistake costs the most."""
+        """Return the cost of one prediction. A mistake with a label that is not in the list has the highest cost."""
         if true == predicted:
             return 0.0
         if self.costs is None:
@@ -115,12 +115,12 @@ class Labels:
 
 
 def used_labels(labels: list[Any], place: Place) -> Counter[Any]:
-    """The different labels, for a survey."""
+    """Return the distinct labels as a Counter, for the data statistics."""
     return Counter(distinct_labels(labels, place))
 
 
 def chosen_labels(given: Any, known: list[Any], used: Iterable[Any]) -> Labels:
-    """A model's labels: those `given` or, if that is None, those `known` before and those `used` in the data."""
+    """Return a model's labels: `given` or, if that is None, those `known` before and those `used` in the data."""
     return Labels(in_order(dict.fromkeys([*known, *used])) if given is None else given)
 
 

@@ -1,6 +1,7 @@
 """A random sample of the distinct rows of the training data.
 
-It is the rows with the lowest hashes. So it needs no seed, and is the same in whatever order or shards they come.
+The sample is the rows with the lowest hashes. So it needs no seed, and does not depend on the order of the rows or on
+their shards.
 """
 
 from dataclasses import dataclass
@@ -21,14 +22,14 @@ _ENTRIES_AT_ONCE = 2**20
 
 @dataclass(frozen=True)
 class Sample:
-    """Up to `size` rows and one more, which shows that some were left out. A row is its columns and their values."""
+    """A sample of up to `size` rows, plus one that shows that some were left out. A row is its columns and values."""
 
     size: int
     rows: dict[int, tuple[Any, Floats]]
 
     @classmethod
     def of(cls, matrix: Matrix, own: Vocabulary | None, size: int) -> Self:
-        """That of a matrix. If it has a vocabulary of its `own`, a column is known by its name."""
+        """Return the sample of a matrix's rows. If the matrix has its `own` vocabulary, columns are known by name."""
         names = own.names if own else None
         hashes, firsts = np.unique(_row_hashes(matrix, names), return_index=True)
         rows = {}
@@ -43,11 +44,11 @@ class Sample:
         return type(self)(self.size, {key: rows[key] for key in sorted(rows)[: self.size + 1]})
 
     def hashes(self) -> list[int]:
-        """Those of the rows of `matrix`."""
+        """Return the hashes of the sampled rows, in the order that `matrix` gives the rows."""
         return list(self.rows)[: self.size]
 
     def matrix(self, width: int, vocabulary: Vocabulary | None) -> Matrix:
-        """The rows, with a model's columns."""
+        """Return the sampled rows as a matrix with a model's columns."""
         columns, values = zip(*map(self.rows.__getitem__, self.hashes()), strict=True)
         data, starts = np.concatenate(values), np.cumsum([0, *map(len, values)])
         if vocabulary:
@@ -83,7 +84,7 @@ def _row_hashes(matrix: Matrix, names: list[str] | None) -> Hashes:
 
 
 def _mixed(values: Hashes) -> Hashes:
-    """A step of SplitMix64 (Steele, Lea and Flood 2014)."""
+    """Return the values scrambled by one step of SplitMix64 (Steele, Lea and Flood 2014)."""
     values = values + np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
         values = (values ^ (values >> np.uint64(shift))) * np.uint64(factor)

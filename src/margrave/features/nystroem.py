@@ -18,7 +18,7 @@ from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.memory import check_memory
 
 MAX_LANDMARKS = 20_000
-"""The workspace of LAPACK's decomposition is counted in 32 bits, which a few more would overflow."""
+"""The limit on landmarks. LAPACK counts its workspace in 32 bits, which a few more would overflow."""
 
 _MOST_DENSE_FEATURES = 4096
 _VALUES_AT_ONCE = 2**22
@@ -28,14 +28,14 @@ _MOST_CANCELLING = 1e5
 
 
 class Kernel(NamedTuple):
-    """A name or a function of two matrices, and the numbers that the names take."""
+    """A kernel function: a built-in name or a function of two matrices, and the parameters of the built-in ones."""
 
     kind: str | Callable[[Any, Any], Any]
     degree: int
     gamma: float
 
     def between(self, first: Any, second: Any) -> Floats:
-        """Its value for each row of one matrix with each row of another."""
+        """Return the kernel's value for each row of `first` with each row of `second`."""
         values: Any = self.kind(first, second) if callable(self.kind) else self._built_in(first, second)
         values = np.asarray(values.toarray() if sparse.issparse(values) else values, np.float64)
         if values.shape != (shape := (first.shape[0], second.shape[0])):
@@ -63,22 +63,22 @@ class Kernel(NamedTuple):
 
 @dataclass(frozen=True)
 class KernelMap:
-    """Takes a row x to `normalisation` @ k(landmarks, x)."""
+    """The Nyström feature map, which takes a row x to `normalisation` @ k(landmarks, x)."""
 
     kernel: Kernel
     landmarks: Matrix
     normalisation: Floats
 
     faithful: bool
-    """Whether the landmarks' features give the kernel's values back, with no more error than a solver could notice."""
+    """A flag that is true if the landmarks' features give the kernel's values, with no error a solver could notice."""
 
     probed: Ints
     probe: Floats
-    """The kernel's values among the `probed` landmarks, by which its function is known again."""
+    """The kernel's values among the `probed` landmarks, used to check that a function is the same kernel."""
 
     @classmethod
     def fitted(cls, kernel: Kernel, landmarks: Matrix) -> Self:
-        """The map that is exact on these rows, but for rounding."""
+        """Return the map that reproduces the kernel on the `landmarks` exactly, apart from rounding."""
         from sklearn.kernel_approximation import Nystroem
 
         rows = _operand(landmarks)
@@ -106,11 +106,11 @@ class KernelMap:
 
     @property
     def portion(self) -> int:
-        """So many rows take little memory to map."""
+        """The number of rows to map at a time, so that mapping takes little memory."""
         return _VALUES_AT_ONCE // max(self.size, min(self.landmarks.shape[1], _MOST_DENSE_FEATURES)) + 1
 
     def continued(self, kind: Any, width: int) -> Self:
-        """The same for rows that may have more features, with a `kind` that must give the same values."""
+        """Return this map for rows of `width` features, which may be more. `kind` must give the same kernel values."""
         old, kernel = self.landmarks, self.kernel._replace(kind=kind)
         if callable(kind):
             rows = _operand(old[self.probed])
@@ -119,7 +119,7 @@ class KernelMap:
         return replace(self, kernel=kernel, landmarks=Matrix((old.data, old.indices, old.indptr), (self.size, width)))
 
     def lay_out(self, matrix: Matrix, stride: int, indicators: list[Ints]) -> Rows:
-        """`matrices.lay_out` of the mapped rows, without a second copy of them."""
+        """Map the rows, and return them as `matrices.lay_out` would, without making a second copy of them."""
         count, width = matrix.shape[0], self.size + len(indicators)
         check_mapping(count, self.size, decomposing=False)
         values = np.zeros((count, width))
@@ -132,7 +132,7 @@ class KernelMap:
         return make_rows(np.arange(count + 1) * width, positions, values.ravel())
 
     def state(self) -> dict[str, Any]:
-        """Arrays and numbers for a model file. A function is left out."""
+        """Return the map as arrays and numbers for a model file. A user's kernel function is left out."""
         kind, degree, gamma = self.kernel
         return {
             "kernel": [None if callable(kind) else kind, degree, gamma],
@@ -145,7 +145,7 @@ class KernelMap:
 
     @classmethod
     def restore(cls, state: dict[str, Any], width: int, function: Any) -> Self:
-        """The inverse of `state`, with the kernel's function if it had one. It raises ValueError on any damage."""
+        """Rebuild a map from `state`, and `function` if the kernel was one. Raise ValueError for any damage."""
         (kind, degree, gamma), normalisation = state["kernel"], np.asarray(state["normalisation"], np.float64)
         landmarks = Matrix(tuple(state["landmarks"]), (len(normalisation), width), dtype=np.float64)
         check_values(landmarks, "landmark {}".format)
@@ -164,7 +164,7 @@ class KernelMap:
 
 
 def usual_gamma(landmarks: Matrix) -> float:
-    """1 / (features × the variance of their values), as in scikit-learn's `SVC`."""
+    """Return the default gamma, 1 / (features × the variance of their values), as in scikit-learn's `SVC`."""
     count = landmarks.shape[0] * landmarks.shape[1]
     mean = landmarks.data.sum() / count
     with np.errstate(over="ignore"):
@@ -173,7 +173,7 @@ def usual_gamma(landmarks: Matrix) -> float:
 
 
 def check_mapping(rows: int, landmarks: int, decomposing: bool) -> None:
-    """Refuse a map that is too large to apply to so many rows or, if that is still to do, to compute."""
+    """Raise InputError if a map is too large to apply to `rows` rows or, when `decomposing`, to compute."""
     # A value takes 12 bytes with its position. The decomposition holds about ten square matrices.
     needed = max(12 * rows * landmarks + 8 * landmarks**2 * decomposing, 80 * landmarks**2 * decomposing)
     what = f"{rows:,} rows and {landmarks:,} components"
@@ -183,7 +183,10 @@ def check_mapping(rows: int, landmarks: int, decomposing: bool) -> None:
 
 
 def _operand(matrix: Matrix) -> Any:
-    """Dense products are much the quicker. Sparse ones are wrong for a row that names a column twice."""
+    """Return a matrix in the form to pass to a kernel: dense if it is narrow, or else sparse without duplicates.
+
+    Dense products are much quicker. Sparse ones are wrong for a row that names a column twice.
+    """
     if matrix.shape[1] <= _MOST_DENSE_FEATURES:
         return matrix.toarray()
     # Some of scikit-learn's kernels take only 32-bit indices.

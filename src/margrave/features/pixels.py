@@ -28,7 +28,10 @@ class Colours:
 
     @classmethod
     def of(cls, images: list[Any]) -> Self:
-        """Images with other channels than the first are left out, to be refused with their place later."""
+        """Collect the images' colours, skipping any image whose number of channels differs from the first one's.
+
+        Such an image is refused later, where the error can say which one it is.
+        """
         channels = images[0].shape[2]
         colours, same = np.zeros((0, channels)), [image for image in images if image.shape[2] == channels]
         for image in same:
@@ -46,25 +49,25 @@ class Colours:
 
 @dataclass(frozen=True)
 class Pixels:
-    """How a model sees images. A drawing has a `palette`; for photographs it is the darkest and lightest values."""
+    """A model's encoder of images. `palette` is a drawing's colours, or photographs' darkest and lightest values."""
 
     palette: Floats
     drawn: bool
 
     @classmethod
     def fitted(cls, colours: Colours) -> Self:
-        """Images with few colours between them are drawings."""
+        """Return the encoder for images with these colours. Images with few colours in all count as drawings."""
         if len(colours.some) <= MAX_COLOURS:
             return cls(colours.some, True)
         return cls(np.repeat([[colours.least], [colours.most]], colours.some.shape[1], axis=1), False)
 
     def extended(self, colours: Colours) -> Self:
-        """For a model that goes on to more images. A drawing's palette takes in their colours."""
+        """Return the encoder for a model that trains on more images. A drawing's palette gains their colours."""
         return self.fitted(Colours.of([self.palette[None]]) + colours) if self.drawn else self
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
-        """The inverse of `vars`."""
+        """Rebuild an encoder from the dict that `vars` gave, or raise ValueError if its palette is damaged."""
         pixels = cls(np.array(state["palette"], np.float64), bool(state["drawn"]))
         colours, channels = pixels.palette.shape
         sound = 1 <= colours <= MAX_COLOURS if pixels.drawn else colours == 2 and pixels._span() > 0
@@ -73,7 +76,7 @@ class Pixels:
         return pixels
 
     def names(self) -> tuple[list[str], list[str]]:
-        """Those of the nodes' features, and of the edges'."""
+        """Return the names of the node features, and the names of the edge features."""
         if self.drawn:
             colours = ["colour " + ",".join(f"{value:g}" for value in colour) for colour in self.palette]
             nodes = [f"{colour} at {down:+},{right:+}" for down, right in _AROUND for colour in colours]
@@ -83,13 +86,13 @@ class Pixels:
         return [*("shade " + ",".join(shade) for shade in shades), *zones, *_MEASURES], ["any edge", "like colours"]
 
     def network(self, image: Any) -> Network:
-        """The grid of an image, with its features."""
+        """Return the grid graph of an image, with its features."""
         if image.shape[2] != self.palette.shape[1]:
             raise InputError(f"the image has {image.shape[2]} channels, but the model's have {self.palette.shape[1]}")
         return self._drawing(image) if self.drawn else self._photograph((image - self.palette[0]) / self._span())
 
     def strangeness(self, image: Any) -> float:
-        """The share of an image's values that are unlike those of training, as when it is on another scale."""
+        """Return the share of an image's values that are unlike those of training, as when it has another scale."""
         if self.drawn:
             return float(np.mean(self._colours(image) < 0))
         scaled = (image - self.palette[0]) / self._span()
@@ -99,7 +102,7 @@ class Pixels:
         return self.palette[1, 0] - self.palette[0, 0]
 
     def _colours(self, image: Any) -> Ints:
-        """The number of each pixel's colour, or −1."""
+        """Return the index of each pixel's colour in the palette, or −1 for an unknown colour."""
         matches = (image[:, :, None] == self.palette).all(axis=3)
         return np.where(matches.any(axis=2), matches.argmax(axis=2), -1)
 
@@ -138,7 +141,7 @@ class Pixels:
 
 
 def bare_grid(image: Any) -> Network:
-    """The grid of an image, without its features. None that an edge gets is negative."""
+    """Return the grid graph of an image without its features. The edge features left out are never negative."""
     height, width, _ = image.shape
     return Network(np.zeros((height * width, 0)), grid_edges(height, width)[0])
 
@@ -148,13 +151,13 @@ def _some_colours(first: Floats, second: Floats) -> Floats:
 
 
 def _bins(values: Floats, count: int) -> Ints:
-    """The cell of each row, where each column's range from 0 to 1 is cut into `count`."""
+    """Return the grid cell of each row, where each column's range from 0 to 1 is cut into `count` bins."""
     steps = np.minimum((values * count).astype(np.int64), count - 1)
     return np.ravel_multi_index(tuple(steps.T), (count,) * values.shape[1])
 
 
 def _rows(columns: Ints, values: Any, width: int) -> Matrix:
-    """A row for each of those of `columns`. Where a value is zero, its column may be any number."""
+    """Return a sparse matrix with `values` at `columns`, row by row. The column of a zero value may be any number."""
     kept = values != 0
     starts = np.append(0, np.cumsum(kept.sum(axis=1))).astype(np.int32)
     return Matrix((values[kept].astype(np.float64), columns[kept].astype(np.int32), starts), shape=(len(kept), width))

@@ -9,7 +9,7 @@ _ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
 
 
 class Tag(NamedTuple):
-    """A role, which is one of B, I, E, S and O, and the type of the span, which a bare B lacks."""
+    """A parsed tag: its role, one of B, I, E, S and O, and the type of its span, which is empty for a bare B."""
 
     role: str
     type: str
@@ -19,7 +19,7 @@ OUTSIDE = Tag("O", "")
 
 
 def parse_tag(label: Any) -> Tag | None:
-    """What a label says, if it is a tag of BIO, BIOES, BILOU or BMES."""
+    """Return the role and type of a BIO, BIOES, BILOU or BMES tag, or None if the label is not one."""
     if not isinstance(label, str):
         return None
     match = _TAG.fullmatch(label)
@@ -27,19 +27,22 @@ def parse_tag(label: Any) -> Tag | None:
 
 
 def are_span_tags(labels: list[Any]) -> bool:
-    """Whether these are all tags. Bare letters must look like a scheme, since S, M and L may be sizes."""
+    """Return whether all the labels are span tags. Bare letters must fit a scheme, since S, M and L may be sizes."""
     tags = [tag for label in labels if (tag := parse_tag(label))]
     bare = {"B", "I"} <= set(labels) or {"B", "E", "S"} <= set(labels) or {"B", "M", "E"} <= set(labels)
     return len(tags) == len(labels) and (bare or any(tag.type and tag.role in "BI" for tag in tags))
 
 
 def continues(before: Tag, tag: Tag) -> bool:
-    """Whether two neighbours are in one span."""
+    """Return whether `tag` continues the span of the tag `before` it."""
     return before.role in "BI" and tag.role in "IE" and before.type == tag.type
 
 
 def find_spans(sequences: Iterable[list[Any]]) -> Iterator[tuple[str, int, int, int]]:
-    """Each span's type, sequence, start and end. A stray I starts a span, and a label that is no tag is one."""
+    """Yield each span's type, sequence, start and end.
+
+    A stray I starts a span, and a label that is not a tag is a span of one token.
+    """
     tags: dict[Any, Tag] = {}
     for index, labels in enumerate(sequences):
         before, start = OUTSIDE, 0

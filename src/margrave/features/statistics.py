@@ -1,7 +1,8 @@
-"""What a structure needs to know of its training data, in a form that adds up over shards.
+"""Data statistics: what a structure needs to know of its training data, in a form that adds up over shards.
 
-A survey does not grow with the examples, but only with their labels and features. The sum of the shards' surveys, in
-their order, is that of all the examples, so a model has the same weights in the same places however its data is cut.
+The statistics do not grow with the examples, but only with their labels and features. The sum of the shards'
+statistics, in their order, equals the statistics of all the examples. So a model has the same weights in the same
+places however its data is split.
 """
 
 from dataclasses import dataclass
@@ -12,11 +13,11 @@ from margrave.errors import InputError
 Value = TypeVar("Value")
 
 Statistics = dict[str, Any]
-"""Each value is None for nothing seen, another survey, or something with a `+`, such as a number or a Counter."""
+"""Named statistics. Each is None if nothing was seen, nested statistics, or a value with `+`, such as a Counter."""
 
 
 def combined(first: Any, second: Any) -> Any:
-    """The survey of two runs of examples, one after the other."""
+    """Return the statistics of two consecutive runs of examples, given the statistics of each."""
     if first is None or second is None:
         return second if first is None else first
     if type(first) is dict:
@@ -26,7 +27,7 @@ def combined(first: Any, second: Any) -> Any:
 
 @dataclass(frozen=True)
 class First(Generic[Value]):
-    """A value that the earliest examples settle."""
+    """A statistic that keeps the value from the earliest examples."""
 
     value: Value
 
@@ -36,7 +37,7 @@ class First(Generic[Value]):
 
 @dataclass(frozen=True)
 class Same(Generic[Value]):
-    """A value that all examples share, and what it is in words."""
+    """A statistic whose value all examples must share. `what` names it in the error message."""
 
     value: Value
     what: str
@@ -48,10 +49,10 @@ class Same(Generic[Value]):
 
 
 def same_width(width: int) -> Same[int] | None:
-    """The number of features. Examples with no rows do not show it, and give 0."""
+    """Return the number of features as a statistic, or None for 0, the width of examples that have no rows."""
     return Same(width, "the number of features") if width else None
 
 
-def value_of(tally: First[Value] | Same[Value] | None, default: Value) -> Value:
-    """The value, or `default` if no example showed one."""
-    return default if tally is None else tally.value
+def value_of(statistic: First[Value] | Same[Value] | None, default: Value) -> Value:
+    """Return a statistic's value, or `default` if no example gave one."""
+    return default if statistic is None else statistic.value

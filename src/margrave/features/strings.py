@@ -1,7 +1,7 @@
 """Many short strings as one array of bytes.
 
 A template makes hundreds of thousands of feature names. Kept like this they are built, compared and looked up
-by kernels, and take a fifth of the memory of a list and a dict.
+by compiled code, and take a fifth of the memory of a list and a dict.
 """
 
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ Hashes = NDArray[np.uint64]
 
 
 class Strings(NamedTuple):
-    """String i is the UTF-8 in `text[starts[i]:starts[i + 1]]`."""
+    """A packed list of strings: string i is the UTF-8 in `text[starts[i]:starts[i + 1]]`."""
 
     text: NDArray[np.uint8]
     starts: Ints
@@ -34,7 +34,7 @@ class Strings(NamedTuple):
 
 
 def pack(strings: Iterable[str]) -> Strings:
-    """The strings, in their order."""
+    """Pack the strings, in their order, into one array of bytes."""
     listed = list(strings)
     text = np.frombuffer(bytearray("".join(listed), "utf-8", "surrogatepass"), np.uint8)
     starts = np.append(0, np.cumsum(np.fromiter(map(len, listed), np.int64, len(listed))))
@@ -43,25 +43,25 @@ def pack(strings: Iterable[str]) -> Strings:
 
 
 def unpack(strings: Strings) -> list[str]:
-    """The inverse of `pack`."""
+    """Return packed strings as a list of Python strings."""
     text = strings.text.tobytes().decode(errors="surrogatepass")
     starts = strings.starts - np.searchsorted(_later_bytes(strings.text), strings.starts)
     return [text[start:end] for start, end in pairwise(starts.tolist())]
 
 
 def _later_bytes(text: NDArray[np.uint8]) -> Ints:
-    """The places of the bytes that do not start a character."""
+    """Return the positions of the bytes that do not start a character."""
     return np.flatnonzero(text & 0xC0 == 0x80)
 
 
 def chained(lists: list[Strings]) -> Strings:
-    """Several lists of strings as one."""
+    """Concatenate several packed lists of strings into one."""
     lengths = np.concatenate([[0], *(np.diff(strings.starts) for strings in lists)])
     return Strings(np.concatenate([strings.text for strings in lists]), np.cumsum(lengths))
 
 
 def joined(pool: Strings, pieces: Ints) -> Strings:
-    """A string for each column of `pieces`, which numbers the strings of the pool that it is made of."""
+    """Return a string for each column of `pieces`, made by joining the strings of `pool` that the column indexes."""
     starts = np.append(0, np.cumsum(np.diff(pool.starts)[pieces].sum(axis=0)))
     text = np.empty(starts[-1], np.uint8)
     _join(pool, np.ascontiguousarray(pieces), text)
@@ -69,14 +69,14 @@ def joined(pool: Strings, pieces: Ints) -> Strings:
 
 
 class Index:
-    """Finds strings in a list. `firsts` is the result for the list itself, which may have repeats."""
+    """A hash index of a list of strings, which may have repeats. `firsts` is the result of `find` on the list."""
 
     def __init__(self, strings: Strings) -> None:
         self._strings, self._table = strings, np.zeros(2 << strings.size.bit_length(), np.uint64)
         self.firsts = self._search(strings, add=True)
 
     def find(self, queries: Strings) -> Ints:
-        """The first place of each string in the list, or -1."""
+        """Return the first position of each query in the list, or -1 if it is absent."""
         return self._search(queries, add=False)
 
     def _search(self, queries: Strings, add: bool) -> Ints:
@@ -97,7 +97,10 @@ def _join(pool: Strings, pieces: Ints, text: NDArray[np.uint8]) -> None:
 
 @compiled
 def _search(strings: Strings, table: Hashes, queries: Strings, hashes: Hashes, add: bool, places: Ints) -> None:
-    """Linear probing. An entry is the upper half of a hash, and then a place counted from 1."""
+    """Write each query's position into `places`, by linear probing, and insert the missing queries if `add`.
+
+    An entry of `table` is the upper half of a hash, and then a position counted from 1.
+    """
     for query in range(len(places)):
         code = np.uint64(0xCBF29CE484222325)  # FNV-1a
         for byte in queries.text[queries.starts[query] : queries.starts[query + 1]]:

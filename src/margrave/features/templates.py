@@ -26,7 +26,7 @@ class Macro(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """A U line. Its feature's name is `texts` with the values of the macros between them."""
+    """A U line of a template. Its feature's name is `texts` with the values of the macros between them."""
 
     line: int
     texts: tuple[str, ...]
@@ -42,17 +42,17 @@ class Template:
     transitions: bool
 
     def columns(self) -> dict[int, int]:
-        """Each column that is named, with the first line that names it."""
+        """Return each column that the template names, with the number of the first line that names it."""
         return {macro.column: rule.line for rule in reversed(self.rules) for macro in rule.macros}
 
     def check_columns(self, reason: Callable[[int], str | None]) -> None:
-        """Refuse the first line that names a column for which there is a `reason` against."""
+        """Raise InputError at the first line that names a column for which `reason` returns an objection."""
         for column, line in sorted(self.columns().items(), key=lambda pair: pair[::-1]):
             if why := reason(column):
                 raise InputError(f"{self.name}, line {line}: it names column {column}, {why}")
 
     def text_for(self, columns: list[int]) -> str:
-        """The template for tokens that hold only these of the columns. The features' names do not change."""
+        """Return the template's text for tokens that hold only `columns`. The features' names do not change."""
         places = {column: place for place, column in enumerate(columns)}
         lines = [
             rule.texts[0]
@@ -67,7 +67,7 @@ class Template:
 
 @lru_cache(8)
 def parse_template(text: str, name: str = "the template") -> Template:
-    """Check the text of a template."""
+    """Parse and check the text of a template."""
     rules, transitions = [], False
     for number, line in enumerate(re.split(r"\r\n|\r|\n", text.lstrip("\ufeff")), 1):
         line = line.strip(" \t")
@@ -103,7 +103,7 @@ def _parse_rule(number: int, line: str) -> Rule:
 
 
 def default_template(columns: int) -> str:
-    """Features for any language: the word in column 0 and its neighbours, and windows over the other columns."""
+    """Return a template for any language: the word in column 0 and its neighbours, and windows over other columns."""
     windows = [[-2], [-1], [0], [1], [2], [-1, 0], [0, 1], [-1, 0, 1]]
     rules = [[Macro(view, 0, 0)] for view in ["x", *(f"{end}fix{size}" for end in ("pre", "suf") for size in "1234")]]
     rules += ([Macro("lower", offset, 0) for offset in window] for window in windows if len(window) < 3)

@@ -23,7 +23,7 @@ MAX_DEPTH = 16
 
 
 def has_named_features(sequences: list[Any]) -> bool:
-    """Whether the first token that holds anything is made of strings, rather than a row of numbers."""
+    """Return whether the first token that holds anything is made of strings, rather than a row of numbers."""
     for x in sequences:
         if isinstance(x, np.ndarray) and x.dtype.kind not in "UO":
             if x.size:
@@ -40,7 +40,7 @@ def has_named_features(sequences: list[Any]) -> bool:
 
 
 def read_tokens(tokens: Iterable[Any], place: Place) -> tuple[Matrix, Vocabulary]:
-    """A row for each token, and the names of the columns."""
+    """Return a matrix with a row of features for each token, and the names of its columns."""
     reader = _Reader()
     for token in tokens:
         try:
@@ -51,7 +51,10 @@ def read_tokens(tokens: Iterable[Any], place: Place) -> tuple[Matrix, Vocabulary
 
 
 class _Reader:
-    """Numbers each name once. A vector is kept whole, and its elements are named once for all tokens."""
+    """A builder of the tokens' matrix, which numbers each name once.
+
+    A vector is kept whole, and its elements are named once for all tokens.
+    """
 
     def __init__(self) -> None:
         self.row = 0

@@ -27,7 +27,7 @@ Fail = Callable[[int, str], InputError]
 
 
 class Tree(NamedTuple):
-    """Tagged words, the brackets around them from the outside in, and the label of any pair around it all."""
+    """A tree: its tagged words, its brackets from the outside in, and the label of any wrapper around it all."""
 
     tokens: Sentence
     brackets: list[Bracket]
@@ -46,7 +46,7 @@ class Tree(NamedTuple):
 
 
 def as_tree(y: Any) -> Tree:
-    """Check the text of one tree, or an object that prints as one, as NLTK's trees do."""
+    """Parse and check the text of one tree, or an object that prints as one, as NLTK's trees do."""
     trees = [tree for _, tree in read_trees([(1, str(y))], lambda _, message: InputError(message))]
     if len(trees) != 1:
         raise InputError(f"found {y!r:.60}; expected one tree in brackets")
@@ -54,7 +54,7 @@ def as_tree(y: Any) -> Tree:
 
 
 def escaped(text: str) -> str:
-    """A word or a tag as it can stand in brackets."""
+    """Return a word or a tag with its brackets and spaces replaced, so that it can be written in a tree."""
     return _SPACE.sub("_", text.replace("(", "-LRB-").replace(")", "-RRB-"))
 
 
@@ -70,7 +70,7 @@ class _Open:
 
 
 def read_trees(lines: Iterable[tuple[int, str]], fail: Fail) -> Iterator[tuple[int, Tree]]:
-    """Each tree with its first line, and without traces, the phrases that held only those, and function tags."""
+    """Yield each tree's first line number and the tree, without traces, phrases of only traces, and function tags."""
     opened: list[_Open] = []
     tokens: Sentence = []
     brackets: list[Bracket | None] = []
@@ -112,7 +112,7 @@ def _check_parent(opened: list[_Open], number: int, fail: Fail) -> None:
 
 
 def _close(closed: _Open, tokens: Sentence, number: int, fail: Fail) -> str | None:
-    """Add a word to `tokens`, or give a phrase's label."""
+    """Return the label of a closed phrase or, for a leaf, add its word to `tokens` (unless it is a trace)."""
     if closed.has_children:
         return _CATEGORY.findall("".join(closed.texts))[0]
     if len(closed.texts) < 2:

@@ -16,7 +16,7 @@ _NEIGHBOURS = [(-1, -1), (1, 1), (-1, 1), (1, -1), (0, 1), (0, -1), (1, 0), (-1,
 
 
 def pair_features(first: list[str], second: list[str]) -> tuple[Matrix, Vocabulary]:
-    """A row for each word of the first with each of the second, and the names of the columns."""
+    """Return a row of features for each word of `first` with each word of `second`, and the columns' names."""
     return read_tokens(_features(first, second) if first and second else [], str)
 
 
@@ -60,7 +60,7 @@ def _measures(first: list[str], second: list[str]) -> dict[str, Floats]:
 
 
 def _plain(word: str) -> str:
-    """Without case and accents."""
+    """Return the word without case and accents."""
     return "".join(char for char in unicodedata.normalize("NFKD", word.casefold()) if not "\u0300" <= char <= "\u036f")
 
 
