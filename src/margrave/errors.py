@@ -5,16 +5,19 @@ from contextlib import contextmanager
 
 
 class InputError(ValueError):
-    """Data, a setting or a file cannot be used. The message says where, why and what to do."""
+    """The error raised when data, a setting or a file cannot be used.
+
+    The message says where the fault is, why it is one, and what to do. This class is a subclass of `ValueError`.
+    """
 
 
 class NoExamples(InputError):
-    """A file or a list is empty, which is a fault unless it is one shard among others."""
+    """The error for an empty file or list, which is a fault unless it is one shard among others."""
 
 
 @contextmanager
 def in_shard(name: str) -> Iterator[None]:
-    """Name a shard in whatever goes wrong. Data that is in one piece has no name."""
+    """Add the shard's name to any error raised inside this context. For unsharded data, `name` is empty."""
     try:
         yield
     except InputError as error:

@@ -1,4 +1,4 @@
-"""What a fit achieved."""
+"""The report of a fit: how it ended, and its progress after each pass."""
 
 import math
 from dataclasses import dataclass, field, fields
@@ -17,13 +17,13 @@ class Progress(NamedTuple):
     seconds: float
 
     def after(self, passes: int) -> Self:
-        """The same, counting some earlier passes too."""
+        """Return a copy of this progress, with `passes` earlier passes added to its count."""
         return self._replace(passes=self.passes + passes)
 
 
 @dataclass(frozen=True)
 class Report:
-    """How a fit ended, and how close to the optimum it is.
+    """The report of how a fit ended, and of how close to the optimum it is.
 
     Attributes
     ----------
@@ -33,17 +33,17 @@ class Report:
     dual
         A lower bound on the optimum. With hidden variables, it holds for the last completions only.
     gap
-        (primal − dual) / primal.
+        The relative duality gap, (primal − dual) / primal.
     certified
-        Whether the gap is within `tol`, with no reason to doubt the oracle.
+        Whether the gap is within `tol`, with no reason found to withhold the certificate.
     stop_reason
         "converged", "max_passes", "time_limit", "interrupted", or "stalled" when the oracle finds no violated cut but
         its bound leaves the gap open. With hidden variables, "local_optimum" takes the place of "converged", and no fit
         is certified.
     message
-        All this in a sentence, with advice.
+        A summary of the report in a sentence, with advice.
     passes
-        The training passes over the data.
+        The number of training passes over the data.
     seconds
         Wall-clock time of the passes and the solver, without compiling.
     history
@@ -64,14 +64,21 @@ class Report:
     outer_objectives: tuple[float, ...] = field(default=(), repr=False)
 
     def as_dict(self) -> dict[str, Any]:
-        """The fields as values that JSON can hold: an infinite one becomes None."""
+        """Return the report's fields as values that JSON can hold.
+
+        Returns
+        -------
+        dict
+            Each field under its name, with None in place of infinity. `history` is a list with a dict for each pass,
+            and `outer_objectives` is a list of numbers.
+        """
         values = _finite({each.name: getattr(self, each.name) for each in fields(self)})
         history = [_finite(step._asdict()) for step in self.history]
         return values | {"history": history, "outer_objectives": list(self.outer_objectives)}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
-        """The inverse of `as_dict`."""
+        """Return the report that `as_dict` turned into `values`."""
         values = _infinite(values)
         values["history"] = tuple(Progress(**_infinite(step)) for step in values["history"])
         values["outer_objectives"] = tuple(values.get("outer_objectives", ()))
@@ -79,7 +86,7 @@ class Report:
 
 
 def relative_gap(primal: float, dual: float) -> float:
-    """(primal − dual) / primal, which is zero for a problem whose optimum is zero."""
+    """Return the relative duality gap, (primal − dual) / primal, or zero if the primal is zero."""
     if primal == math.inf:
         return math.inf
     return max(primal - dual, 0.0) / primal if primal > 0 else 0.0

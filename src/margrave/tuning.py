@@ -24,7 +24,7 @@ DEFAULT_CS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 
 @dataclass(frozen=True)
 class Tuning:
-    """What `tune` found.
+    """The result of `tune`: the held-out scores at each value of C, and the best value.
 
     Attributes
     ----------
@@ -35,7 +35,7 @@ class Tuning:
     certified
         For each value, whether every one of its fits was certified.
     best_C
-        The value with the best mean score, and of several the smallest.
+        The value with the best mean score. Ties go to the smallest value.
     """
 
     Cs: tuple[float, ...]
@@ -56,10 +56,30 @@ def tune(
 ) -> Tuning:
     """Score an estimator at several values of C, each fit starting from the cuts of the one before.
 
-    `svm` gives every other setting and is left as it is. The score is taken on `validation`, a pair (X, Y), if
-    that is given. Otherwise `cv` is a number of shuffled folds, a scikit-learn splitter, or a list of (train,
-    test) indices.
+    Parameters
+    ----------
+    svm
+        The estimator that gives every setting other than C. It is left unchanged.
+    X, Y
+        The inputs and their true outputs, as `StructuredSVM.fit` takes them.
+    Cs
+        The values of C to try. They are tried in ascending order, each once.
+    cv
+        A number of shuffled folds, a scikit-learn splitter, or a list of (train, test) indices. It is ignored if
+        `validation` is given.
+    validation
+        A held-out pair (X, Y) on which to take the score, in place of cross-validation.
+    sample_weight
+        A weight for each example of X. The weights apply to training and to the scores of the folds, but not to the
+        score on `validation`.
 
+    Returns
+    -------
+    Tuning
+        The values tried, their scores, whether their fits were certified, and the best value.
+
+    Examples
+    --------
     >>> from sklearn.datasets import load_iris
     >>> from margrave.structures import Multiclass
     >>> X, Y = load_iris(return_X_y=True)
@@ -81,12 +101,12 @@ def tune(
     inputs, outputs = structure.pairs(X, Y)
     weights = as_sample_weights(sample_weight, len(outputs))
 
-    def part(indices: Any) -> tuple[Any, list[Any], Floats]:
+    def subset(indices: Any) -> tuple[Any, list[Any], Floats]:
         return structure.select(inputs, indices), [outputs[index] for index in indices], weights[indices]
 
     if validation is None:
         splits = [(np.asarray(train), np.asarray(test)) for train, test in _splits(cv, outputs, svm.random_state)]
-        folds: Iterable[Any] = ((part(train), part(test)) for train, test in splits)
+        folds: Iterable[Any] = ((subset(train), subset(test)) for train, test in splits)
     else:
         check_columns(structure.columns(validation[0]), structure.columns(X), "the validation data", "X")
         # Y stays as it was given, since what it means may depend on the labels that a fit finds.
@@ -115,7 +135,7 @@ def _walk(
     for C in path:
         try:
             with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Not certified: interrupted")  # It says that weights are kept.
+                warnings.filterwarnings("ignore", "Not certified: interrupted")  # Here no weights are kept.
                 report = walker.set_params(C=C).fit(*train).report_
         except InputError as error:
             raise InputError(f"in the training part of fold {fold}: {error}") from error

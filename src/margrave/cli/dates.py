@@ -57,7 +57,7 @@ def run() -> None:
 
 
 def _write_dates(images: Floats, digits: Ints, count: int, random: np.random.Generator) -> tuple[Floats, Any]:
-    """Random dates as (dates, 8, pixels), each digit in a random image of it, and their digits."""
+    """Return random dates as images of shape (dates, 8, pixels), one random image for each digit, and the digits."""
     days = [_FIRST_DAY + timedelta(int(day)) for day in random.integers(_DAYS, size=count)]
     Y = np.array([[int(digit) for digit in f"{day:%Y%m%d}"] for day in days])
     choices = [np.flatnonzero(digits == digit) for digit in range(10)]

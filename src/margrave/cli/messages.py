@@ -15,12 +15,12 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
-    """The text with its control characters spelled out, so that a terminal shows them rather than obeys."""
+    """Return the text with its control characters escaped, so that a terminal shows them and does not obey them."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def one_line(text: str) -> str:
-    """Printable text that keeps to its line of a table."""
+    """Return printable text with its newlines and tabs escaped, so that it stays on one line of a table."""
     return printable(text).replace("\n", "\\n").replace("\t", "\\t")
 
 

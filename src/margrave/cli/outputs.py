@@ -1,4 +1,4 @@
-"""Where results are written."""
+"""The writing of a command's results, to files or to standard output."""
 
 import codecs
 import sys
@@ -26,7 +26,7 @@ def check_distinct(output: str | None, *others: str | None) -> None:
 
 
 def check_output(output: str, *others: str | None) -> None:
-    """Find out before a long job whether its result can be written to a file."""
+    """Check, before a long job, that `output` can be written and is not one of the command's other files."""
     check_distinct(output, *others)
     check_writable(output)
 
@@ -34,7 +34,7 @@ def check_output(output: str, *others: str | None) -> None:
 def write_lines(batches: Iterable[list[str]], output: str | None = None, encoding: str | None = None) -> None:
     """Write lines as they come, to standard output or to a file that appears only once it is complete.
 
-    Data has an `encoding`, which must hold it exactly. A report has none, and is UTF-8.
+    For data, give an `encoding`, which must be able to hold every character. For a report, give none to get UTF-8.
     """
     texts = ("\n".join([*lines, ""]) for lines in batches)
     errors = "backslashreplace" if encoding is None else "strict"
@@ -54,7 +54,7 @@ def write_lines(batches: Iterable[list[str]], output: str | None = None, encodin
 
 @contextmanager
 def _opened(output: str) -> Iterator[BinaryIO]:
-    """Compressed, if its name says so."""
+    """Open `output` for atomic writing, with compression if its name ends in .gz, .bz2 or .xz."""
     format = _COMPRESSIONS.get(Path(output).suffix.lower())
     with (
         open_atomically(output) as file,
@@ -64,7 +64,7 @@ def _opened(output: str) -> Iterator[BinaryIO]:
 
 
 def write_arrays(arrays: dict[str, Any], output: str) -> None:
-    """Write an .npz file. Labels of mixed types become text, since it is never to hold a pickle."""
+    """Write an .npz file. Labels of mixed types become text, since the file must never hold a pickle."""
     plain = {name: array.astype(str) if array.dtype == object else array for name, array in arrays.items()}
     with open_atomically(output) as file:
         np.savez_compressed(file, **plain)

@@ -20,7 +20,7 @@ _MOST_NAMED, _MOST_COUNTED = 80, 30
 
 
 def check_picture(path: str, *others: str | None) -> None:
-    """Find out before the work whether a picture can be written."""
+    """Check, before the work starts, that a picture can be written to `path`."""
     if find_spec("matplotlib") is None:
         raise InputError("a picture needs matplotlib; install margrave with its extra [plot]")
     if Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
@@ -29,7 +29,7 @@ def check_picture(path: str, *others: str | None) -> None:
 
 
 def convergence(report: Report, tol: float, path: str) -> None:
-    """The primal and the dual, and the gap between them, after each pass."""
+    """Plot the primal, the dual and the gap between them after each pass."""
     passes, primal, dual, gap, _ = np.array(report.history).reshape(-1, 5).T
     with _figure(path, 9, 3.8) as figure:
         left, right = figure.subplots(1, 2)
@@ -46,14 +46,14 @@ def convergence(report: Report, tol: float, path: str) -> None:
 
 
 def transitions(table: Table, path: str) -> None:
-    """The weight of each label after each other."""
+    """Plot the weight of each transition from one label to the next."""
     reach = np.abs(table.values).max() or 1.0
     with _matrix(table, table.values, path, "weight", cmap="RdBu_r", vmin=-reach, vmax=reach) as axes:
         axes.set(ylabel="previous label", xlabel="next label", title="Transitions")
 
 
 def confusion(table: Table, path: str) -> None:
-    """How often each label is predicted for each true one. Colours are shares of a row, so rare labels show."""
+    """Plot the confusion matrix. Colours show shares of a true label's row, so that rare labels are visible."""
     shares = table.values / np.maximum(table.values.sum(axis=1, keepdims=True), 1)
     with _matrix(table, shares, path, "share of the true label", cmap="Blues", vmin=0, vmax=1) as axes:
         axes.set(ylabel="true label", xlabel="predicted label", title="Confusion")

@@ -5,7 +5,7 @@ from margrave.training.display import percent
 
 
 def report_fields(report: Report) -> dict[str, str]:
-    """Each figure by its name."""
+    """Return each figure of a report as text, under the name that the commands print."""
     measured = report.primal < float("inf")
     return {
         "primal": f"{report.primal:.8g}" if measured else "not measured",

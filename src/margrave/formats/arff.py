@@ -25,22 +25,25 @@ _EXPECTED = "expected @relation, @attribute NAME TYPE or @data (start a comment 
 
 
 class Attribute(NamedTuple):
-    """Its values if it is nominal, none for a string or a date, and None for a number."""
+    """An ARFF attribute.
+
+    `values` lists the values of a nominal attribute. It is empty for a string or a date, and None for a number.
+    """
 
     name: str
     values: list[str] | None
 
     def is_switch(self) -> bool:
-        """Whether its values say yes or no."""
+        """Return whether the attribute is nominal and all its values mean yes or no."""
         return {value.lower() in _TRUTHS for value in self.values or ()} == {True}
 
     def columns(self) -> list[str]:
-        """A number or a switch is one column, and any other nominal attribute has one for each value."""
+        """Return the attribute's column names: one for a number or a switch, or else one for each nominal value."""
         return [self.name] if self.values is None or self.is_switch() else [f"{self.name}={v}" for v in self.values]
 
 
 class Relation(NamedTuple):
-    """A file's rows, with NaN for each missing value, and then a column of zeros."""
+    """The contents of an ARFF file. `matrix` has NaN for each missing value, and an extra last column of zeros."""
 
     name: str
     file: str
@@ -49,11 +52,11 @@ class Relation(NamedTuple):
     matrix: Matrix
 
     def columns(self) -> list[str]:
-        """The names of the matrix's columns."""
+        """Return the names of the matrix's columns."""
         return [column for attribute in self.attributes for column in attribute.columns()]
 
     def take(self, names: list[str], what: str) -> Matrix:
-        """Some of the columns, which must be there and have no missing value."""
+        """Return the named columns, which must exist and have no missing value. `what` names them in errors."""
         numbers = {name: number for number, name in enumerate(self.columns())}
         # A value that a nominal attribute does not declare occurs in no row, like the matrix's last column.
         nominal = tuple(f"{each.name}=" for each in self.attributes if each.values)
@@ -68,7 +71,7 @@ class Relation(NamedTuple):
         return matrix
 
     def labels(self, names: list[str]) -> Matrix:
-        """Columns that must hold only 0 and 1."""
+        """Return the named label columns, which must hold only 0 and 1."""
         named = set(names)
         for attribute in self.attributes:
             if attribute.name in named and attribute.columns() != [attribute.name]:
@@ -83,23 +86,23 @@ class Relation(NamedTuple):
         return matrix
 
     def place(self, row: int) -> str:
-        """Where a row is, in words."""
+        """Return a row's file and line, for an error message."""
         return f"{self.file}, line {self.lines[row]}"
 
     def marked_labels(self) -> list[str]:
-        """The labels, where the relation's name counts them as MEKA does: `-C 6` for the first, `-C -6` the last."""
+        """Return the labels that the relation's name marks, as in MEKA: `-C 6` for the first six, `-C -6` the last."""
         match, names = re.search("-C (-?[0-9]{1,9})", self.name), [attribute.name for attribute in self.attributes]
         count = int(match[1]) if match else 0
         return names[:count] if count >= 0 else names[count:]
 
 
 def is_arff(text: Text) -> bool:
-    """Whether the first lines have an ARFF comment or declaration."""
+    """Return whether the first lines have an ARFF comment or declaration."""
     return any(line.lstrip().lower().startswith(("%", "@relation", "@attribute")) for _, line in text.sample)
 
 
 def read_arff(text: Text) -> Relation:
-    """Check a whole file."""
+    """Read and check a whole ARFF file."""
     lines = iter(text.lines)
     name, attributes = _read_header(text, lines)
     reader, numbers = _Rows(attributes), []
@@ -116,7 +119,7 @@ def read_arff(text: Text) -> Relation:
 
 
 def read_label_names(path: str) -> list[str]:
-    """The labels in Mulan's XML. Any hierarchy among them is flattened."""
+    """Return the label names in Mulan's XML file. Any hierarchy among them is flattened."""
     try:
         elements = ElementTree.parse(path).iter()
     except (ElementTree.ParseError, ValueError, LookupError) as error:
@@ -130,7 +133,7 @@ def read_label_names(path: str) -> list[str]:
 
 
 def _tokens(line: str) -> list[str]:
-    """Commas and spaces both separate, as they do for Weka, but no space outside ASCII does. Quotes are kept."""
+    """Split a line at commas and ASCII spaces, as Weka does. Quoted values keep their quotes."""
     if line.isascii() and not _SPECIAL.search(line):
         return line.replace(",", " ").split()
     tokens = _TOKEN.findall(line)
@@ -180,7 +183,7 @@ def _attribute(name: str, kind: list[str]) -> Attribute:
 
 
 class _Rows:
-    """Gathers the entries of a sparse matrix."""
+    """A builder of a sparse matrix from the data rows of an ARFF file."""
 
     def __init__(self, attributes: list[Attribute]) -> None:
         self._attributes = attributes
@@ -193,7 +196,7 @@ class _Rows:
 
     @staticmethod
     def _entries_of(attribute: Attribute, first: int) -> dict[str, tuple[int, float]]:
-        """The column and the number for each value of a nominal attribute."""
+        """Return the column and the number for each value of a nominal attribute."""
         if attribute.is_switch():
             return {value: (first, _TRUTHS[value.lower()]) for value in attribute.values or ()}
         return {value: (first + at, 1.0) for at, value in enumerate(attribute.values or ())}

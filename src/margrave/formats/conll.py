@@ -15,7 +15,7 @@ _DOCUMENT = "-DOCSTART-"
 
 
 def count_columns(text: Text) -> tuple[int, int]:
-    """The number of columns that most of the first rows have, and the first line that has it."""
+    """Return the number of columns that most of the first rows have, and the first line that has it."""
     rows = [(number, line) for number, line in text.sample if not _starts_document(line)]
     if not rows:
         raise NoExamples(f"{text.name} has no examples")
@@ -30,7 +30,7 @@ def count_columns(text: Text) -> tuple[int, int]:
 
 @dataclass
 class Conll(TokenFormat):
-    """Rows of `width` columns. If `limited`, the last of them lists the labels allowed."""
+    """The format of files with `width` columns. If `limited`, the last column lists a token's allowed labels."""
 
     width: int
     label: int | None

@@ -20,13 +20,16 @@ _ROW = re.compile(r"[0-9]+(?:[-.][0-9]+)?(?:\t[^\t]*+){9}")
 
 
 def is_conllu(line: str) -> bool:
-    """Whether a line has an ID and nine more columns."""
+    """Return whether a line has an ID and nine more columns."""
     return bool(_ROW.fullmatch(line.strip(" \t")))
 
 
 @dataclass
 class Conllu(TokenFormat):
-    """A token is the `columns` of a word. Comments, multiword tokens and empty nodes are no tokens."""
+    """The CoNLL-U format, read so that a token is the chosen `columns` of a word.
+
+    Comments, multiword tokens and empty nodes do not count as tokens.
+    """
 
     columns: list[int]
     label: int
@@ -60,7 +63,7 @@ class Conllu(TokenFormat):
 
 
 class ConlluArcs(Conllu):
-    """A token is FORM and UPOS, and if the file is `labelled`, its label is (HEAD, DEPREL)."""
+    """The CoNLL-U format for parsing: a token is (FORM, UPOS) and, if `labelled`, its label is (HEAD, DEPREL)."""
 
     def __init__(self, labelled: bool = False) -> None:
         super().__init__([FORM, UPOS, HEAD, DEPREL], UPOS)
@@ -78,6 +81,6 @@ class ConlluArcs(Conllu):
         return (form, tag), (int(head), relation) if self._labelled else None, None
 
     def mark(self, line: str, label: str, confidence: str | None) -> str:
-        """The label is the two columns, with a tab between them."""
+        """Return the line with a new HEAD and DEPREL, which `label` gives with a tab between them."""
         fields = line.strip(" \t").split("\t")
         return "\t".join([*fields[:HEAD], label, *fields[DEPREL + 1 :]])

@@ -18,14 +18,17 @@ _LIKE_A_FEATURE = re.compile(r"=|:[-+]?\.?[0-9][-+.0-9eE]*$|^__[BE]OS__$")
 
 
 def is_crfsuite(line: str) -> bool:
-    """Whether a line ends in two fields that look like features, where a column file would have its label."""
+    """Return whether a line ends in two fields that look like features, where a column file would have its label."""
     fields = line.rstrip(" \t").split("\t")
     return len(fields) > 2 and all(_LIKE_A_FEATURE.search(field) for field in fields[-2:])
 
 
 @dataclass
 class Crfsuite(TokenFormat):
-    """A line may lack its label only if a model's `labels` and `features` are given, to tell the two apart."""
+    """CRFsuite's format. A line may lack its label only if a model's `labels` and `features` are given.
+
+    The two are needed to tell whether the first field of a line is a label or a feature.
+    """
 
     labels: Container[str] | None = None
     features: Container[str] = ()
@@ -52,8 +55,8 @@ class Crfsuite(TokenFormat):
         line = line.lstrip(" ").rstrip(" \t")
         first, _, rest = line.partition("\t")
         label = _ESCAPE.sub(r"\1", first.rstrip(" "))
-        doubtful = self.labels is not None and label not in self.labels
-        if doubtful and (label in self.features or _LIKE_A_FEATURE.search(first)):
+        unknown = self.labels is not None and label not in self.labels
+        if unknown and (label in self.features or _LIKE_A_FEATURE.search(first)):
             return None, line
         return label or None, rest
 

@@ -9,7 +9,7 @@ from margrave.formats.text import Text
 
 
 def read_taxonomy(text: Text, numbers: dict[str, int]) -> Hierarchy:
-    """Nodes are read as svmlight labels are, but a name among `numbers` stands for its number."""
+    """Read a taxonomy. Nodes are parsed as svmlight labels, but a name in `numbers` stands for its number."""
     edges: list[tuple[object, ...]] = []
     lines: list[int] = []
     for number, line in text.lines:
@@ -29,7 +29,7 @@ def read_taxonomy(text: Text, numbers: dict[str, int]) -> Hierarchy:
 
 
 def read_class_names(text: Text) -> dict[str, int]:
-    """The label of each name: the number beside it or, in a plain list, its place from 1."""
+    """Return the label of each class name: the number beside it or, in a plain list, its position from 1."""
     lines = [(number, line.strip()) for number, line in text.lines if line.strip(" \t,;")[:1] not in ("", "#")]
     pairs = [_numbered(line) for _, line in lines]
     labels: dict[str, int] = {}

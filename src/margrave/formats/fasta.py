@@ -15,28 +15,28 @@ _NO_GAPS = str.maketrans("", "", "-.~")
 
 
 class Record(NamedTuple):
-    """A record's first line, by its number and as it is written, and its letters and gaps as they are written."""
+    """A FASTA record: the number and the text of its heading line, and its letters and gaps as they are written."""
 
     line: int
     heading: str
     written: str
 
     def row(self) -> str:
-        """In capitals, with - for each gap."""
+        """Return the record as a row of an alignment: in capitals, with - for each gap."""
         return self.written.translate(_STANDARD)
 
     def sequence(self) -> str:
-        """In capitals, without gaps."""
+        """Return the record's letters in capitals, without gaps."""
         return self.row().translate(_NO_GAPS)
 
     def with_gaps_of(self, row: str) -> list[str]:
-        """The record's lines, with its letters in their own case."""
+        """Return the record's two lines, with the gaps of `row` and the letters in their original case."""
         letters = iter(self.written.translate(_NO_GAPS))
         return [self.heading, "".join("-" if letter == "-" else next(letters) for letter in row)]
 
 
 def read_pairs(text: Text) -> Iterator[tuple[Record, Record]]:
-    """Each pair of records."""
+    """Yield the records of a FASTA file, two at a time."""
     records, empty = _records(text), True
     for first in records:
         second, empty = next(records, None), False
@@ -49,22 +49,22 @@ def read_pairs(text: Text) -> Iterator[tuple[Record, Record]]:
 
 def _records(text: Text) -> Iterator[Record]:
     start: tuple[int, str] | None = None
-    parts: list[str] = []
+    chunks: list[str] = []
     for number, line in text.lines:
         line = line.strip()
         if line.startswith(">"):
             if start:
-                yield _record(text, *start, parts)
-            start, parts = (number, line), []
+                yield _record(text, *start, chunks)
+            start, chunks = (number, line), []
         elif line and line[0] not in ";#":
             if start is None or ">" in line:
                 raise text.error(number, f"found {line!r:.40}; a FASTA record starts with >name on a line of its own")
-            parts += line.split()
+            chunks += line.split()
     if start:
-        yield _record(text, *start, parts)
+        yield _record(text, *start, chunks)
 
 
-def _record(text: Text, number: int, heading: str, parts: list[str]) -> Record:
-    if not parts:
+def _record(text: Text, number: int, heading: str, chunks: list[str]) -> Record:
+    if not chunks:
         raise text.error(number, f"the record {heading!r:.40} has no sequence")
-    return Record(number, heading, "".join(parts))
+    return Record(number, heading, "".join(chunks))

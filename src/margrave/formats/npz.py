@@ -18,24 +18,24 @@ MAX_BYTES = 2**33
 
 
 class Archive(NamedTuple):
-    """The arrays of each example by their kind, under its suffix."""
+    """The contents of an .npz file. `examples[suffix][kind]` is one array of one example."""
 
     name: str
     examples: dict[str, dict[str, Any]]
 
     def place(self, suffix: str) -> str:
-        """Where an example is, in words."""
+        """Return an example's file and suffix, for an error message."""
         return f"{self.name}, example {suffix:.60}"
 
     def each(self, kind: str) -> list[Any]:
-        """The array of one kind, which every example must have."""
+        """Return each example's array of this `kind`, or raise InputError if an example lacks it."""
         for suffix, arrays in self.examples.items():
             if kind not in arrays:
                 raise InputError(f"{self.name} lacks the array {kind}_{suffix:.60}")
         return [arrays[kind] for arrays in self.examples.values()]
 
     def named(self, kind: str, arrays: list[Any]) -> dict[str, Any]:
-        """One more array for each example, under its name."""
+        """Return `arrays`, one for each example, under names made of `kind` and the example's suffix."""
         return {f"{kind}_{suffix}": np.asarray(array) for suffix, array in zip(self.examples, arrays, strict=True)}
 
 
@@ -65,7 +65,7 @@ def read_archive(path: str, kinds: list[str]) -> Archive:
 
 def _array(file: Any, key: str, name: str) -> Any:
     try:
-        # Items of no size take no room in the file, so the limit would not bound their number.
+        # Items of no size take no space in the file, so the limit would not bound their number.
         if isinstance(array := file[key], np.ndarray) and array.itemsize:
             return np.char.decode(array) if array.dtype.kind == "S" else array
     except MemoryError:

@@ -18,7 +18,7 @@ _LEAF = re.compile(r"\([ \t]*+[^ \t()]++[ \t]++[^ \t()]++[ \t]*+\)")
 
 
 def recognise_sentences(text: Text) -> str:
-    """The format that the first lines are in."""
+    """Return the name of the sentence format that the first lines are in."""
     lines = [line.strip(" \t") for _, line in text.sample]
     fields = [field for line in lines for field in split_fields(line)]
     if 2 * sum("/" in field[1:] for field in fields) > len(fields):
@@ -29,7 +29,10 @@ def recognise_sentences(text: Text) -> str:
 
 
 def read_sentences(text: Text, format: str, tags: set[str]) -> Iterator[tuple[int, Sentence]]:
-    """Each sentence, with its first line. In CoNLL-U a word's tag is its XPOS if that is among `tags`, or its UPOS."""
+    """Return an iterator over the sentences, each after the number of its first line.
+
+    In CoNLL-U a word's tag is its XPOS if that is among `tags`, and otherwise its UPOS.
+    """
     if not text.sample:
         raise NoExamples(f"{text.name} has no examples")
     if format == "brackets":

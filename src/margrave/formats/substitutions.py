@@ -10,7 +10,7 @@ Scores = dict[tuple[Any, Any], float]
 
 
 def read_matrix(text: Text) -> Scores:
-    """The score of each pair of letters, in capitals."""
+    """Read a substitution matrix, and return the score of each pair of letters, in capitals."""
     rows = [(number, fields) for number, line in text.lines if (fields := line.upper().split()) and fields[0][0] != "#"]
     if not rows:
         raise InputError(f"{text.name} has no matrix")
@@ -37,7 +37,7 @@ def read_matrix(text: Text) -> Scores:
 
 
 def matrix_lines(letters: list[Any], scores: Scores, notes: dict[str, float]) -> list[str]:
-    """A matrix, under comments that give the `notes`."""
+    """Return the lines of a substitution matrix file, starting with comments that give the `notes`."""
     for letter in letters:
         if len(str(letter).split()) != 1 or str(letter).startswith("#"):
             raise InputError(f"the letter {letter!r:.40} cannot be written in a matrix file")

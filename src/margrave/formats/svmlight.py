@@ -47,37 +47,37 @@ class Table:
     values: Floats
 
     def error(self, row: int, message: str) -> InputError:
-        """An error at a row's line."""
+        """Return an InputError that names the file and the line of a row."""
         return InputError(f"{self.name}, line {self.lines[row]}: {message}")
 
     def lowest_index(self) -> int:
-        """0 if the file uses index 0, and otherwise 1."""
+        """Return 0 if the file uses feature index 0, and otherwise 1."""
         return int(self.indices.min(initial=1))
 
     def width(self, base: int) -> int:
-        """The number of columns that hold every feature, if indices count from `base`."""
+        """Return the number of columns that hold every feature, if indices count from `base`."""
         return int(self.indices.max(initial=base - 1)) + 1 - base
 
     def matrix(self, base: int, width: int) -> Matrix:
-        """The features as `width` columns. Any that fall outside are left out."""
+        """Return the features as a matrix of `width` columns. Features outside those columns are left out."""
         columns = self.indices - base
         kept = (columns >= 0) & (columns < width) & (self.values != 0)
         starts = np.concatenate([[0], np.cumsum(kept)])[self.starts]
         return Matrix((self.values[kept], columns[kept], starts), shape=(len(self.lines), width))
 
     def required_labels(self) -> list[Any]:
-        """The labels, where every row must have one."""
+        """Return the labels, or raise InputError if a row has none."""
         if None in self.labels:
             raise self.error(self.labels.index(None), "no label; expected one at the start of the line")
         return self.labels
 
     def with_labels_of(self, known: list[Any]) -> Self:
-        """The same rows, with any label that is written like one of a model's labels replaced by that label."""
+        """Return a copy in which each label that is written like one of the `known` labels is replaced by it."""
         meanings = _meanings(known)
         return replace(self, labels=[meanings.get(label, label) for label in self.labels])
 
     def label_sets(self, known: list[Any]) -> list[set[Any]]:
-        """The labels of each row, of which it may have none, spelled as `with_labels_of` spells them."""
+        """Return each row's set of labels, which may be empty, matched to `known` as in `with_labels_of`."""
         meanings, sets = _meanings(known), []
         for row, members in enumerate(map(_members, self.labels)):
             sets.append({meanings.get(member, member) for member in members})
@@ -88,7 +88,7 @@ class Table:
         return sets
 
     def sequences(self, matrix: Matrix) -> Sequences:
-        """The rows of `matrix`, grouped by qid."""
+        """Return the rows of `matrix`, grouped into sequences by qid."""
         starts, seen = [], set()
         for row, qid in enumerate(self.qids):
             if qid is None:
@@ -103,7 +103,7 @@ class Table:
         return Sequences(matrix, np.array([*starts, len(self.qids)], np.int64), origin=Origin(self.name, self.lines))
 
     def label_sequences(self, sequences: Sequences) -> list[list[Any]]:
-        """The labels, grouped as `sequences` are."""
+        """Return the labels, grouped in the same way as `sequences`."""
         labels = self.required_labels()
         return [labels[start:end] for start, end in pairwise(sequences.starts.tolist())]
 
@@ -114,9 +114,9 @@ def read_svmlight(path: str, encoding: str = "utf-8") -> Table:
 
 
 def parse_svmlight(source: Text, sets: bool = False) -> Table:
-    """Check the rows of a text. Labels and qids may be missing; whoever needs them asks the table.
+    """Parse and check the rows of a text. Labels and qids may be missing; the table checks them when asked for them.
 
-    With `sets`, a label may be several that are joined by commas.
+    With `sets`, a row may have several labels, joined by commas.
     """
     name = source.name
     lines, labels, qids, counts = [], [], [], [0]
@@ -159,12 +159,12 @@ def parse_svmlight(source: Text, sets: bool = False) -> Table:
 
 
 def is_svmlight(line: str) -> bool:
-    """Whether a line has a qid, or nothing but features, after any label."""
+    """Return whether a line has a qid, or nothing but features, after any label."""
     return bool(_ROW_START.match(line))
 
 
 def qid_changes() -> Callable[[str], bool]:
-    """A function that is given each line in turn, and says whether it starts a sequence."""
+    """Return a function that is given each line in turn, and returns whether the line starts a sequence."""
     last = None
 
     def changes(line: str) -> bool:
@@ -177,13 +177,13 @@ def qid_changes() -> Callable[[str], bool]:
 
 
 def relabel(line: str, label: str, confidence: str | None) -> str:
-    """A row with another label, and perhaps a confidence in its comment."""
+    """Return a row's line with its label replaced, and with any `confidence` in a comment."""
     rest = _LABEL.sub("", line.strip(), 1)
     return f"{label} {rest}" + (f" # confidence={confidence}" if confidence else "")
 
 
 def _without_comment(line: str) -> str:
-    """A # inside the label, as in C#, starts no comment."""
+    """Return the line without its comment. A # inside the label, as in C#, starts no comment."""
     if "#" not in line:
         return line.strip()
     label = _FIRST_FIELD.match(line)
@@ -206,7 +206,7 @@ def _meanings(known: list[Any]) -> dict[Any, Any]:
 
 
 def _members(label: Any) -> list[Any]:
-    """The labels in a row's first field."""
+    """Return the labels in a row's first field."""
     if isinstance(label, str):
         return [parse_label(member) for member in label.split(",") if member]
     return [] if label is None else [label]
@@ -217,7 +217,7 @@ def _parse_pairs(texts: list[str]) -> Floats:
 
 
 def parse_label(label: str | None) -> Any:
-    """A number where the label is one, so that +1, 1 and 1.0 are the same class."""
+    """Return the label as a number if it is one, so that +1, 1 and 1.0 are the same class, or else unchanged."""
     if label is None or len(label) > 100 or not re.fullmatch(_NUMBER, label):
         return label
     if re.fullmatch("[-+]?[0-9]+", label):
@@ -262,19 +262,19 @@ def _check_features(table: Table) -> None:
 
 
 def _check_labels(table: Table, sets: bool) -> None:
-    """A title, a row of a CSV file or a set of labels would each pass for a class of its own."""
+    """Refuse a title, a CSV row or an unexpected set of labels, which would each pass for a class of its own."""
     bare = (np.diff(table.starts) == 0) & np.array([qid is None for qid in table.qids], bool)
     in_use = {label for label, alone in zip(table.labels, bare, strict=True) if not alone}
     words = {label for label in table.labels if isinstance(label, str)}
     if sets:
         members = {member for label in in_use for member in _members(label)}
-        doubtful = {word for word in words if not members.issuperset(_members(word))}
-        doubtful |= {word for word in words if re.search("[0-9][;|][0-9]", word)}
+        suspect = {word for word in words if not members.issuperset(_members(word))}
+        suspect |= {word for word in words if re.search("[0-9][;|][0-9]", word)}
     else:
-        doubtful = {word for word in words if word not in in_use or re.fullmatch("[0-9]+(,[0-9]+)+", word)}
+        suspect = {word for word in words if word not in in_use or re.fullmatch("[0-9]+(,[0-9]+)+", word)}
     expected = "labels joined by commas" if sets else "one label"
-    for row, label in enumerate(table.labels if doubtful else []):
-        if label in doubtful:
+    for row, label in enumerate(table.labels if suspect else []):
+        if label in suspect:
             raise table.error(
                 row,
                 f"found {label!r:.40}; expected {expected} and then index:value pairs, separated by spaces "

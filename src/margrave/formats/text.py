@@ -18,27 +18,30 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 _ARCHIVE = re.compile(r"PK\x03\x04|.*\0ustar[ \0]")
 _SAMPLE_LINES = 50
 PASSAGE = 2**19
-"""About how many characters are held at a time, where a file is read in passages."""
+"""The approximate number of characters that are held at a time, when a file is read in passages."""
 
 Line = tuple[int, str]
 
 
 @dataclass(frozen=True)
 class Text:
-    """Lines without their ends, each with its number from 1. Those of a whole file can be read only once."""
+    """A text as lines without their ends, each with its number from 1. A whole file's lines can be read only once."""
 
     name: str
     lines: Iterable[Line]
 
     sample: list[Line]
-    """The file's first lines that are not blank and do not start with #, from which its layout is told."""
+    """The file's first lines that are not blank and do not start with #, used to recognise its layout."""
 
     def error(self, number: int, message: object) -> InputError:
-        """An error at a line."""
+        """Return an InputError that names the file and the line `number`."""
         return InputError(f"{self.name}, line {number}: {message}")
 
     def passages(self, may_cut: Callable[[str], bool]) -> Iterator[Self]:
-        """The text in pieces of bounded size. `may_cut` sees every line, and says whether one may start with it."""
+        """Yield the text in passages of bounded size.
+
+        `may_cut` is called with every line, and returns whether a passage may start with that line.
+        """
         lines: list[Line] = []
         size = 0
         for line in self.lines:
@@ -59,7 +62,7 @@ def check_encoding(encoding: str) -> None:
 
 
 def open_text(path: str, encoding: str = "utf-8") -> Text:
-    """A plain or compressed file, or standard input for "-"."""
+    """Open a plain or compressed text file, or standard input for "-"."""
     name = "standard input" if path == "-" else path
     lines, opening, sample, size = _numbered_lines(path, name, encoding), [], [], 0
     for number, line in lines:
@@ -102,13 +105,16 @@ def _numbered_lines(path: str, name: str, encoding: str) -> Iterator[Line]:
 
 
 def _without_name(path: str) -> io.BufferedReader:
-    """xopen trusts a name's ending over the content, but a download may be unpacked and keep its .gz."""
+    """Open a file with its name hidden, so that xopen detects compression from the content.
+
+    xopen trusts a name's ending over the content, but a download may be unpacked and keep its .gz.
+    """
     file = io.FileIO(path)
     file.name = ""
     return io.BufferedReader(file)
 
 
 def split_fields(line: str) -> list[str]:
-    """What lies between spaces and tabs. Other white space, such as the ideographic space, can be a token."""
+    """Split a line at spaces and tabs. Other white space, such as the ideographic space, can be a token."""
     fields = line.replace("\t", " ").split(" ")
     return list(filter(None, fields)) if "" in fields else fields

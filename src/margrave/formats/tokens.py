@@ -1,4 +1,4 @@
-"""What the formats share that have a token on each line and a blank line after each sequence."""
+"""The code shared by formats that have a token on each line and a blank line after each sequence."""
 
 import re
 from abc import ABC, abstractmethod
@@ -17,7 +17,7 @@ from margrave.runtime.arrays import run_starts
 _HEADING = re.compile(r"(gold|pos|ner?|chunk|bio|iob2?)?[-_]?(label|tag|class|target)s?|[ux]?pos|ner|chunk|gold", re.I)
 
 Row = tuple[Any, Any, list[str] | None]
-"""A token, its label if the line has one, and the labels that it is limited to if it is."""
+"""A parsed line: its token, its label or None, and the labels allowed for it, or None if any is allowed."""
 
 
 class Tagged(NamedTuple):
@@ -28,32 +28,32 @@ class Tagged(NamedTuple):
     origin: Origin
 
     def first_lines(self) -> Origin:
-        """The line of each sequence's first token."""
+        """Return the line of each sequence's first token."""
         lengths = np.array(list(map(len, self.Y)), np.int64)
         return Origin(self.origin.name, self.origin.lines[run_starts(lengths)])
 
 
 class TokenFormat(ABC):
-    """Reads one line, and writes it back with a prediction."""
+    """A file format with a token on each line, which can parse a line and write it back with a prediction."""
 
     @abstractmethod
     def parse(self, line: str, position: int) -> Row | None:
-        """The token on a line that `position` tokens of its sequence precede, or None for a line that holds none."""
+        """Parse a line, or return None if it has no token. `position` counts the earlier tokens of its sequence."""
 
     @abstractmethod
     def mark(self, line: str, label: str, confidence: str | None) -> str:
-        """A token's line with its predicted label."""
+        """Return a token's line with its predicted label."""
 
     def keep(self, line: str) -> str:
-        """Any other line, as it is written back."""
+        """Return a line that holds no token, as it is to be written back."""
         return line
 
     def separates(self, line: str) -> bool:
-        """Whether a line ends any sequence before it."""
+        """Return whether a line ends any sequence before it."""
         return not line.strip(" \t")
 
     def read(self, text: Text, known: list[Any]) -> Tagged:
-        """Every sequence of a text. A label that is written like one of the `known` ones is that label."""
+        """Read every sequence of a text. A label that is written like one of the `known` labels becomes that label."""
         meanings: dict[Any, Any] = {str(label): label for label in known}
         X, Y, numbers = [], [], array("q")
         tokens: list[Any] = []
@@ -80,7 +80,7 @@ class TokenFormat(ABC):
 
 
 def hide_labels(tagged: Tagged, mark: str) -> Tagged:
-    """The same sequences, with None for each label that is written as the mark."""
+    """Return the sequences with None in place of each label that is written as `mark`."""
     return tagged._replace(Y=[[None if str(label) == mark else label for label in y] for y in tagged.Y])
 
 

@@ -18,7 +18,7 @@ class SentencePair(NamedTuple):
 
 
 def read_sentence_pairs(text: Text, labelled: bool) -> Iterator[SentencePair]:
-    """One for each line that is not blank. Links are read only if it is `labelled`."""
+    """Yield a sentence pair for each line that is not blank. Links are read only if `labelled` is true."""
     for number, line in text.lines:
         if not line.strip():
             continue
@@ -35,7 +35,7 @@ def read_sentence_pairs(text: Text, labelled: bool) -> Iterator[SentencePair]:
 
 
 def links_line(links: list[tuple[int, int]]) -> str:
-    """Links as a file has them."""
+    """Format links as they are written in a file, such as `0-0 1-1`."""
     return " ".join(f"{first}-{second}" for first, second in links)
 
 

@@ -14,14 +14,17 @@ PathLike = str | os.PathLike[str]
 
 
 def write_atomically(path: PathLike, content: bytes) -> None:
-    """Write the whole of a file."""
+    """Write `content` to a file, so that the file is either complete or left as it was."""
     with open_atomically(path) as file:
         file.write(content)
 
 
 @contextmanager
 def open_atomically(path: PathLike) -> Iterator[BinaryIO]:
-    """A temporary file beside `path`, which takes its place once it is complete and safely on disk."""
+    """Yield a temporary file beside `path`, which replaces `path` once it is complete and safely on disk.
+
+    A device or a pipe is written to directly.
+    """
     with _explained(path):
         if _is_stream(path):
             with Path(path).open("wb") as stream:
@@ -46,7 +49,7 @@ def check_writable(path: PathLike) -> None:
 
 
 def _is_stream(path: PathLike) -> bool:
-    """Whether `path` is a device or a pipe, which must be written to and never replaced."""
+    """Return whether `path` is a device or a pipe, which must be written to and never replaced."""
     if Path(path).is_dir() or os.fspath(path).endswith(("/", os.sep)):
         raise InputError(f"cannot write {path}: it is a folder; name a file")
     return Path(path).exists() and not Path(path).is_file()

@@ -33,7 +33,7 @@ def write_container(path: PathLike, header: Any, arrays: Arrays) -> None:
 
 
 def read_container(path: PathLike) -> Contents:
-    """The header's text and the arrays, once the version and the checksum are found right."""
+    """Return a file's header text and arrays, after checking its format version and its checksum."""
     try:
         with Path(path).open("rb") as file:
             opening = file.read(9)
@@ -64,7 +64,10 @@ def _check_version(path: PathLike, version: str | None) -> None:
 
 
 def _what_it_is(opening: bytes) -> str:
-    """A safetensors file opens with the header's length in eight bytes, and then the header's brace."""
+    """Describe an unreadable file from its first bytes, for an error message.
+
+    A safetensors file opens with the header's length in eight bytes, and then the header's brace.
+    """
     if not opening:
         return "is empty; expected a margrave model"
     if opening[4:] == b"\0\0\0\0{":

@@ -1,4 +1,4 @@
-"""Checks on the parts of a model's header that no structure restores. Each raises ValueError for damage."""
+"""Checks on the entries of a model's header that no structure restores. Each raises ValueError for damage."""
 
 from collections.abc import Callable
 from typing import Any
@@ -49,7 +49,7 @@ _SOURCE: dict[str, Callable[[Any], bool]] = {
 
 
 def checked_source(source: Any) -> dict[str, Any]:
-    """How the training data was laid out."""
+    """Check and return the header's record of how the training data was laid out."""
     for name, value in source.items():
         _require(_SOURCE[name](value), f"the training file's {name}")
     if "label_column" in source:
@@ -59,7 +59,7 @@ def checked_source(source: Any) -> dict[str, Any]:
 
 
 def checked_report(values: Any) -> Report:
-    """The report, from `Report.as_dict`."""
+    """Check values that came from `Report.as_dict`, and return them as a report."""
     report = Report.from_dict(values)
     figures = [report.primal, report.dual, report.gap, report.passes, report.seconds, *report.outer_objectives]
     numbers = [*figures, *(figure for step in report.history for figure in step)]

@@ -18,7 +18,7 @@ MAX_TEXT = 2**30
 
 
 def encode(value: Any, arrays: Arrays) -> Any:
-    """The JSON form of a value. Numeric arrays, and long lists of strings, are put in `arrays` and named."""
+    """Return the JSON form of a value. Numeric arrays and long lists of strings go into `arrays`, under a name."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         return {"array": _put(value, arrays)}
     if isinstance(value, np.number | np.bool | np.character):
@@ -45,7 +45,7 @@ def encode(value: Any, arrays: Arrays) -> Any:
 
 
 def decode(form: Any, arrays: Arrays) -> Any:
-    """The inverse of `encode`."""
+    """Return the value that `encode` turned into `form` and `arrays`."""
     if isinstance(form, list):
         return [decode(item, arrays) for item in form]
     if not isinstance(form, dict):
