@@ -7,24 +7,24 @@ import pytest
 
 from margrave.runtime.compiling import compiled
 
-CALL_A_KERNEL = "from margrave.rows import row_part; print(row_part(0, 5))"
+CALL_A_KERNEL = "from margrave.rows import row_reference; print(row_reference(0, 5))"
 
 
 def test_the_first_process_says_that_it_compiles_and_the_second_uses_the_disk_cache(tmp_path):
     first, second = (run_in(tmp_path, CALL_A_KERNEL) for _ in range(2))
     assert first.stdout == second.stdout == f"{2**32 + 5}\n"
-    assert "Compiling kernels" in first.stderr
+    assert "Compiling for this machine" in first.stderr
     assert second.stderr == ""
 
 
 def test_a_kernel_is_compiled_afresh_when_one_that_it_calls_in_another_file_changes(tmp_path):
     package = tmp_path / "extra"
     package.mkdir()
-    header = "from margrave.runtime.compiling import kernel\n"
-    (package / "outer.py").write_text(f"{header}from margrave.inner import f\n@kernel\ndef g(): return f()\n")
+    header = "from margrave.runtime.compiling import compiled\n"
+    (package / "outer.py").write_text(f"{header}from margrave.inner import f\n@compiled\ndef g(): return f()\n")
     program = f"import margrave; margrave.__path__.append({str(package)!r}); from margrave.outer import g; print(g())"
     for value in ("1", "22"):
-        (package / "inner.py").write_text(f"{header}@kernel\ndef f(): return {value}\n")
+        (package / "inner.py").write_text(f"{header}@compiled\ndef f(): return {value}\n")
         assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout.strip() == value
 
 
