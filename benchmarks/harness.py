@@ -51,7 +51,7 @@ def timed(work: Callable[..., Any], *arguments: Any) -> float:
 
 
 def timed_fit(svm: Any, X: Any, Y: Any) -> Result:
-    """The whole of `fit`, once a small fit has loaded the kernels. A fit that is not certified is an error."""
+    """The whole of `fit`, once a small fit has loaded the compiled code. A fit that is not certified is an error."""
     some = range(0, len(Y), len(Y) // 50 + 1)
     sample = X[list(some)] if hasattr(X, "shape") else [x for index, x in enumerate(X) if index in some]
     type(svm)(**svm.get_params(deep=False) | {"tol": 0.5}).fit(sample, [Y[index] for index in some])

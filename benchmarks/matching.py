@@ -45,20 +45,19 @@ def _matching(folder: Path, rescaling: str) -> Result:
 def _single_links(folder: Path) -> Result:
     """It has the same features, learns from every true link, and may give a word several."""
     import numpy as np
-    from scipy import sparse
+    from sklearn.feature_extraction import DictVectorizer
     from sklearn.metrics import f1_score, precision_recall_fscore_support
     from sklearn.model_selection import GroupKFold, cross_val_predict
     from sklearn.svm import LinearSVC
 
-    from margrave.features.vocabulary import Vocabulary
     from margrave.features.word_pairs import pair_features
 
     train, test = _read(folder / "dev.tsv.gz"), _read(folder / "test.tsv.gz")
-    known = Vocabulary.of(sorted({name for x in train[0] for name in pair_features(*x)[1].names}))
+    known = DictVectorizer().fit(row for x in train[0] for row in pair_features(*x))
 
     def links(X: list, Y: list) -> tuple:
         truths = [[link in y for link in np.ndindex(*map(len, x))] for x, y in zip(X, Y, strict=True)]
-        matrix = sparse.vstack([known.translate(*pair_features(*x)) for x in X], format="csr")
+        matrix = known.transform(row for x in X for row in pair_features(*x))
         return matrix, np.concatenate(truths), np.repeat(np.arange(len(X)), list(map(len, truths)))
 
     (X, y, groups), (X_test, y_test, _) = links(*train), links(*test)

@@ -66,13 +66,15 @@ def _passes(name: str) -> Result:
     import numpy as np
 
     from margrave import StructuredSVM
+    from margrave.examples import Examples
     from margrave.structures.registry import as_structure
 
     random, problem = np.random.default_rng(0), _problem(SIZES[name])
     Y = random.integers(CLASSES, size=EXAMPLES).tolist()
     X = list(np.eye(FEATURES)[Y] + random.normal(size=(EXAMPLES, FEATURES)))
     svm = StructuredSVM(problem, C=0.1, tol=1e-3, random_state=0).fit(X, Y)
-    report, oracle = svm.fit(X, Y).report_, as_structure(problem).oracle(X, Y, "margin")
+    report, structure = svm.fit(X, Y).report_, as_structure(problem)
+    oracle = structure.oracle(structure.check(Examples(X, Y)), "margin")
 
     before, started = problem.seconds, time.perf_counter()
     for batch in np.array_split(np.arange(EXAMPLES), 128):

@@ -66,10 +66,12 @@ def _listed_pairs(folder: Path) -> Result:
 def _one_call(loss: str, runs: int) -> Result:
     import numpy as np
 
+    from margrave.examples import Examples
     from margrave.structures import Ranking
+    from margrave.structures.registry import as_structure
 
-    random, problem = np.random.default_rng(0), Ranking(loss_type=loss)
-    inputs, Y = problem.pairs([random.normal(size=(ITEMS, FEATURES))], [random.integers(5, size=ITEMS)])
-    oracle = problem.fitted(inputs, Y, None).oracle(inputs, Y, "margin")
+    random, structure = np.random.default_rng(0), as_structure(Ranking(loss_type=loss))
+    examples = structure.check(Examples([random.normal(size=(ITEMS, FEATURES))], [random.integers(5, size=ITEMS)]))
+    oracle = structure.fitted(structure.statistics(examples, None), None).oracle(examples, "margin")
     times = [timed(oracle.cuts, np.arange(1), random.normal(scale=0.1, size=FEATURES)) for _ in range(runs + 1)]
     return {"loss": loss, "seconds": statistics.median(times[1:])}

@@ -24,6 +24,7 @@ SECTIONS = [
     "graphs",
     "ranking",
     "matching",
+    "parts",
     "plain",
     "beyond",
     "limits",

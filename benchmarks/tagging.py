@@ -47,7 +47,7 @@ def report(data: Path, runs: int) -> None:
 def crfsuite_score(model: Path, examples: list[tuple[Any, list[str]]], metric: str) -> float:
     import pycrfsuite
 
-    from margrave.structures.chain.metrics import tagging_metrics
+    from margrave.metrics.tagging import tagging_metrics
 
     tagger = pycrfsuite.Tagger()
     tagger.open(str(model))
@@ -91,9 +91,10 @@ def _tuned_crfsuite(data: Path, name: str, method: str, model: Path) -> Result:
     import pycrfsuite
 
     from margrave.structures import Chain
+    from margrave.structures.registry import as_structure
 
     def with_features(X: list[Any], Y: list[list[str]]) -> list[tuple[Any, list[str]]]:
-        inputs, examples = Chain(template="default").inputs(X), []
+        inputs, examples = as_structure(Chain(template="default")).check_inputs(X), []
         for x, y in zip(inputs, Y, strict=True):
             tokens = [[inputs.vocabulary.names[at] for at in row] + ["any"] for row in x.tolil().rows]
             tokens[0].append("first")

@@ -28,9 +28,11 @@ from margrave.structures import (
 )
 from margrave.structures.ranking.structure import Swaps
 
-import pieced_cases
+import parsing_cases
+import parts_cases
 import relational_cases
 import toy_problems
+from internals import fitted_to
 from reference import Enumerated, dense
 
 NAMES = ["ant", "bee", "cat"]
@@ -190,9 +192,9 @@ def alignment(**params):
         Alignment(**params),
         [tuple(row.replace("-", "") for row in y) for y in Y],
         Y,
-        partial(pieced_cases.alignment_features, alphabet="abc", **params),
-        pieced_cases.missed_pairs,
-        pieced_cases.alignments,
+        partial(parsing_cases.alignment_features, alphabet="abc", **params),
+        parsing_cases.missed_pairs,
+        parsing_cases.alignments,
     )
 
 
@@ -209,20 +211,20 @@ TREES = [
 
 def _fitted(problem, X, Y):
     """The names of a structure's features, once they are needed."""
-    return cache(lambda: problem.fitted(*problem.pairs(X, Y), None))
+    return cache(lambda: fitted_to(problem, X, Y))
 
 
 def grammar(**params):
     """Unary chains, a label twice over one span, and long rules."""
     X = [[(word, tag) for tag, word in re.findall(r"\((\w) (\w)\)", tree)] for tree in TREES]
     fitted = _fitted(Grammar(**params), X, TREES)
-    parses = cache(partial(pieced_cases.parses, trees=TREES, siblings=params.get("siblings", 0)))
+    parses = cache(partial(parsing_cases.parses, trees=TREES, siblings=params.get("siblings", 0)))
     return Case(
         Grammar(**params),
         X,
         TREES,
-        lambda x, y: pieced_cases.grammar_features(x, y, fitted()),
-        partial(pieced_cases.span_loss, f1=params.get("loss_type") == "f1"),
+        lambda x, y: parsing_cases.grammar_features(x, y, fitted()),
+        partial(parsing_cases.span_loss, f1=params.get("loss_type") == "f1"),
         lambda x: parses(tuple(x)),
     )
 
@@ -237,9 +239,9 @@ def dependency(projective):
         problem,
         X,
         Y,
-        lambda x, y: pieced_cases.dependency_features(x, y, fitted()),
+        lambda x, y: parsing_cases.dependency_features(x, y, fitted()),
         lambda y_true, y: sum(a != b for a, b in zip(y_true, y, strict=True)),
-        partial(pieced_cases.dependency_trees, relations="xy", projective=projective),
+        partial(parsing_cases.dependency_trees, relations="xy", projective=projective),
     )
 
 
@@ -314,6 +316,22 @@ def own(problem):
     return Case(problem, *toy_problems.tagging_data(), plain.joint_feature, plain.loss, toy_problems.taggings)
 
 
+def segments(problem):
+    definition = parts_cases.segment_features, parts_cases.segment_loss, parts_cases.segmentations
+    return Case(problem, parts_cases.SENTENCES, parts_cases.SEGMENTS, *definition)
+
+
+def choices():
+    definition = parts_cases.choice_features, parts_cases.choice_loss, parts_cases.choices
+    return Case(parts_cases.Choosing(), *parts_cases.choosing_data(), *definition)
+
+
+def brackets(f1):
+    problem = parts_cases.BracketingByF1() if f1 else parts_cases.Bracketing()
+    definition = parts_cases.bracket_features, partial(parts_cases.bracket_loss, f1=f1), parts_cases.bracketings
+    return Case(problem, *parts_cases.bracketing_data(), *definition)
+
+
 BUILT_IN = {
     "binary": binary(),
     "binary-sparse": binary(sparse.csr_matrix, intercept=False),
@@ -343,8 +361,20 @@ BUILT_IN = {
     "matching": matching(),
 }
 
-CASES = BUILT_IN | {
-    "own-outputs": own(toy_problems.ByOutputs()),
-    "own-per-loss": own(toy_problems.PerLoss()),
-    "own-slack-argmax": own(toy_problems.OwnSlackSparse()),
+OWN_PARTS = {
+    "parts-decode-strings": segments(parts_cases.SegmentsByDecoder()),
+    "parts-decode-sparse": choices(),
+    "parts-hypergraph-strings": segments(parts_cases.SegmentsByHypergraph()),
+    "parts-hypergraph-dense": brackets(f1=False),
+    "parts-hypergraph-f1": brackets(f1=True),
 }
+
+CASES = (
+    BUILT_IN
+    | OWN_PARTS
+    | {
+        "own-outputs": own(toy_problems.ByOutputs()),
+        "own-per-loss": own(toy_problems.PerLoss()),
+        "own-slack-argmax": own(toy_problems.OwnSlackSparse()),
+    }
+)

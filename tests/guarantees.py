@@ -1,17 +1,10 @@
 """The table of docs/guarantees.md, from trials of each oracle. `python tests/guarantees.py` writes it into the page."""
 
 import re
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
-
-from margrave.decoders import arborescence, chain_loss, violation
-from margrave.decoders.forest import make_forest
-from margrave.oracles import branching
-from margrave.structures.registry import as_structure
 
 import toy_problems
 from catalogue import (
@@ -28,6 +21,7 @@ from catalogue import (
     taxonomy,
 )
 from hard_cases import enumerated, trial_weights
+from internals import cramped, fitted_to, oracle_of
 
 PAGE = Path(__file__).parent.parent / "docs" / "guarantees.md"
 TABLE = re.compile(r"^\| Structure \|.*\n(\|.*\n)+", re.MULTILINE)
@@ -40,8 +34,7 @@ class Guessing(toy_problems.ByDecoders):
 def small(make, *arguments, **params):
     def fitted():
         case = make(*arguments, **params)
-        structure = as_structure(case.problem)
-        return structure.fitted(*structure.pairs(case.X, case.Y), None), case.X, case.Y, case.enumerated
+        return fitted_to(case.problem, case.X, case.Y), case.X, case.Y, case.enumerated
 
     return fitted
 
@@ -75,6 +68,9 @@ ROWS = [
     ),
     *(("`Ranking`", f"`{loss}`", small(ranking, loss)) for loss in ("pairs", "map", "ndcg")),
     ("`Matching`", "missed and false links", small(matching)),
+    ("A `PartsProblem` with `decode`", "the costs of parts", partial(enumerated, "decode")),
+    ("A `PartsProblem` with `hypergraph`", "the costs of parts", partial(enumerated, "hypergraph")),
+    ("A `PartsProblem` with `hypergraph`", "`count_loss`", partial(enumerated, "count-loss")),
     ("Your own, with `outputs`", "any", small(own, toy_problems.ByOutputs())),
     ("Your own, with the two argmax methods", "any", small(own, toy_problems.ByDecoders())),
     ("The same, and `slack_argmax` or `argmax_per_loss`", "any", small(own, toy_problems.PerLoss())),
@@ -82,37 +78,23 @@ ROWS = [
 ]
 
 
-def cramped(structure):
-    """The searches get next to no room, so that a small example is cut short as a large one would be."""
-    stack, room = ExitStack(), {"Alignment": 14, "Grammar": 23}.get(type(structure).__name__)  # That of one output.
-    for module, name, value in [
-        (chain_loss, "make_workspace", lambda *sizes, make=chain_loss.make_workspace: make(*sizes[:2], 4)),
-        (violation, "MAX_EDGES", 0),
-        (violation, "make_forest", lambda edges, tallies: make_forest(room or edges, tallies)),
-        (arborescence, "MAX_BRANCHES", 1),
-        (branching, "_WORK", 0),
-    ]:
-        stack.enter_context(patch.object(module, name, value))
-    return stack
-
-
-def guarantee(structure, X, Y, table, rescaling):
+def guarantee(problem, X, Y, table, rescaling):
     def is_ever_loose(trials):
-        oracle, signs = structure.oracle(*structure.pairs(X, Y), rescaling), structure.weight_signs()
+        oracle, signs = oracle_of(problem, X, Y, rescaling), problem.weight_signs()
         for w in trial_weights(table, trials):
             w = w if signs is None else np.where(w * signs < 0, -w, w)
             cuts, truths = oracle.cuts(np.arange(len(Y)), w), table.bounds(w, rescaling)
             assert np.all(cuts.values <= truths + 1e-9)
-            assert np.all(truths <= cuts.bounds + 1e-9), (structure, rescaling)
+            assert np.all(truths <= cuts.bounds + 1e-9), (problem, rescaling)
             if np.any(cuts.bounds > cuts.values + 1e-6):
                 return True
         return False
 
-    if structure.oracle(*structure.pairs(X, Y), rescaling).why_uncertified:
+    if oracle_of(problem, X, Y, rescaling).why_uncertified:
         return "heuristic"
     if is_ever_loose(100):
         return "bounded"
-    with cramped(structure):
+    with cramped(problem):
         return "exact, or bounded if large" if is_ever_loose(300) else "exact"
 
 

@@ -1,12 +1,14 @@
-"""Alignments and trees that are small enough to enumerate, and large enough for a search to have work to do."""
+"""Examples that are small enough to enumerate, and large enough for a search to have work to do."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from margrave.structures import Alignment, Dependency, Grammar
 
-import pieced_cases
+import parsing_cases
+import parts_cases
+from internals import fitted_to
 from reference import Enumerated, dense
 
 AMBIGUOUS = ["(A (A (t x) (t y)) (t x))", "(A (t y) (B (A (t x) (t x))))", "(A (A (t x) (t x)) (A (t y) (t y)))"]
@@ -14,18 +16,28 @@ AMBIGUOUS = ["(A (A (t x) (t y)) (t x))", "(A (t y) (B (A (t x) (t x))))", "(A (
 
 def alignments(random):
     X = [tuple("".join(random.choice(list("abc"), size)) for size in sizes) for sizes in [(6, 6), (7, 4)]]
-    return Alignment(context=1), X, [pieced_cases.alignments(x) for x in X]
+    return Alignment(context=1), X, [parsing_cases.alignments(x) for x in X]
 
 
 def parses(random, **params):
     X = [[(word, "t") for word in random.choice(list("xy"), size)] for size in (6, 6, 5)]
-    return Grammar(**params), X, [pieced_cases.parses(x, AMBIGUOUS, 0) for x in X]
+    return Grammar(**params), X, [parsing_cases.parses(x, AMBIGUOUS, 0) for x in X]
 
 
 def dependencies(random, projective):
     X = [[(word, word.upper()) for word in random.choice(list("abc"), size)] for size in (5, 5)]
-    outputs = [list(pieced_cases.dependency_trees(x, "x", projective)) for x in X]
+    outputs = [list(parsing_cases.dependency_trees(x, "x", projective)) for x in X]
     return Dependency(projective=projective, hash_bits=6), X, outputs
+
+
+def segments(random, problem):
+    X = ["".join(random.choice(list("ab"), size)) for size in (7, 6)]
+    return problem, X, list(map(parts_cases.segmentations, X))
+
+
+def brackets(random, problem):
+    X = [random.normal(size=(words, words, 6)) for words in (6, 5)]
+    return problem, X, list(map(parts_cases.bracketings, X))
 
 
 MAKERS = {
@@ -34,6 +46,9 @@ MAKERS = {
     "grammar-f1": lambda random: parses(random, loss_type="f1"),
     "projective": lambda random: dependencies(random, True),
     "crossing": lambda random: dependencies(random, False),
+    "decode": partial(segments, problem=parts_cases.SegmentsByDecoder()),
+    "hypergraph": partial(segments, problem=parts_cases.SegmentsByHypergraph()),
+    "count-loss": partial(brackets, problem=parts_cases.BracketingByF1()),
 }
 
 
@@ -43,12 +58,16 @@ def enumerated(name):
     random = np.random.default_rng(0)
     problem, X, outputs = MAKERS[name](random)
     # Most alignments are nearly all gaps, and so leave few values of the loss to search.
-    Y = [min((each[at] for at in random.integers(len(each), size=200)), key=lambda y: len(y[0])) for each in outputs]
+    length = (lambda y: len(y[0])) if isinstance(problem, Alignment | Dependency | Grammar) else (lambda y: 0)
+    Y = [min((each[at] for at in random.integers(len(each), size=200)), key=length) for each in outputs]
     extra = AMBIGUOUS * isinstance(problem, Grammar)
-    fitted = problem.fitted(*problem.pairs(X + extra, Y + extra), None)
-    listed = iter(outputs)
-    table = Enumerated.of(lambda x, y: dense(fitted.joint_feature(x, y)), fitted.loss, lambda x: next(listed), X, Y)
-    return fitted, X, Y, table
+    fitted = fitted_to(problem, X + extra, Y + extra)
+    differences, losses = [], []
+    for x, y_true, every in zip(X, Y, outputs, strict=True):
+        features = np.array([dense(fitted.joint_feature(x, y)) for y in [y_true, *every]])
+        differences.append(features[0] - features[1:])
+        losses.append(np.array([fitted.loss(y_true, y, x=x) for y in every]))
+    return fitted, X, Y, Enumerated(differences, losses)
 
 
 def trial_weights(table, count=300):

@@ -7,13 +7,14 @@ import json
 import shutil
 import warnings
 from contextlib import chdir
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from margrave import Problem, StructuredSVM, structures
+from margrave import Hypergraph, Parts, PartsProblem, Problem, StructuredSVM, structures
 from margrave.cli import main
 from margrave.storage.container import FORMAT_VERSION
 
@@ -39,6 +40,32 @@ class Largest(Problem):
 
     def loss(self, y_true, y):
         return abs(y - y_true)
+
+
+class Tags(PartsProblem):
+    """Tags words. It has strings and numbers for features, labels with and without names, and an intercept."""
+
+    def parts(self, x):
+        return {
+            "tag": Parts([[word.lower(), f"length={len(word)}"] for word in x], ["O", "B-x", "I-x"], intercept=True),
+            "capital": Parts([[word.istitle(), len(word) / 4] for word in x], 3, cost=0),
+            "step": Parts(labels=(3, 3), cost=0),
+        }
+
+    def to_parts(self, x, y):
+        tags = list(enumerate(map(["O", "B-x", "I-x"].index, y)))
+        return {"tag": tags, "capital": tags, "step": [(a, b) for (_, a), (_, b) in pairwise(tags)]}
+
+    def from_parts(self, x, parts):
+        return [["O", "B-x", "I-x"][tag] for tag in parts["tag"][1]]
+
+    def hypergraph(self, x):
+        graph, (at, before, tag) = Hypergraph(), np.ogrid[1 : len(x), :3, :3]
+        ends = graph.add_nodes(len(x), 3)
+        graph.add_edges(ends[0, tag], tag=(0, tag), capital=(0, tag))
+        graph.add_edges(ends[at, tag], ends[at - 1, before], tag=(at, tag), capital=(at, tag), step=(before, tag))
+        graph.add_edges(graph.root, ends[-1])
+        return graph
 
 
 def behaviour(svm, case):
@@ -98,6 +125,7 @@ CASES = {
     "matching": Saved(structures.Matching(), [np.reshape(ROWS, (2, 3, 3))], [[(0, 0), (1, 2)]]),
     "matching-words": Saved(structures.Matching(), PHRASES, [[(0, 0), (1, 2), (2, 1), (3, 3)], [(0, 0), (1, 1)]]),
     "own": Saved(Largest(), [[1, 3], [5, 2, 4]], [1, 0]),
+    "own-parts": Saved(Tags(), WORDS, TAGS),
 }
 CHECKPOINTS = {
     "checkpoint": CASES["chain-template"]._replace(settings={"C": 0.01}),

@@ -10,8 +10,8 @@ from margrave import StructuredSVM
 from margrave.cluster.messages import pack, serve, unpack
 from margrave.cluster.shards import ClusterShards
 from margrave.cluster.worker import Worker
+from margrave.examples import Examples
 from margrave.fitting.fit import fit_model
-from margrave.fitting.shards import Shard
 
 
 def runs(items, edges):
@@ -26,7 +26,7 @@ def bag(items, edges):
 def shards(X, Y, edges, sample_weight=None):
     weights = np.ones(len(Y)) if sample_weight is None else sample_weight
     rows = zip(runs(X, edges), runs(Y, edges), runs(weights, edges), strict=True)
-    return [Shard(f"shard {index}", *row) for index, row in enumerate(rows)]
+    return [Examples(*row, name=f"shard {index}") for index, row in enumerate(rows)]
 
 
 class QuickWorkers:

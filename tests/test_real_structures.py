@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from margrave.cli import main
 
-from pieced_cases import labelled_spans
+from parsing_cases import labelled_spans
 
 
 @pytest.fixture

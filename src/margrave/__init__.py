@@ -12,12 +12,18 @@ if TYPE_CHECKING:
     from margrave.estimator import StructuredSVM, load
     from margrave.features.graphs import grid_graph
     from margrave.features.sequences import Constrained
+    from margrave.parts.declaration import Parts
+    from margrave.parts.hypergraph import Hypergraph
+    from margrave.parts.problem import PartsProblem
     from margrave.problem import Problem
     from margrave.tuning import tune
 
 __all__ = [
     "Constrained",
+    "Hypergraph",
     "InputError",
+    "Parts",
+    "PartsProblem",
     "Problem",
     "StructuredClassifier",
     "StructuredSVM",
@@ -30,7 +36,10 @@ __all__ = [
 # Names are imported on first use, so that `margrave --help` does not wait for Numba and scikit-learn.
 _HOMES = {
     "Constrained": "features.sequences",
+    "Hypergraph": "parts.hypergraph",
     "InputError": "errors",
+    "Parts": "parts.declaration",
+    "PartsProblem": "parts.problem",
     "Problem": "problem",
     "StructuredClassifier": "classifier",
     "StructuredSVM": "estimator",

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from margrave.cuts import Rescaling
 from margrave.errors import InputError
 from margrave.estimator import StructuredSVM
+from margrave.parts.problem import structure_of
 from margrave.runtime.arrays import Floats
 from margrave.structures import Multiclass
 
@@ -78,8 +79,8 @@ class StructuredClassifier(ClassifierMixin, BaseEstimator):
     def _scores(self, X: Any) -> Floats:
         check_is_fitted(self, "svm_")
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
-        problem = self.svm_.problem_
-        return problem.class_scores(problem.inputs(X), self.svm_.coef_)
+        structure = structure_of(self.svm_.problem_)
+        return structure.class_scores(structure.check_inputs(X), self.svm_.coef_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

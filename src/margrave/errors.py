@@ -28,3 +28,11 @@ def in_shard(name: str) -> Iterator[None]:
         if name:
             error.add_note(f"This happened in {name}.")
         raise
+
+
+def name_place(error: Exception, place: str) -> None:
+    """Add the place of an example to an error that is about to be raised again."""
+    if isinstance(error, InputError):
+        error.args = (f"{place}: {error}",)
+    else:
+        error.add_note(f"This happened on {place}.")

@@ -13,11 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from margrave.cuts import Rescaling
 from margrave.errors import InputError
+from margrave.examples import Examples
 from margrave.features.columns import check_columns, is_collection, refuse_collections
 from margrave.fitting.fit import fit_model
 from margrave.fitting.predicting import Predictions, join_predictions, predict_shard
 from margrave.fitting.settings import as_jobs, as_k, check_total_weight, make_plan
-from margrave.fitting.shards import LocalShards, Shard
+from margrave.fitting.shards import LocalShards
 from margrave.problem import Problem
 from margrave.report import Report
 from margrave.runtime.arrays import Floats, batches
@@ -34,7 +35,7 @@ class StructuredSVM(BaseEstimator):
     Parameters
     ----------
     problem
-        A structure from `margrave.structures`, or a `Problem` of your own.
+        A structure from `margrave.structures`, or a `PartsProblem` or `Problem` of your own.
     C
         The weight of the training loss. It multiplies a sum over examples, not a mean.
     rescaling
@@ -49,7 +50,8 @@ class StructuredSVM(BaseEstimator):
         Constraints on `coef_`, as an array of its size or as {index: sign}. 1 keeps a weight from going negative, -1
         from going positive, and 0 leaves it free.
     max_passes, time_limit
-        Stop after so many passes or seconds; None is no limit. One more pass then measures the gap reached.
+        Stop after so many passes or seconds; None is no limit. One more pass then measures the gap reached,
+        unless your own Python code would keep it far past the time limit.
     memory_limit
         Megabytes for the solver's cuts. Past it they are merged, which slows convergence.
     warm_start
@@ -60,8 +62,8 @@ class StructuredSVM(BaseEstimator):
     resume
         Continue from `checkpoint` if it exists.
     n_jobs
-        Threads that decode for a built-in structure, in training and prediction; -1 is every core. A slow problem of
-        your own is trained in as many processes. The results do not depend on it.
+        Threads that decode for a built-in structure or a hypergraph, in training and prediction; -1 is every core. Any
+        other slow problem is trained in as many processes. The results do not depend on it.
     random_state
         The seed for the order of the examples.
     verbose
@@ -126,23 +128,34 @@ class StructuredSVM(BaseEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, Y: Any, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from inputs X and their true outputs Y, with a weight s_i for each pair.
+        """Learn the weights from some examples.
 
         A fit that stops short gives a ConvergenceWarning. Ctrl-C ends it early, with the best weights so far. So
         does SIGTERM, which is then passed on as SystemExit.
 
-        Dask collections are trained on where they are, by the workers of the current `distributed.Client`.
+        Parameters
+        ----------
+        X, Y
+            The inputs and their true outputs, in the form that the problem takes. Dask collections are trained on
+            where they are, by the workers of the current `distributed.Client`.
+        sample_weight
+            The weight s_i of each example. By default each is 1.
+
+        Returns
+        -------
+        StructuredSVM
+            This estimator, now fitted.
         """
         previous = self._current() if self.warm_start and hasattr(self, "coef_") else None
-        params = self.get_params(deep=False)
-        if any(map(is_collection, (X, Y, sample_weight))):
+        params, examples = self.get_params(deep=False), Examples(X, Y, sample_weight)
+        if any(map(is_collection, examples)):
             from margrave.cluster import partitions, shards
 
             shards.check_plan(make_plan(params))
-            with partitions.as_shards(X, Y, sample_weight) as data:
+            with partitions.as_shards(examples) as data:
                 outcome = fit_model(params, data, previous, {})
         else:
-            outcome = fit_model(params, LocalShards([Shard("", X, Y, sample_weight)]), previous, {})
+            outcome = fit_model(params, LocalShards([examples]), previous, {})
         self._adopt(outcome.model)
         if outcome.warn:
             warnings.warn(self.report_.message, ConvergenceWarning, stacklevel=2)
@@ -151,74 +164,151 @@ class StructuredSVM(BaseEstimator):
         return self
 
     def predict(self, X: Any) -> Any:
-        """The best output for each input: an array of classes for flat structures, and otherwise a list.
+        """Return the best output for each input.
 
-        A `Multilabel` that was trained on a matrix of 0 and 1 gives such a matrix. A Dask collection gives another,
-        with the same partitions and not yet computed.
+        Parameters
+        ----------
+        X
+            The inputs, as `fit` takes them.
+
+        Returns
+        -------
+        list, numpy.ndarray or Dask collection
+            An array of classes for flat structures, and otherwise a list. A `Multilabel` that was trained on a matrix
+            of 0 and 1 gives such a matrix. A Dask collection gives another, with the same partitions and not yet
+            computed.
         """
         if is_collection(X):
             from margrave.cluster import partitions
 
             return partitions.predict(self._current(), X, as_jobs(self.n_jobs))
-        structure = self._model_for(X).structure
-        return self._predict(structure.inputs(X))
+        with threads(as_jobs(self.n_jobs)):
+            return self._model_for(X).predict(X)
 
     def predict_k_best(self, X: Any, k: int) -> list[list[tuple[Any, float]]]:
-        """For each input of a `Chain`, the k best outputs with their scores ⟨w, Ψ⟩, best first.
+        """Return the k best outputs for each input of a `Chain`, a `Matching` or a `PartsProblem` of your own.
 
-        The first is that of `predict`. There are fewer than k where fewer are possible.
+        Parameters
+        ----------
+        X
+            The inputs, as `fit` takes them.
+        k
+            How many outputs to give for each. There are fewer where fewer are possible.
+
+        Returns
+        -------
+        list
+            For each input, a list of pairs (output, score ⟨w, Ψ⟩) with the best first, which is that of `predict`.
         """
-        structure = self._model_for(X).structure
-        return structure.k_best(structure.inputs(X), self.coef_, as_k(k))
+        model = self._model_for(X)
+        return model.structure.k_best(model.structure.check_inputs(X), model.weights, as_k(k))
 
-    def predict_max_marginals(self, X: Any) -> list[Floats]:
-        """For each input of a `Chain`, the best score ⟨w, Ψ⟩ of an output with each label at each token.
+    def predict_max_marginals(self, X: Any) -> list[Any]:
+        """Return, for each part that an output may have, the best score ⟨w, Ψ⟩ of an output with that part.
 
-        Each is a (length, labels) array in the order of `problem_.labels_`, with −∞ where a constraint is broken.
+        Parameters
+        ----------
+        X
+            The inputs of a `Chain`, a `Matching` or a `PartsProblem` of your own.
+
+        Returns
+        -------
+        list
+            For each input of a `Chain`, a (length, labels) array in the order of `problem_.labels_`. Otherwise a dict
+            with an array for each kind of part, in the shape of the kind, with NaN for a part that has no cost. The
+            score is −∞ where no output has the part.
         """
-        structure = self._model_for(X).structure
-        return structure.max_marginals(structure.inputs(X), self.coef_)
+        model = self._model_for(X)
+        return model.structure.max_marginals(model.structure.check_inputs(X), model.weights)
 
     def predict_confidence(self, X: Any) -> list[Floats]:
-        """For each token of a `Chain`'s inputs, how much score the best output loses if that token's label must change.
+        """Return, for each token, how much score the best output loses if that token's label must change.
 
-        It is 0 for a tie, and infinite where no other label is allowed. It is not a probability.
+        Parameters
+        ----------
+        X
+            The inputs of a `Chain`.
+
+        Returns
+        -------
+        list of numpy.ndarray
+            A value for each token of each input. It is 0 for a tie, and infinite where no other label is allowed. It
+            is not a probability.
         """
-        structure = self._model_for(X).structure
-        return structure.confidences(structure.inputs(X), self.coef_)
+        model = self._model_for(X)
+        return model.structure.confidences(model.structure.check_inputs(X), model.weights)
 
     def evaluate(self, X: Any, Y: Any) -> dict[str, Any]:
-        """The number of `examples`, their mean `loss`, and the task's own metrics, such as `accuracy` and `f1`."""
-        true, predicted, _ = self._predictions(X, Y, None)
+        """Measure the predictions against the true outputs.
+
+        Parameters
+        ----------
+        X, Y
+            The inputs and their true outputs, as `fit` takes them.
+
+        Returns
+        -------
+        dict
+            The number of `examples`, their mean `loss`, and the task's own metrics, such as `accuracy` and `f1`. For a
+            `PartsProblem` of your own, `precision`, `recall` and `f1` count the parts that have a cost.
+        """
+        true, predicted, _ = self._predictions(Examples(X, Y))
         return self._model.structure.evaluation(true, predicted)
 
     def score(self, X: Any, Y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """How good the predictions are; higher is better.
+        """Return one figure for how good the predictions are, where higher is better.
 
-        For structures that give labels it is 1 − (the mean loss of a label), which under the default loss is
-        the accuracy; the others' guides give theirs. For a problem of your own it is the negative of the mean loss.
+        Parameters
+        ----------
+        X, Y, sample_weight
+            The inputs, their true outputs and their weights, as `fit` takes them.
+
+        Returns
+        -------
+        float
+            For structures that give labels, 1 − (the mean loss of a label), which under the default loss is the
+            accuracy; the others' guides give theirs. For a problem of your own, the negative of the mean loss.
         """
-        predictions = self._predictions(X, Y, sample_weight)
+        predictions = self._predictions(Examples(X, Y, sample_weight))
         check_total_weight(predictions.weights.sum())
         return self._model.structure.score(*predictions)
 
     def losses_and_bounds(self, X: Any, Y: Any) -> tuple[Floats, Floats]:
-        """For each example, the loss Δ(y_i, ŷ(x_i)) of the prediction, and its bound L_i(w) ≥ Δ.
+        """Return the loss of each example's prediction, and the bound on it that training minimises.
 
         The examples with the largest bounds are those that the model finds hardest to believe, and so the
-        first to check for a wrong label. Where the search for L_i is not exact, this is an upper bound on it or, if
-        the search is heuristic, an estimate that may be too low.
+        first to check for a wrong label.
+
+        Parameters
+        ----------
+        X, Y
+            The inputs and their true outputs, as `fit` takes them.
+
+        Returns
+        -------
+        losses : numpy.ndarray
+            Δ(y_i, ŷ(x_i)) for each example.
+        bounds : numpy.ndarray
+            L_i(w), which is at least the loss. Where the search for L_i is not exact, this is an upper bound on it
+            or, if the search is heuristic, an estimate that may be too low.
         """
         model = self._model_for(X)
-        inputs, outputs = model.structure.pairs(X, Y)
-        losses = model.structure.losses(model.structure.targets(outputs), self._predict(inputs))
-        oracle = model.structure.oracle(inputs, outputs, model.settings["rescaling"])
-        oracle.complete(model.weights)
-        bounds = [oracle.cuts(batch, model.weights).bounds for batch in batches(np.arange(len(outputs)), _BATCH)]
+        structure, w, examples = model.structure, model.weights, model.structure.check(Examples(X, Y))
+        with threads(as_jobs(self.n_jobs)):
+            losses = structure.losses(structure.targets(examples.Y), structure.assess(examples, w))
+        oracle = structure.oracle(examples, model.settings["rescaling"])
+        oracle.complete(w)
+        bounds = [oracle.cuts(batch, w).bounds for batch in batches(np.arange(len(examples.Y)), _BATCH)]
         return losses, np.concatenate(bounds)
 
     def save(self, path: PathLike) -> None:
-        """Write the model to a file, atomically. The file holds numbers and text, and never code."""
+        """Write the model to a file, atomically. The file holds numbers and text, and never code.
+
+        Parameters
+        ----------
+        path
+            The file to write. `margrave.load` reads it.
+        """
         write_model(path, replace(self._current(), resumable=None))
 
     def __sklearn_tags__(self) -> Any:
@@ -226,20 +316,16 @@ class StructuredSVM(BaseEstimator):
         tags.target_tags.required = tags.input_tags.sparse = True
         return tags
 
-    def _predict(self, inputs: Any) -> Any:
-        with threads(as_jobs(self.n_jobs)):
-            return self._model.structure.predict(inputs, self.coef_)
-
-    def _predictions(self, X: Any, Y: Any, sample_weight: Any) -> Predictions:
+    def _predictions(self, examples: Examples) -> Predictions:
         model, jobs = self._current(), as_jobs(self.n_jobs)
-        if any(map(is_collection, (X, Y, sample_weight))):
+        if any(map(is_collection, examples)):
             from margrave.cluster import partitions
 
-            return partitions.predictions(model, X, Y, sample_weight, jobs)
-        return join_predictions([predict_shard(model, Shard("", X, Y, sample_weight), jobs)])
+            return partitions.predictions(model, examples, jobs)
+        return join_predictions([predict_shard(model, examples, jobs)])
 
     def _current(self) -> Model:
-        """The model, with any change that the user has made to `coef_`."""
+        """Return the model, with any change that the user has made to `coef_`."""
         check_is_fitted(self, "coef_")
         weights = np.require(self.coef_, np.float64, ["C", "W"])
         if weights.shape != self._model.weights.shape:
@@ -260,8 +346,18 @@ class StructuredSVM(BaseEstimator):
 def load(path: PathLike, problem: Problem | None = None) -> StructuredSVM:
     """Read a model or a checkpoint.
 
-    A model file never causes an import, so a problem of your own must be given again as `problem`. A built-in
-    structure comes from the file, with its parameters; only a kernel that is a function is taken from `problem`.
+    Parameters
+    ----------
+    path
+        A file that `StructuredSVM.save`, a checkpoint or the command line wrote.
+    problem
+        The problem, if it is your own, since a model file never causes an import. A built-in structure comes from the
+        file, with its parameters; only a kernel that is a function is taken from here.
+
+    Returns
+    -------
+    StructuredSVM
+        A fitted estimator, with the settings that it was trained with.
     """
     model = read_model(path, problem)
     svm = StructuredSVM(model.structure.problem.__sklearn_clone__(), **model.settings)

@@ -61,7 +61,7 @@ def stack_rows(tables: list[Rows]) -> Rows:
     values = [rows.values for rows in tables if len(rows.positions)]
     shared = len(values) > 0 and all(len(each) == 1 and each[0] == values[0][0] for each in values)
     needed = sum(len(rows.positions) for rows in tables) * (4 if shared else 12)
-    check_memory(needed, "the features of all the shards, once joined,", "use one file, or a cluster")
+    check_memory(needed, "the feature rows, once joined,", "use one file, fewer features, or a cluster")
     positions = np.concatenate([rows.positions for rows in tables])
     return make_rows(starts, positions, values[0] if shared else np.concatenate([rows.all_values() for rows in tables]))
 
@@ -223,18 +223,14 @@ def row_references(rows: Ints, shifts: Ints | int) -> Ints:
     return uncompiled(row_reference)(rows, shifts)
 
 
-def join_rows(first: Rows, second: Rows, shift: int) -> Rows:
-    """The rows of both, with those of the second moved along by `shift`."""
-    return Rows(
-        np.concatenate([first.starts[:-1], second.starts + first.starts[-1]]),
-        np.concatenate([first.positions, second.positions + np.uint32(shift)]),
-        np.concatenate([first.all_values(), second.all_values()]),
-    )
+def split_references(references: Ints) -> tuple[Ints, Ints]:
+    """Return the rows and the shifts of an array of references."""
+    return (references >> _SHIFT_BITS) - 1, references & ((1 << _SHIFT_BITS) - 1)
 
 
 def sum_references(rows: Rows, references: Ints, coefficients: Floats, size: int) -> Any:
     """Σ coefficient · part, as a sparse vector."""
-    row, shift = (references >> _SHIFT_BITS) - 1, references & ((1 << _SHIFT_BITS) - 1)
+    row, shift = split_references(references)
     single, starts = row < 0, rows.starts.astype(np.int64)
     counts = np.diff(starts)[row[~single]]
     entries = runs(starts[row[~single]], counts)

@@ -14,6 +14,7 @@ from sklearn.model_selection import KFold, check_cv
 
 from margrave.errors import InputError
 from margrave.estimator import StructuredSVM
+from margrave.examples import Examples
 from margrave.features.columns import check_columns
 from margrave.fitting.settings import as_sample_weights, make_plan, seed_from
 from margrave.runtime.arrays import Floats
@@ -98,36 +99,40 @@ def tune(
     path = tuple(sorted({float(C) for C in values}))
 
     structure = as_structure(svm.problem)
-    inputs, outputs = structure.pairs(X, Y)
-    weights = as_sample_weights(sample_weight, len(outputs))
+    X_checked, Y, *_ = structure.check(Examples(X, Y))
+    examples = Examples(X_checked, Y, as_sample_weights(sample_weight, len(Y)))
 
-    def subset(indices: Any) -> tuple[Any, list[Any], Floats]:
-        return structure.select(inputs, indices), [outputs[index] for index in indices], weights[indices]
+    def subset(indices: Any) -> Examples:
+        return Examples(
+            structure.select(X_checked, indices), [Y[at] for at in indices], examples.sample_weight[indices]
+        )
 
     if validation is None:
-        splits = [(np.asarray(train), np.asarray(test)) for train, test in _splits(cv, outputs, svm.random_state)]
-        folds: Iterable[Any] = ((subset(train), subset(test)) for train, test in splits)
+        splits = [(np.asarray(train), np.asarray(test)) for train, test in _splits(cv, Y, svm.random_state)]
+        folds: Iterable[tuple[Examples, Examples]] = ((subset(train), subset(test)) for train, test in splits)
     else:
         check_columns(structure.columns(validation[0]), structure.columns(X), "the validation data", "X")
         # Y stays as it was given, since what it means may depend on the labels that a fit finds.
-        held_out = list(validation[1]) if isinstance(validation[1], Iterator) else validation[1]
-        folds = [((inputs, outputs, weights), (structure.pairs(validation[0], held_out)[0], held_out))]
+        held_out = Examples(
+            validation[0], list(validation[1]) if isinstance(validation[1], Iterator) else validation[1]
+        )
+        folds = [(examples, held_out._replace(X=structure.check(held_out).X))]
 
     results = np.array([list(_walk(svm, path, train, test, fold)) for fold, (train, test) in enumerate(folds, 1)])
     scores, certified = results.T
     return Tuning(path, scores, tuple(certified.all(axis=1).tolist()), path[scores.mean(axis=1).argmax()])
 
 
-def _splits(cv: Any, outputs: list[Any], random_state: Any) -> Iterable[tuple[Any, Any]]:
+def _splits(cv: Any, Y: list[Any], random_state: Any) -> Iterable[tuple[Any, Any]]:
     if not isinstance(cv, Integral):
-        return check_cv(cv).split(np.zeros(len(outputs)), outputs)
-    if not 2 <= int(cv) <= len(outputs):
-        raise InputError(f"cannot make {cv} folds of {len(outputs)} examples; use from 2 to {len(outputs)}")
-    return KFold(cv, shuffle=True, random_state=seed_from(random_state)).split(np.zeros(len(outputs)))
+        return check_cv(cv).split(np.zeros(len(Y)), Y)
+    if not 2 <= int(cv) <= len(Y):
+        raise InputError(f"cannot make {cv} folds of {len(Y)} examples; use from 2 to {len(Y)}")
+    return KFold(cv, shuffle=True, random_state=seed_from(random_state)).split(np.zeros(len(Y)))
 
 
 def _walk(
-    svm: StructuredSVM, path: tuple[float, ...], train: Any, test: Any, fold: int
+    svm: StructuredSVM, path: tuple[float, ...], train: Examples, test: Examples, fold: int
 ) -> Iterator[tuple[float, bool]]:
     # A terminal shows each fit live. A log gets one line for it, rather than one for each of its passes.
     live = svm.verbose and sys.stderr.isatty()
@@ -136,12 +141,12 @@ def _walk(
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Not certified: interrupted")  # Here no weights are kept.
-                report = walker.set_params(C=C).fit(*train).report_
+                report = walker.set_params(C=C).fit(*train[:3]).report_
         except InputError as error:
             raise InputError(f"in the training part of fold {fold}: {error}") from error
         if report.stop_reason == "interrupted":
             raise KeyboardInterrupt
-        score = walker.score(*test)
+        score = walker.score(*test[:3])
         if svm.verbose:
             line = f"fold {fold}  C {C:<8g}  score {score:.4f}  passes {report.passes:4}  time {report.seconds:.1f} s"
             print(line, file=sys.stderr, flush=True)

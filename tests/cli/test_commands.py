@@ -102,7 +102,7 @@ def test_a_warm_start_takes_new_labels_and_features(margrave):
         ("train chain chain.svm -o m.mgv --encoding klingon", "not a text encoding"),
         ("train chain flat.svm -o m.mgv", "flat.svm, line 1: no qid"),
         ("train binary flat.svm -o m.mgv", "two classes, but there are 3"),
-        ("train tree flat.svm -o m.mgv", "there is no task 'tree'; use binary, multiclass, taxonomy, chain"),
+        ("train tree flat.svm -o m.mgv", "there is no task 'tree'; use alignment, binary, chain"),
         ("predict flat.svm flat.svm", "flat.svm is a text file, not a margrave model"),
         ("evaluate m.mgv flat.svm", "m.mgv cannot be read"),
         ("tune chain chain.svm --folds 31", "cannot make 31 folds of 30 examples"),

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -72,3 +73,43 @@ chosen = Other()
 def test_a_fault_in_the_file_is_a_message_with_its_place(margrave, old, new, message):
     Path("mine.py").write_text(PROBLEM.replace(old, new))
     assert message in margrave("train mine.py flat.svm -o m.mgv", 1).stderr
+
+
+OWN_CHAIN = Path(__file__).parents[2] / "examples" / "own_chain.py"
+SEGMENTS = OWN_CHAIN.with_name("segments.py")
+
+
+@pytest.mark.parametrize("rescaling", ["margin", "slack"])
+@pytest.mark.parametrize("name", ["ByDecoder", "ByHypergraph"])
+def test_the_example_chain_is_the_built_in_one(margrave, name, rescaling):
+    rows = [line.split(" ", 1) for line in Path("chain.svm").read_text().splitlines()]
+    Path("letters.svm").write_text("".join(f"{at % 26 + 1} {rest}\n" for at, (_, rest) in enumerate(rows)))
+    options, problem = f"letters.svm --rescaling {rescaling} --tol 1e-4 --json -o", f"'{OWN_CHAIN}:{name}'"
+    mine = json.loads(margrave(f"train {problem} {options} mine.mgv").stdout)
+    theirs = json.loads(margrave(f"train chain --no-intercept {options} built-in.mgv").stdout)
+    assert mine["certified"]
+    assert mine["primal"] == pytest.approx(theirs["primal"], rel=1e-4)
+    lines = margrave(f"predict mine.mgv letters.svm --k-best 2 --problem {problem}").stdout.splitlines()
+    assert lines[1::4] == margrave(f"predict mine.mgv letters.svm --problem {problem}").stdout.splitlines()
+    assert lines[2].startswith("# rank = 2, score = ")
+
+
+def test_the_weights_of_declared_parts_are_shown_by_name_without_the_code(margrave):
+    Path("chunks.txt").write_text("The DT B-NP\nowl NN I-NP\nflew VBD B-VP\n. . O\n\nMice NNS B-NP\nhid VBD B-VP\n")
+    margrave(f"train '{SEGMENTS}' chunks.txt -o m.mgv")
+    assert json.loads(margrave(f"evaluate m.mgv chunks.txt --problem '{SEGMENTS}' --json").stdout)["f1"] == 1
+    shown, found = margrave("inspect m.mgv").stdout, json.loads(margrave("inspect m.mgv --json").stdout)
+    assert "Top features for span VP\n" in shown
+    assert "Step weights\n" in shown
+    span, steps = found["parts"]["span"], found["tables"]["step weights"]
+    assert "length=2" in dict(span["top_features"][span["labels"].index("NP")])
+    assert steps["values"][steps["rows"].index("NP")][steps["columns"].index("VP")] > 0
+
+
+@pytest.mark.parametrize(("example", "most"), [(OWN_CHAIN, 100), (SEGMENTS, 80)])
+def test_the_examples_are_short_and_use_public_names_only(example, most):
+    source = example.read_text(encoding="utf-8")
+    assert len(source.splitlines()) <= most
+    assert re.findall("^(?:from|import) margrave.*", source, re.M) == [
+        "from margrave import Hypergraph, Parts, PartsProblem"
+    ]

@@ -98,7 +98,7 @@ def test_resuming_goes_on_from_the_members_cuts(solver, tmp_path):
     resumed = fit(case.problem, crew(case), resume=True, **params)
     assert_optimal(resumed, case, "margin", 1e-4)
     assert resumed.report.passes < cold.report.passes / 2
-    assert resumed.report.history[0].dual > 0.8 * cold.report.dual
+    assert resumed.report.history[0].dual > max(0.5 * cold.report.dual, 2 * cold.report.history[0].dual)
 
 
 def test_a_checkpoint_moves_between_one_process_and_any_number_of_members(tmp_path):

@@ -16,7 +16,7 @@ from margrave.tuning import Tuning
 from catalogue import BUILT_IN
 
 PINNED = set(Path(__file__).with_name("interface.txt").read_text(encoding="utf-8").splitlines())
-# The other methods of a built-in structure, beyond those of a Problem, are internal.
+# The methods of a built-in structure, beyond those of a PartsProblem.
 OWN_METHODS = {"Alignment": ["gap_scores", "substitution_scores"]}
 
 
@@ -32,11 +32,11 @@ def parameters(name, function):
 def exported(module):
     for name in module.__all__:
         value, path = getattr(module, name), f"{module.__name__}.{name}"
-        plain = value in (Problem, margrave.InputError)
+        plain = value in (Problem, margrave.PartsProblem, margrave.InputError)
         yield from [f"{path}({value.__base__.__name__})"] if plain else parameters(path, value)
         methods = OWN_METHODS.get(name, []) if module is structures else vars(value)
         for method in methods:
-            if inspect.isfunction(getattr(value, method, None)) and method[0] != "_" and "_request" not in method:
+            if inspect.isroutine(getattr(value, method, None)) and method[0] != "_" and "_request" not in method:
                 yield from parameters(f"{path}.{method}", getattr(value, method))
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -45,6 +46,8 @@ def test_a_saved_model_does_what_it_did(path):
 
 @each_file(CHECKPOINTS)
 def test_a_saved_checkpoint_resumes_from_its_dual(path, tmp_path):
+    if path.stem in ("checkpoint-own", "checkpoint-own-slack") and sys.version_info[:2] != (3, 11):
+        pytest.skip("the fingerprint of a plain problem holds its bytecode, and this one was saved by Python 3.11")
     case, copy = CHECKPOINTS[path.stem], shutil.copy(path, tmp_path)
     resumed = case.estimator(checkpoint=copy, resume=True, tol=1e-6).fit(case.X, case.Y).report_
     fresh = case.estimator(tol=1e-6).fit(case.X, case.Y).report_

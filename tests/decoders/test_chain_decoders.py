@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from margrave.decoders.chain_loss import Sequence, make_workspace, margin_path, slack_path
 from margrave.decoders.viterbi import best_path, make_transitions
+from margrave.oracles.lambda_search import describe_losses, loss_grid
+from margrave.oracles.paths import Sequence, make_workspace, margin_path, slack_path
 
 
 @st.composite
@@ -47,7 +48,8 @@ def violation(sequence, paths, slack):
 def decode_slack(sequence, prefixes=10**5):
     path, costs = np.empty_like(sequence.gold), sequence.costs
     work = make_workspace(*sequence.scores.shape, prefixes)
-    return slack_path(sequence, costs[costs > 0].min(initial=3.0), work, path), path
+    describe_losses(work.lambdas, *loss_grid(costs), np.inf)
+    return slack_path(sequence, work, path), path
 
 
 @given(sequences())
@@ -87,7 +89,7 @@ def test_slack_decoder_is_exact_when_one_cost_dwarfs_the_others(sequence):
 
 
 @given(sequences(), st.sampled_from([0, 3]))
-def test_slack_decoder_gives_a_true_bound_when_out_of_room(sequence, prefixes):
+def test_slack_decoder_gives_a_true_bound_when_past_its_budget(sequence, prefixes):
     bound, path = decode_slack(sequence, prefixes)
     assert bound >= violation(sequence, every_path(sequence), slack=True) - 1e-9
     assert bound >= violation(sequence, path, slack=True) - 1e-9

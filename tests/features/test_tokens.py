@@ -1,5 +1,7 @@
 """Tokens of string features."""
 
+import copy
+
 import numpy as np
 import pycrfsuite
 import pytest
@@ -12,6 +14,7 @@ from margrave import InputError, StructuredSVM, load, tune
 from margrave.features.sequences import as_sequences
 from margrave.structures import Chain
 
+from internals import carried_over
 from toy_problems import tagging_data
 
 names = st.text("abé色", min_size=1, max_size=2)
@@ -89,10 +92,10 @@ def test_each_fold_has_its_own_vocabulary():
 def test_a_warm_start_keeps_the_old_features_and_adds_new_ones():
     svm = fit([[["a"], ["b"]]], [["x", "y"]])
     old = svm.coef_.reshape(-1, 2)
-    structure = svm.problem_
+    before = copy.copy(svm)
     svm.set_params(warm_start=True).fit([[["c"], ["b"]]], [["w", "y"]])
     assert (svm.problem_.features_, svm.problem_.labels_) == (["a", "b", "c"], ["w", "x", "y"])
-    carried = svm.problem_.carry_over(structure, old.ravel(), svm.coef_.size).reshape(-1, 3)
+    carried = carried_over(before, svm.problem_, svm.coef_.size).reshape(-1, 3)
     assert_array_equal(carried[[0, 1, 3, 4, 5, 7, 8], 1:], old)
     with pytest.raises(InputError, match="being continued has string features"):
         svm.fit([np.eye(3)], [["w", "x", "y"]])

@@ -14,6 +14,7 @@ from margrave.solvers import SOLVERS
 from margrave.structures import Binary, Chain, Multiclass
 
 from catalogue import CASES, own
+from internals import carried_over
 from reference import assert_brackets, dense
 from toy_problems import ByDecoders, ByOutputs
 
@@ -149,7 +150,7 @@ def test_a_saved_model_continues_with_new_labels_and_features(name, intercept, t
     assert svm.report_.certified
     assert svm.report_.primal == pytest.approx(fresh.report_.primal, rel=2 * TOL)
 
-    carried = svm.problem_.carry_over(old.problem_, old.coef_, len(svm.coef_))
+    carried = carried_over(old, svm.problem_, len(svm.coef_))
     assert np.sum(carried**2) == pytest.approx(np.sum(old.coef_**2))
     for x, y in zip(case.X, old_Y, strict=True):
         before = dense(old.problem_.joint_feature(x[..., :2], y)) @ old.coef_

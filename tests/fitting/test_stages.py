@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
-from margrave import InputError, Problem, StructuredSVM, check_problem, load
+from margrave import Hypergraph, InputError, Parts, PartsProblem, Problem, StructuredSVM, check_problem, load
 from margrave.fitting.shards import LocalShards
 from margrave.structures import Chain
 
@@ -41,6 +41,56 @@ def windows():
     return problem, list(X), Y, problem.joint_feature, problem.loss, problem.outputs
 
 
+class WindowParts(PartsProblem):
+    """The same task in parts, with a bias for each class."""
+
+    def parts(self, x):
+        return {"class": Parts(labels=2, cost=1.5, miss_cost=0), "row": Parts(x, 2, cost=0)}
+
+    def to_parts(self, x, y):
+        return {"class": [y]} if isinstance(y, int) else {"class": [y[0]], "row": [y[::-1]]}
+
+    def hidden_parts(self, x, y):
+        return {"row": ...} if isinstance(y, int) else None
+
+    def from_parts(self, x, parts):
+        return tuple(int(axis[0]) for axis in parts["row"][::-1])
+
+    def decode(self, x, scores):
+        row, label = np.unravel_index(np.argmax(scores["row"] + scores["class"]), scores["row"].shape)
+        return self.to_parts(x, (label, row))
+
+
+def window_parts():
+    _, X, Y, joint_feature, loss, outputs = windows()
+    return WindowParts(), X, Y, lambda x, y: np.vstack([np.eye(2)[y[0]], joint_feature(x, y)]), loss, outputs
+
+
+class ChainParts(PartsProblem):
+    """A chain in which None stands for an unknown label."""
+
+    def parts(self, x):
+        return {"token": Parts(x, NAMES, cost=0, miss_cost=1), "step": Parts(labels=(3, 3), cost=0)}
+
+    def to_parts(self, x, y):
+        tokens = [(at, NAMES.index(label)) for at, label in enumerate(y) if label]
+        return {"token": tokens, "step": [] if None in y else list(pairwise(label for _, label in tokens))}
+
+    def hidden_parts(self, x, y):
+        return {"token": np.repeat([[label is None] for label in y], 3, axis=1)}
+
+    def from_parts(self, x, parts):
+        return [NAMES[label] for label in parts["token"][1]]
+
+    def hypergraph(self, x):
+        graph, (at, before, label) = Hypergraph(), np.ogrid[1 : len(x), :3, :3]
+        ends = graph.add_nodes(len(x), 3)
+        graph.add_edges(ends[0, label], token=(0, label))
+        graph.add_edges(ends[at, label], ends[at - 1, before], token=(at, label), step=(before, label))
+        graph.add_edges(graph.root, ends[-1])
+        return graph
+
+
 def partly_labelled(case, hide):
     def loss(y_true, y):
         known = [at for at, label in enumerate(y_true) if label is not None]
@@ -50,8 +100,8 @@ def partly_labelled(case, hide):
     return case.problem, case.X, Y, case.joint_feature, loss, case.outputs
 
 
-def longer_chain():
-    case, random = chain(costs=COSTS), np.random.default_rng(5)
+def longer_chain(**params):
+    case, random = chain(**params), np.random.default_rng(5)
     paths = [random.integers(3, size=4) for _ in range(14)]
     case.X = [np.eye(3)[path] + random.normal(scale=0.6, size=(4, 3)) for path in paths]
     case.Y = [[NAMES[label] for label in path] for path in paths]
@@ -62,7 +112,9 @@ def longer_chain():
 
 CASES = {
     "own": windows(),
-    "chain": longer_chain(),
+    "parts-decode": window_parts(),
+    "parts-hypergraph": (ChainParts(), *longer_chain(intercept=False)[1:]),
+    "chain": longer_chain(costs=COSTS),
     "constrained": partly_labelled(constrained_chain(), {(0, 0), (2, 1), (2, 3), (5, 1)}),
 }
 
@@ -105,7 +157,7 @@ def test_the_objective_falls_to_the_optimum_for_its_own_completions(name, rescal
 
 
 @pytest.mark.parametrize("solver", ["dual", "1-slack"])
-@pytest.mark.parametrize("name", ["own", "chain"])
+@pytest.mark.parametrize("name", ["own", "chain", "parts-decode", "parts-hypergraph"])
 def test_shards_and_workers_reach_a_local_optimum_though_one_is_lost(name, solver):
     problem, X, Y, *_ = case = CASES[name]
     pieces = shards(X, Y, [0, 5, 5, 12, len(Y)])

@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 from sklearn.exceptions import ConvergenceWarning
 
 from margrave import Problem
-from margrave.oracles.examples import Example
-from margrave.oracles.lambda_search import search_lambda
+from margrave.plain import over_lambda
+from margrave.plain.answers import Example
 from margrave.solvers import SOLVERS
 
 from catalogue import own
+from internals import oracle_of
 from reference import assert_brackets
 from toy_problems import ByDecoders
 
@@ -34,7 +35,7 @@ class Points(Problem):
 
 def search(points):
     x = [(0.0, 0.0), *points]
-    return search_lambda(Example(Points(), x, x[0], None), np.ones(1))
+    return over_lambda.OverLambda()({0: Example(Points(), x, x[0], None)}, np.ones(1))[0]
 
 
 @given(st.integers(0, 10**6), st.integers(0, 12), st.sampled_from([1e-3, 1, 1e3]), st.sampled_from([0, 0.1, 1, 100]))
@@ -79,3 +80,23 @@ def test_a_gap_that_the_bound_closes_is_certified(solver):
     report = case.fit(solver=solver, rescaling="slack", C=0.01).report_
     assert report.certified
     assert_brackets(report, case.enumerated.solve(0.01, "slack")[0])
+
+
+@pytest.mark.parametrize("C", [0.01, 1.0])
+def test_slopes_that_are_rounded_for_many_weights_give_true_bounds(C, monkeypatch):
+    monkeypatch.setattr(over_lambda, "_FEW_WEIGHTS", 0)
+    case = own(ByDecoders())
+    oracle = oracle_of(case.problem, case.X, case.Y, "slack")
+    for w in C * np.random.default_rng(0).normal(size=(50, 6)) * [1, 1, 0, 1, 1, 1]:
+        cuts, truths = oracle.cuts(np.arange(len(case.Y)), w), case.enumerated.bounds(w, "slack")
+        assert np.all(cuts.values <= truths + 1e-9)
+        assert np.all(truths <= cuts.bounds + 1e-9)
+        assert np.all(cuts.bounds <= 2 * truths + 0.5)
+
+
+def test_a_gap_that_the_bound_keeps_open_is_not_blamed_on_the_features():
+    with pytest.warns(
+        ConvergenceWarning, match="pass limit.*comes from the oracle's upper bound.*PartsProblem"
+    ) as said:
+        own(ByDecoders()).fit(rescaling="slack", tol=0, max_passes=30)
+    assert "Scale the features" not in str(said[0].message)

@@ -7,11 +7,10 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from margrave import InputError, StructuredSVM
-from margrave.oracles.examples import make_examples
-from margrave.oracles.plain import PlainOracle
 from margrave.solvers import SOLVERS
 
 from catalogue import own
+from internals import oracle_of
 from reference import assert_brackets
 from toy_problems import ByDecoders, ByOutputs, tagging_data
 
@@ -66,14 +65,15 @@ def test_a_joint_feature_that_reuses_its_buffer_is_copied():
     assert_allclose(own(Reusing()).fit().coef_, own(ByDecoders()).fit().coef_)
 
 
-def test_the_oracle_allocates_nothing_of_the_size_of_a_sparse_joint_feature():
+@pytest.mark.parametrize("rescaling", ["margin", "slack"])
+def test_the_oracle_allocates_nothing_of_the_size_of_a_sparse_joint_feature(rescaling):
     size = 10**7
 
     class Wide(ByDecoders):
         def joint_feature(self, x, y):
             return sparse.csr_array((super().joint_feature(x, y).ravel(), np.arange(6), [0, 6]), shape=(1, size))
 
-    oracle, w = PlainOracle(make_examples(Wide(), *tagging_data()), "margin", None), np.zeros(size)
+    oracle, w = oracle_of(Wide(), *tagging_data(), rescaling), np.zeros(size)
     oracle.cuts(np.arange(6), w)
     tracemalloc.start()
     try:

@@ -5,16 +5,18 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from margrave import StructuredSVM
-from margrave.cuts import close_cut, empty_cuts, put_term
+from margrave.cuts import Cuts
 from margrave.rows import add_reference, make_rows, row_reference
 from margrave.solvers import SOLVERS, DualSolver
 from margrave.solvers.base import Objective, Setup
 from margrave.solvers.cut_store import cuts_of
 from margrave.solvers.eviction import limit_slots
 from margrave.solvers.snapshot import cold_start, is_sound
+from margrave.sparse_vectors import make_vectors, tidy
 from margrave.structures import Chain, Multiclass
 
 from catalogue import CASES
+from internals import oracle_of
 from reference import assert_brackets
 
 SIZE, EXAMPLES = 12, 3
@@ -32,14 +34,10 @@ def filled_solver(seed):
     rows = make_rows(np.array([0, 3, 3, 7]), random.integers(SIZE - 2, size=7), random.normal(size=7))
     solver = solver_for(rows)
     for _ in range(12):
-        cuts = empty_cuts(EXAMPLES, 6 * EXAMPLES)
-        for index in range(EXAMPLES):
-            end = cuts.starts[index]
-            for _ in range(3):
-                end = put_term(cuts, end, row_reference(random.integers(3), random.integers(3)), random.normal())
-                end = put_term(cuts, end, random.integers(SIZE), random.normal())
-            close_cut(cuts, index, end)
-        cuts.offsets[:] = random.uniform(0.5, 1, EXAMPLES)
+        of_rows = [row_reference(*random.integers(3, size=2)) for _ in range(3 * EXAMPLES)]
+        references = np.column_stack([of_rows, random.integers(SIZE, size=3 * EXAMPLES)]).ravel()
+        terms = tidy(make_vectors([6] * EXAMPLES, references, random.normal(size=6 * EXAMPLES)))
+        cuts = Cuts(*terms, random.uniform(0.5, 1, EXAMPLES), *np.zeros((2, EXAMPLES)))
         solver.take(np.arange(EXAMPLES), cuts, solver.weights)
     return solver, rows
 
@@ -100,7 +98,7 @@ def test_settling_takes_a_drift_of_the_weights_off_the_dual():
 @pytest.mark.parametrize(
     ("field", "value"),
     [
-        *(("parts", reference) for reference in (SIZE, -1, 9 << 32, (1 << 32) + SIZE - 1)),
+        *(("references", reference) for reference in (SIZE, -1, 9 << 32, (1 << 32) + SIZE - 1)),
         *(("slots", slot) for slot in (0, 200)),
         ("alphas", -1),
         ("offsets", np.nan),
@@ -131,7 +129,7 @@ def test_the_cuts_stay_within_the_budget():
     Y = random.integers(5, size=(400, 8))
     X = np.eye(5)[Y] + random.normal(size=(400, 8, 5))
     problem = StructuredSVM(Chain(), tol=0.9).fit(X, Y).problem_
-    oracle = problem.oracle(*problem.pairs(X, Y), "margin")
+    oracle = oracle_of(problem, X, Y, "margin")
 
     def peak(budget):
         solver, sizes = solver_for(oracle.rows, budget=budget, size=oracle.size, examples=400), []

@@ -6,8 +6,10 @@ from Bio.SeqRecord import SeqRecord
 from numpy.testing import assert_allclose
 
 from margrave import InputError, StructuredSVM, load
+from margrave.parts.problem import structure_of
 from margrave.structures import Alignment
 
+from internals import carried_over, fitted_to
 from reference import dense
 
 Y = [("ACGT-A", "AC-TTA"), ("--GATTACA", "CCGA--ACA"), ("TTGCA", "TAGC-")]
@@ -64,7 +66,9 @@ def test_columns_of_two_gaps_make_no_difference():
 
 
 def test_metrics_are_means_over_the_pairs():
-    metrics = Alignment().metrics([("ab-", "abc"), ("abcd", "abcd")], [("a-b", "abc"), ("abc-d", "abcd-")])
+    metrics = structure_of(Alignment()).metrics(
+        [("ab-", "abc"), ("abcd", "abcd")], [("a-b", "abc"), ("abc-d", "abcd-")]
+    )
     assert metrics == pytest.approx(
         {"pair_recall": (1 / 2 + 3 / 4) / 2, "pair_precision": (1 / 2 + 1) / 2, "exact_match": 0}
     )
@@ -72,8 +76,8 @@ def test_metrics_are_means_over_the_pairs():
 
 def test_a_warm_start_keeps_each_weight_with_its_letters():
     svm = fit(context=1)
-    later = Alignment(context=1).fitted(*Alignment().pairs([("AB", "AB")], [("AB", "AB")]), svm.problem_)
-    w = later.carry_over(svm.problem_, svm.coef_, later.joint_feature(X[0], Y[0]).shape[0])
+    later = fitted_to(Alignment(context=1), [("AB", "AB")], [("AB", "AB")], svm.problem_)
+    w = carried_over(svm, later, later.joint_feature(X[0], Y[0]).shape[0])
     for x, y in zip(X, Y, strict=True):
         assert later.joint_feature(x, y) @ w == pytest.approx(svm.problem_.joint_feature(x, y) @ svm.coef_)
 

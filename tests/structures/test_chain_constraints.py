@@ -146,5 +146,5 @@ def test_a_bad_k_is_refused(k):
 
 
 def test_a_structure_without_alternatives_says_so():
-    with pytest.raises(InputError, match="Multiclass gives no max-marginals"):
+    with pytest.raises(InputError, match="Multiclass gives no confidences"):
         StructuredSVM(Multiclass()).fit(np.eye(2), [0, 1]).predict_confidence(np.eye(2))

@@ -9,7 +9,8 @@ from margrave import InputError, StructuredSVM
 from margrave.structures import Dependency
 from margrave.structures.dependency.heads import lifted
 
-from pieced_cases import dependency_features, head_lists, is_projective
+from internals import carried_over, fitted_to
+from parsing_cases import dependency_features, head_lists, is_projective
 
 X = [[(word, word.upper()) for word in "abcd"]]
 CROSSING = [[(3, "x"), (0, "root"), (2, "y"), (1, "x")]]
@@ -64,8 +65,8 @@ def test_a_wrong_relation_counts_against_las_alone():
 
 def test_a_warm_start_keeps_each_weight_with_its_feature_and_relation():
     svm, more = fit(), ([[("z", "Z"), ("a", "A")]] * 2, [[(0, "root"), (1, "a")]] * 2)
-    later = Dependency().fitted(*Dependency().pairs(*more), svm.problem_)
-    w = later.carry_over(svm.problem_, svm.coef_, later.joint_feature(X[0], CROSSING[0]).shape[0])
+    later = fitted_to(Dependency(), *more, svm.problem_)
+    w = carried_over(svm, later, later.joint_feature(X[0], CROSSING[0]).shape[0])
     before = svm.problem_.joint_feature(X[0], CROSSING[0]) @ svm.coef_
     assert later.joint_feature(X[0], CROSSING[0]) @ w == pytest.approx(before)
 

@@ -1,13 +1,14 @@
 import nltk
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from margrave import InputError, StructuredSVM
+from margrave.parts.problem import structure_of
 from margrave.structures import Grammar
 
 from catalogue import TREES
+from internals import carried_over, fitted_to
 
 LEAVES = st.builds("({} {})".format, st.sampled_from("ntA"), st.sampled_from("xy"))
 
@@ -22,10 +23,9 @@ def fit(trees=TREES, **params):
 
 @given(st.recursive(LEAVES, phrases, max_leaves=12), st.sampled_from([0, 1, 2, 100]))
 def test_binarisation_and_unary_chains_are_undone(tree, siblings):
-    problem = Grammar(siblings=siblings, span_features=False)
-    problem = problem.fitted(*problem.pairs([tree], [tree]), None)
-    (x,) = problem.inputs([tree])
-    assert problem._output(x, np.array(problem._pieces(x, tree)[0])) == tree
+    structure = structure_of(fitted_to(Grammar(siblings=siblings, span_features=False), [tree], [tree]))
+    (x,) = structure.check_inputs([tree])
+    assert structure.from_parts(x, structure.to_parts(x, tree)[0]) == tree
 
 
 def test_traces_and_function_tags_are_dropped_and_the_outer_pair_is_kept():
@@ -60,8 +60,8 @@ def test_sentences_without_a_parse_or_too_long_are_counted():
 
 def test_a_warm_start_keeps_each_weight_with_its_rule_and_feature():
     svm, more = fit(), ["(A (B (d z)) (N (n z)) (a z))"] * 2
-    later = Grammar().fitted(*Grammar().pairs(more, more), svm.problem_)
-    w = later.carry_over(svm.problem_, svm.coef_, later.joint_feature(more[0], more[0]).shape[0])
+    later = fitted_to(Grammar(), more, more, svm.problem_)
+    w = carried_over(svm, later, later.joint_feature(more[0], more[0]).shape[0])
     for tree in TREES:
         assert later.joint_feature(tree, tree) @ w == pytest.approx(svm.problem_.joint_feature(tree, tree) @ svm.coef_)
 
@@ -69,7 +69,7 @@ def test_a_warm_start_keeps_each_weight_with_its_rule_and_feature():
 def test_trees_with_no_phrase_are_scored_as_right():
     svm = fit(["(n a)"])
     assert svm.score(["(n b)"], ["(n b)"]) == svm.evaluate(["(n b)"], ["(n b)"])["f1"] == 1
-    assert svm.problem_.weight_tables(svm.coef_)["features"].values.size == 0
+    assert structure_of(svm.problem_).weight_tables(svm.coef_)["features"].values.size == 0
 
 
 def test_a_deep_tree_meets_no_limit_of_recursion():

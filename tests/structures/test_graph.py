@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 
 from margrave import InputError, StructuredSVM, grid_graph, load
-from margrave.oracles import branching
+from margrave.oracles import branch_and_bound
+from margrave.oracles import fields as field_search
 from margrave.structures import Chain, Graph
-from margrave.structures.graph import cuts
 
 from catalogue import CYCLES, FORESTS, graph
 from reference import assert_brackets
@@ -88,7 +88,7 @@ def test_the_heuristic_keeps_a_true_dual(rescaling):
 def test_with_no_room_to_branch_the_bound_stays_true_and_a_plain_method_refuses(monkeypatch):
     case = graph(CYCLES, 2, inference="graph-cut")
     svm, loose = case.fit(rescaling="slack"), 0
-    monkeypatch.setattr(branching, "_WORK", 0)
+    monkeypatch.setattr(branch_and_bound, "WORK", 0)
     for w in 0.3 * np.random.default_rng(0).normal(size=(60, case.enumerated.size)):
         svm.coef_ = w = np.where(w * case.signs < 0, -w, w)
         excess = svm.losses_and_bounds(case.X, case.Y)[1] - case.enumerated.bounds(w, "slack")
@@ -103,7 +103,7 @@ def test_with_no_room_to_branch_the_bound_stays_true_and_a_plain_method_refuses(
 def test_graphs_with_their_own_methods_and_in_small_groups_give_the_same_fit(monkeypatch):
     X, Y = ([*getattr(graph(FORESTS, 2), part), *getattr(graph(CYCLES, 2), part)] for part in "XY")
     expected = StructuredSVM(Graph(inference="graph-cut"), tol=1e-6).fit(X, Y)
-    monkeypatch.setattr(cuts, "SCORES_AT_ONCE", 20)
+    monkeypatch.setattr(field_search, "SCORES_AT_ONCE", 20)
     mixed = StructuredSVM(Graph(), tol=1e-6).fit(X, Y)
     assert mixed.report_.primal == pytest.approx(expected.report_.primal, rel=2e-6)
     assert mixed.predict(X) == [mixed.predict([x])[0] for x in X] == expected.predict(X)

@@ -16,6 +16,7 @@ from margrave import InputError, StructuredSVM, load, tune
 from margrave.structures import Multilabel
 
 from catalogue import multilabel
+from internals import oracle_of
 from reference import assert_brackets
 
 X, Y = make_multilabel_classification(60, 6, n_classes=5, random_state=0)
@@ -116,7 +117,7 @@ def test_few_rows_with_many_labels_and_columns_stay_sparse():
     rows = sparse.random_array((40, 50_000), density=2e-4, format="csr", random_state=0)
     svm = fit(rows, [set(range(row, 150, 40)) for row in range(40)])
     assert svm.report_.certified
-    assert len(svm._model.structure.oracle(rows, [frozenset()] * 40, "margin").rows.positions) == rows.nnz + 40
+    assert len(oracle_of(svm.problem_, rows, [frozenset()] * 40, "margin").rows.positions) == rows.nnz + 40
 
 
 @pytest.mark.parametrize(

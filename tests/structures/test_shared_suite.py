@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from margrave import InputError, check_problem, load, structures
+from margrave import InputError, PartsProblem, check_problem, load, structures
 from margrave.rows import add_reference
 from margrave.solvers import SOLVERS
 
-from catalogue import BUILT_IN, CASES
+from catalogue import BUILT_IN, CASES, OWN_PARTS
+from internals import oracle_of
 from reference import dense
+
+_OWN_PARTS = [case.problem for case in OWN_PARTS.values()]
 
 each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 each_rescaling = pytest.mark.parametrize("rescaling", ["margin", "slack"])
@@ -46,7 +49,9 @@ def test_plain_methods_match_the_definition(case):
     for x, y_true in zip(case.inputs, case.Y, strict=True):
         for y in case.outputs(x):
             assert_allclose(dense(problem.joint_feature(x, y)), dense(case.joint_feature(x, y)), atol=1e-12)
-            assert problem.loss(y_true, y) == pytest.approx(case.loss(y_true, y))
+            assert problem.loss(y_true, y, **{"x": x} if case.problem in _OWN_PARTS else {}) == pytest.approx(
+                case.loss(y_true, y)
+            )
 
 
 @each_case
@@ -65,8 +70,7 @@ def test_decoders_match_enumeration(case):
 @each_case
 @each_rescaling
 def test_oracle_gives_the_most_violated_cut(case, rescaling):
-    structure = case.fit()._model.structure
-    oracle = structure.oracle(*structure.pairs(case.X, case.Y), rescaling)
+    oracle = oracle_of(case.fit().problem_, case.X, case.Y, rescaling)
     order = np.arange(oracle.examples)[::-1].copy()
     for w in trial_weights(case):
         cuts, bounds = oracle.cuts(order, w), case.enumerated.bounds(w, rescaling)[order]
@@ -124,6 +128,14 @@ def test_a_fitted_structure_refuses_a_change_that_it_would_ignore(case):
         else:
             with pytest.raises(InputError, match=f"keeps its {name}"):
                 fitted.set_params(**{name: value})
+
+
+@each_case
+def test_a_fitted_problem_shows_only_public_names(case):
+    fitted = case.fit().problem_
+    own = set(dir(case.problem)) if type(case.problem).__name__ not in structures.__all__ else set()
+    shown = {name for name in dir(fitted) if not name.startswith("_") and not name.endswith("_")}
+    assert shown - {*dir(PartsProblem), *fitted.get_params(), *own} <= {"gap_scores", "substitution_scores"}
 
 
 @each_case

@@ -8,6 +8,8 @@ import pytest
 from margrave import InputError, StructuredSVM, load
 from margrave.structures import Multiclass, Taxonomy
 
+from internals import carried_over, fitted_to
+
 EDGES = [("all", "bird"), ("all", "cat"), ("bird", "hen"), ("bird", "owl")]
 X, Y = np.eye(3), ["cat", "hen", "owl"]
 
@@ -33,8 +35,8 @@ def test_a_class_with_no_example_scores_by_its_ancestors():
 
 def test_a_warm_start_keeps_each_weight_with_its_node():
     svm, problem = StructuredSVM(Taxonomy(EDGES), random_state=0).fit(X, Y), Taxonomy([*EDGES, ("bird", "auk")])
-    later = problem.fitted(*problem.pairs(X[:1], ["auk"]), svm.problem_)
-    w = later.carry_over(svm.problem_, svm.coef_, 4 * 6)
+    later = fitted_to(problem, X[:1], ["auk"], svm.problem_)
+    w = carried_over(svm, later, 4 * 6)
     for x, y in product(X, Y):
         assert later.joint_feature(x, y) @ w == pytest.approx(svm.problem_.joint_feature(x, y) @ svm.coef_)
 

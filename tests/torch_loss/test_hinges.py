@@ -9,7 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from margrave import InputError, StructuredSVM
-from margrave.decoders import arborescence, chain_loss
+from margrave.oracles import paths
+from margrave.oracles import trees as tree_search
 from margrave.structures import Chain, Dependency
 
 from catalogue import COSTS
@@ -179,12 +180,10 @@ def test_a_batch_that_is_all_right_still_has_a_gradient():
 
 
 def test_a_search_that_is_cut_short_warns(monkeypatch):
-    monkeypatch.setattr(chain_loss, "MAX_PREFIXES", -16 * 40)
-    monkeypatch.setattr(arborescence, "MAX_BRANCHES", 1)
+    monkeypatch.setattr(paths, "MAX_PREFIXES", -16 * 40)
+    monkeypatch.setattr(tree_search, "MAX_DECODES", 1)
     with pytest.warns(UserWarning, match="too long for an exact search"):
-        chain_hinge(
-            normal(0, 20, 40, 3) / 9 + torch.eye(3)[0] / 20, normal(1, 3, 3) / 9, [[0] * 40] * 20, rescaling="slack"
-        )
+        chain_hinge(normal(0, 200, 40, 3) / 9, 2 * torch.eye(3) / 3, [[0] * 40] * 200, rescaling="slack")
     scores = normal(0, 40, 12, 13) / 9 + torch.eye(12, 13) / 3
     with pytest.warns(UserWarning, match="too long for an exact search"):
         dependency_hinge(scores, [list(range(12))] * 40, projective=False, rescaling="slack")

@@ -6,9 +6,11 @@ from sklearn.exceptions import ConvergenceWarning
 from margrave import InputError, StructuredSVM
 from margrave.solvers import SOLVERS
 from margrave.structures import Multiclass
+from margrave.training import interrupts
 
 from catalogue import CASES
 from reference import assert_brackets
+from toy_problems import ByDecoders, tagging_data
 
 CASE = CASES["chain-costs-sparse"]
 each_solver = pytest.mark.parametrize("solver", SOLVERS)
@@ -17,13 +19,37 @@ each_solver = pytest.mark.parametrize("solver", SOLVERS)
 @each_solver
 @pytest.mark.parametrize(("limit", "value"), [("max_passes", 1), ("max_passes", 2), ("time_limit", 1e-9)])
 def test_a_limit_gives_a_warning_and_the_true_gap_of_the_weights_returned(solver, limit, value):
-    with pytest.warns(ConvergenceWarning, match=r"limit with a gap of [\d.]+%.*Scale the features"):
+    advice = "time for only a few passes" if limit == "time_limit" else "Scale the features"
+    with pytest.warns(ConvergenceWarning, match=rf"limit with a gap of [\d.]+%.*{advice}"):
         svm = CASE.fit(solver=solver, tol=1e-9, **{limit: value})
     report = svm.report_
     assert (report.stop_reason, report.certified, report.passes) == (limit, False, max(value, 1))
     assert report.primal == pytest.approx(CASE.enumerated.primal(svm.coef_, 1.0, "margin"))
     assert report.gap == pytest.approx(1 - report.dual / report.primal)
     assert_brackets(report, CASE.enumerated.solve(1.0, "margin")[0])
+
+
+class Slow(ByDecoders):
+    """Each loss-augmented decode moves a clock on by one second, and no real time counts."""
+
+    seconds = 0.0
+
+    def loss_augmented_argmax(self, x, y_true, w):
+        Slow.seconds += 1.0
+        return super().loss_augmented_argmax(x, y_true, w)
+
+
+@pytest.mark.parametrize("rescaling", ["margin", "slack"])
+@pytest.mark.parametrize("limit", [20, 200, 700])
+def test_a_slow_problem_keeps_to_the_time_limit_within_a_batch(limit, rescaling, monkeypatch):
+    monkeypatch.setattr(interrupts, "clock", lambda: Slow.seconds)
+    svm = StructuredSVM(Slow(), rescaling=rescaling, tol=1e-9, time_limit=limit, random_state=0)
+    with pytest.warns(ConvergenceWarning, match="at the time limit.*own methods are so slow"):
+        report = svm.fit(*tagging_data(count=120)).report_
+    assert limit <= report.seconds <= 1.1 * limit + 8  # One example may take several decodes.
+    assert svm.coef_.any()
+    if rescaling == "margin":
+        assert (report.gap < np.inf) == (limit > 240)
 
 
 @each_solver

@@ -11,12 +11,13 @@ from margrave.cli.messages import one_line
 from margrave.cli.outputs import check_output, write_lines
 from margrave.cli.reports import report_fields
 from margrave.cli.tasks import task_for
+from margrave.cli.tasks.base import Source
 from margrave.errors import InputError
+from margrave.parts.listed import FEATURES
 from margrave.runtime.arrays import Floats, Ints
-from margrave.storage.model_file import Model, Outline, read_outline
-from margrave.structures.bases.structure import Table
+from margrave.storage.model_file import Outline, read_outline
+from margrave.weights.layout import Table
 
-_BY_LABEL = ("features", "transitions")
 _MOST_IN_A_GRID = 30
 
 
@@ -39,47 +40,57 @@ def inspect(
     if export_matrix:
         if outline.model is None:
             raise InputError(f"{model} is for a problem of your own, and has no substitution matrix")
-        write_lines([task_for(outline.model.structure).matrix(outline.model)], export_matrix)
-    tables = outline.model.structure.weight_tables(outline.model.weights) if outline.model else {}
+        write_lines([task_for(outline.model.structure.problem).matrix(outline.model)], export_matrix)
     if plot_transitions:
-        if "transitions" not in tables:
+        if "transitions" not in outline.tables:
             raise InputError(f"{model} has no transitions to draw")
-        plots.transitions(tables["transitions"], plot_transitions)
+        plots.transitions(outline.tables["transitions"], plot_transitions)
     if plot_convergence:
         plots.convergence(outline.report, outline.settings["tol"], plot_convergence)
-    found = _description(outline, tables, top)
+    found = _description(outline, top)
     write_lines([[json.dumps(found, default=_plain)] if as_json else list(map(one_line, _lines(found, outline, top)))])
 
 
-def _description(outline: Outline, tables: dict[str, Table], top: int) -> dict[str, Any]:
+def _description(outline: Outline, top: int) -> dict[str, Any]:
     found = {"task": outline.task, "weights": outline.size, "settings": outline.settings}
     found |= {"report": outline.report.as_dict()}
-    if model := outline.model:
-        parameters = model.structure.get_params().items()
+    tables, source = dict(outline.tables), outline.model.source if outline.model else {}
+    if outline.model:
+        problem = outline.model.structure.problem
+        parameters = problem.get_params().items()
         listed = {name: list(value.items()) if isinstance(value, dict) else value for name, value in parameters}
-        found |= {"parameters": listed, "source": model.source}
-        if hasattr(model.structure, "inference_"):
-            found["inference"] = model.structure.inference_
-        if others := {name: table._asdict() for name, table in tables.items() if name not in _BY_LABEL}:
-            found["tables"] = others
-        if "features" in tables:
-            rows, labels, weights = tables["features"]
-            found["labels"] = labels
-            found["top_features"] = [
-                [[_feature_name(rows[row], model), column[row]] for row in _largest(column, top) if column[row] > 0]
-                for column in weights.T
-            ]
-        if "transitions" in tables:
-            found["transitions"] = tables["transitions"].values
+        found |= {"parameters": listed, "source": source}
+        if hasattr(problem, "inference_"):
+            found["inference"] = problem.inference_
+    if "features" in tables:
+        found |= _top_features(tables.pop("features"), source, top)
+    if "transitions" in tables:
+        found["transitions"] = tables.pop("transitions").values
+    if kinds := [name.removesuffix(FEATURES) for name in tables if name.endswith(FEATURES) and not outline.model]:
+        found["parts"] = {kind: _top_features(tables.pop(kind + FEATURES), source, top) for kind in kinds}
+    if tables:
+        found["tables"] = {
+            name: Table(list(rows), list(columns), values)._asdict() for name, (rows, columns, values) in tables.items()
+        }
     return found
 
 
-def _feature_name(name: str | int, model: Model) -> str:
-    """A numbered feature is called what the training data called it."""
+def _top_features(table: Table, source: Source, top: int) -> dict[str, Any]:
+    """Return the labels of a table's columns and, for each, the features with the highest positive weights."""
+    rows, labels, weights = table
+    best = [
+        [[_feature_name(rows[row], source), column[row]] for row in _largest(column, top) if column[row] > 0]
+        for column in weights.T
+    ]
+    return {"labels": list(labels), "top_features": best}
+
+
+def _feature_name(name: str | int, source: Source) -> str:
+    """Return what the training data called a feature."""
     if isinstance(name, str):
         return name
-    columns = model.source.get("columns", [])
-    return columns[name] if name < len(columns) else str(name + model.source.get("index_base", 0))
+    columns = source.get("columns", [])
+    return columns[name] if name < len(columns) else str(name + source.get("index_base", 0))
 
 
 def _largest(values: Floats, count: int) -> Ints:
@@ -105,8 +116,12 @@ def _lines(found: dict[str, Any], outline: Outline, top: int) -> Iterator[str]:
         shown = {name.replace("_", " "): value for name, value in fields.items() if value is not None}
         rows = (f"  {name:15} {_plain(value)!s:.300}" for name, value in shown.items())
         yield from [title, *rows, ""] if shown else []
-    for label, features in zip(labels, found.get("top_features", []), strict=True):
-        yield from [f"Top features for {label}", *(f"  {weight:8.3f}  {name}" for name, weight in features), ""]
+    for kind, part in {"": found, **found.get("parts", {})}.items():
+        for label, features in zip(part.get("labels", []), part.get("top_features", []), strict=True):
+            title = " ".join(
+                filter(None, ["Top features for", kind, str(label) * (len(part["labels"]) > 1 or not kind)])
+            )
+            yield from [title, *(f"  {weight:8.3f}  {name}" for name, weight in features), ""]
     if "transitions" in found:
         weights = found["transitions"].ravel()
         for title, sign in (("Highest transitions", 1), ("Lowest transitions", -1)):

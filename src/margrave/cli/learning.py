@@ -18,9 +18,10 @@ from margrave.cli.reports import report_fields
 from margrave.cli.tasks import set_parameters, task_named
 from margrave.cli.tasks.base import Reading, Source, Task, known_source
 from margrave.errors import InputError
+from margrave.examples import Examples
 from margrave.fitting.fit import Outcome, fit_model
 from margrave.fitting.settings import make_plan
-from margrave.fitting.shards import LocalShards, Shard, Shards
+from margrave.fitting.shards import LocalShards, Shards
 from margrave.storage.model_file import Model, read_model, write_model
 
 _MOST_SUMMARIES = 4
@@ -91,7 +92,7 @@ def tune(
     if len(found.Cs) > 1 and found.best_C in (found.Cs[0], found.Cs[-1]):
         say("The best value is at one end of those tried; a better one may lie beyond it.")
     if output is not None:
-        whole = LocalShards([Shard("", data.X, data.Y)])
+        whole = LocalShards([Examples(data.X, data.Y)])
         _pass_on_signal(_fit_and_save(params | {"C": found.best_C}, chosen, whole, data.source, None, output))
 
 
@@ -113,10 +114,10 @@ def _prepare(name: str, options: dict[str, Any]) -> tuple[Task, Reading, dict[st
 
 def _open_previous(path: str, task: Task) -> Model:
     previous = read_model(path, task.problem)
-    if getattr(previous.structure, "costs", None) is not None:
+    if getattr(previous.structure.problem, "costs", None) is not None:
         say(f"Warning: {path} has a cost matrix, but the command line trains with the default loss.")
     for name in ("scheme", "forbidden"):
-        if getattr(previous.structure, name, None) and not getattr(task.problem, name, None):
+        if getattr(previous.structure.problem, name, None) and not getattr(task.problem, name, None):
             say(f"Warning: the constraints of {path} ({name}) are not kept unless they are given again.")
     if previous.settings.get("signs") is not None:
         say(f"Warning: {path} has sign constraints, but the command line trains without them.")

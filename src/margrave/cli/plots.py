@@ -14,7 +14,7 @@ from margrave.errors import InputError
 from margrave.report import Report
 from margrave.runtime.arrays import Floats
 from margrave.storage.atomic import open_atomically
-from margrave.structures.bases.structure import Table
+from margrave.weights.layout import Table
 
 _MOST_NAMED, _MOST_COUNTED = 80, 30
 

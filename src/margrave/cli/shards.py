@@ -9,7 +9,7 @@ import numpy as np
 
 from margrave.cli.tasks.base import Data, Reading, Source, Task
 from margrave.errors import InputError, NoExamples
-from margrave.fitting.shards import Shard
+from margrave.examples import Examples
 from margrave.structures.registry import as_structure
 
 
@@ -80,18 +80,18 @@ class Reader:
             for share, data in self._data.items()
         ]
 
-    def shards(self) -> list[Shard]:
+    def shards(self) -> list[Examples]:
         """The examples, which this then no longer holds."""
         return [self._shard(share, self._data.pop(share)) for share in list(self._data)]
 
-    def _shard(self, share: FileShare, data: Data) -> Shard:
+    def _shard(self, share: FileShare, data: Data) -> Examples:
         if share.runs == 1:
-            return Shard("" if self._alone else share.path, data.X, data.Y)
+            return Examples(data.X, data.Y, name="" if self._alone else share.path)
         structure = as_structure(self._task.problem)
-        inputs, outputs = structure.pairs(data.X, data.Y)
-        start, end = (len(outputs) * number // share.runs for number in (share.number, share.number + 1))
+        X, Y, *_ = structure.check(Examples(data.X, data.Y))
+        start, end = (len(Y) * number // share.runs for number in (share.number, share.number + 1))
         name = f"{share.path} (counting from its example {start})"
-        return Shard(name, structure.select(inputs, np.arange(start, end)) if start < end else [], outputs[start:end])
+        return Examples(structure.select(X, np.arange(start, end)) if start < end else [], Y[start:end], name=name)
 
 
 def read_alike(task: Task, read: Callable[[Source | None], list[Note]], known: Source | None) -> list[Note]:

@@ -17,9 +17,9 @@ from margrave.cli.tasks import set_parameters, task_for
 from margrave.cli.tasks.base import Reading, Task, Writing, known_source
 from margrave.cli.tasks.own import OwnTask
 from margrave.errors import InputError, NoExamples, in_shard
+from margrave.examples import Examples
 from margrave.fitting.predicting import Predictions, join_predictions, predict_shard
 from margrave.fitting.settings import as_jobs
-from margrave.fitting.shards import Shard
 from margrave.runtime.threads import threads
 from margrave.storage.model_file import Model, read_model
 
@@ -102,7 +102,7 @@ class _Work(NamedTuple):
         with self._on(file):
             data = self.task.read(file, self.reading, known_source(self.model), training=False)
             with self.task.running():
-                found = predict_shard(self.model, Shard("", data.X, data.Y), self.jobs)
+                found = predict_shard(self.model, Examples(data.X, data.Y), self.jobs)
         yield found
 
     @contextmanager
@@ -147,6 +147,6 @@ def _open(path: str, problem: str | None, options: dict[str, Any]) -> tuple[Task
     model = read_model(path, own.problem if own else None)
     if model.report.stop_reason == "interrupted":
         say(f"Warning: the training of {path} was interrupted.")
-    task = own or task_for(model.structure)
+    task = own or task_for(model.structure.problem)
     set_parameters(task, options)
     return task, model

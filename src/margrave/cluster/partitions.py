@@ -15,18 +15,19 @@ from margrave.cluster.shards import ClusterShards
 from margrave.cluster.worker import Worker
 from margrave.cluster.workers import Workers, workers_of
 from margrave.errors import InputError, in_shard
+from margrave.examples import Examples
 from margrave.features.columns import check_columns, is_collection
 from margrave.fitting.predicting import Predictions, join_predictions, predict_shard
-from margrave.fitting.shards import Shard, Shards
+from margrave.fitting.shards import Shards
 from margrave.runtime.threads import shares, threads
 from margrave.storage.model_file import Model
-from margrave.structures.bases.structure import Tabular
+from margrave.structures.labelled import Tabular
 
 
 @contextmanager
-def as_shards(X: Any, Y: Any, sample_weight: Any) -> Iterator[Shards]:
+def as_shards(examples: Examples) -> Iterator[Shards]:
     """Collections as a data set. Each worker gets a run of the partitions."""
-    client, shards = current_client(), _shards(X, Y, sample_weight)
+    client, shards = current_client(), _shards(examples)
     runs = shares(np.arange(len(shards)), len(workers_of(client)))
     with Workers(client, Worker, [[shards[index] for index in run] for run in runs]) as workers:
         workers.set_up(Worker.hold)
@@ -38,7 +39,7 @@ def predict(model: Model, X: Any, jobs: int) -> Any:
     partitions, sent, structure = _partitions(X, "X"), _sent(model), model.structure
     parts = [dask.delayed(_predict)(sent, f"partition {index}", x, jobs) for index, x in enumerate(partitions)]
     if isinstance(structure, Tabular) and len(getattr(X, "shape", ())) == 2:
-        like = structure.predict(structure.inputs(np.zeros((1, X.shape[1]))), model.weights)
+        like = model.predict(np.zeros((1, X.shape[1])))
         if isinstance(like, np.ndarray):
             from dask import array
 
@@ -49,9 +50,9 @@ def predict(model: Model, X: Any, jobs: int) -> Any:
     return dask.bag.from_delayed([dask.delayed(list)(part) for part in parts])
 
 
-def predictions(model: Model, X: Any, Y: Any, sample_weight: Any, jobs: int) -> Predictions:
+def predictions(model: Model, examples: Examples, jobs: int) -> Predictions:
     """The predictions beside the true outputs, which come to the driver while the inputs stay where they are."""
-    shards, sent = _shards(X, Y, sample_weight), _sent(model)
+    shards, sent = _shards(examples), _sent(model)
     parts = [dask.delayed(predict_shard)(sent, shard, jobs) for shard in shards]
     return join_predictions(current_client().compute(parts, sync=True))
 
@@ -66,14 +67,15 @@ def _predict(model: Model, name: str, X: Any, jobs: int) -> Any:
         return []
     with in_shard(name), threads(jobs):
         check_columns(model.structure.columns(X), model.source.get("columns"), "X", "the model")
-        return model.structure.predict(model.structure.inputs(X), model.weights)
+        return model.predict(X)
 
 
 def _as_block(predictions: Any, like: Any) -> Any:
     return np.asarray(predictions, like.dtype).reshape(-1, *like.shape[1:])
 
 
-def _shards(X: Any, Y: Any, sample_weight: Any) -> list[Any]:
+def _shards(examples: Examples) -> list[Any]:
+    X, Y, sample_weight, _ = examples
     columns = [_partitions(X, "X")]
     for name, given in {"Y": Y, "sample_weight": sample_weight}.items():
         if given is None and name != "Y":
@@ -83,7 +85,9 @@ def _shards(X: Any, Y: Any, sample_weight: Any) -> list[Any]:
         columns.append(_partitions(given, name))
         if len(columns[-1]) != len(columns[0]):
             raise InputError(f"X has {len(columns[0])} partitions, but {name} has {len(columns[-1])}; cut them alike")
-    return [dask.delayed(Shard)(f"partition {index}", *row) for index, row in enumerate(zip(*columns, strict=True))]
+    return [
+        dask.delayed(Examples)(*row, name=f"partition {index}") for index, row in enumerate(zip(*columns, strict=True))
+    ]
 
 
 def _partitions(collection: Any, name: str) -> list[Any]:

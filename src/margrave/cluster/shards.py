@@ -18,7 +18,7 @@ from margrave.fitting.shards import Job, Shards
 from margrave.runtime.arrays import Floats
 from margrave.solvers import COORDINATORS, SOLVERS
 from margrave.solvers.base import Coordinator, CoordinatorSetup, Objective, Optimiser
-from margrave.structures.bases.structure import Structure
+from margrave.structure import Structure
 from margrave.training.interrupts import Stopping
 from margrave.training.loop import Plan, Start
 from margrave.training.passes import Findings, Passes, Risk
@@ -44,7 +44,7 @@ class ClusterShards(Shards):
     def prepare(self, structure: Structure, rescaling: Rescaling) -> Same[int] | None:
         self._prepared = self._workers.set_up(Worker.prepare, structure, rescaling)
         self._size = _total([(worker.name, worker.size) for worker in self._prepared])
-        self.partial = any(worker.partial for worker in self._prepared)
+        self.latent = any(worker.latent for worker in self._prepared)
         return self._size
 
     def fingerprints(self) -> list[str]:
@@ -127,7 +127,7 @@ class _Rounds(Passes):
 
     def measure(self, fixed: Vector, learn: bool, number: int, kept: int) -> Risk | None:
         risks = self._pass(methodcaller("measure", fixed.compact(), learn, number, kept), learn)
-        return Risk(*map(sum, zip(*risks, strict=True))) if risks else None
+        return Risk(*map(sum, zip(*risks, strict=True))) if risks and all(risks) else None
 
     def audit(self, w: Vector, number: int) -> None:
         self._exchange.round([], methodcaller("audit", w.compact(), number))

@@ -16,7 +16,7 @@ from margrave.runtime.compiling import clock
 from margrave.solvers import COORDINATORS
 from margrave.solvers.base import WorkerSolver
 from margrave.storage.model_file import read_cuts, write_cuts
-from margrave.structures.bases.structure import Structure
+from margrave.structure import Structure
 from margrave.training.checkpoint_schedule import CheckpointSchedule
 from margrave.training.interrupts import Interrupts, Stopping
 from margrave.training.passes import Findings, LocalPasses
@@ -41,7 +41,7 @@ class Prepared(NamedTuple):
     size: Same[int] | None
     weight: float
     checksum: str
-    partial: bool
+    latent: bool
 
 
 class Worker:
@@ -73,7 +73,7 @@ class Worker:
         """As `Shards.prepare`."""
         size = self.shards.prepare(structure, rescaling)
         self._checksum, weight = self.shards.checksum(), float(self.shards.weights.sum())
-        return Prepared(self.shards.name, size, weight, self._checksum, self.shards.partial)
+        return Prepared(self.shards.name, size, weight, self._checksum, self.shards.latent)
 
     def fingerprints(self) -> list[str]:
         """As `Shards.fingerprints`."""

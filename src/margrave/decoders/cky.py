@@ -2,7 +2,7 @@
 
 Each span of a parse is built in two steps. A binary rule, or for one word its tag, gives it a *bottom* symbol. A
 *stack* then names all the brackets around it, of which there may be none, and gives it the *top* symbol that a
-binary rule can use. So a unary chain of any length is one step, and unary cycles need no care. A piece is one
+binary rule can use. So a unary chain of any length is one step, and unary cycles need no care. A part is one
 rule or stack over one span.
 """
 
@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.decoders.forest import NONE, Forest, first_node, next_node, offer, price
+from margrave.decoders.pruning import PrunedGraph, add_edge, first_node, loss_bonus, next_node
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled, inlined
+from margrave.runtime.records import NONE
 
 ROOT = 0
 _BOTTOM, _TOP = 0, 1
@@ -26,7 +27,7 @@ class Groups(NamedTuple):
 
 
 class Rules(NamedTuple):
-    """A grammar as numbers. Spans are scored by *column*: a label of a bracket, or of a part of one."""
+    """A grammar as numbers. Spans are scored by *column*: the label of a bracket, or of the rest of one."""
 
     binary: Ints
     """(rules, 4): the parent, the left and right children, and the parent's column."""
@@ -60,7 +61,7 @@ class Chart(NamedTuple):
     lengths: Floats
     """(n + 1, columns)"""
 
-    truths: Ints
+    true_stacks: Ints
     """(n + 1, n + 1): the true stack from one boundary to another, or NONE."""
 
     best: Floats
@@ -74,44 +75,44 @@ FIRST, LAST, SPLIT = range(3)
 
 
 @compiled
-def rule_piece(words: int, start: int, split: int, end: int, rule: int) -> int:
-    """The piece for a binary rule or, with any `split`, a stack, which is numbered after the rules."""
+def rule_part(words: int, start: int, split: int, end: int, rule: int) -> int:
+    """Return the part for a binary rule or, with any `split`, a stack, which is numbered after the rules."""
     return ((rule * (words + 1) + start) * (words + 1) + split) * (words + 1) + end
 
 
 @compiled
-def split_rule(words: int, piece: int) -> tuple[int, int, int, int]:
-    """The start, split, end and rule of a piece."""
+def split_rule(words: int, part: int) -> tuple[int, int, int, int]:
+    """Return the start, split, end and rule of a part."""
     size = words + 1
-    return piece // size**2 % size, piece // size % size, piece % size, piece // size**3
+    return part // size**2 % size, part // size % size, part % size, part // size**3
 
 
 @inlined
 def members(groups: Groups, group: int) -> Ints:
-    """The members of one group."""
+    """Return the members of one group."""
     return groups.members[groups.starts[group] : groups.starts[group + 1]]
 
 
 @compiled
-def parse(chart: Chart, forest: Forest) -> None:
-    """Fill the chart, and offer its edges."""
+def parse(chart: Chart, graph: PrunedGraph) -> None:
+    """Fill the chart, and walk down its edges."""
     rules, best, words = chart.rules, chart.best, len(chart.tags)
-    for width in range(1, words + 1):
+    for width in range(1, words + 1 if graph.state.must_fill else 0):
         for start in range(words - width + 1):
-            _fill_span(chart, forest, start, start + width)
+            _fill_span(chart, graph, start, start + width)
 
-    symbols, node = len(rules.by_top.starts) - 1, first_node(forest, _node(chart, 0, words, _TOP) + ROOT)
+    symbols, node = len(rules.by_top.starts) - 1, first_node(graph, _node(chart, 0, words, _TOP) + ROOT)
     while node != NONE:
         symbol, layer, (width, start) = node % symbols, node // symbols % 2, divmod(node // symbols // 2, words)
         end = start + width
         if layer == _TOP:
             for stack in members(rules.by_top, symbol):
                 tail = _node(chart, start, end, _BOTTOM) + rules.stacks[stack, 1]
-                score, hits, extras = _score_stack(chart, start, end, stack)
-                piece = rule_piece(words, start, 0, end, len(rules.binary) + stack)
-                offer(forest, tail, NONE, best[tail], score, hits, extras, piece)
+                score, true_positives, false_positives = _score_stack(chart, start, end, stack)
+                part = rule_part(words, start, 0, end, len(rules.binary) + stack)
+                add_edge(graph, tail, NONE, best[tail], score, true_positives, false_positives, part)
         elif width == 1:
-            offer(forest, NONE, NONE, 0.0, 0.0, 0, 0, NONE)
+            add_edge(graph, NONE, NONE, 0.0, 0.0, 0, 0, NONE)
         else:
             for split in range(start + 1, end):
                 lefts, rights = _node(chart, start, split, _TOP), _node(chart, split, end, _TOP)
@@ -119,19 +120,19 @@ def parse(chart: Chart, forest: Forest) -> None:
                     left, right = lefts + rules.binary[rule, 1], rights + rules.binary[rule, 2]
                     if best[left] + best[right] > -np.inf:
                         score = chart.weights[rule] + chart.words[split, SPLIT, rules.binary[rule, 3]]
-                        piece = rule_piece(words, start, split, end, rule)
-                        offer(forest, left, right, best[left] + best[right], score, 0, 0, piece)
-        node = next_node(forest, best)
+                        part = rule_part(words, start, split, end, rule)
+                        add_edge(graph, left, right, best[left] + best[right], score, 0, 0, part)
+        node = next_node(graph, best)
 
 
 @compiled
 def _node(chart: Chart, start: int, end: int, layer: int) -> int:
-    """The node of symbol 0. The others follow it."""
+    """Return the node of a span's symbol 0. Those of the other symbols follow it."""
     return (((end - start) * len(chart.tags) + start) * 2 + layer) * (len(chart.rules.by_top.starts) - 1)
 
 
 @compiled
-def _fill_span(chart: Chart, forest: Forest, start: int, end: int) -> None:
+def _fill_span(chart: Chart, graph: PrunedGraph, start: int, end: int) -> None:
     rules, symbols = chart.rules, len(chart.rules.by_top.starts) - 1
     bottoms = chart.best[_node(chart, start, end, _BOTTOM) :][:symbols]
     tops = chart.best[_node(chart, start, end, _TOP) :][:symbols]
@@ -151,12 +152,12 @@ def _fill_span(chart: Chart, forest: Forest, start: int, end: int) -> None:
     for bottom in range(symbols):
         if bottoms[bottom] > -np.inf:
             for stack in members(rules.by_bottom, bottom):
-                score, hits, extras = _score_stack(chart, start, end, stack)
+                score, true_positives, false_positives = _score_stack(chart, start, end, stack)
                 top = rules.stacks[stack, 0]
-                tops[top] = max(tops[top], score + price(forest, hits, extras) + bottoms[bottom])
+                tops[top] = max(tops[top], score + loss_bonus(graph, true_positives, false_positives) + bottoms[bottom])
     live = chart.live[_node(chart, start, end, _BOTTOM) // 2 :]
     live[0] = 0
-    # The root is never a child, which leaves room for the count.
+    # The root is never a child, which leaves a place for the count.
     for top in range(ROOT + 1, symbols):
         if tops[top] > -np.inf and len(members(rules.by_left, top)):
             live[0] += 1
@@ -165,19 +166,24 @@ def _fill_span(chart: Chart, forest: Forest, start: int, end: int) -> None:
 
 @compiled
 def _score_stack(chart: Chart, start: int, end: int, stack: int) -> tuple[float, int, int]:
-    """A stack's score, and how many of its brackets are true and how many false. A label can repeat."""
-    rules, truth = chart.rules, chart.truths[start, end]
-    score, columns, hits, extras = chart.weights[len(rules.binary) + stack], members(rules.columns, stack), 0, 0
+    """Return a stack's score, and how many of its brackets are true and how many false. A label can repeat."""
+    rules, truth = chart.rules, chart.true_stacks[start, end]
+    score, columns, true_positives, false_positives = (
+        chart.weights[len(rules.binary) + stack],
+        members(rules.columns, stack),
+        0,
+        0,
+    )
     for index, column in enumerate(columns):
         score += chart.words[start, FIRST, column] + chart.words[end - 1, LAST, column]
         score += chart.lengths[end - start, column]
         if column >= rules.labels:
             continue
         if truth != NONE and _count(columns[:index], column) < _count(members(rules.columns, truth), column):
-            hits += 1
+            true_positives += 1
         else:
-            extras += 1
-    return score, hits, extras
+            false_positives += 1
+    return score, true_positives, false_positives
 
 
 @compiled

@@ -1,6 +1,6 @@
 """Global alignment with affine gaps (Gotoh 1982), and with scores of their own for gaps at the ends.
 
-A piece is one column of an alignment. It is named by how many letters of each sequence lie in or before it, and
+A part is one column of an alignment. It is named by how many letters of each sequence lie in or before it, and
 by its kind.
 """
 
@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.decoders.forest import NONE, Forest, first_node, next_node, offer, price
+from margrave.decoders.pruning import PrunedGraph, add_edge, first_node, loss_bonus, next_node
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled
 from margrave.runtime.lanes import larger
+from margrave.runtime.records import NONE
 
 PAIR, FIRST_ALONE, SECOND_ALONE = range(3)
 """What a column holds: a letter of each sequence, or a letter of one against a gap."""
@@ -37,54 +38,55 @@ class Lattice(NamedTuple):
     second: Gaps
 
     partners: Ints
-    """For each letter of the first, its true partner, or 0. That pair is a hit."""
+    """For each letter of the first, its true partner, or 0."""
 
     best: Floats
     """The chart, flat: (n + 1, m + 1, what the last column holds), and then the root."""
 
 
 @compiled
-def column_piece(cell: int, holds: int, extends: int) -> int:
-    """The piece for a column. `cell` is i·(m + 1) + j, and `extends` says whether the one before holds the same."""
+def column_part(cell: int, holds: int, extends: int) -> int:
+    """Return a column's part. `cell` is i·(m + 1) + j, and `extends` says whether the last column holds the same."""
     return (cell * 3 + holds) * 2 + extends
 
 
 @compiled
-def split_column(piece: int, width: int) -> tuple[int, int, int, int]:
-    """The i, j, `holds` and `extends` of a piece, where `width` is m + 1."""
-    return piece // 6 // width, piece // 6 % width, piece // 2 % 3, piece % 2
+def split_column(part: int, width: int) -> tuple[int, int, int, int]:
+    """Return the i, j, `holds` and `extends` of a part, where `width` is m + 1."""
+    return part // 6 // width, part // 6 % width, part // 2 % 3, part % 2
 
 
 @compiled
-def align(lattice: Lattice, forest: Forest) -> None:
-    """Fill the chart, and offer its edges."""
-    _fill(lattice, price(forest, 1, 0))
+def align(lattice: Lattice, graph: PrunedGraph) -> None:
+    """Fill the chart, and walk down its edges."""
+    if graph.state.must_fill:
+        _fill(lattice, loss_bonus(graph, 1, 0))
     best, width = lattice.best, lattice.pairs.shape[1]
-    root = first_node(forest, 3 * lattice.pairs.size)
+    root = first_node(graph, 3 * lattice.pairs.size)
     for tail in range(root - 3, root):
-        offer(forest, tail, NONE, best[tail], 0.0, 0, 0, NONE)
-    node = next_node(forest, best)
+        add_edge(graph, tail, NONE, best[tail], 0.0, 0, 0, NONE)
+    node = next_node(graph, best)
     while node != NONE:
         cell, holds = divmod(node, 3)
         i, j = divmod(cell, width)
         if cell == 0:
-            offer(forest, NONE, NONE, 0.0, 0.0, 0, 0, NONE)
+            add_edge(graph, NONE, NONE, 0.0, 0.0, 0, 0, NONE)
         before = cell - (width + 1 if holds == PAIR else width if holds == FIRST_ALONE else 1)
         for held in range(3 if cell else 0):
-            extends, hits = int(held == holds and holds != PAIR), 0
+            extends, true_positives = int(held == holds and holds != PAIR), 0
             if holds == PAIR:
-                score, hits = lattice.pairs[i, j], int(lattice.partners[i] == j)
+                score, true_positives = lattice.pairs[i, j], int(lattice.partners[i] == j)
             elif holds == FIRST_ALONE:
                 score = lattice.first.letters[i] + lattice.first.places[j, extends]
             else:
                 score = lattice.second.letters[j] + lattice.second.places[i, extends]
             tail = 3 * before + held
-            offer(forest, tail, NONE, best[tail], score, hits, 0, column_piece(cell, holds, extends))
-        node = next_node(forest, best)
+            add_edge(graph, tail, NONE, best[tail], score, true_positives, 0, column_part(cell, holds, extends))
+        node = next_node(graph, best)
 
 
 @compiled
-def _fill(lattice: Lattice, hit_price: float) -> None:
+def _fill(lattice: Lattice, true_bonus: float) -> None:
     height, width = lattice.pairs.shape
     best, down, across = lattice.best[: 3 * height * width].reshape(height, width, 3), lattice.first, lattice.second
     for i in range(height):
@@ -94,7 +96,7 @@ def _fill(lattice: Lattice, hit_price: float) -> None:
         for j in range(width):
             if j:
                 second = across.letters[j] + larger(larger(pair, first) + opening, second + extension)
-                pair = diagonal + pairs[j] + (hit_price if j == partner else 0.0) if i else -np.inf
+                pair = diagonal + pairs[j] + (true_bonus if j == partner else 0.0) if i else -np.inf
             if i:
                 other, same = larger(above[j, PAIR], above[j, SECOND_ALONE]), above[j, FIRST_ALONE]
                 first = letter + larger(other + down.places[j, 0], same + down.places[j, 1])

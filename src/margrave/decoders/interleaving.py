@@ -14,8 +14,8 @@ from margrave.runtime.compiling import compiled
 
 
 @compiled
-def best_slots(relevant: Floats, others: Floats, price: float, least: Ints, most: Ints, slots: Ints) -> None:
-    """Write into `slots` how many relevant items precede each irrelevant one, where score − price·AP is highest.
+def best_slots(relevant: Floats, others: Floats, multiplier: float, least: Ints, most: Ints, slots: Ints) -> None:
+    """Write into `slots` how many relevant items precede each irrelevant one, where score − multiplier·AP is highest.
 
     Scores descend, and the limits on the slots ascend. Each item's share of the loss depends on its own slot alone
     (Yue, Finley, Radlinski and Joachims 2007), and the best slots ascend. So the middle item's slot splits the search
@@ -31,7 +31,7 @@ def best_slots(relevant: Floats, others: Floats, price: float, least: Ints, most
             slots[item], gain, best = high, 0.0, 0.0
             for rank in range(high, low, -1):
                 lost = rank / (len(relevant) * (rank + item) * (rank + item + 1.0))
-                gain += price * lost + others[item] - relevant[rank - 1]
+                gain += multiplier * lost + others[item] - relevant[rank - 1]
                 if gain > best:
                     slots[item], best = rank - 1, gain
         stride //= 2
@@ -70,21 +70,21 @@ class Tops(NamedTuple):
     """The gain in NDCG from an item of each level at each place, as (depth, levels)."""
 
 
-def best_top(tops: Tops, price: float, least: Ints, most: Ints) -> Ints:
-    """Return the level at each of the first places, from `least` to `most`, where score − price·NDCG is highest.
+def best_top(tops: Tops, multiplier: float, least: Ints, most: Ints) -> Ints:
+    """Return the level at each of the first places, from `least` to `most`, where score − multiplier·NDCG is highest.
 
     The other items follow in the order of their scores.
     """
     prefixes = make_prefixes(*tops.scores.shape)
     best, steps = np.full(len(prefixes.counts), -np.inf), np.empty((len(prefixes.counts), 2), np.int64)
     levels = np.empty(len(least), np.int64)
-    _best_top(prefixes, tops, price, least, most, best, steps, levels)
+    _best_top(prefixes, tops, multiplier, least, most, best, steps, levels)
     return levels
 
 
 @compiled
 def _best_top(
-    prefixes: Prefixes, tops: Tops, price: float, least: Ints, most: Ints, best: Floats, steps: Ints, levels: Ints
+    prefixes: Prefixes, tops: Tops, multiplier: float, least: Ints, most: Ints, best: Floats, steps: Ints, levels: Ints
 ) -> None:
     best[0] = 0.0
     for prefix in range(len(prefixes.longer)):
@@ -98,7 +98,7 @@ def _best_top(
                 continue
             # Against the order of the scores, an item loses its deficit to each item that is still to come.
             score = tops.scores[level, counts[level]]
-            total = best[prefix] - price * tops.gains[place, level] - tops.deficits[level, counts[level]]
+            total = best[prefix] - multiplier * tops.gains[place, level] - tops.deficits[level, counts[level]]
             for other, count in enumerate(counts):
                 for placed in range(count):
                     total += max(tops.scores[other, placed] - score, 0.0)

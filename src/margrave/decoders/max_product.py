@@ -1,4 +1,4 @@
-"""Max-product on trees, as a decoder of pieces. A piece is node·labels + label.
+"""Max-product on a tree. A part is a node with a label, and is numbered node·labels + label.
 
 The fields' links are (parent, child), with those below a node before the one above it. The chart has a row for each
 node alone, and then for each link: the parent's subtree as far as it is joined, with that child's added.
@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.decoders.fields import Field, Fields, field_score
-from margrave.decoders.forest import NONE, Forest, first_node, next_node, offer, price
-from margrave.decoders.violation import PREDICTION, Search, begin, review
+from margrave.decoders.fields import Field
+from margrave.decoders.pruning import PrunedGraph, add_edge, first_node, loss_bonus, next_node
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled
+from margrave.runtime.records import NONE
 
 
 class Chart(NamedTuple):
-    """Buffers. `best` is flat, (rows, labels) and then the root."""
+    """The buffers of max-product. `best` is flat: (rows, labels), and then the root."""
 
     best: Floats
     latest: Ints
@@ -27,43 +27,32 @@ class Chart(NamedTuple):
 
 
 def make_chart(nodes: int, labels: int) -> Chart:
-    """Room for a tree of so many nodes."""
+    """Return buffers for a tree of so many nodes."""
     return Chart(np.empty(2 * nodes * labels), np.empty(nodes, np.int64), np.empty((nodes, 2), np.int64))
 
 
 @compiled
-def search_trees(fields: Fields, gold: Ints, chart: Chart, search: Search, labels: Ints) -> None:
-    """Run a job for each tree, and write its result over `labels`, which begins as a copy of `gold`."""
-    joined, width = fields.joined, fields.joined.unary.shape[1]
-    for index, job in enumerate(search.jobs):
-        nodes = slice(fields.node_starts[index], fields.node_starts[index + 1])
-        links = slice(fields.link_starts[index], fields.link_starts[index + 1])
-        field, truth = Field(joined.unary[nodes], joined.links[links], joined.tables[links]), gold[nodes]
-        if search.aim != PREDICTION:
-            job.gold_score = field_score(field, truth)
-        begin(search, index)
-        while search.state.busy and len(truth):
-            _fill(field, truth, search.f1, chart, search.forest)
-            _offer_edges(field, truth, search.f1, chart, search.forest)
-            review(search)
-        for piece in search.pieces[job.first : job.first + max(job.count, 0)]:
-            labels[nodes.start + piece // width] = piece % width
+def label_tree(field: Field, gold: Ints, sets: bool, chart: Chart, graph: PrunedGraph) -> None:
+    """Fill the chart, and walk down its edges. With `sets`, only the nodes that have label 1 count as positives."""
+    if graph.state.must_fill:
+        _fill(field, gold, sets, chart, graph)
+    _add_edges(field, gold, sets, chart, graph)
 
 
 @compiled
-def _counts(true: int, label: int, f1: bool) -> tuple[int, int]:
-    """A node's hits and extras. F1 counts the nodes with label 1."""
-    return (true & label, (1 - true) & label) if f1 else (int(true == label), 0)
+def _counts(true: int, label: int, sets: bool) -> tuple[int, int]:
+    """Return the true and the false positives of a node's label."""
+    return (true & label, (1 - true) & label) if sets else (int(true == label), 0)
 
 
 @compiled
-def _fill(field: Field, gold: Ints, f1: bool, chart: Chart, forest: Forest) -> None:
+def _fill(field: Field, gold: Ints, sets: bool, chart: Chart, graph: PrunedGraph) -> None:
     (nodes, labels), best = field.unary.shape, chart.best
     for node in range(nodes):
         chart.latest[node] = node
         for label in range(labels):
-            hits, extras = _counts(gold[node], label, f1)
-            best[node * labels + label] = field.unary[node, label] + price(forest, hits, extras)
+            true_positives, false_positives = _counts(gold[node], label, sets)
+            best[node * labels + label] = field.unary[node, label] + loss_bonus(graph, true_positives, false_positives)
     for link in range(nodes - 1):
         above, below = chart.latest[field.links[link, 0]], chart.latest[field.links[link, 1]]
         chart.joins[link, 0], chart.joins[link, 1], chart.latest[field.links[link, 0]] = above, below, nodes + link
@@ -75,21 +64,21 @@ def _fill(field: Field, gold: Ints, f1: bool, chart: Chart, forest: Forest) -> N
 
 
 @compiled
-def _offer_edges(field: Field, gold: Ints, f1: bool, chart: Chart, forest: Forest) -> None:
+def _add_edges(field: Field, gold: Ints, sets: bool, chart: Chart, graph: PrunedGraph) -> None:
     (nodes, labels), best = field.unary.shape, chart.best
-    root = first_node(forest, (2 * nodes - 1) * labels)
+    root = first_node(graph, (2 * nodes - 1) * labels)
     for tail in range(root - labels, root):
-        offer(forest, tail, NONE, best[tail], 0.0, 0, 0, NONE)
-    at = next_node(forest, best)
+        add_edge(graph, tail, NONE, best[tail], 0.0, 0, 0, NONE)
+    at = next_node(graph, best)
     while at != NONE:
         row, label = divmod(at, labels)
         if row < nodes:
-            hits, extras = _counts(gold[row], label, f1)
-            offer(forest, NONE, NONE, 0.0, field.unary[row, label], hits, extras, at)
+            true_positives, false_positives = _counts(gold[row], label, sets)
+            add_edge(graph, NONE, NONE, 0.0, field.unary[row, label], true_positives, false_positives, at)
         else:
             link = row - nodes
             left = chart.joins[link, 0] * labels + label
             for other in range(labels):
                 right = chart.joins[link, 1] * labels + other
-                offer(forest, left, right, best[left] + best[right], field.tables[link, label, other], 0, 0, NONE)
-        at = next_node(forest, best)
+                add_edge(graph, left, right, best[left] + best[right], field.tables[link, label, other], 0, 0, NONE)
+        at = next_node(graph, best)

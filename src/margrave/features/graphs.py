@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from margrave.errors import InputError
-from margrave.features.listed import Listed
+from margrave.features.input_list import InputList
 from margrave.features.matrices import Matrix, as_finite_rows, stack
 from margrave.runtime.arrays import Floats, Ints
 
@@ -24,7 +24,7 @@ class Network(NamedTuple):
 class Networks(NamedTuple):
     """Graphs end to end, with their nodes numbered in one run. Edges with no features have the one feature 1."""
 
-    given: Listed
+    given: InputList
     nodes: Matrix
     node_starts: Ints
     edges: Ints
@@ -53,7 +53,7 @@ class Networks(NamedTuple):
         return f"{self.given.place(index)}, {kind} {item - starts[index]}"
 
 
-def join_networks(given: Listed) -> Networks:
+def join_networks(given: InputList) -> Networks:
     """Put checked graphs end to end."""
     node_starts = np.cumsum([0, *(x.nodes.shape[0] for x in given)])
     edge_starts = np.cumsum([0, *(len(x.edges) for x in given)])

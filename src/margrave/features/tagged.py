@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from margrave.errors import InputError
+from margrave.features.encoder import Encoder
 from margrave.features.labels import as_list, is_pair
-from margrave.features.matrices import lay_out
 from margrave.features.sequences import as_sequences
 from margrave.features.statistics import First, Statistics
 from margrave.features.vocabulary import FeatureCounts, Vocabulary
@@ -30,7 +30,7 @@ class Contexts:
     """A template over words and tags, and the features that it made often enough in training."""
 
     template: str
-    vocabulary: Vocabulary
+    encoder: Encoder
 
     @classmethod
     def statistics(cls, template: str, sentences: list[Sentence], previous: Self | None) -> Statistics | None:
@@ -45,22 +45,24 @@ class Contexts:
     def fitted(cls, statistics: Statistics, previous: Self | None) -> Self:
         """The features of a model that is continued come first."""
         # Twice over, the first sentence has every feature often enough, so that there is always one.
-        count_features = statistics["features"] + statistics["first"].value
-        return cls(statistics["template"].value, count_features.kept(2, previous.vocabulary if previous else None))
+        strings = {"strings": statistics["features"] + statistics["first"].value, "width": None, "sample": None}
+        return cls(
+            statistics["template"].value, Encoder.fitted(strings, previous.encoder if previous else None, min_count=2)
+        )
 
     def rows(self, sentences: list[Sentence], stride: int) -> Rows:
         """A row for each word, for weights stored as a matrix of `stride` columns."""
         found = as_sequences(sentences, self.template)
-        return lay_out(self.vocabulary.translate(found.matrix, found.vocabulary or Vocabulary.of([])), stride, [])
+        return self.encoder.rows(self.encoder.translate(found.matrix, found.vocabulary), stride)
 
     def state(self) -> dict[str, Any]:
         """The fields, for a model file."""
-        return {"template": self.template, "vocabulary": self.vocabulary.state()}
+        return {"template": self.template, "vocabulary": self.encoder.state()["vocabulary"]}
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
         """The inverse of `state`."""
-        return cls(str(state["template"]), Vocabulary.restore(state["vocabulary"], len(state["vocabulary"]["names"])))
+        return cls(str(state["template"]), Encoder.restore(state | {"features": len(state["vocabulary"]["names"])}))
 
 
 def _count_features(sentences: list[Sentence], template: str) -> FeatureCounts:

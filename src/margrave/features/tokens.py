@@ -41,7 +41,7 @@ def has_named_features(sequences: list[Any]) -> bool:
 
 def read_tokens(tokens: Iterable[Any], place: Place) -> tuple[Matrix, Vocabulary]:
     """Return a matrix with a row of features for each token, and the names of its columns."""
-    reader = _Reader()
+    reader = TokenReader()
     for token in tokens:
         try:
             reader.add_token(token)
@@ -50,7 +50,7 @@ def read_tokens(tokens: Iterable[Any], place: Place) -> tuple[Matrix, Vocabulary
     return reader.finish()
 
 
-class _Reader:
+class TokenReader:
     """A builder of the tokens' matrix, which numbers each name once.
 
     A vector is kept whole, and its elements are named once for all tokens.

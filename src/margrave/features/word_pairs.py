@@ -6,21 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from margrave.features.matrices import Matrix
-from margrave.features.tokens import read_tokens
-from margrave.features.vocabulary import Vocabulary
 from margrave.runtime.arrays import Floats
 
 MAX_WORDS = 500
 _NEIGHBOURS = [(-1, -1), (1, 1), (-1, 1), (1, -1), (0, 1), (0, -1), (1, 0), (-1, 0), (-2, -2), (2, 2)]
 
 
-def pair_features(first: list[str], second: list[str]) -> tuple[Matrix, Vocabulary]:
-    """Return a row of features for each word of `first` with each word of `second`, and the columns' names."""
-    return read_tokens(_features(first, second) if first and second else [], str)
-
-
-def _features(first: list[str], second: list[str]) -> Iterator[dict[str, Any]]:
+def pair_features(first: list[str], second: list[str]) -> Iterator[dict[str, Any]]:
+    """Yield the features of each word of the first sentence with each word of the second."""
+    if not (first and second):
+        return
     plain = [list(map(_plain, words)) for words in (first, second)]
     measures = {name: table.tolist() for name, table in _measures(*plain).items()}
     shapes = [list(map(_shape, words)) for words in (first, second)]

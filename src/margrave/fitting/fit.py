@@ -10,15 +10,15 @@ from margrave.fitting.settings import check_total_weight, make_plan, saved_setti
 from margrave.fitting.shards import Job, Shards, digest
 from margrave.fitting.stages import ConcaveConvex, Convex
 from margrave.report import Report
-from margrave.signs import as_signs, clip, combine_signs
 from margrave.storage.atomic import PathLike, check_writable
 from margrave.storage.container import Contents
 from margrave.storage.model_file import Model, Resumable, parse_model, read_checkpoint, write_model
-from margrave.structures.registry import as_structure
+from margrave.structures.registry import as_structure, task_of
 from margrave.training.checkpoint_schedule import CheckpointSchedule
 from margrave.training.display import open_display
 from margrave.training.interrupts import Interrupts, Stopping
 from margrave.training.loop import Start
+from margrave.weights.signs import as_signs, clip, combine_signs
 
 
 class Outcome(NamedTuple):
@@ -34,7 +34,10 @@ def fit_model(params: dict[str, Any], data: Shards, previous: Model | None, sour
     plan, checkpoint = make_plan(params), params["checkpoint"]
     saved = None if checkpoint is None else _open_checkpoint(checkpoint, params["resume"])
     structure = as_structure(params["problem"])
-    if previous and type(previous.structure) is not type(structure):
+    if previous and (type(previous.structure), task_of(previous.structure.problem)) != (
+        type(structure),
+        task_of(structure.problem),
+    ):
         raise InputError(f"a model of {previous.structure.problem!r} cannot be continued as {structure.problem!r}")
     before = previous.structure if previous else None
     if (statistics := data.statistics(structure, before)) is None:
@@ -44,7 +47,7 @@ def fit_model(params: dict[str, Any], data: Shards, previous: Model | None, sour
         known = previous.source.get("columns") if previous else None
         check_columns(columns[: len(known or ())], known, "X", "the model being continued")
         source = source | {"columns": columns}
-    structure = structure.fitted_to(statistics.pop("structure"), before)
+    structure = structure.fitted(statistics.pop("structure"), before)
     size = value_of(data.prepare(structure, params["rescaling"]), 0)
     signs = combine_signs(
         as_signs(params["signs"], size, "signs"), as_signs(structure.weight_signs(), size, "weight_signs()")
@@ -60,7 +63,7 @@ def fit_model(params: dict[str, Any], data: Shards, previous: Model | None, sour
             )
     start = None
     # Weights that were never measured may be too raw to complete outputs with.
-    if previous and not (data.partial and previous.report.primal == math.inf):
+    if previous and not (data.latent and previous.report.primal == math.inf):
         weights = clip(structure.carry_over(previous.structure, previous.weights, size), signs)
         # A cut of other data is no lower bound for this data, and would make the certificate false.
         same = previous.resumable if previous.resumable and previous.resumable.fingerprint == fingerprint else None
@@ -77,7 +80,7 @@ def fit_model(params: dict[str, Any], data: Shards, previous: Model | None, sour
     job = Job(float(params["C"]), bool(params["squared_slacks"]), signs, plan, checkpoint, bool(saved))
     with Interrupts() as interrupts, open_display(params["verbose"]) as display:
         stopping = Stopping(interrupts, plan.time_limit)
-        training = (ConcaveConvex if data.partial else Convex)(data, job, start, stopping)
+        training = (ConcaveConvex if data.latent else Convex)(data, job, start, stopping)
         result = model(training.run(display, CheckpointSchedule(write_checkpoint)))
         if checkpoint is not None:
             write_model(checkpoint, result)

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from margrave.errors import NoExamples, in_shard
+from margrave.examples import Examples
 from margrave.features.columns import check_columns
 from margrave.fitting.settings import shard_weights
-from margrave.fitting.shards import Shard
 from margrave.runtime.arrays import Floats
 from margrave.runtime.threads import threads
 from margrave.storage.model_file import Model
@@ -23,17 +23,17 @@ class Predictions(NamedTuple):
     weights: Floats
 
 
-def predict_shard(model: Model, shard: Shard, jobs: int) -> Predictions | None:
+def predict_shard(model: Model, shard: Examples, jobs: int) -> Predictions | None:
     """Those of a shard, unless it is empty."""
     structure = model.structure
     with in_shard(shard.name), threads(jobs):
         check_columns(structure.columns(shard.X), model.source.get("columns"), "X", "the model")
         try:
-            inputs, outputs = structure.pairs(shard.X, shard.Y)
+            examples = structure.check(shard)
         except NoExamples:
             return None
-        weights = shard_weights(shard.sample_weight, len(outputs))
-        return Predictions(outputs, structure.predict(inputs, model.weights), weights)
+        weights = shard_weights(shard.sample_weight, len(examples.Y))
+        return Predictions(examples.Y, structure.assess(examples, model.weights), weights)
 
 
 def join_predictions(shards: Iterable[Predictions | None]) -> Predictions:

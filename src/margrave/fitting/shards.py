@@ -4,13 +4,14 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError, NoExamples, in_shard
+from margrave.examples import Examples
 from margrave.features.statistics import Same, Statistics, combined
 from margrave.fitting.settings import shard_weights
 from margrave.oracles.joined import joined
@@ -18,19 +19,10 @@ from margrave.runtime.arrays import Floats
 from margrave.solvers.base import Objective, Optimiser, Setup
 from margrave.solvers.snapshot import Snapshot, cold_start, is_sound, without
 from margrave.storage.atomic import PathLike
-from margrave.structures.bases.structure import Structure
+from margrave.structure import Structure
 from margrave.training.interrupts import Stopping
 from margrave.training.loop import Plan, Start
 from margrave.training.passes import LocalPasses, Passes
-
-
-class Shard(NamedTuple):
-    """Some examples as their user gave them, and what messages call them. Data in one piece has no name."""
-
-    name: str
-    X: Any
-    Y: Any
-    sample_weight: Any = None
 
 
 class Job(NamedTuple):
@@ -45,9 +37,9 @@ class Job(NamedTuple):
 
 
 class Shards(ABC):
-    """A fit calls the methods in this order. It may leave out `fingerprints`, and repeats the last two if `partial`."""
+    """A fit calls the methods in this order. It may leave out `fingerprints`, and repeats the last two if `latent`."""
 
-    partial = False
+    latent = False
     """Once it is prepared: whether some true outputs are partly hidden."""
 
     @abstractmethod
@@ -74,7 +66,7 @@ class Shards(ABC):
 class LocalShards(Shards):
     """Shards in this process. Any of them may be empty."""
 
-    def __init__(self, shards: list[Shard]) -> None:
+    def __init__(self, shards: list[Examples]) -> None:
         self._shards = shards
         self._oracles: list[tuple[str, Oracle]] = []
         self._stale: NDArray[np.bool] = np.zeros(0, bool)
@@ -82,18 +74,17 @@ class LocalShards(Shards):
 
     def statistics(self, structure: Structure, previous: Structure | None) -> Statistics | None:
         shards, weights, total = [], [], None
-        for name, X, Y, sample_weight in self._shards:
-            with in_shard(name):
+        for given in self._shards:
+            with in_shard(given.name):
                 try:
-                    inputs, outputs = structure.pairs(X, Y)
+                    shards.append(examples := structure.check(given))
                 except NoExamples:
                     continue
-                shards.append(Shard(name, inputs, outputs))
-                weights.append(shard_weights(sample_weight, len(outputs)))
+                weights.append(shard_weights(examples.sample_weight, len(examples.Y)))
                 statistics = {
                     "weight": float(weights[-1].sum()),
-                    "columns": Same(structure.columns(X), "the list of X's columns"),
-                    "structure": structure.statistics(inputs, outputs, previous),
+                    "columns": Same(structure.columns(given.X), "the list of X's columns"),
+                    "structure": structure.statistics(examples, previous),
                 }
                 total = combined(total, statistics)
         self._shards, self.weights = shards, np.concatenate([self.weights, *weights])
@@ -102,11 +93,11 @@ class LocalShards(Shards):
     def prepare(self, structure: Structure, rescaling: Rescaling) -> Same[int] | None:
         size = None
         while self._shards:
-            name, inputs, outputs, _ = self._shards.pop(0)
-            with in_shard(name):
-                self._oracles.append((name, structure.oracle(inputs, outputs, rescaling)))
+            examples = self._shards.pop(0)
+            with in_shard(examples.name):
+                self._oracles.append((examples.name, structure.oracle(examples, rescaling)))
                 size = combined(size, Same(self._oracles[-1][1].size, "the size of joint_feature"))
-        self.partial = any(oracle.partial for _, oracle in self._oracles)
+        self.latent = any(oracle.latent for _, oracle in self._oracles)
         return size
 
     @property

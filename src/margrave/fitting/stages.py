@@ -11,7 +11,6 @@ from margrave.solvers.snapshot import Snapshot, cold_start
 from margrave.training.display import Display, Later
 from margrave.training.interrupts import Stopping
 from margrave.training.loop import Start, Training
-from margrave.training.verdict import verdict
 
 
 class Convex:
@@ -101,7 +100,7 @@ class ConcaveConvex(Convex):
         primal, dual = first if self._settled else min(stage.primal, self._bound), stage.dual
         if self._opening:  # Its objective is a stand-in's.
             primal, dual = math.inf, 0.0
-        gap, remark = relative_gap(primal, dual), self._passes.findings().remark
+        gap = relative_gap(primal, dual)
         latest = [] if self._opening else [value for value in dict.fromkeys([first, primal]) if value < math.inf]
         return replace(
             stage,
@@ -109,7 +108,7 @@ class ConcaveConvex(Convex):
             dual=dual,
             gap=gap,
             certified=False,
-            message=verdict(reason, gap, self._job.plan.tol, self._training.why_gap_may_be_false(), remark),
+            message=self._training.message(reason, gap),
             passes=len(self._earlier) + stage.passes,
             history=self._history(stage),
             outer_objectives=(*self._objectives, *latest),

@@ -1,1 +1,1 @@
-"""Cuts from a problem that is written in plain Python, and the checks that such a problem needs."""
+"""The oracle, which turns decoders into cuts: the two rescalings, the search over λ, and branch and bound."""

@@ -5,11 +5,11 @@ import numpy as np
 from margrave.cuts import Cuts, Oracle, join_cuts
 from margrave.errors import in_shard
 from margrave.rows import moved_references, stack_rows
-from margrave.runtime.arrays import Floats, Ints, run_starts, runs
+from margrave.runtime.arrays import Floats, Ints, run_starts
 
 
 class JoinedOracle(Oracle):
-    """Numbers the examples, and the rows, of one shard after those of the shard before. All have one `size`."""
+    """An oracle that numbers the examples and rows of each shard after those of the one before. All have one `size`."""
 
     def __init__(self, shards: list[tuple[str, Oracle]]) -> None:
         self._shards, oracles = shards, [oracle for _, oracle in shards]
@@ -20,14 +20,15 @@ class JoinedOracle(Oracle):
         self.rows = stack_rows([oracle.rows for oracle in oracles])
         self.heuristic = any(oracle.heuristic for oracle in oracles) and not any(map(_is_faulty, oracles))
         self.remark = next((oracle.remark for oracle in oracles if oracle.remark), "")
+        self.unbounded_time = any(oracle.unbounded_time for oracle in oracles)
         self.parallel = oracles[0].parallel if len({oracle.parallel for oracle in oracles}) == 1 else None
         if all(oracle.efforts is not None for oracle in oracles):
             self.efforts = np.concatenate([oracle.efforts for oracle in oracles])
         self._gather_reasons()
 
-    def cuts(self, examples: Ints, w: Floats) -> Cuts:
-        owners = np.searchsorted(self._first_examples, examples, "right") - 1
-        cuts = join_cuts([self._cuts_of(owner, examples[owners == owner], w) for owner in np.unique(owners).tolist()])
+    def cuts(self, batch: Ints, w: Floats) -> Cuts:
+        owners = np.searchsorted(self._first_examples, batch, "right") - 1
+        cuts = join_cuts([self._cuts_of(owner, batch[owners == owner], w) for owner in np.unique(owners).tolist()])
         self._gather_reasons()
         return _selected(cuts, np.argsort(np.argsort(owners, kind="stable"))) if len(self._shards) > 1 else cuts
 
@@ -39,10 +40,10 @@ class JoinedOracle(Oracle):
         name, oracle = self._shards[owner]
         return oracle.place(example - int(self._first_examples[owner])) + f" of {name}" * bool(name)
 
-    def _cuts_of(self, owner: int, examples: Ints, w: Floats) -> Cuts:
+    def _cuts_of(self, owner: int, batch: Ints, w: Floats) -> Cuts:
         name, oracle = self._shards[owner]
         with in_shard(name):
-            cuts = oracle.cuts(examples - self._first_examples[owner], w)
+            cuts = oracle.cuts(batch - self._first_examples[owner], w)
         return cuts._replace(
             references=moved_references(cuts.references[: cuts.starts[-1]], int(self._first_rows[owner]))
         )
@@ -54,7 +55,7 @@ class JoinedOracle(Oracle):
 
 
 def joined(shards: list[tuple[str, Oracle]]) -> Oracle:
-    """One oracle for the examples of some named shards."""
+    """Return one oracle for the examples of some named shards."""
     return shards[0][1] if len(shards) == 1 and not shards[0][0] else JoinedOracle(shards)
 
 
@@ -63,13 +64,4 @@ def _is_faulty(oracle: Oracle) -> bool:
 
 
 def _selected(cuts: Cuts, order: Ints) -> Cuts:
-    counts = np.diff(cuts.starts)[order]
-    terms = runs(cuts.starts[order], counts)
-    return Cuts(
-        np.append(0, np.cumsum(counts)),
-        cuts.references[terms],
-        cuts.coefficients[terms],
-        cuts.offsets[order],
-        cuts.values[order],
-        cuts.bounds[order],
-    )
+    return Cuts(*cuts.terms().select(order), cuts.offsets[order], cuts.values[order], cuts.bounds[order])

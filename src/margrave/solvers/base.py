@@ -15,10 +15,10 @@ import numpy as np
 from margrave.cuts import Cuts
 from margrave.rows import Rows
 from margrave.runtime.arrays import Floats, Ints
-from margrave.signs import clip
 from margrave.solvers.snapshot import Snapshot, cold_start
 from margrave.solvers.working_set import WorkingSet
 from margrave.vectors import Vector
+from margrave.weights.signs import clip
 
 
 @dataclass(frozen=True)

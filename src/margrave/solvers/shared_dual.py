@@ -14,13 +14,13 @@ import numpy as np
 
 from margrave.rows import no_rows
 from margrave.runtime.arrays import Floats
-from margrave.signs import clip
 from margrave.solvers import ascent
 from margrave.solvers.base import Coordinator, CoordinatorSetup, Setup, WorkerSolver, inner
 from margrave.solvers.dual_ascent import DualAscent
 from margrave.solvers.momentum import FIRST_STEP_SIZE, IterateHistory
 from margrave.solvers.support import Indices, empty_support, note_all
 from margrave.vectors import Vector
+from margrave.weights.signs import clip
 
 _LEAST_SWEEPS, _MOST_SWEEPS = 3, 12
 """The limits on the rounds between two passes. Progress depends far more on the rounds than on the work in each."""

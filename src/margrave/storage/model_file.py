@@ -11,6 +11,7 @@ import numpy as np
 
 from margrave import __version__
 from margrave.errors import InputError
+from margrave.parts.listed import saved_weight_tables
 from margrave.problem import Problem
 from margrave.report import Report
 from margrave.rows import MAX_WEIGHTS
@@ -20,8 +21,9 @@ from margrave.storage.atomic import PathLike
 from margrave.storage.container import Arrays, Contents, read_container, write_container
 from margrave.storage.header import checked_report, checked_settings, checked_source
 from margrave.storage.values import decode, encode
-from margrave.structures.bases.structure import Structure
-from margrave.structures.registry import BUILT_IN, as_structure
+from margrave.structure import Structure
+from margrave.structures.registry import BUILT_IN, as_structure, task_of
+from margrave.weights.layout import Table
 
 _CUT_KEYS = [f"cuts.{'parts' if name == 'references' else name}" for name in SavedCuts._fields]
 """The key in a checkpoint of each field of `SavedCuts`. The format calls the feature references "parts"."""
@@ -50,15 +52,23 @@ class Model:
 
     resumable: Resumable | None = None
 
+    def predict(self, X: Any) -> Any:
+        """Check a user's inputs, and return the best output for each."""
+        return self.structure.predict(self.structure.check_inputs(X), self.weights)
+
 
 class Outline(NamedTuple):
-    """A model's task or its problem's class, its number of weights and how it was trained; if it needs no code, all."""
+    """What a model file tells without the user's code. `task` is a built-in task's name, or the problem's class."""
 
     task: str
     size: int
     report: Report
     settings: dict[str, Any]
+    tables: dict[str, Table]
+    """The weights by name, unless they are those of a plain problem."""
+
     model: Model | None
+    """The whole model, if it needs no code."""
 
 
 def write_model(path: PathLike, model: Model) -> None:
@@ -66,8 +76,8 @@ def write_model(path: PathLike, model: Model) -> None:
     # With string features, most pairs of a feature and a label never occur and keep a weight of zero.
     used = model.weights != 0
     arrays: Arrays = {"weights.used": np.packbits(used), "weights.values": model.weights[used]}
-    task = next((name for name, kind in BUILT_IN.items() if type(model.structure) is kind), None)
-    params = model.structure.get_params() if task else {}
+    task = task_of(model.structure.problem)
+    params = model.structure.problem.get_params() if task else {}
     functions = [name for name, value in params.items() if callable(value)]
     header = {
         "written_by": __version__,
@@ -112,9 +122,8 @@ def parse_model(path: PathLike, contents: Contents, problem: Problem | None) -> 
     text, arrays = contents
     with _explained(path):
         header = json.loads(text)
-        structure = _structure(header, arrays, problem)
-        weights = _weights(header["weights"], arrays["weights.used"], arrays["weights.values"])
-        structure.restore(_decode_each(header["state"], arrays), len(weights))
+        structure, weights = as_structure(_problem(header, arrays, problem)), _weights(header, arrays)
+        structure = structure.restore(_decode_each(header["state"], arrays), len(weights))
         source, resumable = checked_source(header["source"]), _resumable(header, arrays)
         return Model(structure, weights, *_training(header, arrays), source, resumable)
 
@@ -126,8 +135,11 @@ def read_outline(path: PathLike) -> Outline:
         header = json.loads(text)
         task, size = str(header["task"] or header["state"]["class"]), int(header["weights"])
         report, settings = _training(header, arrays)
-    whole = header["task"] and not header.get("functions")
-    return Outline(task, size, report, settings, parse_model(path, (text, arrays), None) if whole else None)
+        if not header["task"] and "parts" in header["state"]:
+            tables = saved_weight_tables(_decode_each(header["state"], arrays), _weights(header, arrays))
+            return Outline(task, size, report, settings, tables, None)
+    model = parse_model(path, (text, arrays), None) if header["task"] and not header.get("functions") else None
+    return Outline(task, size, report, settings, model.structure.weight_tables(model.weights) if model else {}, model)
 
 
 def read_checkpoint(path: PathLike) -> Contents | None:
@@ -157,7 +169,8 @@ def _training(header: dict[str, Any], arrays: Arrays) -> tuple[Report, dict[str,
     return checked_report(header["report"]), checked_settings(_decode_each(header["settings"], arrays))
 
 
-def _weights(size: int, used: Any, values: Any) -> Floats:
+def _weights(header: dict[str, Any], arrays: Arrays) -> Floats:
+    size, used, values = header["weights"], arrays["weights.used"], arrays["weights.values"]
     if used.shape != ((size + 7) // 8,) or not 0 <= size <= MAX_WEIGHTS:
         raise ValueError(f"there are not {size} weights")
     places = np.flatnonzero(np.unpackbits(used, count=size).view(np.bool))
@@ -168,15 +181,15 @@ def _weights(size: int, used: Any, values: Any) -> Floats:
     return weights
 
 
-def _structure(header: dict[str, Any], arrays: Arrays, problem: Problem | None) -> Structure:
+def _problem(header: dict[str, Any], arrays: Arrays, problem: Problem | None) -> Problem:
     task = header["task"]
     if task is None:
-        if problem is None or isinstance(problem, Structure):
+        if problem is None or task_of(problem):
             raise InputError(
                 f"the model is for a problem of your own, {header['state']['class']!r:.60}; name it again, with "
                 "load(path, problem=...) or on the command line with --problem FILE.py"
             )
-        return as_structure(problem)
+        return problem
     if task not in BUILT_IN:
         raise InputError(f"the model is for the task {task!r:.60}, which this margrave lacks; upgrade margrave")
     if problem is not None and type(problem) is not BUILT_IN[task]:

@@ -1,16 +1,16 @@
-"""The built-in structures."""
+"""The built-in structures. To be listed in `__all__` here is what makes a `PartsProblem` one of them."""
 
-from margrave.structures.alignment.structure import Alignment
-from margrave.structures.chain.structure import Chain
-from margrave.structures.dependency.structure import Dependency
+from margrave.structures.alignment.problem import Alignment
+from margrave.structures.chain.problem import Chain
+from margrave.structures.dependency.problem import Dependency
 from margrave.structures.flat.binary import Binary
 from margrave.structures.flat.multiclass import Multiclass
 from margrave.structures.flat.taxonomy import Taxonomy
-from margrave.structures.grammar.structure import Grammar
-from margrave.structures.graph.structure import Graph
-from margrave.structures.matching.structure import Matching
-from margrave.structures.multilabel.structure import Multilabel
-from margrave.structures.ranking.structure import Ranking
+from margrave.structures.grammar.problem import Grammar
+from margrave.structures.graph.problem import Graph
+from margrave.structures.matching.problem import Matching
+from margrave.structures.multilabel.problem import Multilabel
+from margrave.structures.ranking.problem import Ranking
 
 __all__ = [
     "Alignment",

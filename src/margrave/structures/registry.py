@@ -1,52 +1,33 @@
-"""Which problems are built in."""
+"""The built-in problems by the names of their tasks, and the structure behind any problem."""
 
 from typing import Any
 
+from margrave import structures
 from margrave.errors import InputError
+from margrave.parts.problem import PartsProblem, structure_of
+from margrave.plain.structure import PlainStructure
 from margrave.problem import Problem
-from margrave.structures.alignment.structure import Alignment
-from margrave.structures.bases.structure import Structure
-from margrave.structures.chain.structure import Chain
-from margrave.structures.custom import Custom
-from margrave.structures.dependency.structure import Dependency
-from margrave.structures.flat.binary import Binary
-from margrave.structures.flat.multiclass import Multiclass
-from margrave.structures.flat.taxonomy import Taxonomy
-from margrave.structures.grammar.structure import Grammar
-from margrave.structures.graph.structure import Graph
-from margrave.structures.matching.structure import Matching
-from margrave.structures.multilabel.structure import Multilabel
-from margrave.structures.ranking.structure import Ranking
+from margrave.structure import Structure
+from margrave.structures.built_in import BuiltIn
 
-BUILT_IN: dict[str, type[Structure]] = {
-    kind.__name__.lower(): kind
-    for kind in (
-        Binary,
-        Multiclass,
-        Taxonomy,
-        Chain,
-        Alignment,
-        Grammar,
-        Dependency,
-        Multilabel,
-        Graph,
-        Ranking,
-        Matching,
-    )
-}
+BUILT_IN: dict[str, type[PartsProblem]] = {name.lower(): getattr(structures, name) for name in structures.__all__}
+"""A model file names its task in this way, so a class cannot be renamed."""
+
+
+def task_of(problem: Any) -> str | None:
+    """Return the name of a built-in problem's task, or None for a problem of the user's own."""
+    return next((name for name, kind in BUILT_IN.items() if type(problem) is kind), None)
 
 
 def as_structure(problem: Any) -> Structure:
-    """The problem itself if it is built in, and otherwise an adapter."""
+    """Check that something is a problem, and return the library's side of it."""
     if isinstance(problem, type) and issubclass(problem, Problem):
         raise InputError(f"the problem must be an instance: write {problem.__name__}(), with brackets")
     if not isinstance(problem, Problem):
         raise InputError(f"the problem is {problem!r:.60}; expected a margrave.Problem, such as Chain()")
-    if not isinstance(problem, Structure):
-        return Custom(problem)
-    if type(problem) not in BUILT_IN.values():
+    if isinstance(problem, BuiltIn) and not task_of(problem):
         raise InputError(
             f"{type(problem).__name__} extends a built-in structure, whose compiled code would ignore its "
-            "methods; extend Problem instead, and call the built-in's methods from there"
+            "methods; extend PartsProblem or Problem instead, and call the built-in's methods from there"
         )
-    return problem
+    return structure_of(problem) if isinstance(problem, PartsProblem) else PlainStructure(problem)

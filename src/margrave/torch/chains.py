@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from margrave.cuts import Rescaling
-from margrave.decoders.chain_loss import Sequence, margin_path, slack_path, workspace_for
 from margrave.decoders.viterbi import Transitions, best_path, make_transitions, path_score
 from margrave.errors import InputError
 from margrave.features.labels import Labels
+from margrave.oracles.paths import Sequence, margin_path, slack_path, workspace_for
 from margrave.runtime.arrays import Floats, Ints
-from margrave.structures.chain.cuts import Truth
+from margrave.structures.chain.search import token_costs
 from margrave.torch import tensors
 
 
@@ -50,17 +50,17 @@ def chain_hinge(
     batch = _Batch(emissions, transitions, lengths)
     size, longest, count = emissions.shape
     gold = tensors.as_targets(labels, "labels", batch.lengths, longest, count)
-    truth = Truth.of(gold, Labels(range(count), costs.tolist() if isinstance(costs, Tensor) else costs))
-    found, work = gold.copy(), workspace_for(longest, count, rescaling == "slack")
+    costs = token_costs(Labels(range(count), costs.tolist() if isinstance(costs, Tensor) else costs).costs, count)
+    found, work = gold.copy(), workspace_for(longest, costs, rescaling == "slack")
     for index, scores in enumerate(batch):
         true, path = gold[index, : len(scores)], found[index, : len(scores)]
         if (score := path_score(scores, batch.transitions, true)) == -np.inf:
             raise InputError(f"sequence {index}: a score of −inf forbids its true labels")
-        sequence = Sequence(scores, batch.transitions, truth.costs, true, true)
+        sequence = Sequence(scores, batch.transitions, costs, true, true)
         if rescaling == "margin":
             margin_path(sequence, work, path)
             continue
-        bound, loss = slack_path(sequence, truth.least_cost, work, path), truth.costs[true, path].sum()
+        bound, loss = slack_path(sequence, work, path), costs[true, path].sum()
         value = loss * (1.0 + path_score(scores, batch.transitions, path) - score)
         if bound > value + 1e-9 * (1.0 + value + loss * abs(score)):
             tensors.warn_cut_short()
@@ -69,7 +69,7 @@ def chain_hinge(
     steps = (wrong[:, :-1] | wrong[:, 1:]) & (gold[:, 1:] != tensors.PADDING)
     leads = tensors.lead(emissions, (*places, found), (*places, gold), wrong)
     leads = leads + tensors.lead(transitions, (found[:, :-1], found[:, 1:]), (gold[:, :-1], gold[:, 1:]), steps)
-    return tensors.hinge(leads, (truth.costs[gold, found] * wrong).sum(axis=1), rescaling, reduction, emissions.dtype)
+    return tensors.hinge(leads, (costs[gold, found] * wrong).sum(axis=1), rescaling, reduction, emissions.dtype)
 
 
 def chain_decode(emissions: Tensor, transitions: Tensor, lengths: Any = None) -> Tensor:

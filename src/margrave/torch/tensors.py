@@ -9,7 +9,7 @@ from torch import Tensor
 
 from margrave.errors import InputError
 from margrave.runtime.arrays import Floats, Ints
-from margrave.structures.bases.blocked import MAX_WEIGHT
+from margrave.structures.expanding import MAX_WEIGHT
 
 PADDING = -1
 

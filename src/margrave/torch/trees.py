@@ -8,19 +8,16 @@ import torch
 from torch import Tensor
 
 from margrave.cuts import Rescaling
-from margrave.decoders import arborescence
-from margrave.decoders.arborescence import Contraction, make_contraction, search_trees
-from margrave.decoders.eisner import Arcs, parse_projective
-from margrave.decoders.forest import NONE
-from margrave.decoders.violation import MARGIN, PREDICTION, SLACK, Search, begin, make_search, review
+from margrave.decoders.eisner import Arcs
 from margrave.errors import InputError
-from margrave.oracles.examples import at_example
-from margrave.oracles.lambda_search import is_settled
+from margrave.oracles.rescaling import AIMS, PREDICTION, is_settled
+from margrave.oracles.trees import make_search, search_crossing, search_projective
+from margrave.plain.answers import at_example
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import compiled, uncompiled
-from margrave.structures.bases.pieced.cuts import found_pieces
-from margrave.structures.dependency.cuts import arc_piece, split_arc
+from margrave.runtime.compiling import uncompiled
+from margrave.runtime.records import NONE
 from margrave.structures.dependency.heads import as_arcs, lifted
+from margrave.structures.dependency.search import arc_part, split_arc
 from margrave.structures.dependency.structure import MAX_WORDS
 from margrave.torch import tensors
 
@@ -72,7 +69,7 @@ def dependency_hinge(
         with at_example(index):
             arcs = as_arcs(true.T.tolist(), len(own))
             true[0] = [head for head, _ in (lifted(arcs) if projective else arcs)]
-        found[:, index, : len(own)], settled = batch.search(index, own, true, SLACK if rescaling == "slack" else MARGIN)
+        found[:, index, : len(own)], settled = batch.search(index, own, true, AIMS[rescaling])
         if not settled:
             tensors.warn_cut_short()
 
@@ -121,43 +118,26 @@ class _Batch:
         if (score := arcs.true_scores.sum()) == -np.inf:
             lifting = ", once any crossing arcs are lifted; projective=False keeps them" * self._projective
             raise InputError(f"example {index}: a score of −inf forbids its true tree{lifting}")
-        search = make_search(aim, False, words, words * (true is not None), 0 * words, score)
-        if self._projective:
-            _search_projective(arcs, np.empty(4 * arcs.scores.size), search)
-        else:
-            _search_any(arcs, make_contraction(len(arcs.scores)), search, arborescence.MAX_BRANCHES)
-        (pieces,), job = found_pieces(search), search.jobs[0]
-        if pieces is not None:
-            heads, dependents, relations = uncompiled(split_arc)(len(arcs.scores), pieces)
+        search = make_search(self._projective, aim, words)
+        (search_projective if self._projective else search_crossing)(arcs, 0, search)
+        parts, _, (value,), (bound,) = search.found
+        if value > (-np.inf if aim == PREDICTION else 0.0):
+            heads, dependents, relations = uncompiled(split_arc)(len(arcs.scores), parts.indices_of(0))
             true = np.array([heads, relations])[:, np.argsort(dependents)]
         if true is None:
             raise InputError(f"example {index}: scores of −inf forbid every tree")
-        return true, is_settled(job["value"] + abs(score), job["bound"] + abs(score))
+        return true, is_settled(value + abs(score), bound + abs(score))
 
 
 def _arcs(scores: Floats, true: Ints | None) -> Arcs:
     """It overwrites the scores of the true arcs."""
     size = len(scores) + 1
-    words, piece = np.arange(1, size), uncompiled(arc_piece)
+    words, part = np.arange(1, size), uncompiled(arc_part)
     square = np.full((size, size), -np.inf), np.zeros((size, size), np.int64)
     arcs = Arcs(*square, np.full(size, NONE, np.int64), np.zeros(size), np.zeros(size, np.int64))
     if true is not None:
-        arcs.true_heads[1:], arcs.true_pieces[1:] = true[0], piece(size, true[0], words, true[1])
+        arcs.true_heads[1:], arcs.true_parts[1:] = true[0], part(size, true[0], words, true[1])
         arcs.true_scores[1:], scores[words - 1, *true] = scores[words - 1, *true], -np.inf
     arcs.scores[:, 1:] = scores.max(axis=2).T
-    arcs.pieces[:, 1:] = piece(size, np.arange(size)[:, None], words, scores.argmax(axis=2).T)
+    arcs.parts[:, 1:] = part(size, np.arange(size)[:, None], words, scores.argmax(axis=2).T)
     return arcs
-
-
-@compiled
-def _search_projective(arcs: Arcs, best: Floats, search: Search) -> None:
-    begin(search, 0)
-    while search.state.busy:
-        parse_projective(arcs, best, search.forest)
-        review(search)
-
-
-@compiled
-def _search_any(arcs: Arcs, work: Contraction, search: Search, max_branches: int) -> None:
-    begin(search, 0)
-    search_trees(arcs, work, search, max_branches)

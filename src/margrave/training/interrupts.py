@@ -15,6 +15,9 @@ Result = TypeVar("Result")
 
 _USUAL_HANDLERS = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
 
+_GRACE, _LEAST_GRACE = 0.1, 1.0
+"""How long a user's code may go on measuring after the time limit: as a fraction of it, and at least in seconds."""
+
 
 class Interrupts:
     """A context in which a signal is recorded rather than raised, so that the solver's state stays consistent.
@@ -66,6 +69,10 @@ class Stopping:
 
     def __call__(self) -> bool:
         return self.interrupts.received is not None or self.seconds() >= self.time_limit
+
+    def is_overdue(self) -> bool:
+        """Return whether the time limit is so long past that even a measuring pass must end."""
+        return self.seconds() >= self.time_limit + max(_LEAST_GRACE, _GRACE * self.time_limit)
 
     def excuse(self, seconds: float) -> None:
         """Leave `seconds` that have already passed out of the time used."""

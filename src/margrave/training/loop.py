@@ -14,10 +14,13 @@ from margrave.solvers.snapshot import Snapshot
 from margrave.training.display import Display
 from margrave.training.interrupts import Stopping
 from margrave.training.passes import Passes
-from margrave.training.verdict import verdict
+from margrave.training.verdict import Cause, verdict
 from margrave.vectors import Vector, as_vector
 
 _MAX_SCORE_TO_LOSS = 1e10
+
+_FEW_PASSES = 20
+"""A well-scaled problem may need so many passes, so fewer are no sign of bad scaling."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,7 @@ class Training:
         """The last gap measured, as a multiple of the solver's `seen` before it. The ratio changes slowly."""
         self._why_uncertified = start.why_uncertified if start else None
         self._history: list[Progress] = []
+        self._pass_seconds = 0.0
         self.first_primal = math.inf
         """The first that was measured. If there is a start, it is that of its weights."""
 
@@ -107,11 +111,20 @@ class Training:
             gap=now.gap,
             certified=reason == "converged" and why_uncertified is None,
             stop_reason=reason,
-            message=verdict(reason, now.gap, self._plan.tol, why_uncertified, self._passes.findings().remark),
+            message=self.message(reason, now.gap),
             passes=now.passes,
             seconds=now.seconds,
             history=tuple(self._history),
         )
+
+    def message(self, reason: StopReason, gap: float) -> str:
+        """Return the sentence on how the run ended, with the likeliest cause of a gap that is still open."""
+        findings, cause = self._passes.findings(), Cause.SLOW_CONVERGENCE
+        if self._latest and self._latest.primal - self._attainable > 0.5 * (self._latest.primal - self._solver.dual()):
+            cause = Cause.LOOSE_BOUND
+        elif reason == "time_limit" and len(self._history) < _FEW_PASSES:
+            cause = Cause.SLOW_PROBLEM if findings.unbounded_time else Cause.SHORT_TIME
+        return verdict(reason, gap, self._plan.tol, self.why_gap_may_be_false(), findings.remark, cause)
 
     def _chosen(self) -> Vector:
         return self._best.weights if self._best else self._solver.candidate()
@@ -127,35 +140,38 @@ class Training:
 
     def _train_once(self) -> StopReason | None:
         passes, expected_gap = len(self._history) + 1, self._gap_per_seen * self._solver.seen
+        started = self._stopping.seconds()
         if passes == 1 and self._best is not None:
             fixed = self._best.weights
         elif passes % self._solver.measure_every == 0 or expected_gap <= 1.2 * self._plan.tol * self._solver.dual():
             fixed = self._solver.candidate()
+        elif self._passes.findings().unbounded_time and started + 2 * self._pass_seconds > self._plan.time_limit:
+            fixed = self._solver.candidate()  # A later measurement might be cut short.
         else:
             fixed = None
 
         if fixed is None:
             self._passes.follow()
-        else:
-            self._measure(fixed, learn=True)
-        reason = self._reason_to_stop(just_measured=fixed is not None)
+        measured = fixed is not None and self._measure(fixed, learn=True)
+        self._pass_seconds = self._stopping.seconds() - started
+        reason = self._reason_to_stop(measured)
         if reason is None:
             self._solver.refine(self._attainable)
-            reason = self._reason_to_stop(just_measured=fixed is not None)
+            reason = self._reason_to_stop(measured)
         if reason is None and (passes >= self._plan.max_passes or self._stopping()):
-            self._measure(self._solver.candidate(), learn=False)
+            measured = self._measure(self._solver.candidate(), learn=False)
             limit: StopReason = "max_passes" if passes >= self._plan.max_passes else "time_limit"
-            reason = self._reason_to_stop(just_measured=True) or limit
+            reason = self._reason_to_stop(measured) or limit
 
         self._history.append(self._progress(passes))
         return reason
 
-    def _measure(self, fixed: Vector, learn: bool) -> None:
-        """A pass at fixed weights, which gives their primal."""
+    def _measure(self, fixed: Vector, learn: bool) -> bool:
+        """Make a pass at fixed weights, which gives their primal, and return whether it was finished."""
         number, seen, dual = self._latest.number + 1 if self._latest else 1, self._solver.seen, self._solver.dual()
         risk = self._passes.measure(fixed, learn, number, self._best.number if self._best else 0)
         if risk is None:
-            return
+            return False
         norm = 0.5 * inner(fixed.values, fixed.values)
         self._latest, self._attainable = _Point(fixed, _finite(norm + risk.bounded), number), norm + risk.found
         if number == 1:
@@ -165,6 +181,7 @@ class Training:
         # A doubtful primal may be too low, so an early one must not stand in the way of later weights.
         if self._latest.primal < self._primal or self.why_uncertified:
             self._best = self._latest
+        return True
 
     def _reason_to_stop(self, just_measured: bool) -> StopReason | None:
         if self._stopping.interrupts.received:

@@ -20,6 +20,9 @@ from margrave.vectors import Vector
 _BATCHES_A_PASS, _LEAST_BATCH, _MOST_BATCH = 64, 32, 1024
 """A larger batch spends less on calls, but its cuts are found at staler weights, which costs passes."""
 
+_SECONDS_BETWEEN_LOOKS = 0.1
+"""Under a time limit, a user's code is given so many examples at once as it takes about this long for."""
+
 
 class Findings(NamedTuple):
     """What is known of the oracle: the attributes of that name, and the largest feature and loss."""
@@ -27,6 +30,7 @@ class Findings(NamedTuple):
     why_uncertified: str | None
     heuristic: bool
     remark: str
+    unbounded_time: bool
     feature_scale: float
     loss_scale: float
 
@@ -55,7 +59,7 @@ class Passes(ABC):
 
     @abstractmethod
     def measure(self, fixed: Vector, learn: bool, number: int, kept: int) -> Risk | None:
-        """A pass at fixed weights, unless a signal ends it. Only it and the earlier one `kept` can be audited later."""
+        """Make a pass at fixed weights, and return None if it is cut short. Only it and pass `kept` can be audited."""
 
     @abstractmethod
     def audit(self, w: Vector, number: int) -> None:
@@ -72,11 +76,19 @@ class LocalPasses(Passes):
         self._bounds: dict[int, Floats] = {}
         self._feature_scale, self._loss_scale = largest(oracle.rows.values), largest(setup.start.cuts.offsets)
         self._why_uncertified: str | None = None
+        self._at_once = jobs
 
     def findings(self) -> Findings:
         oracle = self._oracle
         why_uncertified = oracle.why_uncertified or self._why_uncertified
-        return Findings(why_uncertified, oracle.heuristic, oracle.remark, self._feature_scale, self._loss_scale)
+        return Findings(
+            why_uncertified,
+            oracle.heuristic,
+            oracle.remark,
+            oracle.unbounded_time,
+            self._feature_scale,
+            self._loss_scale,
+        )
 
     @contextmanager
     def running(self, between_batches: Callable[[float], None]) -> Iterator[None]:
@@ -88,18 +100,19 @@ class LocalPasses(Passes):
             del self._between_batches
 
     def follow(self) -> None:
-        for examples, cuts in self._batches(self._keeper.weights, scale=1):
+        for examples, cuts in self._batches(self._keeper.weights, 1, self._stopping):
             self._keeper.take(examples, cuts, self._keeper.weights)
             if self._stopping():
                 return
 
     def measure(self, fixed: Vector, learn: bool, number: int, kept: int) -> Risk | None:
         w, (found, bounds) = fixed.dense(), np.empty((2, self._oracle.examples))
-        for examples, cuts in self._batches(w, scale=4):
-            found[examples], bounds[examples] = cuts.values, cuts.bounds
+        left = self._oracle.examples
+        for examples, cuts in self._batches(w, 4, self._stopping.is_overdue):
+            found[examples], bounds[examples], left = cuts.values, cuts.bounds, left - len(examples)
             if learn and not self._stopping():
                 self._keeper.take(examples, cuts, w)
-        if self._stopping.interrupts.received:
+        if left or self._stopping.interrupts.received:
             return None
         self._bounds = {each: old for each, old in self._bounds.items() if each == kept} | {number: bounds}
         known, risk = self._checked(w, bounds), self._objective.risk
@@ -118,18 +131,35 @@ class LocalPasses(Passes):
             )
         return known
 
-    def _batches(self, w: Floats, scale: int) -> Iterator[tuple[Ints, Cuts]]:
-        """All cuts, in a random order and in batches of `scale` times the usual size. A signal ends it early."""
+    def _batches(self, w: Floats, scale: int, is_late: Callable[[], bool]) -> Iterator[tuple[Ints, Cuts]]:
+        """Yield all cuts, in a random order and in batches of `scale` times the usual size.
+
+        A signal ends this early. So does `is_late`, even within a batch, if the oracle's time is unbounded.
+        """
         order = self._random.permutation(self._oracle.examples)
         size = min(scale * max(len(order) // _BATCHES_A_PASS, _LEAST_BATCH), _MOST_BATCH)
         for start in range(0, len(order), size):
             examples = order[start : start + size]
-            cuts = self._stopping.interrupts.breakable(partial(self._ask, examples, w))
+            cuts = self._stopping.interrupts.breakable(partial(self._ask_in_time, examples, w, is_late))
             if cuts is None:
                 return
             self._loss_scale = max(self._loss_scale, cuts.offsets.max())
-            yield examples, cuts
+            yield examples[: len(cuts.offsets)], cuts
+            if len(cuts.offsets) < len(examples):
+                return
             self._between_batches(min((start + size) / len(order), 1.0))
+
+    def _ask_in_time(self, examples: Ints, w: Floats, is_late: Callable[[], bool]) -> Cuts | None:
+        """Return the cuts of as many of the examples as there is time for, or None if there is time for none."""
+        if not self._oracle.unbounded_time or self._stopping.time_limit == math.inf:
+            return self._ask(examples, w)
+        found, done = [], 0
+        while done < len(examples) and not is_late():
+            some, started = examples[done : done + self._at_once], self._stopping.seconds()
+            found.append(self._ask(some, w))
+            fitting = len(some) * _SECONDS_BETWEEN_LOOKS / max(self._stopping.seconds() - started, 1e-9)
+            self._at_once, done = max(int(min(fitting, 2 * self._at_once, _MOST_BATCH)), self._jobs), done + len(some)
+        return join_cuts(found) if found else None
 
     def _ask(self, examples: Ints, w: Floats) -> Cuts:
         """The solver gets the batch whole, so neither threads nor processes change the result."""

@@ -8,7 +8,7 @@ from margrave.cli.tasks.base import Task, flag
 from margrave.cli.tasks.graphs import GraphTask
 from margrave.cli.tasks.label_sets import MultilabelTask
 from margrave.cli.tasks.matching import MatchingTask
-from margrave.cli.tasks.own import OwnTask
+from margrave.cli.tasks.own import GenericTask, OwnTask
 from margrave.cli.tasks.parsing import DependencyTask, GrammarTask
 from margrave.cli.tasks.ranking import RankingTask
 from margrave.cli.tasks.rows import RowTask
@@ -49,9 +49,9 @@ _PARAMETERS = {name for kind in BUILT_IN.values() for name in kind().get_params(
 _FOR_KERNELS = {"degree": ["poly"], "gamma": ["poly", "rbf"], "components": ["poly", "rbf"]}
 
 
-def task_for(structure: Problem) -> Task:
-    """The task of a built-in structure."""
-    return _TASKS[type(structure)](structure)
+def task_for(problem: Problem) -> Task:
+    """Return the task of a built-in problem. One that has no task of its own reads svmlight files."""
+    return _TASKS.get(type(problem), GenericTask)(problem)
 
 
 def task_named(name: str) -> Task:

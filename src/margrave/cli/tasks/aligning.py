@@ -43,7 +43,7 @@ class AlignmentTask(Task):
         text = _open(path, reading)
         for pairs in in_batches(read_pairs(text)):
             inputs = listed(text, _sequences(pairs))
-            for records, rows in zip(pairs, self.problem.predict(inputs, model.weights), strict=True):
+            for records, rows in zip(pairs, model.predict(inputs), strict=True):
                 yield [line for record, row in zip(records, rows, strict=True) for line in record.with_gaps_of(row)]
 
     def matrix(self, model: Model) -> list[str]:

@@ -13,12 +13,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from margrave.errors import InputError
-from margrave.features.listed import Listed
+from margrave.features.input_list import InputList
 from margrave.features.sequences import Origin
 from margrave.formats.npz import Archive, read_archive
 from margrave.formats.text import Text, check_encoding
 from margrave.problem import Problem
 from margrave.storage.model_file import Model
+from margrave.structures.registry import task_of
 
 Source = dict[str, Any]
 """What a model remembers of its training file, to read other files the same way."""
@@ -137,19 +138,20 @@ class Task(ABC):
 
 def known_source(model: Model) -> Source:
     """How to read files for a model. One that was trained in Python knows no format and no index base."""
-    structure = model.structure
-    vocabulary = getattr(structure, "vocabulary", None)
+    problem, vocabulary = model.structure.problem, getattr(model.structure, "vocabulary", None)
+    if not task_of(problem):  # The attributes of a user's class may mean anything.
+        return {"features": 0, "labels": [], "template": None, "token_columns": None} | model.source
     return {
-        "features": getattr(structure, "n_features_", 0),
-        "labels": getattr(structure, "labels_", []),
-        "template": getattr(structure, "template", None),
+        "features": getattr(problem, "n_features_", 0),
+        "labels": getattr(problem, "labels_", []),
+        "template": getattr(problem, "template", None),
         "token_columns": vocabulary and vocabulary.columns,
     } | model.source
 
 
-def listed(text: Text, examples: list[tuple[int, Any]]) -> Listed:
+def listed(text: Text, examples: list[tuple[int, Any]]) -> InputList:
     """Examples of a text, each of which comes with its first line."""
-    return Listed([x for _, x in examples], Origin(text.name, np.array([line for line, _ in examples], np.int64)))
+    return InputList([x for _, x in examples], Origin(text.name, np.array([line for line, _ in examples], np.int64)))
 
 
 def open_archive(path: str, reading: Reading, kinds: list[str]) -> Archive:
@@ -159,9 +161,9 @@ def open_archive(path: str, reading: Reading, kinds: list[str]) -> Archive:
     return read_archive(path, kinds)
 
 
-def archived(archive: Archive, examples: list[Any]) -> Listed:
+def archived(archive: Archive, examples: list[Any]) -> InputList:
     """The examples of an archive, with their places."""
-    return Listed(examples, places=list(map(archive.place, archive.examples)))
+    return InputList(examples, places=list(map(archive.place, archive.examples)))
 
 
 def in_batches(examples: Iterator[Any]) -> Iterator[list[Any]]:

@@ -8,7 +8,7 @@ import numpy as np
 from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, archived, counted, joined, open_archive
 from margrave.cli.tasks.warnings import warn_of_unknown_labels
 from margrave.errors import InputError
-from margrave.features.listed import Listed
+from margrave.features.input_list import InputList
 from margrave.formats.npz import Archive
 from margrave.storage.model_file import Model
 
@@ -34,11 +34,11 @@ class GraphTask(Task):
 
     def arrays(self, path: str, reading: Reading, writing: Writing, model: Model) -> dict[str, Any]:
         writing.allow_only("labels_only", for_what="the task graph")
-        archive, structure = open_archive(path, reading, _KINDS), model.structure
-        return archive.named("labels", structure.predict(structure.inputs(_inputs(archive)), model.weights))
+        archive = open_archive(path, reading, _KINDS)
+        return archive.named("labels", model.predict(_inputs(archive)))
 
 
-def _inputs(archive: Archive) -> Listed:
+def _inputs(archive: Archive) -> InputList:
     kinds = {kind for arrays in archive.examples.values() for kind in arrays} - {"labels"}
     if "image" in kinds and len(kinds) > 1:
         raise InputError(f"{archive.name} has both images and graphs; expected one or the other")

@@ -38,7 +38,7 @@ class MultilabelTask(Task):
         labels, known = self.problem.labels_, known_source(model)
         places = {label: place for place, label in enumerate(labels)}
         for matrix in _matrices(open_text(path, reading.encoding), reading, known):
-            found = as_label_sets(self.problem.predict(self.problem.inputs(matrix), model.weights), labels, None)
+            found = as_label_sets(model.predict(matrix), labels, None)
             yield [joined(sorted(y, key=places.__getitem__), ",") for y in found]
 
 

@@ -62,12 +62,17 @@ def marked_lines(passage: Text, tokens: Ints, labellings: Iterable[list[Labellin
     return written + [marker.keep(line) for number, line in lines.items() if number >= done]
 
 
+def rank_heading(rank: int, score: float) -> str:
+    """Return the line above one of the k best outputs."""
+    return f"# rank = {rank}, score = {score:.6f}"
+
+
 def _labellings(inputs: Sequences, model: Model, writing: Writing) -> Iterator[list[Labelling]]:
     structure, w = model.structure, model.weights
     if writing.k_best:
         for choices in structure.k_best(inputs, w, as_k(writing.k_best)):
             yield [
-                Labelling(f"# rank = {rank}, score = {score:.6f}", labels, [None] * len(labels))
+                Labelling(rank_heading(rank, score), labels, [None] * len(labels))
                 for rank, (labels, score) in enumerate(choices, 1)
             ]
     elif writing.confidence:

@@ -1,4 +1,4 @@
-"""The task of a user's own problem."""
+"""The tasks of problems that have no file format of their own, such as a user's."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,34 +6,52 @@ from typing import Any
 
 from margrave.cli.problem_file import ProblemFile
 from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, known_source
+from margrave.cli.tasks.marking import rank_heading
 from margrave.cli.tasks.rows import read_rows
 from margrave.errors import InputError
+from margrave.fitting.settings import as_k
 from margrave.formats.text import open_text
 from margrave.rows import check_size
 from margrave.storage.model_file import Model
 
 
-class OwnTask(Task):
-    """Its file may define `read(path)` and `show(y)`; otherwise it gets svmlight data."""
+class GenericTask(Task):
+    """A task that knows nothing of its problem. It reads svmlight files as dense rows, and prints each output."""
+
+    def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
+        return self._read(path, reading, known, training, labelled=True)
+
+    def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
+        writing.allow_only("k_best", for_what="a problem of your own")
+        X, structure = self._read(path, reading, known_source(model), False, labelled=False).X, model.structure
+        with self.running():
+            if writing.k_best:
+                lines = [
+                    line
+                    for choices in structure.k_best(structure.check_inputs(X), model.weights, as_k(writing.k_best))
+                    for rank, (y, score) in enumerate(choices, 1)
+                    for line in (rank_heading(rank, score), self._show(y))
+                ]
+            else:
+                lines = list(map(self._show, model.predict(X)))
+        yield lines
+
+    def _read(self, path: str, reading: Reading, known: Source | None, training: bool, labelled: bool) -> Data:
+        return _dense_rows(path, reading, known, training, labelled)
+
+    def _show(self, y: Any) -> str:
+        return str(y)
+
+
+class OwnTask(GenericTask):
+    """The task of a problem from a user's file, which may define `read(path)` and `show(y)`."""
 
     def __init__(self, file: ProblemFile) -> None:
         super().__init__(file.problem)
         self._file = file
 
-    def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
-        return self._read(path, reading, known, training, labelled=True)
-
     def settled(self) -> dict[str, Any]:
         return {}
-
-    def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
-        writing.allow_only(for_what="a problem of your own")
-        data, show = self._read(path, reading, known_source(model), False, labelled=False), self._file.function("show")
-        with self.running():
-            lines = [
-                str((show or str)(y)) for y in model.structure.predict(model.structure.inputs(data.X), model.weights)
-            ]
-        yield lines
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -43,13 +61,16 @@ class OwnTask(Task):
     def _read(self, path: str, reading: Reading, known: Source | None, training: bool, labelled: bool) -> Data:
         read = self._file.function("read")
         if read is None:
-            return _dense_rows(path, reading, known, training, labelled)
+            return super()._read(path, reading, known, training, labelled)
         reading.allow_only(for_what=f"{self._file.path}, which reads the data itself")
         with self.running():
             pair = read(path)
         if not (isinstance(pair, tuple) and len(pair) == 2):
             raise InputError(f"read(path) in {self._file.path} must return a pair (X, Y), not {pair!r:.60}")
         return Data(pair[0], pair[1], {})
+
+    def _show(self, y: Any) -> str:
+        return str((self._file.function("show") or str)(y))
 
 
 def _dense_rows(path: str, reading: Reading, known: Source | None, training: bool, labelled: bool) -> Data:

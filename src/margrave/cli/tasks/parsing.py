@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, counted, in_batches, listed
 from margrave.cli.tasks.marking import Labelling, Marker, marked_lines
 from margrave.errors import NoExamples
-from margrave.features.listed import Listed
+from margrave.examples import Examples
+from margrave.features.input_list import InputList
 from margrave.features.trees import read_trees
 from margrave.formats.conllu import ConlluArcs
 from margrave.formats.sentences import FORMATS, read_sentences, recognise_sentences
@@ -14,6 +15,7 @@ from margrave.formats.text import Text, open_text
 from margrave.storage.model_file import Model
 from margrave.structures import Dependency, Grammar
 from margrave.structures.grammar.structure import NO_PARSE, is_flat
+from margrave.structures.registry import as_structure
 
 
 class GrammarTask(Task):
@@ -37,8 +39,8 @@ class GrammarTask(Task):
         text, most, flat, long = _open(path, reading, *FORMATS), self.problem.max_length, 0, 0
         format = reading.format or recognise_sentences(text)
         for sentences in in_batches(read_sentences(text, format, set(self.problem.tags_))):
-            inputs = self.problem.inputs(listed(text, sentences))
-            trees = self.problem.predict(inputs, model.weights)
+            inputs = model.structure.check_inputs(listed(text, sentences))
+            trees = model.predict(inputs)
             flat += sum(map(is_flat, trees))
             long += sum(len(x) > most for x in inputs) if most else 0
             yield trees
@@ -59,9 +61,10 @@ class DependencyTask(Task):
         tagged = ConlluArcs(labelled=True).read(text, [])
         if not tagged.X:
             raise NoExamples(f"{text.name} has no examples")
-        inputs, Y = self.problem.pairs(Listed(tagged.X, tagged.first_lines()), tagged.Y)
+        structure = as_structure(self.problem)
+        inputs, Y, *_ = structure.check(Examples(InputList(tagged.X, tagged.first_lines()), tagged.Y))
         summary = f"Read {text.name}: {counted(len(Y), 'sentence')}, {counted(len(tagged.origin.lines), 'word')}"
-        if training and (changed := sum(y != target for y, target in zip(Y, self.problem.targets(Y), strict=True))):
+        if training and (changed := sum(y != target for y, target in zip(Y, structure.targets(Y), strict=True))):
             summary += f"; the crossing arcs of {changed:,} trees are lifted, unless you give --no-projective"
         return Data(inputs, Y, {"format": "conllu"}, summary)
 
@@ -73,7 +76,7 @@ class DependencyTask(Task):
         marker = Marker(format.mark, format.keep, format.separates)
         for passage in text.passages(format.separates):
             tagged = format.read(passage, [])
-            trees = self.problem.predict(self.problem.inputs(Listed(tagged.X, tagged.first_lines())), model.weights)
+            trees = model.predict(InputList(tagged.X, tagged.first_lines()))
             labellings = ([Labelling(None, [f"{h}\t{r}" for h, r in y], [None] * len(y))] for y in trees)
             yield marked_lines(passage, tagged.origin.lines, labellings, marker)
 

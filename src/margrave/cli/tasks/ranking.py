@@ -32,4 +32,4 @@ class RankingTask(Task):
         for passage in open_text(path, reading.encoding).passages(lambda line: True):
             # An item's score does not depend on the rest of its query.
             _, matrix, _ = read_rows(passage, reading, known_source(model), False)
-            yield list(map(repr, model.structure.argmax(matrix, model.weights)))
+            yield list(map(repr, self.problem.argmax(matrix, model.weights)))

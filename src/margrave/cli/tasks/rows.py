@@ -27,7 +27,7 @@ class RowTask(Task):
         writing.allow_only("labels_only", for_what=f"the task {type(self.problem).__name__.lower()}")
         for passage in open_text(path, reading.encoding).passages(lambda line: True):
             _, matrix, _ = read_rows(passage, reading, known_source(model), False)
-            yield list(map(str, model.structure.predict(model.structure.inputs(matrix), model.weights).tolist()))
+            yield list(map(str, model.predict(matrix).tolist()))
 
     def _labels(self, table: Table) -> list[object]:
         return table.required_labels()

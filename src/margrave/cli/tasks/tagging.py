@@ -24,6 +24,7 @@ from margrave.formats.text import Text, open_text
 from margrave.formats.tokens import Tagged, check_labels, hide_labels
 from margrave.storage.model_file import Model
 from margrave.structures import Chain
+from margrave.structures.registry import as_structure
 
 
 class TaggingTask(Task):
@@ -97,12 +98,12 @@ class TaggingTask(Task):
             return (conll_layout if name == "conll" else conllu_layout)(text, reading, known, labelled)
         reading.allow_only("format", "encoding", "unknown", for_what="crfsuite files")
         format = Crfsuite()
-        if not labelled and self.problem.vocabulary:
-            format = Crfsuite(set(map(str, self.problem.labels_)), set(self.problem.vocabulary.names))
+        if not labelled and (features := self.problem.features_):
+            format = Crfsuite(set(map(str, self.problem.labels_)), set(features))
         return Layout(format, {"format": "crfsuite", "token_columns": 0}, None)
 
     def _inputs(self, tagged: Tagged) -> Sequences:
-        return replace(self.problem.inputs(tagged.X), origin=tagged.origin)
+        return replace(as_structure(self.problem).check_inputs(tagged.X), origin=tagged.origin)
 
     def _spell_forbidden(self, labels: list[Any]) -> None:
         """`--forbidden` gives text, where the labels may be numbers."""

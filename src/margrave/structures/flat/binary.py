@@ -2,12 +2,25 @@
 
 from typing import Any, Self
 
-import numpy as np
-
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix
 from margrave.runtime.arrays import Floats
-from margrave.structures.flat.structure import Flat
+from margrave.structures.flat.structure import Flat, FlatStructure
+from margrave.weights.layout import Block, linear_blocks
+
+
+class _BinaryStructure(FlatStructure):
+    def blocks(self) -> dict[str, Block]:
+        if len(labels := self.labels.values) != 2:
+            raise InputError(f"Binary needs two classes, but there are {len(labels)}: {labels!r:.200}; use Multiclass")
+        return linear_blocks(self.encoder.names, ["second class"], self.problem.intercept)
+
+    def codes(self) -> Matrix:
+        return Matrix([[-1.0], [1.0]])
+
+    def carry_over(self, previous: Self, w: Floats, size: int) -> Floats:
+        swapped = previous.labels.values == self.labels.values[::-1]
+        return super().carry_over(previous, -w if swapped else w, size)
 
 
 class Binary(Flat):
@@ -43,14 +56,5 @@ class Binary(Flat):
         self.gamma = gamma
         self.components = components
 
-    def _codes(self) -> Matrix:
-        labels = self._labels().values
-        if len(labels) != 2:
-            raise InputError(f"Binary needs two classes, but there are {len(labels)}: {labels!r:.200}; use Multiclass")
-        return Matrix([[-1.0], [1.0]])
-
-    def carry_over(self, previous: Self, w: Floats, size: int) -> Floats:
-        carried = np.zeros((size, 1))
-        self._carry_matrix(previous, w[:, None], np.zeros(1, np.int64), carried)
-        swapped = previous.labels_ == self.labels_[::-1]
-        return -carried.ravel() if swapped else carried.ravel()
+    def _new_structure(self) -> _BinaryStructure:
+        return _BinaryStructure(self)

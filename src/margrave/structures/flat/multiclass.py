@@ -1,13 +1,22 @@
 """`Multiclass`."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from margrave.features.matrices import Matrix
-from margrave.runtime.arrays import Floats
-from margrave.structures.flat.structure import Flat
+from margrave.structures.flat.structure import Flat, FlatStructure
+from margrave.weights.layout import Block, linear_blocks
+
+
+class _MulticlassStructure(FlatStructure):
+    def blocks(self) -> dict[str, Block]:
+        return linear_blocks(self.encoder.names, self.labels.values, self.problem.intercept)
+
+    def codes(self) -> Matrix:
+        count = len(self.labels)
+        return Matrix((np.ones(count), np.arange(count), np.arange(count + 1)), shape=(count, count))
 
 
 class Multiclass(Flat):
@@ -53,11 +62,5 @@ class Multiclass(Flat):
         self.gamma = gamma
         self.components = components
 
-    def _codes(self) -> Matrix:
-        count = len(self._labels())
-        return Matrix((np.ones(count), np.arange(count), np.arange(count + 1)), shape=(count, count))
-
-    def carry_over(self, previous: Self, w: Floats, size: int) -> Floats:
-        carried = np.zeros(size).reshape(-1, len(self.labels_))
-        self._carry_matrix(previous, w.reshape(-1, len(previous.labels_)), self._new_numbers(previous), carried)
-        return carried.ravel()
+    def _new_structure(self) -> _MulticlassStructure:
+        return _MulticlassStructure(self)

@@ -6,103 +6,104 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.cuts import Oracle, Rescaling
+from margrave.examples import Examples
+from margrave.features.encoder import Encoder, KernelSettings
 from margrave.features.labels import used_labels
-from margrave.features.matrices import Matrix, as_matrix, as_row
-from margrave.features.statistics import Statistics, same_width, value_of
-from margrave.rows import Rows, make_rows
+from margrave.features.matrices import Matrix
+from margrave.features.statistics import Statistics
+from margrave.metrics.counts import count_confusions
+from margrave.parts.problem import structure_of
+from margrave.rows import Rows, split_references
 from margrave.runtime.arrays import Floats, Ints, batches
 from margrave.runtime.threads import in_threads
-from margrave.structures.bases.labelled import Labelled
-from margrave.structures.bases.structure import Table, Tabular, check_width, count_confusions
-from margrave.structures.flat.cuts import Classes, FlatOracle, score_classes
+from margrave.sparse_vectors import SparseVectors
+from margrave.structures.built_in import BuiltIn
+from margrave.structures.flat.search import ClassSearch, class_scores
+from margrave.structures.labelled import OneLabelEach, Tabular
+from margrave.weights.layout import Table
 
 _SCORES_AT_ONCE = 2**22
 
 
-class Flat(Tabular, Labelled):
-    """One class for each row of features, with Ψ(x, y) = x ⊗ code(y)."""
+class Flat(BuiltIn):
+    """A problem with one class for each row of features."""
 
-    @abstractmethod
-    def _codes(self) -> Matrix:
-        """The code of each class: (classes, columns of the weight matrix)."""
-
-    def joint_feature(self, x: Any, y: Any) -> Any:
-        matrix, codes = as_matrix(as_row(x)), self._codes()
-        row = self._rows(matrix)
-        (label,) = self._labels().encode([y], lambda _: "y")
-        code = slice(codes.indptr[label], codes.indptr[label + 1])
-        positions = np.add.outer(row.positions.astype(np.int64), codes.indices[code])
-        values = np.outer(row.all_values(), codes.data[code])
-        return self._vector(x, self._size(matrix.shape[1]), positions.ravel(), values.ravel())
-
-    def loss(self, y_true: Any, y: Any) -> float:
-        return self._cost()(y_true, y)
+    def loss(self, y_true: Any, y: Any, *, x: Any = None) -> float:
+        return structure_of(self).cost()(y_true, y)
 
     def outputs(self, x: Any) -> list[Any]:
-        return list(self._labels().values)
+        return list(structure_of(self).known_labels().values)
 
-    def statistics(self, inputs: Matrix, Y: list[Any], previous: Self | None) -> Statistics:
-        labels = used_labels(Y, _place)
-        return {"width": same_width(inputs.shape[1]), "labels": labels, "sample": self._sample(inputs, None, previous)}
 
-    def fitted_to(self, statistics: Statistics, previous: Self | None) -> Self:
-        return self._fitted(value_of(statistics["width"], 0), statistics, None, previous)
+class FlatStructure(Tabular, OneLabelEach):
+    """The structure with Ψ(x, y) = x ⊗ code(y)."""
 
-    def oracle(self, inputs: Matrix, Y: list[Any], rescaling: Rescaling) -> Oracle:
-        check_width(inputs, self.n_features_)
-        labels, codes = self._labels(), self._codes()
-        classes = Classes(make_rows(codes.indptr, codes.indices, codes.data), codes.shape[1], self._cost_matrix())
-        size, gold = self._size(self.n_features_), labels.encode(Y, _place)
-        return self._remarked(FlatOracle(size, self._rows(inputs), classes, gold, rescaling == "slack"))
+    @abstractmethod
+    def codes(self) -> Matrix:
+        """Return the code of each class, as (classes, columns of the weights)."""
 
-    def class_scores(self, inputs: Matrix, w: Floats) -> Floats:
-        """⟨w, Ψ(x, y)⟩ as (examples, classes)."""
-        check_width(inputs, self.n_features_)
-        codes = self._codes()
-        scores = np.empty((inputs.shape[0], codes.shape[0]))
-        code_rows = make_rows(codes.indptr, codes.indices, codes.data)
-        w = self._check_weights(w, self.n_features_)
-        score_classes(self._rows(inputs), code_rows, w, np.empty(codes.shape[1]), scores)
-        return scores
+    def cost_matrix(self) -> Floats:
+        """Return Δ between the classes, or an empty matrix for the 0/1 loss."""
+        return np.zeros((0, 0)) if self.labels.costs is None else self.labels.costs
 
-    def predict(self, inputs: Matrix, w: Floats) -> NDArray[Any]:
-        best = np.empty(inputs.shape[0], np.int64)
+    def statistics(self, examples: Examples, previous: Self | None) -> Statistics:
+        features = Encoder.statistics(
+            examples.X, None, previous.encoder if previous else None, KernelSettings.of(self.problem)
+        )
+        return {"labels": used_labels(examples.Y, "example {}".format), "features": features}
+
+    def learn(self, statistics: Statistics, previous: Self | None) -> None:
+        self.learn_labels(statistics, previous)
+
+    def search(self, X: Matrix, Y: list[Any] | None = None) -> ClassSearch:
+        return ClassSearch(
+            self._rows(X), self.codes(), self.cost_matrix(), self.labels.encode(Y or [], "example {}".format)
+        )
+
+    def outputs_of(self, X: Matrix, parts: SparseVectors) -> list[Any]:
+        codes, (starts, references, counts) = self.codes(), parts
+        given = Matrix(
+            (counts[: starts[-1]], split_references(references[: starts[-1]])[1], starts), (X.shape[0], codes.shape[1])
+        )
+        nearest = (2.0 * (given @ codes.T).toarray() - (codes * codes).sum(axis=1)).argmax(axis=1)
+        return self.labels.decode(nearest).tolist()
+
+    def class_scores(self, X: Matrix, w: Floats) -> Floats:
+        """Return ⟨w, Ψ(x, y)⟩ as (examples, classes)."""
+        return class_scores(self._rows(X), self.codes(), self.checked_weights(w))
+
+    def predict(self, X: Matrix, w: Floats) -> NDArray[Any]:
+        best = np.empty(X.shape[0], np.int64)
 
         def decode(share: Ints) -> None:
-            for run in batches(share, min(_SCORES_AT_ONCE // len(self.labels_) + 1, self._portion())):
-                best[run] = self.class_scores(inputs[run[0] : run[-1] + 1], w).argmax(axis=1)
+            for run in batches(share, min(_SCORES_AT_ONCE // len(self.labels) + 1, self.encoder.portion)):
+                best[run] = self.class_scores(X[run[0] : run[-1] + 1], w).argmax(axis=1)
 
         in_threads(decode, np.arange(len(best)))
-        return self._labels().decode(best)
+        return self.labels.decode(best)
+
+    def argmax(self, x: Any, w: Floats) -> Any:
+        X = self.check_inputs(self.batch_of(x))
+        return self.ready_for(X).predict(X, w).tolist()[0]
 
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
         return 1.0 + super().score(Y, predictions, sample_weight)
 
     def losses(self, Y: list[Any], predictions: Any) -> Floats:
-        return np.fromiter(map(self._cost(), Y, predictions.tolist()), np.float64, len(Y))
+        return np.fromiter(map(self.cost(), Y, predictions.tolist()), np.float64, len(Y))
 
     def metrics(self, Y: list[Any], predictions: Any) -> dict[str, float]:
         return {"accuracy": float(np.mean(self.losses(Y, predictions) == 0))}
 
     def confusion(self, Y: list[Any], predictions: Any) -> Table:
-        return count_confusions(self.labels_, Y, predictions.tolist())
+        return count_confusions(self.labels.values, Y, predictions.tolist())
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
-        codes, names = self._codes(), [*self._row_names(range(self.n_features_)), *["(intercept)"] * self.intercept]
-        return {"features": Table(names, self.labels_, w.reshape(-1, codes.shape[1]) @ codes.T)}
+        names, _, values = self.layout.stacked(w, "features", "intercept")
+        return {"features": Table(names, self.labels.values, values @ self.codes().T)}
 
-    def _cost_matrix(self) -> Floats:
-        """Δ between the classes, or an empty matrix for the 0/1 loss."""
-        costs = self._labels().costs
-        return np.zeros((0, 0)) if costs is None else costs
-
-    def _size(self, width: int) -> int:
-        return (self._depth(width) + self.intercept) * self._codes().shape[1]
-
-    def _rows(self, matrix: Matrix) -> Rows:
-        return self._laid_out(matrix, self._codes().shape[1], [np.arange(matrix.shape[0])] if self.intercept else [])
-
-
-def _place(index: int) -> str:
-    return f"example {index}"
+    def _rows(self, X: Matrix) -> Rows:
+        indicators = [np.arange(X.shape[0])] * self.problem.intercept
+        return self.encoder.rows(
+            self.encoder.translate(X, None), len(self.layout.blocks["features"].columns), indicators
+        )

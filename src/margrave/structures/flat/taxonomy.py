@@ -1,19 +1,69 @@
 """`Taxonomy`."""
 
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from margrave.errors import InputError
+from margrave.examples import Examples
 from margrave.features.hierarchy import Hierarchy
-from margrave.features.labels import Labels, as_list, distinct_labels
+from margrave.features.labels import distinct_labels
 from margrave.features.matrices import Matrix
 from margrave.features.statistics import Statistics
 from margrave.runtime.arrays import Floats
-from margrave.structures.flat.structure import Flat
+from margrave.structures.flat.structure import Flat, FlatStructure
+from margrave.weights.layout import Block, linear_blocks
 
 MAX_CLASSES = 2**13
+
+
+class _TaxonomyStructure(FlatStructure):
+    """The code of a class marks the class and its ancestors."""
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        return Hierarchy(self.problem.edges)
+
+    def check(self, examples: Examples) -> Examples:
+        examples = super().check(examples)
+        for label in distinct_labels(examples.Y, "example {}".format):
+            if label not in self.hierarchy:
+                raise InputError(f"example {examples.Y.index(label)}: the class {label!r:.60} is not in the taxonomy")
+        return examples
+
+    def learn(self, statistics: Statistics, previous: Self | None) -> None:
+        super().learn(statistics, previous)
+        self.problem.edges = self.hierarchy.edges
+
+    def attributes(self) -> dict[str, Any]:
+        return super().attributes() | {"nodes_": self.hierarchy.nodes}
+
+    def blocks(self) -> dict[str, Block]:
+        if len(self.labels) > MAX_CLASSES:
+            raise InputError(f"{len(self.labels):,} classes is past the limit of {MAX_CLASSES:,} for a taxonomy")
+        numbers = {node: number for number, node in enumerate(self.hierarchy.nodes)}
+        rows = [sorted(map(numbers.__getitem__, self.hierarchy.lineage(label))) for label in self.labels.values]
+        columns, starts = (
+            np.array([column for row in rows for column in row], np.int64),
+            np.cumsum([0, *map(len, rows)]),
+        )
+        self._codes = Matrix((np.ones(len(columns)), columns, starts), (len(rows), len(numbers)))
+        return linear_blocks(self.encoder.names, self.hierarchy.nodes, self.problem.intercept)
+
+    def codes(self) -> Matrix:
+        return self._codes
+
+    def cost(self) -> Any:
+        lineage = cache(self.hierarchy.lineage)
+        return lambda true, predicted: len(lineage(true) ^ lineage(predicted)) / 2
+
+    def cost_matrix(self) -> Floats:
+        halves, costs = self._codes.sum(axis=1) / 2, np.empty((len(self.labels),) * 2)
+        for start in range(0, len(costs), 256):
+            rows = slice(start, start + 256)
+            costs[rows] = halves[rows, None] + halves - (self._codes[rows] @ self._codes.T).toarray()
+        return costs
 
 
 class Taxonomy(Flat):
@@ -47,8 +97,6 @@ class Taxonomy(Flat):
     (1.0, 1.5)
     """
 
-    nodes_: list[Any]
-
     def __init__(
         self,
         edges: Any = None,
@@ -68,55 +116,5 @@ class Taxonomy(Flat):
         self.gamma = gamma
         self.components = components
 
-    def pairs(self, X: Any, Y: Any) -> tuple[Matrix, list[Any]]:
-        (inputs, outputs), hierarchy = super().pairs(X, Y), self._hierarchy()
-        for label in distinct_labels(outputs, "example {}".format):
-            if label not in hierarchy:
-                raise InputError(f"example {outputs.index(label)}: the class {label!r:.60} is not in the taxonomy")
-        return inputs, outputs
-
-    def fitted_to(self, statistics: Statistics, previous: Self | None) -> Self:
-        fitted = super().fitted_to(statistics, previous)
-        fitted.edges = fitted._known.edges
-        return fitted
-
-    def carry_over(self, previous: Self, w: Floats, size: int) -> Floats:
-        carried, numbers = np.zeros(size).reshape(-1, len(self.nodes_)), self._numbers()
-        columns = np.array([numbers.get(node, -1) for node in previous.nodes_])
-        self._carry_matrix(previous, w.reshape(-1, len(previous.nodes_)), columns, carried)
-        return carried.ravel()
-
-    def _adopt(self, labels: Any, width: int) -> None:
-        self._known = Hierarchy(self.edges)
-        self.nodes_ = self._known.nodes
-        self._class_codes = self._codes_of(as_list(labels, "labels"))
-        super()._adopt(labels, width)
-
-    def _hierarchy(self) -> Hierarchy:
-        return self._known if hasattr(self, "nodes_") else Hierarchy(self.edges)
-
-    def _numbers(self) -> dict[Any, int]:
-        return {node: number for number, node in enumerate(self._hierarchy().nodes)}
-
-    def _codes_of(self, labels: list[Any]) -> Matrix:
-        if len(labels) > MAX_CLASSES:
-            raise InputError(f"{len(labels):,} classes is past the limit of {MAX_CLASSES:,} for a taxonomy")
-        hierarchy, numbers = self._hierarchy(), self._numbers()
-        rows = [sorted(map(numbers.__getitem__, hierarchy.lineage(label))) for label in Labels(labels).values]
-        columns = np.array([column for row in rows for column in row], np.int64)
-        return Matrix((np.ones(len(columns)), columns, np.cumsum([0, *map(len, rows)])), (len(rows), len(numbers)))
-
-    def _codes(self) -> Matrix:
-        return self._class_codes if hasattr(self, "nodes_") else self._codes_of(self._labels().values)
-
-    def _cost(self) -> Any:
-        lineage = cache(self._hierarchy().lineage)
-        return lambda true, predicted: len(lineage(true) ^ lineage(predicted)) / 2
-
-    def _cost_matrix(self) -> Floats:
-        codes = self._codes()
-        halves, costs = codes.sum(axis=1) / 2, np.empty((codes.shape[0],) * 2)
-        for start in range(0, len(costs), 256):
-            rows = slice(start, start + 256)
-            costs[rows] = halves[rows, None] + halves - (codes[rows] @ codes.T).toarray()
-        return costs
+    def _new_structure(self) -> _TaxonomyStructure:
+        return _TaxonomyStructure(self)

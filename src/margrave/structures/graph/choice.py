@@ -5,12 +5,12 @@ import warnings
 import numpy as np
 from numpy.typing import NDArray
 
+from margrave.decoders.topology import make_topology
 from margrave.errors import InputError
 from margrave.features.graphs import Networks
 from margrave.features.statistics import Statistics
+from margrave.oracles.fields import GRAPH_CUT, HEURISTIC, MAX_PRODUCT
 from margrave.runtime.arrays import Ints
-from margrave.structures.bases.pairwise.inference import GRAPH_CUT, HEURISTIC, MAX_PRODUCT
-from margrave.structures.bases.pairwise.topology import make_topology
 
 MAX_LABELS = 1024
 _OTHERS = "use the inference 'heuristic', 'lp' or 'ilp'"

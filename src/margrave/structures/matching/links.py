@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from margrave.decoders.assignment import best_links
 from margrave.errors import InputError
 from margrave.features.graphs import as_index_pairs
 from margrave.features.labels import is_pair
 from margrave.features.matrices import Matrix, check_values
-from margrave.features.vocabulary import Vocabulary
-from margrave.features.word_pairs import MAX_WORDS, pair_features
-from margrave.runtime.arrays import Ints
-from margrave.structures.matching.cuts import UNMATCHED, best_partners
+from margrave.features.word_pairs import MAX_WORDS
 
 MAX_ITEMS = 5000
 
@@ -21,11 +19,11 @@ Links = list[tuple[int, int]]
 
 
 class Pairing(NamedTuple):
-    """The sizes of two sides, a row of features for each pair of items, and the features' names if they have any."""
+    """The sizes of two sides, and either their words or a row of features for each pair of items."""
 
     sides: tuple[int, int]
-    matrix: Matrix
-    vocabulary: Vocabulary | None
+    words: tuple[list[str], list[str]] | None
+    matrix: Matrix | None
 
 
 def as_pairing(x: Any) -> Pairing:
@@ -34,7 +32,7 @@ def as_pairing(x: Any) -> Pairing:
         return x
     if isinstance(x, list | tuple) and is_pair(x) and all(map(_is_sentence, x)):
         sides = _checked_sides(len(x[0]), len(x[1]), MAX_WORDS)
-        return Pairing(sides, *pair_features(*x))
+        return Pairing(sides, (list(x[0]), list(x[1])), None)
     try:
         array = x if sparse.issparse(x) else np.asarray(x)
     except ValueError:
@@ -47,7 +45,7 @@ def as_pairing(x: Any) -> Pairing:
     height, width = sides = _checked_sides(array.shape[0], array.shape[1], MAX_ITEMS)
     matrix = Matrix(array.reshape((height * width, array.shape[2])).astype(np.float64))
     check_values(matrix, lambda row: f"the pair {divmod(row, width)}")
-    return Pairing(sides, matrix, None)
+    return Pairing(sides, None, matrix)
 
 
 def as_links(y: Any, sides: tuple[int, int] = (MAX_ITEMS, MAX_ITEMS)) -> Links:
@@ -56,7 +54,7 @@ def as_links(y: Any, sides: tuple[int, int] = (MAX_ITEMS, MAX_ITEMS)) -> Links:
     return sorted(set(map(tuple, pairs.tolist())))
 
 
-def to_partners(links: Links, height: int) -> Ints:
+def check_one_to_one(links: Links) -> None:
     """Refuse links that are not one-to-one."""
     for side, name in enumerate(("first", "second")):
         for item, count in Counter(link[side] for link in links).most_common(1):
@@ -66,23 +64,14 @@ def to_partners(links: Links, height: int) -> Ints:
                     f"item {item} of the {name} side has the links {one} and {other}, but a matching gives it one at "
                     "most; to train on a one-to-one part of the links, set reduce_links (--reduce-links)"
                 )
-    partners = np.full(height, UNMATCHED)
-    for first, second in links:
-        partners[first] = second
-    return partners
-
-
-def to_links(partners: Ints) -> Links:
-    """The inverse of `to_partners`."""
-    return [(first, second) for first, second in enumerate(partners.tolist()) if second != UNMATCHED]
 
 
 def reduced(links: Links) -> Links:
-    """As many of the links as one matching can hold; where there is a choice, those of later items."""
+    """Return as many of the links as one matching can hold; where there is a choice, those of later items."""
     firsts, seconds = np.array(links, np.int64).reshape(-1, 2).T
     scores = np.zeros((firsts.max(initial=0) + 1, seconds.max(initial=0) + 1))
     scores[firsts, seconds] = len(links) * scores.size + (firsts + 1) * (seconds + 1)
-    return to_links(best_partners(scores))
+    return list(zip(*(ends.tolist() for ends in best_links(scores)), strict=True))
 
 
 def _is_sentence(words: Any) -> bool:

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse, special
 
-from margrave.decoders.subsets import MAX_ENUMERATED
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix
+from margrave.oracles.subsets import MAX_ENUMERATED
 from margrave.runtime.arrays import Floats, Ints
 
 MAX_LABELS = {"none": 2**20, "tree": 4096, "full": 1024}

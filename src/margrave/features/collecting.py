@@ -1,0 +1,77 @@
+"""Gathering the feature rows of many inputs, in any of the forms that users give them."""
+
+import math
+from collections.abc import Iterator, Mapping, Set
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from margrave.errors import InputError
+from margrave.features.labels import Place
+from margrave.features.matrices import Matrix, as_feature_rows, check_values, stack
+from margrave.features.tokens import TokenReader, has_named_features
+from margrave.features.vocabulary import Vocabulary
+
+
+class FeatureCollector:
+    """Collects rows that are all numbers or all strings. A string is numbered at once, so few are alive at a time."""
+
+    def __init__(self) -> None:
+        self._strings = TokenReader()
+        self._numbers: list[Any] = []
+        self._has_strings = False
+
+    def add(self, features: Any) -> tuple[int, ...]:
+        """Take the rows of one input, and return the shape of the array that they form."""
+        if isinstance(features, str | bytes | Mapping | Set) or not (
+            sparse.issparse(features) or np.iterable(features)
+        ):
+            raise InputError(f"the features are {features!r:.60}; expected a matrix, or a list of rows")
+        if isinstance(features, Iterator):  # Rows of strings are read as they come, and need never be in a list.
+            first = list(islice(features, 1))
+            named = has_named_features([first])
+            features = chain(first, features) if named else [*first, *features]
+        if isinstance(features, chain) or has_named_features([features]):
+            self._has_strings, before = True, self._strings.row
+            self._add_strings(features)
+            shape: tuple[int, ...] = (self._strings.row - before,)
+        else:
+            shape = self._add_numbers(features)
+        if self._has_strings and self._numbers:
+            raise InputError("the features are strings for some inputs, and numbers for others")
+        return shape
+
+    def finish(self, place: Place) -> tuple[Matrix, Vocabulary | None]:
+        """Return all the rows, and the names of the columns if the features are strings. `place` names a row."""
+        matrix, vocabulary = (stack(self._numbers, str), None) if self._numbers else self._strings.finish()
+        check_values(matrix, place, vocabulary.names if vocabulary else None)
+        return matrix, vocabulary if self._has_strings else None
+
+    def _add_strings(self, rows: Any) -> None:
+        for index, row in enumerate(rows):
+            try:
+                if isinstance(row, str):
+                    raise InputError(f"found the bare string {row!r:.60}; expected a dict, list or set of features")
+                self._strings.add_token(row)
+            except InputError as error:
+                raise InputError(f"row {index}: {error}") from None
+
+    def _add_numbers(self, features: Any) -> tuple[int, ...]:
+        leading = None
+        if getattr(features, "ndim", 2) > 2:
+            *leading, width = features.shape
+            features = features.reshape((math.prod(leading), width))
+        rows = as_feature_rows(features, "the matrix of features", "candidate")
+        count, width = rows.shape
+        if count and self._numbers and width != self._numbers[0].shape[1]:
+            raise InputError(f"there are {width} features, but earlier inputs have {self._numbers[0].shape[1]}")
+        if count and width:
+            # The caller may fill the same array again for the next input.
+            self._numbers.append(rows.copy())
+        elif count:
+            self._add_strings([()] * count)
+        if self._numbers and self._strings.row and not self._has_strings:
+            raise InputError("some inputs have rows with no features, while others have numbers")
+        return tuple(leading) if leading else (count,)

@@ -1,0 +1,1 @@
+"""Measures of how well predictions match the true outputs."""

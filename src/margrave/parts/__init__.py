@@ -1,0 +1,1 @@
+"""Outputs as sets of parts: the public contract, and all that the library derives from it."""

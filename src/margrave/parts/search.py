@@ -1,0 +1,180 @@
+"""What the searches of declared parts have in common, whichever kind of decoder the problem gives."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from margrave.errors import InputError
+from margrave.features.input_list import InputList
+from margrave.oracles.lambda_search import loss_grid
+from margrave.oracles.rescaling import PREDICTION
+from margrave.oracles.search import Found, Search, check_scores, join_found
+from margrave.parts.numbering import Numbering
+from margrave.parts.table import (
+    FALSE,
+    FREE,
+    TRUE,
+    PartTable,
+    Scored,
+    Truths,
+    first_repeat,
+    no_truths,
+    score_parts,
+    write_references,
+)
+from margrave.plain.answers import random_weights
+from margrave.problem import defines
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.records import NONE
+from margrave.sparse_vectors import SparseVectors, from_lists, tidy
+
+NO_WEIGHTS = np.zeros(0)
+
+_SCORES_AT_ONCE = 2**17
+_TIE, _TIE_BREAK = 1e-12, 1e-7
+
+
+class ListedSearch(Search):
+    """A search among outputs whose parts are all listed in a table."""
+
+    decoder_name: str
+    """What messages call the decoder."""
+
+    def __init__(self, problem: Any, inputs: InputList, numberings: list[Numbering], table: PartTable) -> None:
+        self.problem, self.inputs, self.numberings, self.table = problem, inputs, numberings, table
+        self.rows, self.truths = table.rows, no_truths(len(inputs))
+        self._sizes = np.array([numbering.size for numbering in numberings], np.int64)
+        self._step, self._least_cost = loss_grid(table.costs)
+        self._known_only = False
+        """Whether hidden parts are still left out of training, as they are until the first completion."""
+
+    @abstractmethod
+    def _decode(self, batch: Ints, scored: Scored, aim: int) -> Found:
+        """Return the outputs that are best for the aim, under these scores."""
+
+    @abstractmethod
+    def _decoder_identity(self) -> tuple[object, ...]:
+        """Return values that differ if the decoder's outputs do."""
+
+    def take_truth(self, Y: list[Any]) -> None:
+        """Ask the problem for the parts of the true outputs, and for any that are hidden."""
+        known, hidden = map(list, zip(*self.inputs.each(self._true_parts, self.numberings, Y), strict=True))
+        incomplete = np.array([len(each) > 0 for each in hidden])
+        self.truths = Truths(self.truths.parts, from_lists(hidden), incomplete)
+        for batch, scored in self.scored_groups(np.arange(len(Y)), NO_WEIGHTS):
+            for index in np.flatnonzero(incomplete[batch]).tolist():
+                parts = known[batch[index]]
+                known[batch[index]] = parts[scored.status[scored.own(index)][parts] != FREE]
+            self._refuse_repeats(batch, scored, from_lists([known[example] for example in batch]), "to_parts")
+        self._set_truth(tidy(from_lists(known)))
+        self.latent = self._known_only = bool(incomplete.any())
+
+    def find(self, batch: Ints, w: Floats, aim: int) -> Found:
+        results, known_only = [], self._known_only and aim != PREDICTION
+        for group, scored in self.scored_groups(batch, w, known_only):
+            results.append(found := self.decode(group, scored, aim))
+            for index in np.flatnonzero(self.truths.incomplete[group]).tolist() if known_only else ():
+                entries = slice(found.parts.starts[index], found.parts.starts[index + 1])
+                found.parts.values[entries] = scored.status[scored.own(index)][found.parts.indices[entries]] != FREE
+        return join_found(results)
+
+    def decode(self, batch: Ints, scored: Scored, aim: int = PREDICTION) -> Found:
+        """Return the outputs that are best for the aim under any scores, with the parts of each in ascending order."""
+        found = self._decode(batch, scored, aim)
+        self._refuse_repeats(batch, scored, found.parts, self.decoder_name)
+        for index in np.flatnonzero(found.values == -np.inf)[:1] if aim == PREDICTION else ():
+            raise InputError(f"{self.inputs.place(batch[index])}: {self.decoder_name} has no output at all")
+        return found
+
+    def decode_one(self, example: int, scores: Floats) -> Ints:
+        """Return the parts of the best output for one example, under any scores of its parts."""
+        ((batch, scored),) = self.scored_groups(np.array([example]), NO_WEIGHTS)
+        return self.decode(batch, scored._replace(scores=scores)).parts.indices_of(0)
+
+    def scored_groups(self, batch: Ints, w: Floats, known_only: bool = False) -> Iterator[tuple[Ints, Scored]]:
+        """Yield runs of a batch with their scores, so few at a time that the scores stay in the processor's cache."""
+        sizes = self._sizes[batch]
+        loads = (sizes.cumsum() - sizes) // _SCORES_AT_ONCE
+        first = 0
+        while first < len(batch):
+            end = loads.searchsorted(loads[first], "right")
+            scored = score_parts(self.table, self.truths, batch[first:end], sizes[first:end], w, known_only)
+            check_scores(scored.scores)
+            yield batch[first:end], scored
+            first = end
+
+    def terms(self, batch: Ints, parts: SparseVectors) -> SparseVectors:
+        references = np.empty(len(parts.indices), np.int64)
+        write_references(self.table, batch, parts, references)
+        return SparseVectors(parts.starts, references, parts.values)
+
+    def outline(self, aim: int, size: int) -> tuple[object, ...]:
+        _, kinds, runs, costs = self.table
+        table = kinds.view(np.int64), runs.view(np.int64), costs
+        return *self.rows, *table, *self.truth, *self.truths.hidden[:2], self.truths.incomplete, aim, size
+
+    def identity(self, aim: int, size: int) -> tuple[object, ...]:
+        return *self.outline(aim, size), *self._decoder_identity()
+
+    def complete(self, w: Floats) -> NDArray[np.bool]:
+        changed = np.zeros(len(self.inputs), bool)
+        if not self.latent:
+            return changed
+        if self._known_only:
+            # Weights that only hidden parts use are still zero, and training would keep whichever tie came first.
+            noise = random_weights(self.problem, len(w), np.random.default_rng(0))
+            w = w + _TIE_BREAK * (np.abs(w).max() or 1.0) * noise
+        outputs = list(map(self.true_parts, range(len(changed))))
+        for batch, scored in self.scored_groups(np.flatnonzero(self.truths.incomplete), w):
+            pins = (scored.status == TRUE) - 1.0 * (scored.status == FALSE)
+            for index in range(len(batch)):
+                pins[scored.own(index)] *= forcing_amount(scored.scores[scored.own(index)])
+            found = self.decode(batch, scored._replace(scores=scored.scores + pins)).parts
+            for index, example in enumerate(batch.tolist()):
+                parts, totals, scores = found.indices_of(index), scored.totals[index], scored.scores[scored.own(index)]
+                status = scored.status[scored.own(index)][parts]
+                if FALSE in status or np.count_nonzero(status == TRUE) != totals["true_parts"]:
+                    place = self.inputs.place(example)
+                    raise InputError(f"{place}: {self.decoder_name} gives no output that agrees with the known parts")
+                if self._known_only or scores[parts].sum() - totals["true_score"] > _TIE * np.abs(scores[parts]).sum():
+                    outputs[example], changed[example] = parts, True
+        self._set_truth(tidy(from_lists(outputs)))
+        self._known_only = False
+        return changed
+
+    def true_parts(self, example: int) -> Ints:
+        """Return the parts of one example's true output, in ascending order and with their repeats."""
+        return self.truth.repeated(example)
+
+    def parts_of(self, example: int, y: Any) -> tuple[Ints, Ints]:
+        """Return the parts that an output for one example is known to have, and the parts that it hides."""
+        return self._true_parts(self.inputs.items[example], self.numberings[example], y)
+
+    def output_of(self, example: int, parts: Ints) -> Any:
+        """Return the output for one example that is made of these parts."""
+        return self.problem.from_parts(self.inputs.items[example], self.numberings[example].indices(parts))
+
+    def _true_parts(self, x: Any, numbering: Numbering, y: Any) -> tuple[Ints, Ints]:
+        given = self.problem.hidden_parts(x, y) if defines(self.problem, "hidden_parts") else None
+        hidden = numbering.numbers({} if given is None else given, "hidden_parts", every_kind=False)
+        return numbering.numbers(self.problem.to_parts(x, y), "to_parts", every_kind=not len(hidden)), hidden
+
+    def _set_truth(self, truth: SparseVectors) -> None:
+        self.truth, self.truths = truth, self.truths._replace(parts=truth)
+
+    def _refuse_repeats(self, batch: Ints, scored: Scored, parts: SparseVectors, source: str) -> None:
+        if (entry := first_repeat(scored, parts)) != NONE:
+            example = batch[parts.starts.searchsorted(entry, "right") - 1]
+            raise InputError(
+                f"{self.inputs.place(example)}: {source} gives the part "
+                f"{self.numberings[example].name(parts.indices[entry])} twice in one output, but a part with a cost "
+                "may occur only once; if parts of its kind may repeat, declare them with cost=0"
+            )
+
+
+def forcing_amount(scores: Floats, longest: int = 0) -> float:
+    """Return a number above the difference in score of any two outputs with at most `longest` or all the parts."""
+    return 2.0 * max(len(scores), longest) * float(np.abs(scores).max(initial=0.0)) or 1.0

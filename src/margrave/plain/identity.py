@@ -1,0 +1,36 @@
+"""A hash of what a plain problem's cuts are made from: its data, its attributes and its code."""
+
+import inspect
+from pickle import PicklingError
+from types import CodeType
+from typing import Any
+
+import joblib
+
+from margrave.problem import Problem
+
+
+def source_hash(problem: Problem, data: list[Any]) -> bytes:
+    """Equal in two processes for the same data and problem. Private attributes are taken for caches.
+
+    It cannot see global variables, functions outside the class, or inside an object that cannot be pickled.
+    """
+    owners = [
+        kind
+        for kind in type(problem).__mro__[::-1]
+        if kind is not object and not kind.__module__.startswith("margrave.")
+    ]
+    members = {name: value for owner in (*owners, problem) for name, value in vars(owner).items()}
+    kept = {name: value for name, value in members.items() if not name.startswith("_") or inspect.isfunction(value)}
+    return repr([_hash(data), [(name, _hash(kept[name])) for name in sorted(kept)]]).encode()
+
+
+def _hash(value: Any) -> Any:
+    if inspect.isfunction(value):
+        return _hash(value.__code__)
+    if isinstance(value, CodeType):
+        return [value.co_code, value.co_names, [_hash(constant) for constant in value.co_consts]]
+    try:
+        return joblib.hash(sorted(map(repr, value)) if isinstance(value, frozenset) else value, "sha1")
+    except (PicklingError, TypeError, AttributeError, RecursionError):
+        return type(value).__name__

@@ -1,0 +1,135 @@
+"""What fitting, saving and the command line ask of a problem."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from margrave.cuts import Oracle, Rescaling
+from margrave.errors import InputError, NoExamples
+from margrave.examples import Examples
+from margrave.features.columns import column_names, refuse_collections
+from margrave.features.labels import as_list
+from margrave.features.statistics import Statistics
+from margrave.runtime.arrays import Floats, Ints
+from margrave.weights.layout import Table
+
+
+class Structure(ABC):
+    """The library's side of a problem, which works on whole data sets. Users see only its `problem`.
+
+    A fit calls `check`, `statistics`, `fitted` and `oracle`, in that order. Every other method takes X in the form
+    that `check_inputs` gives, and examples as `check` gives them.
+    """
+
+    def __init__(self, problem: Any) -> None:
+        self.problem = problem
+
+    @abstractmethod
+    def check_inputs(self, X: Any) -> Any:
+        """Check a user's X, and return it in this structure's own form, which passes the check too."""
+
+    def check(self, examples: Examples) -> Examples:
+        """Check inputs together with their true outputs."""
+        refuse_collections(examples.X, examples.Y)
+        Y = as_list(examples.Y, "Y")
+        if not Y and isinstance(examples.X, list) and not examples.X:  # An empty list has no shape to check.
+            raise NoExamples("there are no examples")
+        X = self.check_inputs(examples.X)
+        if (count := X.shape[0] if hasattr(X, "shape") else len(X)) != len(Y):
+            raise InputError(f"X has {count} examples, but Y has {len(Y)}")
+        if not Y:
+            raise NoExamples("there are no examples")
+        return examples._replace(X=X, Y=Y)
+
+    def columns(self, X: Any) -> list[str] | None:
+        """Return the names of the features of a user's X, if it has any."""
+        return column_names(X)
+
+    def select(self, X: Any, indices: Ints) -> Any:
+        """Return some of the inputs."""
+        return X.select(indices)
+
+    @abstractmethod
+    def statistics(self, examples: Examples, previous: Self | None) -> Statistics:
+        """Return what `fitted` needs to know of one shard of the training data, which has at least one example."""
+
+    @abstractmethod
+    def fitted(self, statistics: Statistics, previous: Self | None) -> Self:
+        """Return a new structure that knows the labels and features of the training data, and those of `previous`."""
+
+    def targets(self, Y: list[Any]) -> list[Any]:
+        """Return what training aims at: each true output or, if the decoder cannot give that, the nearest it can."""
+        return Y
+
+    @abstractmethod
+    def oracle(self, examples: Examples, rescaling: Rescaling) -> Oracle:
+        """Return the source of cuts for some examples."""
+
+    @abstractmethod
+    def audit(self, examples: Examples, scales: list[float], seed: int) -> str | None:
+        """Try the decoders on every example, at random weights of each scale, and describe any fault that shows."""
+
+    def weight_signs(self) -> ArrayLike | None:
+        """Return the signs of the weights that the decoder relies on, if it relies on any."""
+        return self.problem.weight_signs()
+
+    @abstractmethod
+    def carry_over(self, previous: Self, w: Floats, size: int) -> Floats:
+        """Return the weights of `previous`, moved to their places among this structure's `size` weights."""
+
+    @abstractmethod
+    def predict(self, X: Any, w: Floats) -> Any:
+        """Return the best output for each input."""
+
+    def k_best(self, X: Any, w: Floats, k: int) -> list[list[tuple[Any, float]]]:
+        """Return the k best outputs for each input, with their scores."""
+        raise self._lacks("k-best outputs")
+
+    def max_marginals(self, X: Any, w: Floats) -> list[Any]:
+        """Return, for each input and each of its parts, the best score of an output that has the part."""
+        raise self._lacks("max-marginals")
+
+    def confidences(self, X: Any, w: Floats) -> list[Floats]:
+        """Return, for each input and position, the score that is lost if the label there must change."""
+        raise self._lacks("confidences")
+
+    def assess(self, examples: Examples, w: Floats) -> Any:
+        """Return the `predictions` that the five methods below compare with Y. By default they are the outputs."""
+        return self.predict(examples.X, w)
+
+    def losses(self, Y: list[Any], predictions: Any) -> Floats:
+        """Return Δ for each example."""
+        return np.fromiter(map(self.problem.loss, Y, predictions), np.float64, len(Y))
+
+    def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
+        """Return one figure for model selection, where higher is better."""
+        return -float(np.average(self.losses(Y, predictions), weights=sample_weight))
+
+    def metrics(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
+        """Return the task's own metrics, as fractions, and perhaps tables of them by name."""
+        return {}
+
+    def evaluation(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
+        """Return the number of examples, their mean loss, and the metrics."""
+        return {"examples": len(Y), "loss": float(self.losses(Y, predictions).mean())} | self.metrics(Y, predictions)
+
+    def confusion(self, Y: list[Any], predictions: Any) -> Table:
+        """Return how often each true label, in the rows, was predicted as each label."""
+        raise self._lacks("confusion matrix")
+
+    def weight_tables(self, w: Floats) -> dict[str, Table]:
+        """Return the weights by name, to be shown. Any "features" and "transitions" have a column for each label."""
+        return {}
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """Return what `fitted` learned, for the model file."""
+
+    @abstractmethod
+    def restore(self, state: dict[str, Any], size: int) -> Self:
+        """Return the fitted structure whose `state` this is. Raise ValueError unless it has `size` weights."""
+
+    def _lacks(self, what: str) -> InputError:
+        return InputError(f"{type(self.problem).__name__} gives no {what}")

@@ -1,1 +1,0 @@
-"""What structures share whose outputs are sets of pieces, as `decoders.forest` defines them."""

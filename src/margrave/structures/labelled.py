@@ -1,0 +1,119 @@
+"""What the structures share that give labels to rows of features."""
+
+from abc import abstractmethod
+from typing import Any, Self
+
+from scipy import sparse
+
+from margrave.errors import InputError
+from margrave.examples import Examples
+from margrave.features.columns import column_names
+from margrave.features.encoder import Encoder, KernelSettings
+from margrave.features.labels import Labels, chosen_labels
+from margrave.features.matrices import Matrix, as_matrix, as_row
+from margrave.features.statistics import Statistics
+from margrave.parameters import check_switches
+from margrave.parts.structure import PartsStructure
+from margrave.runtime.arrays import Ints
+from margrave.structures.built_in import check_classes, check_features
+from margrave.weights.layout import Block, WeightLayout
+
+
+class Tabular(PartsStructure):
+    """A structure whose inputs are the rows of one matrix."""
+
+    def check_inputs(self, X: Any) -> Matrix:
+        return as_matrix(X)
+
+    def columns(self, X: Any) -> list[str] | None:
+        return column_names(X)
+
+    def select(self, X: Matrix, indices: Ints) -> Matrix:
+        return X[indices]
+
+    def batch_of(self, x: Any) -> Any:
+        return as_row(x)
+
+    def each_input(self, examples: Examples) -> list[Any]:
+        return [examples.X[row : row + 1] for row in range(len(examples.Y))]
+
+
+class OneLabelEach(PartsStructure):
+    """A structure that gives each row of features one label. Its problem has `labels`, `intercept` and a kernel."""
+
+    labels: Labels
+    encoder: Encoder
+
+    @abstractmethod
+    def blocks(self) -> dict[str, Block]:
+        """Return the blocks of weights for the labels and the encoder."""
+
+    def learn_labels(self, statistics: Statistics, previous: Self | None, min_count: int = 1) -> None:
+        """Settle the encoder and the labels from the statistics "features" and "labels"."""
+        problem, kernel = self.problem, KernelSettings.of(self.problem)
+        labels = chosen_labels(problem.labels, previous.labels.values if previous else [], statistics["labels"]).values
+        if previous and previous.problem.intercept != problem.intercept:
+            raise InputError(f"the model being continued has intercept={previous.problem.intercept}; keep it so")
+        self._settle(
+            labels, Encoder.fitted(statistics["features"], previous.encoder if previous else None, kernel, min_count)
+        )
+        # The parameters go into the model file, so they are kept as a plain list and array.
+        problem.labels = None if problem.labels is None else self.labels.values
+        if self.labels.costs is not None:
+            problem.costs = self.labels.costs
+
+    def state(self) -> dict[str, Any]:
+        return {"labels": self.labels.values} | self.encoder.state()
+
+    def recall(self, state: dict[str, Any]) -> None:
+        self._settle(state["labels"], Encoder.restore(state, KernelSettings.of(self.problem)))
+
+    def attributes(self) -> dict[str, Any]:
+        return {"labels_": self.labels.values, "n_features_": self.encoder.width}
+
+    @property
+    def remark(self) -> str:
+        return self.encoder.remark
+
+    def ready_for(self, X: Any) -> Self:
+        """Return this structure if it is fitted, and otherwise one for the labels that the problem was given."""
+        if hasattr(self, "layout"):
+            return self
+        name, ready = type(self.problem).__name__, type(self)(self.problem)
+        if self.problem.kernel is not None or getattr(X, "vocabulary", None):
+            what = "strings" if self.problem.kernel is None else f"kernel={self.problem.kernel!r:.60}"
+            raise InputError(f"this {name} has not been fitted with {what}; fit an estimator, and use its problem_")
+        ready.lay_out(self.known_labels().values, Encoder(getattr(X, "matrix", X).shape[1]))
+        return ready
+
+    def joint_feature(self, x: Any, y: Any) -> Any:
+        """Return Ψ(x, y), which is dense if x is a dense array."""
+        features = super().joint_feature(x, y)
+        has_strings = hasattr(self, "encoder") and self.encoder.vocabulary
+        return features if has_strings or sparse.issparse(getattr(x, "tokens", x)) else features.toarray()
+
+    def known_labels(self) -> Labels:
+        """Return the labels that were learned or, before any fit, given."""
+        if hasattr(self, "labels"):
+            return self.labels
+        if self.problem.labels is None:
+            raise InputError(
+                f"this {type(self.problem).__name__} does not know its labels yet; "
+                "pass labels=, or use the fitted copy in the estimator's problem_"
+            )
+        return Labels(self.problem.labels, getattr(self.problem, "costs", None))
+
+    def cost(self) -> Any:
+        """Return the cost of one label for another, as a function. The default needs no list of labels."""
+        return (Labels([]) if getattr(self.problem, "costs", None) is None else self.known_labels()).cost
+
+    def lay_out(self, labels: Any, encoder: Encoder) -> None:
+        """Take the labels and the encoder, and make the layout for them."""
+        check_switches(self.problem, "intercept")
+        self.labels, self.encoder = Labels(labels, getattr(self.problem, "costs", None)), encoder
+        self.layout = WeightLayout(self.blocks(), f"{len(encoder.names):,} features and {len(self.labels):,} labels")
+
+    def _settle(self, labels: Any, encoder: Encoder) -> None:
+        check_classes(self.problem, labels)
+        check_features(encoder.width)
+        self.lay_out(labels, encoder)

@@ -1,0 +1,106 @@
+"""The search of label sets, which travel as matrices of 0 and 1, a group of examples at a time."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from margrave.decoders.fields import Field, Fields
+from margrave.decoders.topology import Topology, make_topology
+from margrave.features.matrices import Matrix
+from margrave.metrics.counts import f1_loss
+from margrave.oracles.fields import SCORES_AT_ONCE, Labelling, label_fields, qualify
+from margrave.oracles.rescaling import PREDICTION, SLACK
+from margrave.oracles.search import Found, Search, check_scores, join_found
+from margrave.oracles.subsets import best_subsets, subset_bits
+from margrave.rows import Rows, row_references, score_rows
+from margrave.runtime.arrays import Floats, Ints, batches
+from margrave.sparse_vectors import SparseVectors, join_vectors, make_vectors
+
+ENUMERATION = "enumeration"
+
+
+@dataclass
+class LabelField:
+    """A model's labels, as the nodes of a field. The last of the `size` weights are one for each of the `pairs`."""
+
+    size: int
+    labels: int
+    pairs: Ints
+    method: str
+    f1: bool
+
+    @cached_property
+    def topology(self) -> Topology:
+        """The links of one example's field."""
+        return make_topology(np.array([0, self.labels]), self.pairs)
+
+
+def set_losses(counts: Ints, f1: bool) -> Floats:
+    """Return Δ from three counts: how many labels are true, how many of those are found, and how many others are."""
+    true, right, false = counts
+    return f1_loss(true - right, false, true) if f1 else 1.0 * (true - right + false)
+
+
+class SetSearch(Search):
+    """A part is an example's row under a label, or a pair of labels, and is its own feature reference."""
+
+    def __init__(self, field: LabelField, rows: Rows, gold: Matrix | None) -> None:
+        self.rows, self._field, self._gold = rows, field, gold
+        qualify(self, {field.method})
+        if gold is not None:
+            self.truth = join_vectors(
+                [self._parts(group, gold[group].toarray()) for group in self._groups(np.arange(gold.shape[0]))]
+            )
+
+    def find(self, batch: Ints, w: Floats, aim: int) -> Found:
+        return join_found([self._find(group, w, aim) for group in self._groups(batch)])
+
+    def identity(self, aim: int, size: int) -> tuple[object, ...]:
+        gold = (self._gold.indptr, self._gold.indices) if self._gold is not None else ()
+        return *self.rows, *gold, self._field.pairs, aim == SLACK, self._field.f1, size
+
+    def _groups(self, batch: Ints) -> list[Ints]:
+        """Return the examples, so many at a time that their scores take little memory."""
+        return batches(batch, SCORES_AT_ONCE // (6 * self._field.labels + 4 * len(self._field.pairs)) + 1)
+
+    def _find(self, batch: Ints, w: Floats, aim: int) -> Found:
+        field = self._field
+        scores, pair_scores = score_rows(self.rows, batch, w, field.labels), w[field.size - len(field.pairs) :]
+        gold = (
+            np.zeros(scores.shape, np.int64) if self._gold is None or aim == PREDICTION else self._gold[batch].toarray()
+        )
+        sets, *figures = (self._enumerate if field.method == ENUMERATION else self._infer)(
+            scores, pair_scores, gold, aim
+        )
+        return Found(self._parts(batch, sets.reshape(scores.shape)), *figures)
+
+    def _infer(self, scores: Floats, pair_scores: Floats, gold: Ints, aim: int) -> Labelling:
+        (count, labels), (links, _, _, arcs) = scores.shape, self._field.topology
+        unary, tables = np.zeros((scores.size, 2)), np.zeros((count, len(links), 2, 2))
+        unary[:, 1], tables[:, arcs // 2, 1, 1] = scores.ravel(), pair_scores
+        joined, starts = Field(unary, np.tile(links, (count, 1)), tables.reshape(-1, 2, 2)), np.arange(count + 1)
+        fields = Fields(joined, starts * labels, starts * len(links))
+        return label_fields(self._field.method, fields, aim, gold.ravel(), f1_loss if self._field.f1 else None)
+
+    def _enumerate(self, scores: Floats, pair_scores: Floats, gold: Ints, aim: int) -> Labelling:
+        check_scores(scores)
+        field, matrix = self._field, np.zeros((self._field.labels,) * 2)
+        matrix[field.pairs[:, 1], field.pairs[:, 0]] = pair_scores
+        losses = set_losses(np.indices((field.labels + 1,) * 3), field.f1) * (aim != PREDICTION)
+        best, values = best_subsets(scores, matrix, gold @ (1 << np.arange(field.labels)), losses, aim)
+        found = subset_bits(best, field.labels)
+        return Labelling(
+            found,
+            losses[gold.sum(axis=1), (found & gold).sum(axis=1), (found > gold).sum(axis=1)],
+            values,
+            values.copy(),
+        )
+
+    def _parts(self, batch: Ints, sets: Ints) -> SparseVectors:
+        (first, second), pairs, on = self._field.pairs.T, len(self._field.pairs), sets.astype(bool)
+        owners, columns = np.hstack([on[:, first] & on[:, second], on]).nonzero()
+        parts = np.where(
+            columns < pairs, self._field.size - pairs + columns, row_references(batch[owners], columns - pairs)
+        )
+        return make_vectors(np.bincount(owners, minlength=len(batch)), parts)

@@ -1,0 +1,39 @@
+"""Short ways to the library's side of a problem, for tests that look behind the estimator."""
+
+from contextlib import ExitStack
+from unittest.mock import patch
+
+from margrave.examples import Examples
+from margrave.oracles import branch_and_bound, charts, paths, trees
+from margrave.structures.registry import as_structure
+
+
+def fitted_to(problem, X, Y, previous=None):
+    """Return a copy of the problem that knows the labels and features of the data, without training."""
+    structure, before = as_structure(problem), previous and as_structure(previous)
+    return structure.fitted(structure.statistics(structure.check(Examples(X, Y)), before), before).problem
+
+
+def oracle_of(fitted, X, Y, rescaling):
+    structure = as_structure(fitted)
+    return structure.oracle(structure.check(Examples(X, Y)), rescaling)
+
+
+def carried_over(svm, later, size):
+    """Return the weights of an estimator in the layout of a later problem."""
+    return as_structure(later).carry_over(as_structure(svm.problem_), svm.coef_, size)
+
+
+def cramped(problem):
+    """Give every search next to no budget, so that a small example is cut short as a large one would be."""
+    stack, edges_of_one_output = ExitStack(), {"Alignment": 14, "Grammar": 23}.get(type(problem).__name__)
+    small_workspace, small_graph = paths.make_workspace, charts.make_pruned_graph
+    for module, name, value in [
+        (paths, "make_workspace", lambda length, labels, _: small_workspace(length, labels, 4)),
+        (charts, "MAX_EDGES", 0),
+        (charts, "make_pruned_graph", lambda edges, counts: small_graph(edges_of_one_output or edges, counts)),
+        (trees, "MAX_DECODES", 1),
+        (branch_and_bound, "WORK", 0),
+    ]:
+        stack.enter_context(patch.object(module, name, value))
+    return stack
