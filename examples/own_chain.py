@@ -55,16 +55,21 @@ def parts_of(letters):
 @njit
 def viterbi(emissions, steps):
     length, count = emissions.shape
-    best = np.full((length, count), -np.inf)  # The best score of a word that ends here, in this letter.
-    best[0] = emissions[0]
+    best = emissions.copy()  # The best score of a word that ends at this position, in this letter.
+    arriving = np.empty(count)
     for at in range(1, length):
+        arriving[:] = -np.inf
         for before in range(count):
+            so_far, step = best[at - 1, before], steps[before]
             for letter in range(count):
-                best[at, letter] = max(best[at, letter], best[at - 1, before] + steps[before, letter])
-        best[at] += emissions[at]
+                arriving[letter] = max(arriving[letter], so_far + step[letter])
+        for letter in range(count):
+            best[at, letter] += arriving[letter]
     letters = np.full(length, best[-1].argmax())
     for at in range(length - 2, -1, -1):
-        letters[at] = (best[at] + steps[:, letters[at + 1]]).argmax()
+        for before in range(count):
+            arriving[before] = best[at, before] + steps[before, letters[at + 1]]
+        letters[at] = arriving.argmax()
     return letters
 
 

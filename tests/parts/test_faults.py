@@ -20,7 +20,7 @@ from parts_cases import (
     choosing_data,
 )
 
-ODD = SENTENCES[2]
+ODD, ZERO = SENTENCES[2], np.zeros(1, np.int64)
 
 
 def fit(problem, X=SENTENCES, Y=SEGMENTS, **params):
@@ -65,6 +65,9 @@ FAULTS = {
     "the hypergraph has no output at all": changed(SegmentsByHypergraph, "hypergraph", lambda _: Hypergraph()),
     "expected a margrave.Hypergraph": changed(SegmentsByHypergraph, "hypergraph", lambda _: None),
     r"decode .* segment\[0, 2\] is out of range": answering(segment=([0], [2])),
+    r"decode .* step\[0, 2\] is out of range": answering(segment=tuple(np.eye(2, dtype=int)), step=(ZERO, ZERO + 2)),
+    r"decode .* step\[-1, 0\] is out of range": answering(segment=tuple(np.eye(2, dtype=int)), step=(ZERO - 1, ZERO)),
+    "decode .* arrays of one length": answering(segment=(np.arange(2), np.arange(3) // 2), step=(ZERO, ZERO)),
     "decode .* not whole numbers": answering(segment=([0.5], [1])),
     "decode .* has 1 for each part": answering(segment=[0, 1]),
     "decode names the kind 'other'": answering(other=[]),

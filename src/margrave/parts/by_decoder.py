@@ -20,13 +20,14 @@ from margrave.oracles.lambda_search import describe_losses
 from margrave.oracles.rescaling import PREDICTION
 from margrave.oracles.search import Found
 from margrave.parts.numbering import Numbering
+from margrave.parts.packing import Packer, unpack
 from margrave.parts.search import NO_WEIGHTS, ListedSearch
 from margrave.parts.table import FREE, TRUE, PartTable, Scored
 from margrave.plain.identity import source_hash
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled
 from margrave.runtime.records import NONE
-from margrave.sparse_vectors import SparseVectors, empty_vectors, put, sort_entries
+from margrave.sparse_vectors import SparseVectors, empty_vectors
 
 
 class DecoderSearch(ListedSearch):
@@ -35,6 +36,7 @@ class DecoderSearch(ListedSearch):
     decoder_name = "decode"
     parallel: Parallelism = "processes"
     unbounded_time = True
+    _careful = False
 
     def __init__(self, problem: Any, inputs: InputList, numberings: list[Numbering], table: PartTable) -> None:
         super().__init__(problem, inputs, numberings, table)
@@ -50,11 +52,12 @@ class DecoderSearch(ListedSearch):
         active, answers, count = np.arange(len(batch)), empty_vectors(1, 0), 1
         while len(active):
             _adjust_scores(tree, scored, active, adjusted)
-            places = self._call_decoder(examples, views, active)
-            lengths, joined = np.fromiter(map(len, places), np.int64, len(places)), np.concatenate(places)
+            indices, lengths, axes = self._call_decoder(examples, views, active)
             tree = tree.with_space_for(len(active))
-            answers = _with_space(answers, count + len(active), answers.starts[count] + len(joined))
-            _store(self.table, batch, active, lengths, joined, answers, count)
+            answers = _with_space(answers, count + len(active), answers.starts[count] + len(indices))
+            if not unpack(indices, lengths, axes, answers, count):
+                self._careful = True  # The round is made again, to find the fault or to broadcast the indices.
+                continue
             busy, missed = _take_all(tree, scored, active, answers, count)
             count, active = count + len(active), active[:busy]
             if missed != NONE and not self.why_uncertified:
@@ -69,18 +72,18 @@ class DecoderSearch(ListedSearch):
             answers.select(np.maximum(jobs["best"], 0)), losses, values, values.copy() if self.heuristic else bounds
         )
 
-    def _call_decoder(self, examples: list[int], views: list[dict[str, Floats]], active: Ints) -> list[Ints]:
-        """Return the places within each kind of the answer for each active example."""
-        places: list[Ints] = []
+    def _call_decoder(self, examples: list[int], views: list[dict[str, Floats]], active: Ints) -> tuple[Ints, ...]:
+        """Return the answers for the active examples, as `unpack` takes them."""
+        packer = Packer(self._careful)
         decode, inputs, numberings, example = self.problem.decode, self.inputs.items, self.numberings, 0
         try:
             for index in active.tolist():
                 example = examples[index]
-                places += numberings[example].places(decode(inputs[example], views[index].copy()), "decode")
+                packer.add(decode(inputs[example], views[index].copy()), numberings[example])
         except Exception as error:
             name_place(error, self.inputs.place(example))
             raise
-        return places
+        return packer.arrays()
 
     def _decoder_identity(self) -> tuple[object, ...]:
         """Return a hash of the code and inputs and, as code can depend on anything, one answer for each input."""
@@ -124,21 +127,6 @@ def _adjust_scores(tree: Tree, scored: Scored, active: Ints, adjusted: Floats) -
         while node != NONE:
             result[tree.nodes[node].variable] += _penalty(job) if tree.nodes[node].above else -_penalty(job)
             node = tree.nodes[node].parent
-
-
-@compiled
-def _store(
-    table: PartTable, batch: Ints, active: Ints, lengths: Ints, places: Ints, answers: SparseVectors, count: int
-) -> None:
-    """Add a round's answers after the first `count`, as part numbers in ascending order."""
-    end, source, kinds = answers.starts[count], 0, len(table.kinds)
-    for turn, index in enumerate(active):
-        for kind in range(kinds):
-            for place in places[source : source + lengths[turn * kinds + kind]]:
-                end = put(answers, end, table.runs[batch[index], kind].first_part + place, 1.0)
-            source += lengths[turn * kinds + kind]
-        sort_entries(answers, answers.starts[count + turn], end)
-        answers.starts[count + turn + 1] = end
 
 
 @compiled

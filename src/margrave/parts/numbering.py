@@ -5,7 +5,6 @@ The parts of an input are numbered kind after kind, and row by row within the ar
 
 import math
 from collections.abc import Mapping, Set
-from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
@@ -15,6 +14,8 @@ from margrave.errors import InputError
 from margrave.runtime.arrays import Floats, Ints
 
 Shape = tuple[int, ...]
+
+_NO_PARTS = np.zeros(0, np.int64)
 
 
 class Numbering:
@@ -32,17 +33,12 @@ class Numbering:
         """Return views of an array that has a value for each part: one for each kind, in its shape."""
         return {kind: values[first:end].reshape(shape) for kind, first, end, shape in self._runs}
 
-    def places(self, given: Any, method: str) -> list[Ints]:
-        """Check the parts that a method returned, and return their places within each kind in turn."""
-        if type(given) is not dict or given.keys() != self.shapes.keys():
-            self._check_kinds(given, method, every_kind=True)
-        return [flat_places(given[kind], shape, kind, method) for kind, shape in self.shapes.items()]
-
     def numbers(self, given: Any, method: str, every_kind: bool = True) -> Ints:
         """Check the parts that a method returned, and return their numbers in ascending order."""
-        self._check_kinds(given, method, every_kind)
-        each = (self.firsts[kind] + flat_places(given[kind], self.shapes[kind], kind, method) for kind in given)
-        return np.sort(np.concatenate([np.zeros(0, np.int64), *each]))
+        if type(given) is not dict or given.keys() != self.shapes.keys():
+            self._check_kinds(given, method, every_kind)
+        each = [self.firsts[kind] + flat_places(given[kind], self.shapes[kind], kind, method) for kind in given]
+        return np.sort(np.concatenate([_NO_PARTS, *each]))
 
     def indices(self, numbers: Ints) -> dict[str, Any]:
         """Return parts as users get them: for each kind, an array of indices for each axis, in ascending order."""
@@ -72,19 +68,15 @@ class Numbering:
 
 def flat_places(index: Any, shape: Shape, kind: str, method: str) -> Ints:
     """Return the places, counted row by row, of the parts that an index names within the array of one kind."""
-    if type(index) is tuple and len(shape) > 1:
-        try:
-            return np.ravel_multi_index(index, shape).ravel()
-        except (TypeError, ValueError):
-            pass  # The slower way below explains the fault.
     return checked_places(_axes(index, shape, kind, method), shape, kind, method).ravel()
 
 
 def checked_places(axes: tuple[Any, ...], shape: Shape, kind: str, method: str) -> Ints:
     """Return the places of some parts, in the shape that their indices along each axis broadcast to."""
-    with suppress(TypeError, ValueError):  # The slower way below explains any fault.
-        if all(np.asarray(axis).dtype.kind in "iu" for axis in axes):
-            return np.asarray(np.ravel_multi_index(axes, shape))
+    try:
+        return np.asarray(np.ravel_multi_index(axes, shape))
+    except (TypeError, ValueError):
+        pass  # The slower way below explains the fault, and takes empty lists and unsigned integers.
     about = f"{method} gives indices for the kind {kind!r:.60}, whose parts have the shape {shape}"
     if len(axes) != len(shape):
         raise InputError(f"{about}, but has {len(axes)} for each part; give a tuple with an array for each axis")
