@@ -10,11 +10,11 @@ REAL = $(wildcard tests/test_real_*.py) tests/cluster/test_on_workers.py tests/c
 demo: $(VENV)/installed
 	@$(BIN)/margrave demo
 
-# Side by side: kernels with bounds checks are cached under other names, so the two runs share none.
+# Side by side: code with bounds checks is cached under other names, so the two runs share none.
 test: $(VENV)/installed-test
 	@$(MAKE) --no-print-directory --jobs 2 test-checked test-real
 
-# Kernels check no bounds, so all tests but the long ones run with checks compiled in.
+# Compiled functions check no bounds, so all tests but the long ones run with checks compiled in.
 test-checked: $(VENV)/installed-test
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest $(addprefix --ignore=,$(REAL))
 

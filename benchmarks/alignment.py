@@ -15,7 +15,7 @@ def report(data: Path, runs: int) -> None:
     columns = {"Options": "{options}", **FIT_COLUMNS, "Pair recall": "{pair_recall:.1%}"}
     with tempfile.TemporaryDirectory() as folder:
         job = train_and_evaluate, "alignment", train, test, Path(folder, "model")
-        measure(1, *job, "--tol 0.9")  # This compiles the kernels.
+        measure(1, *job, "--tol 0.9")  # This compiles the inner loops.
         rows = chain([_blosum(test)], (measure(1, *job, options) for options in OPTIONS))
         print_table("BAliBASE, from file to model", columns, rows)
 

@@ -22,7 +22,7 @@ def report(data: Path, runs: int) -> None:
         model, train = Path(folder, "model"), Path(folder, "train.txt")
         columns = {"Options": "`{options}`", "Seconds": "{seconds:.1f}", "Peak MB": "{MB:.0f}"}
         job = train_and_evaluate, "chain", data / SMALL, data / LARGE, model
-        measure(1, *job, "--tol 0.9")  # The kernels are compiled.
+        measure(1, *job, "--tol 0.9")  # The inner loops are compiled.
         rows = (measure(runs, *job, each) for each in ("-C 0.1", f"{POLY} --components 300", POLY))
         print_table("OCR with a kernel", columns | {"Gap": "{gap:.1%}", "Accuracy": "{accuracy:.1%}"}, rows)
 

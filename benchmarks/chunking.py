@@ -20,7 +20,7 @@ OPTIONS = ["--jobs 2", "--jobs 1", "--jobs 2 --rescaling slack"]
 def report(data: Path, runs: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         peer, *ours = models = [Path(folder, str(number)) for number in range(1 + len(OPTIONS))]
-        measure(1, _train, data, ours[0], "--tol 0.9")  # This compiles the kernels.
+        measure(1, _train, data, ours[0], "--tol 0.9")  # This compiles the inner loops.
         jobs = [(_train_crfsuite, data, peer), *((_train, data, *job) for job in zip(ours, OPTIONS, strict=True))]
         rows = side_by_side(runs, jobs)
         scores = [crfsuite_score(peer, list(_with_features(sentences(data / TEST, "utf-8"), data)), "f1")]

@@ -23,7 +23,7 @@ TRAFFIC = {"Passes": "{passes}", "Rounds": "{rounds}", "MB exchanged": "{traffic
 
 
 def report(data: Path, runs: int) -> None:
-    measure(1, _from_file, data, "OCR", 2)  # The kernels are compiled.
+    measure(1, _from_file, data, "OCR", 2)  # The inner loops are compiled.
     columns = {"Data": "{name}", "Workers": "{workers}"} | TRAFFIC
     columns |= {"Dual": "{dual:.1f}", "Primal": "{primal:.1f}", "Test": "{test:.1%}", "Seconds": "{seconds:.1f}"}
     rows = (measure(1, _from_file, data, name, workers) for name in FILES for workers in (0, 1, 2, 4, 8))
@@ -121,7 +121,7 @@ def _fit(data: Path, name: str, workers: int) -> Result:
 
     warnings.filterwarnings("ignore", "Sending large graph")  # The examples are sent once, before the clock starts.
     with local_client(workers):
-        StructuredSVM(problem, C=C, tol=0.5).fit(*bags(len(Y) // 50 + 1))  # The workers load the kernels.
+        StructuredSVM(problem, C=C, tol=0.5).fit(*bags(len(Y) // 50 + 1))  # The workers load the inner loops.
         seconds = timed(svm.fit, *bags(1))
     if not svm.report_.certified:
         raise RuntimeError(svm.report_.message)

@@ -26,7 +26,7 @@ def _predict(name: str) -> Result:
 
     problem, x, y, large = _cases()[NAMES.index(name)]
     svm = StructuredSVM(problem, random_state=0).fit([x], [y])
-    svm.predict([x])  # This loads the kernels.
+    svm.predict([x])  # This loads the inner loops.
     return {"name": name, "seconds": timed(svm.predict, [large()])}
 
 

@@ -34,7 +34,7 @@ def report(data: Path, runs: int) -> None:
         print_table("The treebank sample, up to 15 words, from file to model", columns, _grammars(data, model))
 
         files = [data / f"ud-english-ewt/en_ewt-ud-{part}.conllu.gz" for part in ("train", "dev", "test")]
-        for options in DEPENDENCIES:  # This compiles the kernels.
+        for options in DEPENDENCIES:  # This compiles the inner loops.
             measure(1, train_and_evaluate, "dependency", files[1], files[1], model, f"{options} --tol 0.9")
         rows = (measure(1, train_and_evaluate, "dependency", *files[::2], model, each) for each in DEPENDENCIES)
         columns = {"Options": "{options}", **FIT_COLUMNS, "UAS": "{uas:.1%}", "LAS": "{las:.1%}"}
@@ -46,7 +46,7 @@ def _grammars(data: Path, model: Path) -> Iterator[Result]:
 
     train, test = (data / f"ptb-sample/{part}.mrg.gz" for part in ("train", "test"))
     job = train_and_evaluate, "grammar", train, test, model
-    measure(1, *job, f"--max-length 15 {GRAMMARS[0]}")  # This compiles the kernels, and reads the grammar off.
+    measure(1, *job, f"--max-length 15 {GRAMMARS[0]}")  # This compiles the inner loops, and reads the grammar off.
     svm = load(model)
     _count_rules(svm, _short_trees(train))
     svm.save(model)

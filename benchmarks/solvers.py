@@ -29,7 +29,7 @@ def _path(data: Path, name: str) -> Result:
     from margrave import tune
 
     X, Y = words(data, "fold1")
-    chain_svm(C=0.1, warm_start=True).fit(X, Y).fit(X, Y)  # This loads the kernels.
+    chain_svm(C=0.1, warm_start=True).fit(X, Y).fit(X, Y)  # This loads the inner loops.
     cold = sum(timed(chain_svm(C=C).fit, X, Y) for C in PATHS[name])
     warm = timed(lambda: tune(chain_svm(), X, Y, PATHS[name], validation=(X[:1], Y[:1])))
     return {"name": name, "cold": cold, "seconds": warm, "share": warm / cold}

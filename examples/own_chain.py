@@ -52,14 +52,15 @@ def parts_of(letters):
     return {"letter": (np.arange(len(letters)), letters), "step": (letters[:-1], letters[1:])}
 
 
-@njit
+@njit(fastmath=True)
 def viterbi(emissions, steps):
     length, count = emissions.shape
     best = emissions.copy()  # The best score of a word that ends at this position, in this letter.
     arriving = np.empty(count)
     for at in range(1, length):
-        arriving[:] = -np.inf
-        for before in range(count):
+        for letter in range(count):
+            arriving[letter] = best[at - 1, 0] + steps[0, letter]
+        for before in range(1, count):
             so_far, step = best[at - 1, before], steps[before]
             for letter in range(count):
                 arriving[letter] = max(arriving[letter], so_far + step[letter])

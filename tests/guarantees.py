@@ -71,8 +71,8 @@ ROWS = [
     ("A `PartsProblem` with `decode`", "the costs of parts", partial(enumerated, "decode")),
     ("A `PartsProblem` with `hypergraph`", "the costs of parts", partial(enumerated, "hypergraph")),
     ("A `PartsProblem` with `hypergraph`", "`count_loss`", partial(enumerated, "count-loss")),
-    ("Your own, with `outputs`", "any", small(own, toy_problems.ByOutputs())),
-    ("Your own, with the two argmax methods", "any", small(own, toy_problems.ByDecoders())),
+    ("A plain `Problem`, with `outputs`", "any", small(own, toy_problems.ByOutputs())),
+    ("A plain `Problem`, with the two argmax methods", "any", small(own, toy_problems.ByDecoders())),
     ("The same, and `slack_argmax` or `argmax_per_loss`", "any", small(own, toy_problems.PerLoss())),
     ("The same, declared `heuristic`", "any", small(own, Guessing())),
 ]

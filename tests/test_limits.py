@@ -83,7 +83,7 @@ PAST = {
 @pytest.mark.parametrize(("attempt", "message"), PAST.values(), ids=PAST)
 def test_past_a_limit_there_is_an_error_before_much_is_allocated(attempt, message):
     with pytest.raises(InputError, match=message):
-        attempt()  # This loads any kernels.
+        attempt()  # This loads the inner loops.
     tracemalloc.start()
     with pytest.raises(InputError):
         attempt()

@@ -40,7 +40,7 @@ class Rows(NamedTuple):
 
 
 def make_rows(starts: Ints, positions: NDArray[np.integer[Any]], values: Floats) -> Rows:
-    """Rows in the types that kernels are compiled for."""
+    """Rows in the types that the compiled functions take."""
     return Rows(
         np.require(starts, np.uint64, ["C", "W"]),
         np.require(positions, np.uint32, ["C", "W"]),

@@ -7,17 +7,17 @@ import pytest
 
 from margrave.runtime.compiling import compiled
 
-CALL_A_KERNEL = "from margrave.rows import row_reference; print(row_reference(0, 5))"
+CALL_COMPILED = "from margrave.rows import row_reference; print(row_reference(0, 5))"
 
 
 def test_the_first_process_says_that_it_compiles_and_the_second_uses_the_disk_cache(tmp_path):
-    first, second = (run_in(tmp_path, CALL_A_KERNEL) for _ in range(2))
+    first, second = (run_in(tmp_path, CALL_COMPILED) for _ in range(2))
     assert first.stdout == second.stdout == f"{2**32 + 5}\n"
     assert "Compiling for this machine" in first.stderr
     assert second.stderr == ""
 
 
-def test_a_kernel_is_compiled_afresh_when_one_that_it_calls_in_another_file_changes(tmp_path):
+def test_a_function_is_compiled_afresh_when_one_that_it_calls_in_another_file_changes(tmp_path):
     package = tmp_path / "extra"
     package.mkdir()
     header = "from margrave.runtime.compiling import compiled\n"
@@ -35,10 +35,10 @@ def run_in(cache, program, **more):
 
 @pytest.mark.parametrize("suffix", ["nbi", "nbc"])
 def test_a_damaged_cache_is_made_anew(tmp_path, suffix):
-    expected = run_in(tmp_path, CALL_A_KERNEL).stdout
+    expected = run_in(tmp_path, CALL_COMPILED).stdout
     (path,) = tmp_path.rglob(f"*.{suffix}")
     path.write_bytes(b"")
-    first, second = (run_in(tmp_path, CALL_A_KERNEL) for _ in range(2))
+    first, second = (run_in(tmp_path, CALL_COMPILED) for _ in range(2))
     assert (first.stdout, second.stdout, second.stderr) == (expected, expected, "")
 
 
@@ -59,18 +59,18 @@ for keys in (np.array([-1, -2]), np.array([-1.0, -2.0])):
 def test_a_cache_on_a_full_disk_is_done_without(tmp_path):
     pytest.importorskip("resource", reason="needs a limit on the size of files")
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9, 9))"
-    assert run_in(tmp_path, f"{full}; {CALL_A_KERNEL}").stdout == f"{2**32 + 5}\n"
+    assert run_in(tmp_path, f"{full}; {CALL_COMPILED}").stdout == f"{2**32 + 5}\n"
 
 
 def test_switching_numba_off_is_refused_by_name(tmp_path):
-    assert "unset NUMBA_DISABLE_JIT" in run_in(tmp_path, CALL_A_KERNEL, NUMBA_DISABLE_JIT="1").stderr
+    assert "unset NUMBA_DISABLE_JIT" in run_in(tmp_path, CALL_COMPILED, NUMBA_DISABLE_JIT="1").stderr
 
 
 def double(value):
     return 2 * value
 
 
-def test_a_kernel_works_where_no_cache_folder_is_writable(monkeypatch):
+def test_a_function_works_where_no_cache_folder_is_writable(monkeypatch):
     monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
     doubled = compiled(double)
     assert doubled(4) == 8

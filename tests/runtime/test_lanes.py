@@ -38,9 +38,9 @@ def test_viterbi_matches_enumeration(width):
     assert path_score(scores, transitions, path) == pytest.approx(totals.max())
 
 
-def assembly(kernel, *arguments):
-    """Numba does not show the code of a kernel from its cache."""
-    fresh = numba.jit(**kernel.targetoptions)(kernel.py_func)
+def assembly(function, *arguments):
+    """Numba does not show the code of a function from its cache."""
+    fresh = numba.jit(**function.targetoptions)(function.py_func)
     fresh(*arguments)
     return fresh.inspect_asm(fresh.signatures[0])
 

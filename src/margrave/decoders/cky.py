@@ -168,12 +168,8 @@ def _fill_span(chart: Chart, graph: PrunedGraph, start: int, end: int) -> None:
 def _score_stack(chart: Chart, start: int, end: int, stack: int) -> tuple[float, int, int]:
     """Return a stack's score, and how many of its brackets are true and how many false. A label can repeat."""
     rules, truth = chart.rules, chart.true_stacks[start, end]
-    score, columns, true_positives, false_positives = (
-        chart.weights[len(rules.binary) + stack],
-        members(rules.columns, stack),
-        0,
-        0,
-    )
+    score, columns = chart.weights[len(rules.binary) + stack], members(rules.columns, stack)
+    true_positives, false_positives = 0, 0
     for index, column in enumerate(columns):
         score += chart.words[start, FIRST, column] + chart.words[end - 1, LAST, column]
         score += chart.lengths[end - start, column]

@@ -28,15 +28,16 @@ from margrave.oracles.rescaling import MARGIN, PREDICTION, SLACK, is_settled, vi
 from margrave.oracles.search import Found, empty_found
 from margrave.runtime.arrays import Floats, Ints, run_starts
 from margrave.runtime.compiling import compiled
-from margrave.runtime.records import Records, records
+from margrave.runtime.records import NONE, Records, records
 
 MAX_EDGES = 2**18
 """The budget of a pruned chart, beyond the edges of one output."""
 
-_TRIAL_OUTPUTS = 4
-"""While a better λ is in sight, a pruned chart is given up at the edges of about so many outputs."""
+_TRIAL_GAP, _TRIAL_OUTPUTS = 1.02, 4
+"""While a better λ is in sight, a chart is pruned only if the bound is within this factor of the best value, and is
+given up at the edges of about so many outputs."""
 
-_MAX_TABLE_DECODES = 10
+_TABLE_DECODES_BEFORE_TRIAL, _MAX_TABLE_DECODES = 2, 10
 _RESOLUTION = 1024.0
 
 CountLoss = Callable[[Any, Any, Any], Any]
@@ -129,7 +130,10 @@ def review(search: ChartSearch) -> None:
             _take_best(search)
             found.bounds[index] = found.values[index]
         state.busy = not is_complete and graph.state.budget < len(graph.edges) - 1
-        _ask_for_decode(search, state.slope, state.slope)
+        if len(search.tables):  # The chart has the next multipliers already, and needs only a backtrace.
+            graph.state.threshold, graph.state.must_fill, graph.state.budget = np.inf, 0, len(graph.edges) - 1
+        else:
+            _ask_for_decode(search, state.slope, state.slope)
     elif root.first_item == root.end_item:
         state.busy = 0
     else:
@@ -152,16 +156,26 @@ def _ask_for_decode(search: ChartSearch, miss_multiplier: float, false_multiplie
 
 @compiled
 def _review_by_slope(search: ChartSearch, loss: float, height: float) -> None:
-    """Lower the bound, and prune the chart as it stands: on a small budget if another λ is still to be tried."""
+    """Lower the bound, and either decode at another λ or prune the chart as it stands."""
     state, walk, found, slope = search.state, search.graph.state, search.found, search.state.slope
     has_more, value = take_decode(state, 0, loss, height, 0.0), found.values[state.job]
     found.bounds[state.job] = max(state.ceiling, value)
     if is_settled(value, state.ceiling):
         found.bounds[state.job], state.busy = value, 0
         return
+    if has_more and (state.left == NONE or state.right == NONE or state.ceiling > _TRIAL_GAP * value):
+        _ask_for_decode(search, state.slope, state.slope)
+        return
     walk.threshold, walk.must_fill = needed_to_beat(state, value, slope) - _offset(search), 0
     if has_more:
-        walk.budget = min(_TRIAL_OUTPUTS * search.jobs[state.job].most_edges, walk.budget - 1)
+        _limit_to_trial(search)
+
+
+@compiled
+def _limit_to_trial(search: ChartSearch) -> None:
+    """Give the next pruned chart a small budget, so that the search decodes again if it outgrows that."""
+    walk = search.graph.state
+    walk.budget = min(_TRIAL_OUTPUTS * search.jobs[search.state.job].most_edges, walk.budget - 1)
 
 
 @compiled
@@ -183,8 +197,11 @@ def _review_by_table(search: ChartSearch, count: float, height: float) -> None:
     missed, false = divmod(state.target, stride)
     miss_rise = _rise(search, state.target, stride, missed, state.counts // stride)
     _ask_for_decode(search, state.slope * miss_rise, state.slope * _rise(search, state.target, 1, false, stride))
-    if state.decodes == _MAX_TABLE_DECODES or not (has_more or state.target != previous):
+    is_last = state.decodes == _MAX_TABLE_DECODES or not (has_more or state.target != previous)
+    if is_last or state.decodes >= _TABLE_DECODES_BEFORE_TRIAL:
         search.graph.state.threshold = _table_threshold(search)
+        if not is_last:
+            _limit_to_trial(search)
 
 
 @compiled

@@ -47,7 +47,7 @@ class DecoderSearch(ListedSearch):
         tree, adjusted = make_tree(aim, len(batch), 0), np.empty(len(scored.scores))
         _begin_all(tree, scored, self._step, self._least_cost, branch_and_bound.WORK)
         starts, examples = scored.starts.tolist(), batch.tolist()
-        views = [self.numberings[example].arrays(adjusted[starts[at] :]) for at, example in enumerate(examples)]
+        views = [self.numberings[example].arrays(adjusted, starts[at]) for at, example in enumerate(examples)]
         # Answer 0 has no parts, and stands for the true output.
         active, answers, count = np.arange(len(batch)), empty_vectors(1, 0), 1
         while len(active):

@@ -15,7 +15,7 @@ from margrave.runtime.arrays import Floats, Ints
 
 Shape = tuple[int, ...]
 
-_NO_PARTS = np.zeros(0, np.int64)
+_NO_PARTS, _FLOAT = np.zeros(0, np.int64), np.dtype(np.float64)
 
 
 class Numbering:
@@ -29,9 +29,9 @@ class Numbering:
             (kind, first, first + math.prod(shapes[kind]), shapes[kind]) for kind, first in self.firsts.items()
         ]
 
-    def arrays(self, values: Floats) -> dict[str, Floats]:
-        """Return views of an array that has a value for each part: one for each kind, in its shape."""
-        return {kind: values[first:end].reshape(shape) for kind, first, end, shape in self._runs}
+    def arrays(self, values: Floats, start: int = 0) -> dict[str, Floats]:
+        """Return a view for each kind, in its shape, of a contiguous array with the parts' values from `start` on."""
+        return {kind: np.ndarray(shape, _FLOAT, values, 8 * (start + first)) for kind, first, _, shape in self._runs}
 
     def numbers(self, given: Any, method: str, every_kind: bool = True) -> Ints:
         """Check the parts that a method returned, and return their numbers in ascending order."""
