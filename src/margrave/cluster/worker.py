@@ -107,10 +107,8 @@ class Worker:
         self._solver = COORDINATORS[job.plan.solver].worker_solver(setup, shares[self.index])
         # A worker may not start processes.
         jobs = job.plan.jobs if oracle.parallel == "threads" else 1
-        self._passes, self._schedule = (
-            LocalPasses(oracle, setup, self._solver, self._stopping, jobs),
-            CheckpointSchedule(self.save),
-        )
+        self._passes = LocalPasses(oracle, setup, self._solver, self._stopping, jobs)
+        self._schedule = CheckpointSchedule(self.save)
         if snapshot is None:
             self.save()
         return self._passes.findings()

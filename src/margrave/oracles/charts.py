@@ -37,7 +37,9 @@ _TRIAL_GAP, _TRIAL_OUTPUTS = 1.02, 4
 """While a better λ is in sight, a chart is pruned only if the bound is within this factor of the best value, and is
 given up at the edges of about so many outputs."""
 
-_TABLE_DECODES_BEFORE_TRIAL, _MAX_TABLE_DECODES = 2, 10
+_TABLE_DECODES_BEFORE_TRIAL, _TABLE_TRIAL_SHARE, _MAX_TABLE_DECODES = 3, 16, 10
+"""Under a table of losses, a pruned chart is tried early on a share of the budget, and again after the last decode."""
+
 _RESOLUTION = 1024.0
 
 CountLoss = Callable[[Any, Any, Any], Any]
@@ -168,14 +170,7 @@ def _review_by_slope(search: ChartSearch, loss: float, height: float) -> None:
         return
     walk.threshold, walk.must_fill = needed_to_beat(state, value, slope) - _offset(search), 0
     if has_more:
-        _limit_to_trial(search)
-
-
-@compiled
-def _limit_to_trial(search: ChartSearch) -> None:
-    """Give the next pruned chart a small budget, so that the search decodes again if it outgrows that."""
-    walk = search.graph.state
-    walk.budget = min(_TRIAL_OUTPUTS * search.jobs[search.state.job].most_edges, walk.budget - 1)
+        walk.budget = min(_TRIAL_OUTPUTS * search.jobs[state.job].most_edges, walk.budget - 1)
 
 
 @compiled
@@ -198,10 +193,9 @@ def _review_by_table(search: ChartSearch, count: float, height: float) -> None:
     miss_rise = _rise(search, state.target, stride, missed, state.counts // stride)
     _ask_for_decode(search, state.slope * miss_rise, state.slope * _rise(search, state.target, 1, false, stride))
     is_last = state.decodes == _MAX_TABLE_DECODES or not (has_more or state.target != previous)
-    if is_last or state.decodes >= _TABLE_DECODES_BEFORE_TRIAL:
-        search.graph.state.threshold = _table_threshold(search)
-        if not is_last:
-            _limit_to_trial(search)
+    if is_last or state.decodes == _TABLE_DECODES_BEFORE_TRIAL:
+        walk = search.graph.state
+        walk.threshold, walk.budget = _table_threshold(search), walk.budget // (1 if is_last else _TABLE_TRIAL_SHARE)
 
 
 @compiled

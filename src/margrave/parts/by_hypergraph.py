@@ -34,11 +34,9 @@ class HypergraphSearch(ListedSearch):
         distinct = {id(one): one for one in each}
         graphs, most_parts, most_edges = zip(*distinct.values(), strict=True)
         places = records(len(graphs), "", "leaves first_node nodes first_edge edges most_parts most_edges")
-        places["leaves"], places["most_parts"], places["most_edges"] = (
-            [g.leaves for g in graphs],
-            most_parts,
-            most_edges,
-        )
+        places["leaves"] = [g.leaves for g in graphs]
+        places["most_parts"] = most_parts
+        places["most_edges"] = most_edges
         places["nodes"], places["edges"] = [len(g.starts) - 1 for g in graphs], [len(g.left) for g in graphs]
         places["first_node"], places["first_edge"] = run_starts(places["nodes"] + 1), run_starts(places["edges"])
         numbers = {key: number for number, key in enumerate(distinct)}
@@ -102,10 +100,8 @@ def _checked_losses(problem: Any, missed: Any, false: Any, true: int) -> Floats:
 @compiled
 def _search(graphs: BinaryGraph, places: Records, scored: Scored, chart: Floats, search: ChartSearch) -> None:
     for index, place in enumerate(places):
-        own, edges = (
-            slice(scored.starts[index], scored.starts[index + 1]),
-            slice(place.first_edge, place.first_edge + place.edges),
-        )
+        own = slice(scored.starts[index], scored.starts[index + 1])
+        edges = slice(place.first_edge, place.first_edge + place.edges)
         starts = graphs.starts[place.first_node : place.first_node + place.nodes + 1]
         graph = BinaryGraph(place.leaves, starts, graphs.left[edges], graphs.right[edges])
         begin(search, index)

@@ -50,11 +50,9 @@ def check_every_example(search: ListedSearch, size: int) -> None:
         asked = search.decode(batch, scored._replace(scores=wanted)).parts
         free = search.decode(batch, scored._replace(scores=_trial_scores(scored, 1.0, random))).parts
         for index, example in enumerate(batch.tolist()):
-            has_cost, found, true = (
-                scored.status[scored.own(index)] != FREE,
-                asked.indices_of(index),
-                search.true_parts(example),
-            )
+            has_cost = scored.status[scored.own(index)] != FREE
+            found = asked.indices_of(index)
+            true = search.true_parts(example)
             checked_output(search, example, free.indices_of(index), has_cost)
             found = found[has_cost[found]] if search.truths.incomplete[example] else found
             if not (search.heuristic or np.array_equal(found, true)):

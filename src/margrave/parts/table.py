@@ -64,20 +64,16 @@ def make_table(rows: Rows, listed: list[Listed], first_weights: list[int]) -> Pa
     """Return the table of some kinds, whose feature rows lie one kind after another."""
     inputs, kinds = len(listed[0].shapes), records(len(listed), "", "labels first_weight")
     runs = records(inputs * len(listed), "", "first_row rows first_part first_cost row_step label_step")
-    runs, first_row, first_part, costs = (
-        runs.reshape(inputs, len(listed)),
-        0,
-        np.zeros(inputs, np.int64),
-        dict[int, tuple[int, Floats]](),
-    )
+    runs = runs.reshape(inputs, len(listed))
+    first_row = 0
+    first_part = np.zeros(inputs, np.int64)
+    costs = dict[int, tuple[int, Floats]]()
     for number, (each, first_weight) in enumerate(zip(listed, first_weights, strict=True)):
         labels, run = math.prod(each.kind.shape), runs[:, number]
         kinds[number] = labels, NONE if each.kind.has_features else first_weight
-        run["first_row"], run["rows"], run["first_part"] = (
-            first_row + each.starts[:-1],
-            np.diff(each.starts),
-            first_part,
-        )
+        run["first_row"] = first_row + each.starts[:-1]
+        run["rows"] = np.diff(each.starts)
+        run["first_part"] = first_part
         first_row, first_part = first_row + each.matrix.shape[0], first_part + labels * run["rows"]
         heights, widths = np.array([table.shape[:2] for table in each.costs], np.int64).reshape(-1, 2).T
         run["row_step"], run["label_step"] = (heights > 1) * widths, widths > 1
@@ -127,11 +123,9 @@ def _score(table: PartTable, truths: Truths, batch: Ints, w: Floats, known_only:
                 kind, row, label = _locate(table, example, part)
                 run = table.runs[example, kind]
                 gains[part] = -table.costs[run.first_cost + row * run.row_step + label * run.label_step, 1]
-                status[part], totals.true_amount, totals.true_parts = (
-                    TRUE,
-                    totals.true_amount - gains[part],
-                    totals.true_parts + 1,
-                )
+                status[part] = TRUE
+                totals.true_amount -= gains[part]
+                totals.true_parts += 1
 
 
 @compiled

@@ -61,11 +61,9 @@ class PlainSearch(Search):
         the loss decides, and ones where the score matters too. A heuristic may answer differently each time,
         and certifies nothing, so its cuts are left out.
         """
-        problem, count, (starts, indices, values) = (
-            self._examples[0].problem,
-            len(self._examples),
-            self.outline(aim, size),
-        )
+        problem = self._examples[0].problem
+        count = len(self._examples)
+        starts, indices, values = self.outline(aim, size)
         direction = random_weights(problem, size, np.random.default_rng(0))
         direction /= np.sqrt(np.sum(values.astype(np.float64) ** 2) / count) or 1.0
         # Saved checkpoints hold the answers of a search whose slopes are not rounded.

@@ -127,10 +127,8 @@ class DualCoordinator(Coordinator):
         """Continue from the weights `guess`, with whatever α the workers start from."""
         note_all(self._support, np.flatnonzero(guess).astype(np.uint32))
         self._add_up(self._setup.exchange(None) or [])
-        step_size, support = (
-            self._history.ideal_step_size(inner(guess, guess), self._cancelling, FIRST_STEP_SIZE),
-            self._support.indices(),
-        )
+        step_size = self._history.ideal_step_size(inner(guess, guess), self._cancelling, FIRST_STEP_SIZE)
+        support = self._support.indices()
         self._history.step(self._dual._replace(w=guess.copy()), support, step_size)
         _put(self._dual, support, self._dual.unclipped[support])
         self._dual, self._rounds = self._dual._replace(step_size=step_size), round(1.0 / step_size)

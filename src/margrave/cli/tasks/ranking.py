@@ -18,10 +18,8 @@ class RankingTask(Task):
             if isinstance(grade, str):
                 raise table.error(row, f"the grade is {grade!r:.40}; expected a number, with higher for better")
         queries = table.sequences(matrix)
-        X, Y = (
-            listed(text, list(zip(table.lines[queries.starts[:-1]], queries, strict=True))),
-            table.label_sequences(queries),
-        )
+        X = listed(text, list(zip(table.lines[queries.starts[:-1]], queries, strict=True)))
+        Y = table.label_sequences(queries)
         summary = f"Read {text.name}: {counted(len(table.lines), 'item')} in {len(Y):,} queries"
         if tied := sum(len(set(grades)) == 1 for grades in Y):
             summary += f", of which {tied:,} have one grade only and are left out"

@@ -41,10 +41,8 @@ class Lattices(NamedTuple):
     def best(self, batch: Ints, w: Floats) -> Found:
         """Return the best labelling of each sequence of a batch. Its value is −∞ if none is allowed."""
         lengths = self.starts[batch + 1] - self.starts[batch]
-        (scores, ahead), found = (
-            np.empty((2, lengths.max(), len(self.limits.steps))),
-            empty_found(len(batch), 2 * lengths.sum()),
-        )
+        scores, ahead = np.empty((2, lengths.max(), len(self.limits.steps)))
+        found = empty_found(len(batch), 2 * lengths.sum())
         _predict(self, batch, w, self.transitions(w), scores, ahead, np.empty(len(scores), np.int64), found)
         return found
 

@@ -141,10 +141,8 @@ class ChainStructure(OneLabelEach):
         return count_confusions(self.labels.values, *tagging.known_tokens(Y, predictions)[:2])
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
-        tables, steps = (
-            {"features": self.layout.stacked(w, "features", "intercept")},
-            self.layout.table("transitions", w),
-        )
+        tables = {"features": self.layout.stacked(w, "features", "intercept")}
+        steps = self.layout.table("transitions", w)
         return tables | ({"transitions": steps} if steps.rows else {})
 
     def _translated(self, X: Sequences) -> Matrix:
@@ -165,10 +163,8 @@ class ChainStructure(OneLabelEach):
     def _search(self, matrix: Matrix, starts: Ints, limits: Limits) -> ChainSearch:
         edges = np.unique(starts)
         indicators = [np.arange(edges[-1]), edges[:-1], edges[1:] - 1] * self.problem.intercept
-        rows, linked = (
-            self.encoder.rows(matrix, len(self.labels), indicators),
-            bool(self.layout.blocks["transitions"].rows),
-        )
+        rows = self.encoder.rows(matrix, len(self.labels), indicators)
+        linked = bool(self.layout.blocks["transitions"].rows)
         return ChainSearch(Lattices(rows, starts, limits, linked), self.layout.size)
 
     def _constraints(self) -> Constraints:

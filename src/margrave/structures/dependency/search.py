@@ -49,10 +49,8 @@ class DependencySearch(ExpandingSearch):
         self.efforts = self._lengths**2
 
     def find(self, batch: Ints, w: Floats, aim: int) -> Found:
-        search, decode = (
-            make_search(self._projective, aim, self._lengths[batch]),
-            _projective if self._projective else _crossing,
-        )
+        search = make_search(self._projective, aim, self._lengths[batch])
+        decode = _projective if self._projective else _crossing
         decode(self._sentences, batch, w, self.truth, self._buffers(batch), search)
         return search.found
 
@@ -109,11 +107,9 @@ def _crossing(
 def _score_arcs(sentences: Sentences, example: int, w: Floats, truth: SparseVectors, buffers: _Buffers) -> Arcs:
     words, hashes, slots, relations = sentences.words, buffers.hashes, buffers.slots, buffers.relations
     first, size = words.starts[example], words.starts[example + 1] - words.starts[example]
-    views, table, shifted = (
-        words.views[first : first + size],
-        w[sentences.first_slot :],
-        len(hashes[0, 0]) - words.arc_templates,
-    )
+    views = words.views[first : first + size]
+    table = w[sentences.first_slot :]
+    shifted = len(hashes[0, 0]) - words.arc_templates
     scores, parts = buffers.scores[: size**2].reshape(size, size), buffers.parts[: size**2].reshape(size, size)
     arcs = Arcs(scores, parts, buffers.true_heads, buffers.true_scores, buffers.true_parts)
     for word in range(size):

@@ -44,10 +44,8 @@ class _TaxonomyStructure(FlatStructure):
             raise InputError(f"{len(self.labels):,} classes is past the limit of {MAX_CLASSES:,} for a taxonomy")
         numbers = {node: number for number, node in enumerate(self.hierarchy.nodes)}
         rows = [sorted(map(numbers.__getitem__, self.hierarchy.lineage(label))) for label in self.labels.values]
-        columns, starts = (
-            np.array([column for row in rows for column in row], np.int64),
-            np.cumsum([0, *map(len, rows)]),
-        )
+        columns = np.array([column for row in rows for column in row], np.int64)
+        starts = np.cumsum([0, *map(len, rows)])
         self._codes = Matrix((np.ones(len(columns)), columns, starts), (len(rows), len(numbers)))
         return linear_blocks(self.encoder.names, self.hierarchy.nodes, self.problem.intercept)
 

@@ -173,10 +173,8 @@ class GraphStructure(PartsStructure):
         )
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
-        tables, (rows, pairs, values) = (
-            {"features": self.layout.stacked(w, "features", "intercept")},
-            self.layout.table("edges", w),
-        )
+        tables = {"features": self.layout.stacked(w, "features", "intercept")}
+        rows, pairs, values = self.layout.table("edges", w)
         if not self._encoders[1].width:
             return tables | {"transitions": Table(self.labels.values, self.labels.values, values[0, self._cells])}
         return tables | {"edges": Table(rows, [f"{a} & {b}" for a, b in pairs], values)}

@@ -173,10 +173,8 @@ class RankingStructure(PartsStructure):
     def _lay_out(self, encoder: Encoder) -> None:
         self.grading(np.zeros(0))
         check_features(encoder.width)
-        self.encoder, self.layout = (
-            encoder,
-            WeightLayout({"features": Block(encoder.names, ["score"])}, f"{encoder.width:,} features"),
-        )
+        self.encoder = encoder
+        self.layout = WeightLayout({"features": Block(encoder.names, ["score"])}, f"{encoder.width:,} features")
 
     def _rows(self, X: InputList) -> tuple[Rows, Ints]:
         matrix = self.encoder.translate(stack(X.items, X.place), None)
