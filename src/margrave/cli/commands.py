@@ -211,7 +211,7 @@ def tune(**options: Any) -> None:
 @_files
 @click.option("-o", "--output", metavar="OUT", help="The file to write.  [default: standard output]")
 @click.option("--labels-only", is_flag=True, help="chain: write just the labels, with a blank line after a sequence.")
-@click.option("--k-best", type=click.IntRange(1), metavar="K", help="chain: write the K best labellings, with scores.")
+@click.option("--k-best", type=click.IntRange(1), metavar="K", help="chain, PartsProblem: write the K best outputs.")
 @click.option("--confidence", is_flag=True, help="chain: add the score lost if a token's label had to change.")
 @_own_problem
 @_jobs

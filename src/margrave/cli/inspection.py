@@ -66,7 +66,7 @@ def _description(outline: Outline, top: int) -> dict[str, Any]:
         found |= _top_features(tables.pop("features"), source, top)
     if "transitions" in tables:
         found["transitions"] = tables.pop("transitions").values
-    if kinds := [name.removesuffix(FEATURES) for name in tables if name.endswith(FEATURES) and not outline.model]:
+    if kinds := [name.removesuffix(FEATURES) for name in tables if name.endswith(FEATURES)]:
         found["parts"] = {kind: _top_features(tables.pop(kind + FEATURES), source, top) for kind in kinds}
     if tables:
         found["tables"] = {
