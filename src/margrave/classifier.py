@@ -19,17 +19,35 @@ from margrave.structures import Multiclass
 class StructuredClassifier(ClassifierMixin, BaseEstimator):
     """A linear multiclass SVM, with optional costs, for tools that need a true scikit-learn classifier.
 
-    `costs` and `intercept` are those of `Multiclass`, with classes in sorted order. The other parameters are
-    those of `StructuredSVM`, which has the rest, sample weights included.
+    For sample weights and further options, use `StructuredSVM` with the problem `Multiclass`.
+
+    Parameters
+    ----------
+    C
+        The weight of the examples' losses against the regulariser. A larger value fits the training data more closely.
+    costs
+        The cost of each mistake, as [true class, predicted class], with the classes in sorted order. By default every
+        mistake costs 1.
+    intercept
+        Whether each class has an intercept, as in `Multiclass`.
+    rescaling
+        How the cost of a mistake enters the objective: "margin" or "slack".
+    tol
+        The relative duality gap at which training stops.
+    max_passes
+        The most passes over the data, or None for no limit.
+    random_state
+        The seed for the order of the examples: None, an integer, or one of NumPy's random generators.
 
     Attributes
     ----------
     classes_
         The classes, sorted.
     coef_, intercept_
-        The weights, as (classes, features) and (classes,). With two classes, the second's less the first's.
+        The weights, as (classes, features) and (classes,). With two classes there is one row: the weights of the second
+        class minus those of the first.
     svm_
-        The fitted `StructuredSVM`, with its `coef_` and `report_`. Its labels are places in `classes_`.
+        The fitted `StructuredSVM`, with its `coef_` and `report_`. Its labels are indices into `classes_`.
     """
 
     def __init__(
@@ -52,7 +70,20 @@ class StructuredClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Learn from X, which is (examples, features), and a class for each row."""
+        """Learn the weights from examples and their classes.
+
+        Parameters
+        ----------
+        X
+            The features, as a dense or sparse matrix of shape (examples, features).
+        y
+            The class of each example. There must be at least two different classes.
+
+        Returns
+        -------
+        StructuredClassifier
+            This classifier, now fitted.
+        """
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
         check_classification_targets(y)
         self.classes_, numbers = np.unique(y, return_inverse=True)
@@ -67,12 +98,35 @@ class StructuredClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """The score of each class, as (examples, classes). With two, the second's less the first's."""
+        """Return the score of each class for each example.
+
+        Parameters
+        ----------
+        X
+            The features, as a dense or sparse matrix of shape (examples, features).
+
+        Returns
+        -------
+        ndarray of shape (examples, classes) or (examples,)
+            The scores, in the order of `classes_`. With two classes there is one number for each example: the score of
+            the second class minus that of the first.
+        """
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The class with the best score, for each row."""
+        """Return the class with the best score for each example.
+
+        Parameters
+        ----------
+        X
+            The features, as a dense or sparse matrix of shape (examples, features).
+
+        Returns
+        -------
+        ndarray of shape (examples,)
+            The predicted classes, taken from `classes_`.
+        """
         best = self._scores(X).argmax(axis=1)
         return self.classes_[best]
 

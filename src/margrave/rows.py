@@ -1,9 +1,9 @@
-"""Feature rows, laid out against the weight vector, and the parts that refer to them.
+"""Feature rows, laid out against the weight vector, and the feature references that point to them.
 
-A *part* is one integer that names a sparse vector of the size of w. Either it is the index of a single
+A *feature reference* is one integer that names a sparse vector of the size of w. Either it is the index of a single
 weight, or it is a row of the data moved along by a shift (`row_reference`). With weights stored as a
 features × labels matrix, row r shifted by k is "the features of r, under label k". Cuts are written in
-parts, so a mistake costs two numbers however many features the row has.
+feature references, so a mistake costs two numbers however many features the row has.
 """
 
 from typing import Any, NamedTuple
@@ -26,7 +26,7 @@ _CACHED_WEIGHTS = 2**18
 class Rows(NamedTuple):
     """Sparse rows: row r has `values[j]` at weight `positions[j]`, for j in `starts[r]:starts[r + 1]`.
 
-    Indices are unsigned so that kernels need no test for negative ones. A single value stands for all, as in
+    Indices are unsigned so that compiled functions need no test for negative ones. A single value stands for all, as in
     NumPy's broadcasting, which saves two thirds of the memory and of its traffic where features are 0 or 1.
     """
 
@@ -35,12 +35,12 @@ class Rows(NamedTuple):
     values: Floats
 
     def all_values(self) -> Floats:
-        """A value for each position."""
+        """Return one value for each entry of `positions`, even if a single shared value is stored."""
         return np.broadcast_to(self.values, self.positions.shape)
 
 
 def make_rows(starts: Ints, positions: NDArray[np.integer[Any]], values: Floats) -> Rows:
-    """Rows in the types that the compiled functions take."""
+    """Return `Rows` with the array types that the compiled functions take."""
     return Rows(
         np.require(starts, np.uint64, ["C", "W"]),
         np.require(positions, np.uint32, ["C", "W"]),
@@ -49,12 +49,12 @@ def make_rows(starts: Ints, positions: NDArray[np.integer[Any]], values: Floats)
 
 
 def no_rows() -> Rows:
-    """The table for cuts that name single weights only."""
+    """Return an empty table of rows, for cuts that refer to single weights only."""
     return make_rows(np.zeros(1, np.int64), np.zeros(0, np.int64), np.zeros(0))
 
 
 def stack_rows(tables: list[Rows]) -> Rows:
-    """The rows of several tables, in their order."""
+    """Join several tables of rows into one, keeping their order."""
     if len(tables) == 1:
         return tables[0]
     starts = np.cumsum(np.concatenate([[0], *(np.diff(rows.starts).astype(np.int64) for rows in tables)]))
@@ -67,7 +67,7 @@ def stack_rows(tables: list[Rows]) -> Rows:
 
 
 def moved_references(references: Ints, first_row: int) -> Ints:
-    """The same parts, for a table in which their rows start at `first_row`."""
+    """Return the feature references renumbered for a table in which their rows start at `first_row`."""
     return (
         np.where(references >> _SHIFT_BITS, references + (first_row << _SHIFT_BITS), references)
         if first_row
@@ -86,25 +86,25 @@ def check_size(size: int, reason: str) -> None:
 
 @compiled
 def row_reference(row: int, shift: int) -> int:
-    """The part that stands for `row` with every position increased by `shift`."""
+    """Return the feature reference that stands for `row` with every position increased by `shift`."""
     return ((row + 1) << _SHIFT_BITS) | shift
 
 
 @compiled
 def split_reference(reference: int) -> tuple[int, np.uint64]:
-    """The row and the shift of a part. The row is -1 for a single weight, whose index is the shift."""
+    """Return a feature reference's row and shift. The row is -1 for a single weight, whose index is the shift."""
     return (reference >> _SHIFT_BITS) - 1, np.uint64(reference & ((1 << _SHIFT_BITS) - 1))
 
 
 @compiled
 def row_value(rows: Rows, entry: int) -> float:
-    """The value at an index of `positions`."""
+    """Return the feature value that belongs to `rows.positions[entry]`."""
     return rows.values[entry if len(rows.values) > 1 else np.uint64(0)]
 
 
 @compiled
 def prefetch_row(rows: Rows, row: int) -> None:
-    """Start to fetch a row. The processor follows on by itself through a long one."""
+    """Start to fetch a row into the cache. The processor fetches the rest of a long row by itself."""
     start = signed(rows.starts[row])
     count = min(signed(rows.starts[row + 1]) - start, 256)
     for entry in range(start, start + count + 15, 16):
@@ -115,7 +115,7 @@ def prefetch_row(rows: Rows, row: int) -> None:
 
 @compiled
 def prefetch_weights(rows: Rows, reference: int, width: int, w: Floats) -> None:
-    """Start to fetch the weights of a part and of the `width` − 1 shifts after it, unless w fits in the cache."""
+    """Start to fetch the weights of a feature reference and its next `width` − 1 shifts, unless w fits in the cache."""
     row, shift = split_reference(reference)
     if row >= 0 and len(w) > _CACHED_WEIGHTS:
         for entry in range(rows.starts[row], rows.starts[row + 1]):
@@ -127,7 +127,7 @@ def prefetch_weights(rows: Rows, reference: int, width: int, w: Floats) -> None:
 
 @compiled
 def dot_reference(rows: Rows, reference: int, w: Floats) -> float:
-    """⟨w, part⟩."""
+    """Return ⟨w, v⟩, where v is the vector that the feature reference stands for."""
     row, shift = split_reference(reference)
     if row < 0:
         return w[shift]
@@ -139,7 +139,7 @@ def dot_reference(rows: Rows, reference: int, w: Floats) -> float:
 
 @compiled
 def add_reference(rows: Rows, reference: int, scale: float, w: Floats) -> None:
-    """w += scale · part."""
+    """Add scale · v to `w` in place, where v is the vector that the feature reference stands for."""
     row, shift = split_reference(reference)
     if row < 0:
         w[shift] += scale
@@ -150,7 +150,7 @@ def add_reference(rows: Rows, reference: int, scale: float, w: Floats) -> None:
 
 @compiled
 def clip_reference(rows: Rows, reference: int, source: Floats, signs: Floats, w: Floats) -> None:
-    """Copy from `source` to `w` every weight that the part touches, as zero where its sign is not allowed."""
+    """Copy from `source` to `w` each weight that a feature reference touches, as zero where its sign is not allowed."""
     row, shift = split_reference(reference)
     if row < 0:
         w[shift] = source[shift] if source[shift] * signs[shift] >= 0 else 0.0
@@ -162,12 +162,12 @@ def clip_reference(rows: Rows, reference: int, source: Floats, signs: Floats, w:
 
 @compiled
 def dot_row(rows: Rows, row: int, w: Floats) -> float:
-    """⟨w, row⟩."""
+    """Return the inner product of `w` with one row."""
     return dot_reference(rows, row_reference(row, 0), w)
 
 
 def dot_rows(rows: Rows, w: Floats) -> Floats:
-    """⟨w, row⟩ for every row."""
+    """Return the inner product of `w` with every row."""
     products = np.empty(len(rows.starts) - 1)
     _dot_rows(rows, w, products)
     return products
@@ -203,7 +203,7 @@ def score_row(rows: Rows, row: int, w: Floats, scores: Floats) -> None:
 
 
 def score_rows(rows: Rows, numbers: Ints, w: Floats, width: int) -> Floats:
-    """`score_row` for some of the rows, as (rows, width)."""
+    """Return ⟨w, row shifted by k⟩ for each row in `numbers` and each k below `width`, as (len(numbers), width)."""
     scores = np.empty((len(numbers), width))
     _score_rows(rows, numbers, w, scores)
     return scores
@@ -219,7 +219,7 @@ def _score_rows(rows: Rows, numbers: Ints, w: Floats, scores: Floats) -> None:
 
 
 def row_references(rows: Ints, shifts: Ints | int) -> Ints:
-    """`row_reference` of whole arrays."""
+    """Return the feature references for arrays of rows and shifts, as `row_reference` does for one."""
     return uncompiled(row_reference)(rows, shifts)
 
 
@@ -229,7 +229,7 @@ def split_references(references: Ints) -> tuple[Ints, Ints]:
 
 
 def sum_references(rows: Rows, references: Ints, coefficients: Floats, size: int) -> Any:
-    """Σ coefficient · part, as a sparse vector."""
+    """Return the sum of the feature references' vectors, each times its coefficient, as a sparse vector."""
     row, shift = split_references(references)
     single, starts = row < 0, rows.starts.astype(np.int64)
     counts = np.diff(starts)[row[~single]]
@@ -243,7 +243,7 @@ def sum_references(rows: Rows, references: Ints, coefficients: Floats, size: int
 
 @compiled
 def references_fit(rows: Rows, references: Ints, size: int) -> bool:
-    """Whether every part names a row that exists and touches only the first `size` weights."""
+    """Return whether every feature reference names a row that exists and touches only the first `size` weights."""
     for reference in references:
         row, shift = split_reference(reference)
         if reference < 0 or row + 1 >= len(rows.starts) or np.int64(shift) >= size:

@@ -19,26 +19,26 @@ class Vector(NamedTuple):
     values: Floats
 
     def dot(self, w: Floats) -> float:
-        """⟨w, self⟩."""
+        """Return the inner product of this vector with `w`."""
         return float(w.take(self.indices).dot(self.values))
 
     def dense(self) -> Floats:
-        """The vector as a new array."""
+        """Return this vector as a new dense array."""
         array = np.zeros(self.size)
         np.add.at(array, self.indices, self.values)
         return array
 
     def compact(self) -> "Vector":
-        """The same in 12 bytes an entry, to be sent to another process."""
+        """Return this vector with 32-bit indices, so that an entry takes 12 bytes when sent to another process."""
         return self._replace(indices=self.indices.astype(np.uint32, copy=False))
 
     def magnitude(self, w: Floats) -> float:
-        """The sum of the sizes of the terms of ⟨w, self⟩, to which its rounding error is proportional."""
+        """Return the sum of the absolute terms of ⟨w, self⟩, to which that product's rounding error is proportional."""
         return float(np.abs(w.take(self.indices) * self.values).sum())
 
 
 def as_vector(features: Any) -> Vector:
-    """Copy the non-zeros of a dense or sparse Ψ. One with several axes is flattened row by row."""
+    """Copy the non-zeros of a dense or sparse Ψ into a `Vector`. A Ψ with several axes is flattened row by row."""
     if type(features) is not np.ndarray and sparse.issparse(features):
         return _from_sparse(features)
     try:
@@ -61,7 +61,7 @@ def _from_sparse(features: Any) -> Vector:
     if features.format == "csr" and (len(shape) == 1 or shape[0] == 1):
         count = features.indptr[-1]
         indices = features.indices[:count].astype(np.int64)
-        # SciPy does not check a CSR vector's indices, and kernels check none.
+        # SciPy does not check a CSR vector's indices, and compiled functions check none.
         if count and indices.view(np.uint64).max() >= shape[-1]:
             raise InputError(f"joint_feature returned a sparse vector of size {shape[-1]} with an index outside it")
         return Vector(shape[-1], indices, features.data[:count].astype(np.float64))

@@ -26,7 +26,7 @@ from margrave.structures.labelled import Tabular
 
 @contextmanager
 def as_shards(examples: Examples) -> Iterator[Shards]:
-    """Collections as a data set. Each worker gets a run of the partitions."""
+    """Yield Dask collections as shards on the cluster. Each worker gets a run of consecutive partitions."""
     client, shards = current_client(), _shards(examples)
     runs = shares(np.arange(len(shards)), len(workers_of(client)))
     with Workers(client, Worker, [[shards[index] for index in run] for run in runs]) as workers:
@@ -35,7 +35,7 @@ def as_shards(examples: Examples) -> Iterator[Shards]:
 
 
 def predict(model: Model, X: Any, jobs: int) -> Any:
-    """The predictions, not yet computed: an array if X is a table and one machine would give one, or else a bag."""
+    """Return lazy predictions: a Dask array if X is a table and one machine would give an array, or else a bag."""
     partitions, sent, structure = _partitions(X, "X"), _sent(model), model.structure
     parts = [dask.delayed(_predict)(sent, f"partition {index}", x, jobs) for index, x in enumerate(partitions)]
     if isinstance(structure, Tabular) and len(getattr(X, "shape", ())) == 2:
@@ -51,7 +51,7 @@ def predict(model: Model, X: Any, jobs: int) -> Any:
 
 
 def predictions(model: Model, examples: Examples, jobs: int) -> Predictions:
-    """The predictions beside the true outputs, which come to the driver while the inputs stay where they are."""
+    """Return the predictions beside the true outputs. Both come to the driver; the inputs stay on the workers."""
     shards, sent = _shards(examples), _sent(model)
     parts = [dask.delayed(predict_shard)(sent, shard, jobs) for shard in shards]
     return join_predictions(current_client().compute(parts, sync=True))

@@ -33,7 +33,7 @@ def check_plan(plan: Plan) -> None:
 
 
 class ClusterShards(Shards):
-    """Shards that the members of a crew hold, in the order of the members."""
+    """Shards that the workers of a cluster hold, in the order of the workers."""
 
     def __init__(self, workers: Workers) -> None:
         self._workers = workers
@@ -55,7 +55,7 @@ class ClusterShards(Shards):
 
     def learner(self, job: Job, start: Start | None, stopping: Stopping) -> tuple[Optimiser, Passes]:
         weights, checksums = np.array([each.weight for each in self._prepared]), [m.checksum for m in self._prepared]
-        # A part's change is expected to grow as the root of its weight, and these shares then slow the parts least.
+        # A worker's change is expected to grow as the root of its weight, and these shares then slow the workers least.
         shares = (np.sqrt(weights) / np.sqrt(weights).sum()).tolist()
         job = job._replace(checkpoint=job.checkpoint and abspath(job.checkpoint))  # noqa: PTH100
         later = job._replace(resumed=True), shares, checksums
@@ -70,7 +70,7 @@ class ClusterShards(Shards):
 
 
 class _Exchange:
-    """Holds rounds, and keeps count of them and of what the members have found."""
+    """The driver's link to the workers, which runs rounds, counts them, and merges what the workers find."""
 
     def __init__(self, workers: Workers, stopping: Stopping, findings: list[Findings]) -> None:
         self.workers, self._stopping, self.findings = workers, stopping, _merged(findings)
@@ -81,7 +81,7 @@ class _Exchange:
         return answers and [answer.reply for answer in answers]
 
     def round(self, order: list[Any], step: Step | None) -> list[Answer] | None:
-        """The answers of the members that have a part, unless a signal comes first."""
+        """Run a round, and return the answers of the workers that have a solver, or None if a signal comes first."""
         stopping = self._stopping
         call = partial(self.workers.call, Worker.round, order, step, stopping.time_limit - stopping.seconds())
         if (given := stopping.interrupts.breakable(call)) is None:
@@ -93,7 +93,7 @@ class _Exchange:
         return answers
 
     def log(self) -> None:
-        """Say what the rounds have cost."""
+        """Log the number of rounds, and the bytes exchanged in them."""
         traffic = self.workers.sent + self.workers.received - self._bytes_before
         log.info(
             "%d workers made %d rounds, and exchanged %d bytes in them.", self._worker_count, self._rounds, traffic
@@ -101,7 +101,7 @@ class _Exchange:
 
 
 class _Rounds(Passes):
-    """Each pass is a round, in which every member passes over its own shards."""
+    """Passes on a cluster. Each pass is a round, in which every worker passes over its own shards."""
 
     def __init__(self, exchange: _Exchange, coordinator: Coordinator, saves: bool) -> None:
         self._exchange, self._coordinator, self._saves = exchange, coordinator, saves
@@ -149,7 +149,10 @@ def _total(named: list[tuple[str, Any]]) -> Any:
 
 
 def _merged(findings: list[Findings]) -> Findings:
-    """A fault comes before a doubt that was declared, and is never forgotten."""
+    """Merge the workers' findings, with one reason why the fit is uncertified if there is any.
+
+    A fault that was seen comes before a declared heuristic, and an earlier fault is never forgotten.
+    """
     worst = min(
         (each for each in findings if each.why_uncertified), key=lambda each: each.heuristic, default=findings[0]
     )

@@ -1,4 +1,4 @@
-"""A worker's share of a fit: its shards, their oracle, and its part of the solver."""
+"""A worker's share of a fit: its shards, their oracle, and the worker's solver."""
 
 import time
 import warnings
@@ -26,7 +26,7 @@ Step = Callable[[LocalPasses], Any]
 
 
 class Answer(NamedTuple):
-    """What came of a round: the value of its step, the part's reply, and the seconds spent compiling."""
+    """A worker's answer to a round: the step's value, its solver's reply, its findings, and seconds spent compiling."""
 
     value: Any
     reply: Any
@@ -35,7 +35,7 @@ class Answer(NamedTuple):
 
 
 class Prepared(NamedTuple):
-    """What the driver is told of a member's oracles."""
+    """What the driver is told about a worker's shards, once their oracles are built."""
 
     name: str
     size: Same[int] | None
@@ -45,7 +45,7 @@ class Prepared(NamedTuple):
 
 
 class Worker:
-    """Until it has been given a `shards`, it has only the `partitions` that Dask computed for it."""
+    """One worker's state in a fit. Until `shards` is set, it has only the `partitions` that Dask computed for it."""
 
     shards: LocalShards
 
@@ -61,34 +61,37 @@ class Worker:
         self._stopping.interrupts.received = 1
 
     def hold(self) -> None:
-        """Take the partitions, which are shards."""
+        """Make the partitions, each of which holds `Examples`, this worker's shards."""
         self.shards, self.partitions = LocalShards(self.partitions), []
 
     def statistics(self, structure: Structure, previous: Structure | None) -> tuple[str, Statistics | None]:
-        """As `Shards.statistics`, after a name for the shards."""
+        """Check this worker's examples, and return a name for its shards and their statistics."""
         statistics = self.shards.statistics(structure, previous)
         return self.shards.name, statistics
 
     def prepare(self, structure: Structure, rescaling: Rescaling) -> Prepared:
-        """As `Shards.prepare`."""
+        """Build the oracles of this worker's shards, and return what the driver needs to know about them."""
         size = self.shards.prepare(structure, rescaling)
         self._checksum, weight = self.shards.checksum(), float(self.shards.weights.sum())
         return Prepared(self.shards.name, size, weight, self._checksum, self.shards.latent)
 
     def fingerprints(self) -> list[str]:
-        """As `Shards.fingerprints`."""
+        """Return the fingerprint of each of this worker's shards, computed once and then kept."""
         if self._fingerprints is None:
             self._fingerprints = self.shards.fingerprints()
         return self._fingerprints
 
     def complete(self, w: Vector) -> int:
-        """As `Shards.complete`."""
-        # The part's cuts are of the old outputs, so they must not be saved under the new fingerprints.
+        """Complete this worker's true outputs at `w`, and return how many of them change."""
+        # The solver's cuts are of the old outputs, so they must not be saved under the new fingerprints.
         self._fingerprints, self._path = None, None
         return self.shards.complete(w.dense())
 
     def start(self, job: Job, shares: list[float], checksums: list[str]) -> Findings | None:
-        """Build a part of the solver, unless this member's share is zero. It goes on from any earlier part."""
+        """Build this worker's solver, which goes on from any earlier one, and return what is known of the oracle.
+
+        A worker whose share is zero builds no solver, and returns None.
+        """
         # The primal and the dual so far are those of the data as it was first read.
         if checksums[self.index] != self._checksum:
             raise InputError(
@@ -114,7 +117,10 @@ class Worker:
         return self._passes.findings()
 
     def round(self, order: list[Any], step: Step | None, seconds_left: float) -> Answer | None:
-        """Make a step with the passes, if there is one, under the head's order, if `order` holds one."""
+        """Run one round on this worker and return its answer, or None if the worker has no solver.
+
+        `order` holds the coordinator's order for the solver, or is empty. `step`, if given, is called with the passes.
+        """
         if self._solver is None:
             return None
         idle = time.perf_counter() - clock()
@@ -127,7 +133,7 @@ class Worker:
         return Answer(value, reply, self._passes.findings(), time.perf_counter() - clock() - idle)
 
     def save(self) -> None:
-        """Write the cuts beside the checkpoint, if there is one."""
+        """Write this worker's cuts beside the checkpoint, if the fit has a checkpoint."""
         if self._path is None or self._solver is None:
             return
         try:

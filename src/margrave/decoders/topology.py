@@ -1,4 +1,4 @@
-"""From the edges that users give to the links that decoders take."""
+"""Turning the edges that users give into the links that graph decoders take."""
 
 from typing import NamedTuple
 
@@ -19,14 +19,14 @@ class Topology(NamedTuple):
     links: Ints
     link_starts: Ints
     forests: NDArray[np.bool]
-    """Which graphs have no cycle."""
+    """For each graph, whether it has no cycle."""
 
     arcs: Ints
     """For each edge, twice the number of its link within its graph, plus 1 if it runs against the link."""
 
 
 def make_topology(node_starts: Ints, edges: Ints) -> Topology:
-    """`edges` is (edges, 2), with the nodes of all the graphs numbered in one run."""
+    """Return the links of several graphs. `edges` is (edges, 2), with the nodes of all graphs numbered in one run."""
     from scipy.sparse import csgraph
 
     nodes, sizes = int(node_starts[-1]), np.diff(node_starts)

@@ -17,7 +17,7 @@ from margrave.runtime.compiling import compiled
 
 ROOT = ("(root)", "(root)")
 
-# Each is a view of the head, a bar, and a view of the dependent.
+# Each template is a view of the head, a bar, and a view of the dependent.
 ARC_TEMPLATES = [
     "word tag | ",
     "tag | ",
@@ -70,28 +70,31 @@ Hashes = NDArray[np.uint64]
 
 
 class Words(NamedTuple):
-    """Sentence i is the words `starts[i]:starts[i + 1]`, of which the first is the root."""
+    """Sentences ready for hashing: sentence i is the words `starts[i]:starts[i + 1]`, the first being the root."""
 
     starts: Ints
     views: Hashes
-    """(words, 3): the checksums of each word's tag, its lower case, and the last three letters of that."""
+    """The checksums of each word's tag, its lower-case form and that form's last three letters, as (words, 3)."""
 
     templates: Ints
-    """(templates, head or dependent, atoms, view or offset). A view of −1 is no atom. Those of relations come last."""
+    """The parsed templates, as (templates, head or dependent, atoms, view or offset).
+
+    An atom is one item of a template, such as `tag+1`. A view of −1 means no atom. Templates of relations come last.
+    """
 
     arc_templates: int
     bits: int
 
 
 def make_words(sentences: list[Sentence], arcs: list[str], relations: list[str], bits: int) -> Words:
-    """Sentences that begin with ROOT, for these templates."""
+    """Return the `Words` of sentences that begin with ROOT, for the given templates of arcs and of relations."""
     texts = (text for x in sentences for word, tag in x for text in (tag, word.lower(), word.lower()[-3:]))
     views = np.fromiter((crc32(text.encode(errors="surrogatepass")) for text in texts), np.uint64).reshape(-1, 3)
     return Words(np.cumsum([0, *map(len, sentences)]), views, parse_templates(arcs + relations), len(arcs), bits)
 
 
 def parse_templates(templates: list[str]) -> Ints:
-    """The array of `Words`."""
+    """Parse templates such as "tag | word tag" into the array `Words.templates`."""
     parsed = np.full((len(templates), 2, 3, 2), -1)
     for number, template in enumerate(templates):
         for side, text in enumerate(template.split("|", 1)):

@@ -14,7 +14,7 @@ Matrix: TypeAlias = sparse.csr_array
 
 
 def as_matrix(X: Any) -> Matrix:
-    """Check (examples, features) data, dense or sparse, and give it as CSR."""
+    """Check (examples, features) data, dense or sparse, and return it as a CSR matrix."""
     if isinstance(X, list | tuple) and X and sparse.issparse(X[0]):
         X = stack([as_feature_rows(as_row(x), f"example {i}", "row") for i, x in enumerate(X)], "example {}".format)
     matrix = Matrix(as_feature_rows(X, "X", "example"), dtype=np.float64)
@@ -23,12 +23,12 @@ def as_matrix(X: Any) -> Matrix:
 
 
 def as_row(x: Any) -> Any:
-    """One example's features as a matrix of one row."""
+    """Return one example's features as a matrix of one row."""
     return x.reshape((1, -1)) if sparse.issparse(x) else [x]
 
 
 def lay_out(matrix: Matrix, stride: int, indicators: list[Ints]) -> Rows:
-    """Rows for weights stored as a matrix of `stride` columns, with a row for each feature.
+    """Return a matrix as `Rows`, for weights stored as a matrix with `stride` columns and a row for each feature.
 
     Each of `indicators` adds a feature after the others, which is 1 in the rows that it lists.
     """
@@ -44,7 +44,7 @@ def lay_out(matrix: Matrix, stride: int, indicators: list[Ints]) -> Rows:
 
 
 def as_feature_rows(x: Any, name: str, row_name: str) -> Any:
-    """A two-dimensional array or sparse matrix of real numbers."""
+    """Check that `x` is a two-dimensional array or sparse matrix of real numbers, and return it as one."""
     if not sparse.issparse(x):
         try:
             x = np.asarray(x)
@@ -64,7 +64,7 @@ def as_feature_rows(x: Any, name: str, row_name: str) -> Any:
 
 
 def as_finite_rows(x: Any, name: str, row_name: str) -> Any:
-    """`as_feature_rows`, with its values checked."""
+    """Return `x` as `as_feature_rows` does, and also refuse NaN, infinity and a damaged sparse matrix."""
     rows = as_feature_rows(x, name, row_name)
     if not (isinstance(rows, np.ndarray) and np.isfinite(rows).all()):
         rows = Matrix(rows, dtype=np.float64)
@@ -87,7 +87,7 @@ def _why_not_numeric(x: Any, row_name: str) -> str:
 
 
 def stack(matrices: list[Any], place: Callable[[int], str]) -> Matrix:
-    """The blocks, one above another."""
+    """Stack matrices one above another. `place` names a matrix by its index, for the error if the widths differ."""
     filled = [(index, rows) for index, rows in enumerate(matrices) if rows.shape[0]]
     if not filled:
         return Matrix((0, 0))
@@ -103,7 +103,7 @@ def stack(matrices: list[Any], place: Callable[[int], str]) -> Matrix:
 
 def check_values(matrix: Matrix, place: Callable[[int], str], names: list[str] | None = None) -> None:
     """Refuse a damaged matrix, NaN and infinity."""
-    # SciPy lets a matrix be built with indices out of range, and kernels check none.
+    # SciPy lets a matrix be built with indices out of range, and compiled functions check none.
     try:
         matrix.check_format(full_check=True)
         if (matrix.indptr[1:] < matrix.indptr[:-1]).any():  # SciPy leaves this out if the last is not positive.

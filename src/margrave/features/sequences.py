@@ -53,7 +53,7 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True)
 class Sequences:
-    """Sequence i is the rows `starts[i]:starts[i + 1]` of `matrix`."""
+    """Sequences of tokens, end to end: sequence i is the rows `starts[i]:starts[i + 1]` of `matrix`."""
 
     matrix: Matrix
     starts: Ints
@@ -75,14 +75,14 @@ class Sequences:
             yield Constrained(self.matrix[start:end], allowed) if allowed else self.matrix[start:end]
 
     def place(self, row: int) -> str:
-        """Where a row of the matrix is, in words."""
+        """Describe where a row of the matrix came from, for an error message."""
         if self.origin is not None:
             return f"{self.origin.name}, line {self.origin.lines[row]}"
         index = np.searchsorted(self.starts, row, side="right") - 1
         return f"sequence {index}, token {row - self.starts[index]}"
 
     def select(self, indices: Ints) -> Self:
-        """Some of the sequences."""
+        """Return the sequences at `indices`, in that order."""
         lengths = np.diff(self.starts)[indices]
         rows = runs(self.starts[indices], lengths)
         return replace(
@@ -117,7 +117,7 @@ def as_sequences(X: Any, template: str | None = None) -> Sequences:
 
 
 def template_text(template: str, columns: int) -> str:
-    """The text that the `template` parameter stands for, on tokens with so many columns."""
+    """Return the text that the `template` parameter stands for, on tokens with the given number of columns."""
     return default_template(columns) if template == "default" else template
 
 

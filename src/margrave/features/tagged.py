@@ -15,7 +15,7 @@ Sentence = list[tuple[str, str]]
 
 
 def as_sentence(x: Any) -> Sentence:
-    """Check a list of (word, tag)."""
+    """Check a sentence given as a list of (word, tag), and return it as pairs of strings."""
     if isinstance(x, str):
         raise InputError(f"found the string {x!r:.60}; expected a list of (word, tag)")
     tokens = as_list(x, "the sentence")
@@ -34,7 +34,10 @@ class Contexts:
 
     @classmethod
     def statistics(cls, template: str, sentences: list[Sentence], previous: Self | None) -> Statistics | None:
-        """A model that is continued keeps its template."""
+        """Count the features that a template makes of the sentences, or return None if they have no words.
+
+        A model that is continued keeps its own template.
+        """
         if not any(sentences):
             return None
         template = previous.template if previous else template
@@ -43,25 +46,25 @@ class Contexts:
 
     @classmethod
     def fitted(cls, statistics: Statistics, previous: Self | None) -> Self:
-        """The features of a model that is continued come first."""
-        # Twice over, the first sentence has every feature often enough, so that there is always one.
+        """Return the contexts with the features that occur at least twice, after those of any model being continued."""
+        # The first sentence is counted twice, so that its features are frequent enough and at least one is kept.
         strings = {"strings": statistics["features"] + statistics["first"].value, "width": None, "sample": None}
         return cls(
             statistics["template"].value, Encoder.fitted(strings, previous.encoder if previous else None, min_count=2)
         )
 
     def rows(self, sentences: list[Sentence], stride: int) -> Rows:
-        """A row for each word, for weights stored as a matrix of `stride` columns."""
+        """Return a feature row for each word, for weights stored as a matrix of `stride` columns."""
         found = as_sequences(sentences, self.template)
         return self.encoder.rows(self.encoder.translate(found.matrix, found.vocabulary), stride)
 
     def state(self) -> dict[str, Any]:
-        """The fields, for a model file."""
+        """Return the template and the vocabulary, for a model file."""
         return {"template": self.template, "vocabulary": self.encoder.state()["vocabulary"]}
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
-        """The inverse of `state`."""
+        """Rebuild the contexts from what `state` returned."""
         return cls(str(state["template"]), Encoder.restore(state | {"features": len(state["vocabulary"]["names"])}))
 
 

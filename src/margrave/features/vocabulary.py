@@ -34,17 +34,17 @@ class Vocabulary:
 
     @classmethod
     def of(cls, names: list[str], vectors: dict[str, int] | None = None, columns: int = 0) -> Self:
-        """The vocabulary of these names."""
+        """Return the vocabulary of the given names."""
         return cls(pack(names), vectors or {}, columns)
 
     @property
     def width(self) -> int:
-        """The number of names."""
+        """Return the number of names."""
         return self.strings.size
 
     @cached_property
     def names(self) -> list[str]:
-        """The name of each column."""
+        """Return the name of each column."""
         return unpack(self.strings)
 
     @cached_property
@@ -52,13 +52,13 @@ class Vocabulary:
         return Index(self.strings)
 
     def count_features(self, matrix: Matrix) -> "FeatureCounts":
-        """The features that a matrix with these columns uses."""
+        """Count how often each feature occurs in a matrix whose columns this vocabulary names."""
         counts, order = np.zeros((2, self.width), np.int64)
         order = order[: _by_first_use(matrix.indices, Index(self.strings).firsts, counts, order)]
         return FeatureCounts(replace(self, strings=joined(self.strings, order[None])), counts[order])
 
     def translate(self, matrix: Matrix, own: Self) -> Matrix:
-        """A matrix whose columns are named by `own`, with the columns of this vocabulary. The others are dropped."""
+        """Return a matrix whose columns `own` names, renumbered for this vocabulary. Unknown features are dropped."""
         self._check_vectors(own)
         if own.columns not in (0, self.columns):
             raise InputError(f"the tokens have {own.columns} columns, but the model's have {self.columns}")
@@ -70,12 +70,12 @@ class Vocabulary:
         return Matrix((values, columns[: starts[-1]], starts), shape=shape)
 
     def state(self) -> dict[str, Any]:
-        """The fields, for a model file."""
+        """Return the vocabulary's fields, for a model file."""
         return {"names": self.names, "vectors": self.vectors, "columns": self.columns}
 
     @classmethod
     def restore(cls, state: dict[str, Any], width: int) -> Self:
-        """The inverse of `state`. It raises ValueError unless there are `width` names."""
+        """Rebuild a vocabulary from what `state` returned. Raise ValueError unless there are `width` names."""
         names = list(state["names"])
         if len(names) != width or set(map(type, names)) != {str}:
             raise ValueError(f"there are not {width} names of features")
@@ -110,7 +110,7 @@ class FeatureCounts:
         return type(self)(used, np.append(counts, later.counts[new]))
 
     def kept(self, min_count: int, previous: Vocabulary | None) -> Vocabulary:
-        """A model's vocabulary: that of `previous`, then the vectors, then the frequent names."""
+        """Return a model's vocabulary: the names of `previous`, then the vectors' elements, then the frequent names."""
         used, known = self.used, previous or Vocabulary.of([])
         known._check_vectors(used)
         frequent = np.flatnonzero(self.counts >= min_count)
@@ -125,7 +125,7 @@ class FeatureCounts:
 
 
 def element_names(key: str, size: int) -> list[str]:
-    """The names of a dense vector's elements."""
+    """Return the names of a dense vector's elements."""
     return [f"{key}[{index}]" for index in range(size)]
 
 

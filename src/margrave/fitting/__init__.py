@@ -1,1 +1,1 @@
-"""One fit, or one scoring, from parameters and data in shards to its result."""
+"""Fitting a model to data in shards, and predicting for such data in order to score a model."""

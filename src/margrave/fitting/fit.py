@@ -22,7 +22,7 @@ from margrave.weights.signs import as_signs, clip, combine_signs
 
 
 class Outcome(NamedTuple):
-    """A model, the signal that cut its training short, and whether its report calls for a warning."""
+    """The result of a fit: the model, any signal that cut training short, and whether to warn about the report."""
 
     model: Model
     signal: int | None
@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
 
 
 def fit_model(params: dict[str, Any], data: Shards, previous: Model | None, source: dict[str, Any]) -> Outcome:
-    """Train with the estimator's `params`, continuing from `previous` if it is given."""
+    """Train a model with the estimator's `params`, continuing from the model `previous` if it is given."""
     plan, checkpoint = make_plan(params), params["checkpoint"]
     saved = None if checkpoint is None else _open_checkpoint(checkpoint, params["resume"])
     structure = as_structure(params["problem"])
@@ -88,7 +88,7 @@ def fit_model(params: dict[str, Any], data: Shards, previous: Model | None, sour
 
 
 def _open_checkpoint(path: PathLike, resume: bool) -> Contents | None:
-    """Check that a checkpoint may be written at `path`, and give the one there if it is to be resumed."""
+    """Check that a checkpoint may be written at `path`. If `resume` is set, return any checkpoint already there."""
     check_writable(path)
     saved = read_checkpoint(path)
     return saved if resume else None

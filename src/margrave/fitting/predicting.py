@@ -24,7 +24,7 @@ class Predictions(NamedTuple):
 
 
 def predict_shard(model: Model, shard: Examples, jobs: int) -> Predictions | None:
-    """Those of a shard, unless it is empty."""
+    """Return the predictions for one shard beside its true outputs, or None if the shard is empty."""
     structure = model.structure
     with in_shard(shard.name), threads(jobs):
         check_columns(structure.columns(shard.X), model.source.get("columns"), "X", "the model")
@@ -37,7 +37,7 @@ def predict_shard(model: Model, shard: Examples, jobs: int) -> Predictions | Non
 
 
 def join_predictions(shards: Iterable[Predictions | None]) -> Predictions:
-    """Those of all the shards."""
+    """Join the predictions of all the shards, in order. Raise NoExamples if every shard is empty."""
     if not (found := list(filter(None, shards))):
         raise NoExamples("there are no examples")
     return Predictions(*map(_end_to_end, zip(*found, strict=True)))

@@ -17,7 +17,7 @@ MAX_K = 100_000
 
 
 def make_plan(params: dict[str, Any]) -> Plan:
-    """Check every parameter that does not depend on the data."""
+    """Check the estimator's parameters that do not depend on the data, and return the plan for training."""
     _choice(params, "rescaling", ("margin", "slack"))
     solver = SOLVERS[_choice(params, "solver", SOLVERS)]
     for name in ("squared_slacks", "warm_start", "resume"):
@@ -43,27 +43,27 @@ def make_plan(params: dict[str, Any]) -> Plan:
 
 
 def saved_settings(params: dict[str, Any]) -> dict[str, Any]:
-    """The parameters for the model file."""
+    """Return the estimator's parameters that a model file keeps. A random generator is saved as None."""
     seed = params["random_state"]
     saved = {name: params[name] for name in SAVED_SETTINGS}
     return saved | {"random_state": seed if isinstance(seed, Integral) else None}
 
 
 def as_sample_weights(given: Any, examples: int) -> Floats:
-    """One weight an example, none negative and not all zero."""
+    """Check and return one sample weight for each example. None may be negative, and not all may be zero."""
     weights = shard_weights(given, examples)
     check_total_weight(weights.sum())
     return weights
 
 
 def check_total_weight(total: float) -> None:
-    """Refuse data in which no example counts."""
+    """Raise InputError if the sample weights add up to zero, so that no example counts."""
     if total == 0:
         raise InputError("sample_weight is zero for every example")
 
 
 def shard_weights(given: Any, examples: int) -> Floats:
-    """One weight an example, none negative."""
+    """Check and return one sample weight for each example of a shard. None may be negative, but all may be zero."""
     if given is None:
         return np.ones(examples)
     try:
@@ -78,14 +78,14 @@ def shard_weights(given: Any, examples: int) -> Floats:
 
 
 def as_k(k: Any) -> int:
-    """The number of best outputs to give."""
+    """Check and return `k`, the number of best outputs to find."""
     if not (isinstance(k, Integral) and 1 <= int(k) <= MAX_K):
         raise InputError(f"k must be an integer from 1 to the limit of {MAX_K:,}, not {k!r}")
     return int(k)
 
 
 def seed_from(random_state: Any) -> int:
-    """A seed from None, an integer, or one of NumPy's random generators."""
+    """Draw a seed from `random_state`, which is None, an integer, or one of NumPy's random generators."""
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))
     if isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32:
@@ -110,13 +110,13 @@ def _positive(params: dict[str, Any], name: str, kind: type = Real) -> float:
 
 
 def as_jobs(n_jobs: Any) -> int:
-    """The number of threads or processes."""
+    """Return the number of threads or processes that `n_jobs` asks for. -1 means one for each core."""
     if n_jobs is None:
         return 1
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise InputError(f"n_jobs must be a positive integer, or -1 for every core, not {n_jobs!r}")
     if int(n_jobs) > 0:
         return int(n_jobs)
-    from loky import cpu_count  # It heeds the affinity and a container's quota, as scikit-learn does.
+    from loky import cpu_count  # This count heeds the affinity and a container's quota, as scikit-learn does.
 
     return max(cpu_count() + 1 + int(n_jobs), 1)

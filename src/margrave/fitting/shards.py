@@ -26,7 +26,7 @@ from margrave.training.passes import LocalPasses, Passes
 
 
 class Job(NamedTuple):
-    """What to minimise, and how."""
+    """The settings of one fit: the objective to minimise, the plan for training, and the checkpoint."""
 
     C: float
     squared: bool
@@ -37,30 +37,37 @@ class Job(NamedTuple):
 
 
 class Shards(ABC):
-    """A fit calls the methods in this order. It may leave out `fingerprints`, and repeats the last two if `latent`."""
+    """Training data in shards, in this process or on a cluster.
+
+    A fit calls the methods in the order in which they are defined. It may leave out `fingerprints`, and it repeats
+    `complete` and `learner` if the data is `latent`.
+    """
 
     latent = False
-    """Once it is prepared: whether some true outputs are partly hidden."""
+    """Whether some true outputs are partly hidden. This is known once `prepare` has been called."""
 
     @abstractmethod
     def statistics(self, structure: Structure, previous: Structure | None) -> Statistics | None:
-        """Check the examples, and give their `weight`, their `columns` and the `structure`'s survey, if any."""
+        """Check the examples, and return their total `weight`, their `columns` and the `structure`'s own statistics.
+
+        The result is None if there are no examples.
+        """
 
     @abstractmethod
     def prepare(self, structure: Structure, rescaling: Rescaling) -> Same[int] | None:
-        """Build the oracles of a fitted structure, and give the number of weights."""
+        """Build the oracles of a fitted structure, and return the number of weights."""
 
     @abstractmethod
     def fingerprints(self) -> list[str]:
-        """For each shard, a hash that is equal only where its cuts are still true ones."""
+        """Return a hash for each shard, which stays the same only while the shard's saved cuts still hold."""
 
     @abstractmethod
     def complete(self, w: Floats) -> int:
-        """Complete the outputs at `w`, and count the examples that change. The next learner drops their cuts."""
+        """Complete the true outputs at `w`, and return how many change. The next solver drops those examples' cuts."""
 
     @abstractmethod
     def learner(self, job: Job, start: Start | None, stopping: Stopping) -> tuple[Optimiser, Passes]:
-        """A solver, and the passes that feed it."""
+        """Return a solver, and the passes that feed it with cuts."""
 
 
 class LocalShards(Shards):
@@ -102,7 +109,7 @@ class LocalShards(Shards):
 
     @property
     def name(self) -> str:
-        """That of the first shard with examples."""
+        """Return the name of the first shard that has examples, or "" if no shard has any."""
         return next(iter([name for name, _ in self._oracles] + [shard.name for shard in self._shards]), "")
 
     def fingerprints(self) -> list[str]:
@@ -120,7 +127,7 @@ class LocalShards(Shards):
         return int(self._stale.sum())
 
     def checksum(self) -> str:
-        """A quick hash of the examples and their weights."""
+        """Return a quick hash of the examples and their sample weights."""
         return digest([self.weights, *(item for _, oracle in self._oracles for item in oracle.outline())])
 
     def learner(self, job: Job, start: Start | None, stopping: Stopping) -> tuple[Optimiser, Passes]:
@@ -134,7 +141,7 @@ class LocalShards(Shards):
     def setup(
         self, job: Job, snapshot: Snapshot | None, random: np.random.Generator, stopping: Stopping
     ) -> tuple[Oracle, Setup]:
-        """One oracle for all the shards, and what a solver for it is built from."""
+        """Return one oracle for all the shards, and the `Setup` from which a solver for that oracle is built."""
         oracle = joined(self._oracles)
         if snapshot is None or not len(snapshot.penalties):  # Not every checkpoint holds cuts.
             snapshot = cold_start(oracle.examples)
@@ -147,7 +154,7 @@ class LocalShards(Shards):
 
 
 def digest(items: Iterable[object]) -> str:
-    """A hash of arrays and plain values."""
+    """Return a SHA-256 hash of arrays and plain values."""
     total = hashlib.sha256()
     for item in items:
         array = np.asarray(item, order="C")

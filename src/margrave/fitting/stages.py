@@ -14,34 +14,37 @@ from margrave.training.loop import Start, Training
 
 
 class Convex:
-    """One run of the solver."""
+    """A fit that is one convex problem, and so needs one run of the solver."""
 
     def __init__(self, data: Shards, job: Job, start: Start | None, stopping: Stopping) -> None:
         self._data, self._job, self._stopping = data, job, stopping
         self._begin(start, job)
 
     def run(self, display: Display, checkpoint: Callable[[], None]) -> Report:
-        """Train until a reason to stop. `checkpoint` is called between batches."""
+        """Train until there is a reason to stop, and return the report. `checkpoint` is called between batches."""
         return self._training.run(display, checkpoint)
 
     def weights(self) -> Floats:
-        """The best so far."""
+        """Return the best weights found so far."""
         return self._training.weights()
 
     def report(self, reason: StopReason) -> Report:
-        """The report on `weights()`."""
+        """Return the report on the best weights so far, with `reason` as the reason for stopping."""
         return self._training.report(reason)
 
     def snapshot(self) -> Snapshot:
-        """The cuts that a later fit of the same data may start from."""
+        """Return the cuts that a later fit of the same data may start from."""
         return self._solver.snapshot()
 
     def fault(self) -> str | None:
-        """A heuristic's cuts are true ones, so an exact search that goes on from them may still be certified."""
+        """Return the reason why a later fit that starts from these cuts cannot be certified, or None.
+
+        A heuristic's cuts are true ones, so an exact search that goes on from them may still be certified.
+        """
         return None if self._passes.findings().heuristic else self._training.why_uncertified
 
     def went_well(self, report: Report) -> bool:
-        """Whether the fit achieved all that its problem allows."""
+        """Return whether the fit was certified or, with a heuristic search that cannot be certified, converged."""
         return report.certified or (self._passes.findings().heuristic and report.stop_reason == "converged")
 
     def _begin(self, start: Start | None, job: Job) -> None:
@@ -64,7 +67,7 @@ class ConcaveConvex(Convex):
         self._start = start.weights if start else None
         self._settled = False
         self._bound = math.inf
-        """An upper bound on the objective at `_start`."""
+        """An upper bound on the objective at the weights `_start`."""
         if start:
             data.complete(start.weights)
         super().__init__(data, job, start, stopping)
@@ -98,7 +101,7 @@ class ConcaveConvex(Convex):
     def report(self, reason: StopReason) -> Report:
         stage, first = super().report(reason), self._training.first_primal
         primal, dual = first if self._settled else min(stage.primal, self._bound), stage.dual
-        if self._opening:  # Its objective is a stand-in's.
+        if self._opening:  # The first stage trains on guessed completions, so its objective is not the fit's.
             primal, dual = math.inf, 0.0
         gap = relative_gap(primal, dual)
         latest = [] if self._opening else [value for value in dict.fromkeys([first, primal]) if value < math.inf]
@@ -115,7 +118,7 @@ class ConcaveConvex(Convex):
         )
 
     def snapshot(self) -> Snapshot:
-        """None, since a later fit would complete the outputs at other weights."""
+        """Return a snapshot with no cuts, since a later fit would complete the outputs at other weights."""
         return cold_start(0)
 
     def went_well(self, report: Report) -> bool:
@@ -123,7 +126,7 @@ class ConcaveConvex(Convex):
         return trusted and report.stop_reason == "local_optimum"
 
     def _follow(self, ended: Report, start: Start) -> None:
-        """Put the next stage in the place of one that has ended. It gets at least the pass that measures it."""
+        """Start the next stage after one has ended. The new stage gets at least one pass, to measure its weights."""
         if not self._opening:
             self._objectives.append(self._training.first_primal)
             self._bound = ended.primal

@@ -11,7 +11,10 @@ from margrave.weights.layout import Table
 
 
 def overlap(right: float, true: float, found: float) -> dict[str, float]:
-    """From the numbers of items that are true and found, true, and found. Finding none where there is none is right."""
+    """Return precision, recall and F1, from the numbers of items that are both true and found, true, and found.
+
+    If no item is true and none is found, all three are 1.
+    """
     if not true + found:
         return {"precision": 1.0, "recall": 1.0, "f1": 1.0}
     return {
@@ -22,12 +25,12 @@ def overlap(right: float, true: float, found: float) -> dict[str, float]:
 
 
 def exact_match(mistakes: Floats) -> dict[str, float]:
-    """The share of the examples with no mistake."""
+    """Return the share of the examples with no mistake, under the key "exact_match"."""
     return {"exact_match": float(np.mean(mistakes == 0))}
 
 
 def share_right(mistakes: Floats, sizes: Iterable[int], sample_weight: Floats) -> float:
-    """The share of the items that are right, where an example has so many items and gives each its weight."""
+    """Return the share of the items that are right. Example i has `sizes[i]` items, each with its sample weight."""
     return 1.0 - float(sample_weight @ mistakes / (sample_weight @ list(sizes) or 1))
 
 

@@ -18,7 +18,7 @@ Cost = Callable[[Any, Any], float]
 
 
 def flatten(Y: list[Any], lengths: Ints) -> list[Any]:
-    """Every label, end to end, once it is known that there is one for each token."""
+    """Return the labels of all sequences in one list, after checking that there is one for each token."""
     flat: list[Any] = []
     for index, (y, length) in enumerate(zip(Y, lengths.tolist(), strict=True)):
         labels = y if type(y) is list else as_list(y, f"Y[{index}]")
@@ -29,13 +29,13 @@ def flatten(Y: list[Any], lengths: Ints) -> list[Any]:
 
 
 def losses(Y: list[Any], predictions: list[list[Any]], cost: Cost) -> Floats:
-    """The sum of the costs in each sequence."""
+    """Return the loss of each sequence, which is the sum of the costs of its tokens with known labels."""
     costs, owners = _token_costs(Y, predictions, cost)
     return np.bincount(owners, costs, len(Y)).astype(np.float64)
 
 
 def mean_cost(Y: list[Any], predictions: list[list[Any]], cost: Cost, sample_weight: Floats) -> float:
-    """The mean cost of a known token, each with its sequence's weight. It is zero for no tokens."""
+    """Return the mean cost of the tokens with known labels, each with its sequence's weight, or 0 for no tokens."""
     costs, owners = _token_costs(Y, predictions, cost)
     if not len(costs) and any(predictions):
         raise InputError("every label is unknown, so there is nothing to compare the predictions with")
@@ -44,9 +44,9 @@ def mean_cost(Y: list[Any], predictions: list[list[Any]], cost: Cost, sample_wei
 
 
 def tagging_metrics(Y: list[Any], predictions: list[list[Any]], spans: bool) -> dict[str, Any]:
-    """The share of right tokens and of right sequences and, if the labels mark `spans`, the scores of those.
+    """Return the share of right tokens and of right sequences and, if the labels mark `spans`, the spans' scores.
 
-    Unknown labels are left out. They leave the true spans in doubt, so those are then not scored.
+    Unknown labels are left out. If there are any, the true spans are not known, so spans are not scored.
     """
     spans = spans and not any(label is None for y in Y for label in y)
     tokens = {"accuracy": 1.0 - mean_cost(Y, predictions, ne, np.ones(len(Y)))}
@@ -54,7 +54,7 @@ def tagging_metrics(Y: list[Any], predictions: list[list[Any]], spans: bool) -> 
 
 
 def span_scores(Y: list[list[Any]], predictions: list[list[Any]]) -> dict[str, Any]:
-    """Precision, recall and F1 of whole spans, overall and under "types", counted as conlleval counts them."""
+    """Return precision, recall and F1 of whole spans, overall and under "types", counted as conlleval counts them."""
     given, predicted = set(find_spans(Y)), set(find_spans(predictions))
     right, true, found = (Counter(span[0] for span in spans) for spans in (given & predicted, given, predicted))
     types = {
@@ -64,7 +64,7 @@ def span_scores(Y: list[list[Any]], predictions: list[list[Any]]) -> dict[str, A
 
 
 def known_tokens(Y: list[Any], predictions: list[list[Any]]) -> tuple[list[Any], list[Any], Ints]:
-    """For every token with a known label: that label, the predicted one, and the sequence that it is in."""
+    """Return the true label, the predicted label and the sequence's index, for every token with a known label."""
     lengths = np.array([len(y) for y in predictions], np.int64)
     true = flatten(Y, lengths)
     known = [label is not None for label in true]
@@ -73,6 +73,6 @@ def known_tokens(Y: list[Any], predictions: list[list[Any]]) -> tuple[list[Any],
 
 
 def _token_costs(Y: list[Any], predictions: list[list[Any]], cost: Cost) -> tuple[Floats, Ints]:
-    """The cost of every token with a known label, and the sequence that it is in."""
+    """Return the cost of every token with a known label, and the index of the sequence that the token is in."""
     true, predicted, owners = known_tokens(Y, predictions)
     return np.fromiter(map(cost, true, predicted), np.float64), owners

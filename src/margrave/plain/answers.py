@@ -16,7 +16,7 @@ from margrave.weights.signs import as_signs
 
 
 class Output(NamedTuple):
-    """All that training needs to know of an output."""
+    """An output's loss and joint features, which are all that training needs to know about it."""
 
     loss: float
     features: Vector
@@ -50,7 +50,7 @@ class Example:
         check_size(self.size, "the joint features")
 
     def describe(self, y: Any) -> Output:
-        """Δ and Ψ of an output."""
+        """Return the loss Δ and the joint features Ψ of an output, after checking both."""
         features = as_vector(self.problem.joint_feature(self.x, y))
         if self.size is not None and features.size != self.size:
             raise InputError(
@@ -72,7 +72,7 @@ class Example:
         return Output(loss, features)
 
     def describe_completion(self, y: Any) -> Output:
-        """The same for an answer of `complete`."""
+        """Return Δ and Ψ of an output that the problem's `complete` gave, and check that its loss is zero."""
         output = self.describe(y)
         if output.loss != 0:
             raise InputError(
@@ -82,7 +82,7 @@ class Example:
         return output
 
     def describe_all(self, candidates: Iterable[Any]) -> list[Output]:
-        """Δ and Ψ of every candidate output, which must include the true one."""
+        """Return Δ and Ψ of every candidate output, and check that the true output is among them."""
         outputs = [self.describe(y) for y in candidates]
         if all(output.loss > 0 for output in outputs):
             raise InputError(f"outputs(x) lacks the true output {self.y!r:.60}; it must be a candidate")
@@ -90,7 +90,7 @@ class Example:
 
 
 def first_guess(problem: Problem, x: Any, y: Any) -> Any:
-    """A whole true output, before there are any weights."""
+    """Return a whole true output before there are any weights: `y`, with anything hidden guessed by `complete`."""
     if not defines(problem, "complete"):
         return y
     try:
@@ -101,7 +101,7 @@ def first_guess(problem: Problem, x: Any, y: Any) -> Any:
 
 
 def make_examples(problem: Problem, X: list[Any], Y: list[Any]) -> list[Example]:
-    """An `Example` for each pair, all with one size of Ψ."""
+    """Return an `Example` for each input and its true output, and check that Ψ has one size for all of them."""
     examples, size = [], None
     for index, (x, y) in enumerate(zip(X, Y, strict=True)):
         with at_example(index):
@@ -111,14 +111,14 @@ def make_examples(problem: Problem, X: list[Any], Y: list[Any]) -> list[Example]
 
 
 def random_weights(problem: Problem, size: int, random: np.random.Generator) -> Floats:
-    """Weights between −1 and 1, with the signs that the problem's decoders rely on."""
+    """Return random weights between −1 and 1, with the signs that the problem's decoders rely on."""
     w = random.uniform(-1.0, 1.0, size)
     signs = as_signs(problem.weight_signs(), size, "weight_signs()")
     return np.where(w * signs < 0, -w, w) if len(signs) else w
 
 
 def read_only(w: Floats) -> Floats:
-    """A view of the weights that a problem cannot write to."""
+    """Return a view of the weights that a problem cannot write to."""
     view = w.view()
     view.flags.writeable = False
     return view
@@ -126,7 +126,7 @@ def read_only(w: Floats) -> Floats:
 
 @contextmanager
 def at_example(index: int) -> Iterator[None]:
-    """Name the example in whatever goes wrong."""
+    """Add the example's index to any error that is raised inside this context."""
     try:
         yield
     except Exception as error:
@@ -135,7 +135,7 @@ def at_example(index: int) -> Iterator[None]:
 
 
 def blame(error: Exception, index: int) -> None:
-    """Add the example to an error that is about to be raised again."""
+    """Add the example's index to an error about to be raised again. Raise InputError for a write to a read-only `w`."""
     if isinstance(error, ValueError) and not isinstance(error, InputError) and "read-only" in str(error):
         raise InputError(
             f"example {index}: the problem tried to modify a read-only array ({error}); "

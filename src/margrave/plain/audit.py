@@ -21,7 +21,7 @@ from margrave.runtime.arrays import Floats
 _WATCHED_ANSWERS = 4
 
 Aim = Callable[[Floats, Floats], Floats]
-"""What a decoder should maximise, from the pool's losses and their scores less the true output's."""
+"""The function that a decoder should maximise, of the pool's losses and of its scores minus the true output's score."""
 
 _AIMS: dict[str, tuple[Aim, str]] = {
     "argmax": (lambda loss, lead: lead, "⟨w, Ψ⟩"),
@@ -43,7 +43,7 @@ _MISTAKES: dict[str, list[tuple[Aim, str]]] = {
 
 
 class _Trial(NamedTuple):
-    """One call of a decoder. `answers` are places in the pool that the other fields describe."""
+    """One call of a decoder. `answers` are indices into `pool`, whose outputs `losses` and `leads` describe."""
 
     example: int
     pool: list[Any]
@@ -53,7 +53,7 @@ class _Trial(NamedTuple):
     answers: list[int]
 
     def rival(self, aim: Aim) -> int | None:
-        """The output that beats the answers by this aim, if one does."""
+        """Return the index in the pool of an output that beats the answers by this aim, or None if no output does."""
         values = aim(self.losses, self.leads)
         noise = np.abs(aim(self.losses, self.leads + self.rounding) - values).max()
         return int(values.argmax()) if values.max() > values[self.answers].max() + noise else None
@@ -81,7 +81,7 @@ def audit(
 
 
 class _Watch:
-    """Calls a problem's methods on one example, gathers the outputs, and notices changed arguments."""
+    """A caller of a problem's methods on one example, which gathers the outputs and notices changed arguments."""
 
     def __init__(self, problem: Problem, x: Any, y: Any, size: int | None) -> None:
         self._arguments = (x, y)
@@ -149,7 +149,7 @@ def _try_example(
     if defines(example.problem, "outputs"):
         watch.ask("outputs", directions[0])
 
-    if example.whole is not example.y:  # Its answer depends on a completion, which the pool does not know.
+    if example.whole is not example.y:  # slack_argmax depends on a completion, which the pool does not know.
         methods = [method for method in methods if method != "slack_argmax"]
 
     # At scale 1 the scores are about as large as a loss of 1, whatever the size of the features.

@@ -11,9 +11,10 @@ from margrave.problem import Problem
 
 
 def source_hash(problem: Problem, data: list[Any]) -> bytes:
-    """Equal in two processes for the same data and problem. Private attributes are taken for caches.
+    """Return a hash of the data and of the problem's attributes and code, which is the same in every process.
 
-    It cannot see global variables, functions outside the class, or inside an object that cannot be pickled.
+    Private attributes are taken for caches and left out. The hash does not cover global variables, functions outside
+    the class, or the contents of an object that cannot be pickled.
     """
     owners = [
         kind

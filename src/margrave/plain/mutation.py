@@ -14,7 +14,7 @@ _MAX_PLACES = 2000
 
 
 def describe_contents(name: str, value: Any) -> dict[str, object]:
-    """A summary of each place inside a value, such as `x[2].words`, nearest first and up to a limit."""
+    """Return a summary of each place inside a value, such as `x[2].words`, outermost first and up to a limit."""
     contents: dict[str, object] = {}
     waiting = deque([(name, value)])
     while waiting:
@@ -26,7 +26,7 @@ def describe_contents(name: str, value: Any) -> dict[str, object]:
 
 
 def first_change(before: dict[str, object], after: dict[str, object]) -> str | None:
-    """A place that differs. An attribute that has appeared is taken for a cache, and is no change."""
+    """Return the first place whose summary differs, or None. A new attribute is taken for a cache, and is no change."""
     return next((place for place, summary in before.items() if after.get(place, summary) != summary), None)
 
 

@@ -30,7 +30,7 @@ _CUT_KEYS = [f"cuts.{'parts' if name == 'references' else name}" for name in Sav
 
 
 class Resumable(NamedTuple):
-    """A solver's progress, a hash of the data and problem that it belongs to, and any fault seen in the oracle."""
+    """A solver's progress, the fingerprint of its data and problem, and any reason why it cannot be certified."""
 
     fingerprint: str
     snapshot: Snapshot
@@ -39,7 +39,7 @@ class Resumable(NamedTuple):
 
 @dataclass(frozen=True)
 class Model:
-    """All that a fit leaves behind."""
+    """A trained model: the fitted structure, its weights, and the record of how it was trained."""
 
     structure: Structure
     weights: Floats
@@ -58,17 +58,20 @@ class Model:
 
 
 class Outline(NamedTuple):
-    """What a model file tells without the user's code. `task` is a built-in task's name, or the problem's class."""
+    """The facts in a model file that can be read without the user's code.
+
+    `task` is the name of a built-in task, or of the class of the user's problem.
+    """
 
     task: str
     size: int
     report: Report
     settings: dict[str, Any]
     tables: dict[str, Table]
-    """The weights by name, unless they are those of a plain problem."""
+    """The weights as named tables. There are none for a plain problem, or for one that takes a user's function."""
 
     model: Model | None
-    """The whole model, if it needs no code."""
+    """The whole model, or None if loading it needs the user's code."""
 
 
 def write_model(path: PathLike, model: Model) -> None:
@@ -103,7 +106,7 @@ def write_cuts(path: PathLike, fingerprint: str, snapshot: Snapshot) -> None:
 
 
 def read_cuts(path: PathLike, fingerprint: str) -> Snapshot | None:
-    """What `write_cuts` wrote, if it did so for this fingerprint."""
+    """Return the cuts that `write_cuts` wrote at `path`, or None if there is no file or its fingerprint differs."""
     if not Path(path).is_file():
         return None
     text, arrays = read_container(path)
@@ -118,7 +121,7 @@ def read_model(path: PathLike, problem: Problem | None) -> Model:
 
 
 def parse_model(path: PathLike, contents: Contents, problem: Problem | None) -> Model:
-    """The model in `contents`, which were read from `path`."""
+    """Return the model in `contents`, which were read from `path`."""
     text, arrays = contents
     with _explained(path):
         header = json.loads(text)
@@ -129,7 +132,7 @@ def parse_model(path: PathLike, contents: Contents, problem: Problem | None) -> 
 
 
 def read_outline(path: PathLike) -> Outline:
-    """What can be known of any model without the user's code."""
+    """Read the facts of a model file that can be known without the user's code."""
     text, arrays = read_container(path)
     with _explained(path):
         header = json.loads(text)
@@ -143,7 +146,10 @@ def read_outline(path: PathLike) -> Outline:
 
 
 def read_checkpoint(path: PathLike) -> Contents | None:
-    """The checkpoint at `path`, if there is one. Any other contents are an error, as one would replace them."""
+    """Return the checkpoint at `path`, or None if the file is missing or empty.
+
+    Any other kind of file is an error, because writing a checkpoint would replace it.
+    """
     if not Path(path).is_file() or not Path(path).stat().st_size:
         return None
     try:

@@ -27,7 +27,9 @@ def chain_hinge(
     costs: Any = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """The bound L_i of each sequence, as a loss with a gradient, on the device of `emissions` and in its type.
+    """Return the structured hinge loss of a batch of label sequences, as a tensor with a gradient.
+
+    The hinge of one sequence is its bound L_i.
 
     Parameters
     ----------
@@ -45,6 +47,12 @@ def chain_hinge(
         The cost of one token, as [true label, predicted label]. By default it is the Hamming loss.
     reduction
         "mean" or "sum" over the sequences, or "none" for a value each.
+
+    Returns
+    -------
+    Tensor
+        The loss, on the device of `emissions` and in its dtype. It is a scalar, or has shape (batch,) if `reduction`
+        is "none".
     """
     tensors.check_options(rescaling, reduction)
     batch = _Batch(emissions, transitions, lengths)
@@ -73,9 +81,21 @@ def chain_hinge(
 
 
 def chain_decode(emissions: Tensor, transitions: Tensor, lengths: Any = None) -> Tensor:
-    """The best labels as (batch, length) integers on the device of `emissions`, with −1 for padding.
+    """Return the labels with the best score, for each sequence of a padded batch.
 
-    The arguments are those of `chain_hinge`.
+    Parameters
+    ----------
+    emissions
+        (batch, length, labels), the score of each label at each token. −∞ forbids it.
+    transitions
+        (labels, labels), the score of each pair as [previous, next]. −∞ forbids it.
+    lengths
+        (batch,), the tokens in each sequence. Whatever follows them is ignored. By default there is no padding.
+
+    Returns
+    -------
+    Tensor of shape (batch, length)
+        The labels, as integers on the device of `emissions`, with −1 for padding.
     """
     batch = _Batch(emissions, transitions, lengths)
     found, ahead = np.full(emissions.shape[:2], tensors.PADDING, np.int64), np.empty(emissions.shape[1:])
@@ -86,7 +106,7 @@ def chain_decode(emissions: Tensor, transitions: Tensor, lengths: Any = None) ->
 
 
 class _Batch:
-    """Gives each sequence's scores, checked and without padding."""
+    """A padded batch of sequences. Iterating over it yields each sequence's scores, checked and without padding."""
 
     transitions: Transitions
     lengths: Ints

@@ -1,4 +1,4 @@
-"""From padded tensors to the decoders' arrays, and from what they find to a loss with a gradient."""
+"""Turning padded tensors into the decoders' arrays, and the decoders' outputs into a loss with a gradient."""
 
 import warnings
 from typing import Any
@@ -15,7 +15,7 @@ PADDING = -1
 
 
 def as_array(scores: Any, name: str, shape: str, *axes: int) -> Floats:
-    """A tensor of scores on the processor, in double precision. It may share its memory."""
+    """Return a tensor of scores as a NumPy array in double precision, which may share the tensor's memory."""
     if not (isinstance(scores, Tensor) and scores.is_floating_point()):
         raise InputError(f"{name} is {getattr(scores, 'dtype', type(scores).__name__)}; expected a tensor of floats")
     if scores.ndim not in axes:
@@ -24,14 +24,14 @@ def as_array(scores: Any, name: str, shape: str, *axes: int) -> Floats:
 
 
 def checked(scores: Floats, place: str) -> Floats:
-    """A copy of scores that are no padding. One that is too low to add up counts as −∞, which forbids its part."""
+    """Check scores without padding, and return a copy. A score too low to add up becomes −∞, which forbids its part."""
     if not scores.max(initial=0.0) <= MAX_WEIGHT:
         raise InputError(f"{place} holds {scores.max():g}; a score must be −inf or a number up to {MAX_WEIGHT:g}")
     return np.ascontiguousarray(np.where(scores < -MAX_WEIGHT, -np.inf, scores))
 
 
 def as_integers(given: Any, name: str, shape: tuple[int, ...]) -> Ints:
-    """A tensor, an array or a list of whole numbers."""
+    """Check that a tensor, an array or a list holds whole numbers of the given shape, and return them as an array."""
     try:
         array = given.cpu().numpy() if isinstance(given, Tensor) else np.asarray(given)
     except (ValueError, TypeError, RuntimeError):
@@ -42,7 +42,7 @@ def as_integers(given: Any, name: str, shape: tuple[int, ...]) -> Ints:
 
 
 def as_lengths(given: Any, batch: int, longest: int) -> Ints:
-    """How many positions of each example are no padding."""
+    """Check and return the length of each example without its padding. By default each has the length `longest`."""
     lengths = np.full(batch, longest) if given is None else as_integers(given, "lengths", (batch,))
     for index in np.flatnonzero((lengths < 0) | (lengths > longest))[:1]:
         raise InputError(f"lengths[{index}] is {lengths[index]}; expected 0 to {longest}")
@@ -50,7 +50,7 @@ def as_lengths(given: Any, batch: int, longest: int) -> Ints:
 
 
 def as_targets(given: Any, name: str, lengths: Ints, longest: int, choices: int) -> Ints:
-    """A true choice for each position, with `PADDING` after the end, whatever stood there."""
+    """Check and return the true choice at each position, with `PADDING` in place of whatever follows the end."""
     targets, real = as_integers(given, name, (len(lengths), longest)), np.arange(longest) < lengths[:, None]
     for index, at in np.argwhere(real & ((targets < 0) | (targets >= choices)))[:1]:
         raise InputError(
@@ -60,7 +60,7 @@ def as_targets(given: Any, name: str, lengths: Ints, longest: int, choices: int)
 
 
 def check_options(rescaling: str, reduction: str) -> None:
-    """Refuse an unknown word."""
+    """Raise InputError for an unknown `rescaling` or `reduction`."""
     if rescaling not in ("margin", "slack"):
         raise InputError(f"rescaling must be 'margin' or 'slack', not {rescaling!r:.60}")
     if reduction not in ("mean", "sum", "none"):
@@ -68,7 +68,7 @@ def check_options(rescaling: str, reduction: str) -> None:
 
 
 def lead(scores: Tensor, found: tuple[Ints, ...], true: tuple[Ints, ...], differs: Any) -> Tensor:
-    """For each example, the scores of the parts found less those of the true ones.
+    """Return, for each example, the total score of the parts found minus that of the true parts.
 
     The indices of each kind broadcast to (batch, positions). Only where a part `differs` is anything read, so neither
     padding nor a part in common gets a gradient.
@@ -84,13 +84,13 @@ def lead(scores: Tensor, found: tuple[Ints, ...], true: tuple[Ints, ...], differ
 
 
 def hinge(leads: Tensor, losses: Floats, rescaling: str, reduction: str, dtype: Any) -> Tensor:
-    """L_i, from the lead and the loss of each example's most violating output."""
+    """Return the bounds L_i, reduced as asked, from the `lead` and the loss of each example's most violating output."""
     delta = torch.as_tensor(losses, dtype=leads.dtype, device=leads.device)
     values = (delta * (1.0 + leads) if rescaling == "slack" else delta + leads).clamp(min=0.0)
     return (values if reduction == "none" else getattr(values, reduction)()).to(dtype)
 
 
 def warn_cut_short() -> None:
-    """Say that a search has outgrown its limits."""
+    """Warn that a search has run out of its budget, so that the loss may be too low."""
     message = "an example is too long for an exact search, so its loss is that of the most violating output found"
     warnings.warn(message, stacklevel=3)

@@ -32,9 +32,10 @@ def dependency_hinge(
     rescaling: Rescaling = "margin",
     reduction: str = "mean",
 ) -> Tensor:
-    """The bound L_i of each tree, as a loss with a gradient, on the device of `scores` and in its type.
+    """Return the structured hinge loss of a batch of dependency trees, as a tensor with a gradient.
 
-    A tree has a single root, and Δ counts the words whose head or relation is wrong.
+    The hinge of one tree is its bound L_i. A tree has a single root, and Δ counts the words whose head or relation is
+    wrong.
 
     Parameters
     ----------
@@ -53,6 +54,12 @@ def dependency_hinge(
         "margin" or "slack".
     reduction
         "mean" or "sum" over the sentences, or "none" for a value each.
+
+    Returns
+    -------
+    Tensor
+        The loss, on the device of `scores` and in its dtype. It is a scalar, or has shape (batch,) if `reduction`
+        is "none".
     """
     tensors.check_options(rescaling, reduction)
     batch = _Batch(scores, lengths, projective)
@@ -79,9 +86,24 @@ def dependency_hinge(
 
 
 def dependency_decode(scores: Tensor, lengths: Any = None, *, projective: bool = True) -> Any:
-    """The best heads as (batch, words) integers on the device of `scores`, with −1 for padding.
+    """Return the dependency tree with the best score, for each sentence of a padded batch.
 
-    The arguments are those of `dependency_hinge`. If `scores` has an axis for relations, this gives (heads, relations).
+    Parameters
+    ----------
+    scores
+        (batch, words, words + 1), the score of each head for each word. Head 0 is the root, and head k the k-th word,
+        as in CoNLL-U. A fourth axis gives a score for each relation. −∞ forbids an arc.
+    lengths
+        (batch,), the words in each sentence. Whatever follows them is ignored. By default there is no padding.
+    projective
+        Whether arcs may not cross.
+
+    Returns
+    -------
+    heads : Tensor of shape (batch, words)
+        The head of each word, as integers on the device of `scores`, with −1 for padding.
+    relations : Tensor of shape (batch, words)
+        The relation of each word, in the same form. If `scores` has no axis for relations, `heads` is returned alone.
     """
     batch = _Batch(scores, lengths, projective)
     found = np.full((2, *scores.shape[:2]), tensors.PADDING, np.int64)
@@ -92,7 +114,10 @@ def dependency_decode(scores: Tensor, lengths: Any = None, *, projective: bool =
 
 
 class _Batch:
-    """Gives the number of each sentence that has words, and its scores as (words, words + 1, relations)."""
+    """A padded batch of sentences.
+
+    Iterating over it yields the index of each sentence that has words, and its scores as (words, words + 1, relations).
+    """
 
     def __init__(self, scores: Tensor, lengths: Any, projective: bool) -> None:
         shape = "(batch, words, words + 1), perhaps with one more axis for relations"
@@ -113,7 +138,7 @@ class _Batch:
             yield index, tensors.checked(own, f"scores[{index}]")
 
     def search(self, index: int, scores: Floats, true: Ints | None, aim: int) -> tuple[Ints, bool]:
-        """The heads and relations that are best for the aim, and whether that is certain."""
+        """Return the heads and relations that are best for the aim, and whether they are certain to be the best."""
         arcs, words = _arcs(scores, true), np.array([len(scores)])
         if (score := arcs.true_scores.sum()) == -np.inf:
             lifting = ", once any crossing arcs are lifted; projective=False keeps them" * self._projective
@@ -130,7 +155,7 @@ class _Batch:
 
 
 def _arcs(scores: Floats, true: Ints | None) -> Arcs:
-    """It overwrites the scores of the true arcs."""
+    """Return one sentence's `Arcs`, with the best relation for each. The true arcs' `scores` are overwritten."""
     size = len(scores) + 1
     words, part = np.arange(1, size), uncompiled(arc_part)
     square = np.full((size, size), -np.inf), np.zeros((size, size), np.int64)

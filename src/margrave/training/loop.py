@@ -1,4 +1,4 @@
-"""The duality gap, and when to stop."""
+"""The training loop, which measures the duality gap and decides when to stop."""
 
 import math
 from collections.abc import Callable
@@ -20,12 +20,12 @@ from margrave.vectors import Vector, as_vector
 _MAX_SCORE_TO_LOSS = 1e10
 
 _FEW_PASSES = 20
-"""A well-scaled problem may need so many passes, so fewer are no sign of bad scaling."""
+"""A well-scaled problem may need this many passes, so failing to converge in fewer is no sign of bad scaling."""
 
 
 @dataclass(frozen=True)
 class Plan:
-    """How to train. `budget` is in bytes."""
+    """The settings of the training loop. `budget` is the solver's memory limit in bytes."""
 
     solver: type[Solver]
     tol: float
@@ -38,7 +38,11 @@ class Plan:
 
 @dataclass(frozen=True)
 class Start:
-    """Where a warm start begins: with weights of the allowed signs and, for the same data, their cuts and any doubt."""
+    """The point where a warm start begins.
+
+    The weights have the allowed signs. If the data is unchanged, the earlier fit's cuts come too, with any reason why
+    that fit could not be certified.
+    """
 
     weights: Floats
     snapshot: Snapshot | None
@@ -54,7 +58,7 @@ class _Point(NamedTuple):
 
 
 class Training:
-    """One run of a solver. At any moment between two batches it has weights and a report to give."""
+    """One run of a solver, which can give weights and a report at any moment between two batches."""
 
     def __init__(self, solver: Optimiser, passes: Passes, plan: Plan, start: Start | None, stopping: Stopping) -> None:
         # Nothing that this holds may refer back to it, or the cuts would outlive the fit until a cycle collection.
@@ -62,17 +66,17 @@ class Training:
         self._best = _Point(as_vector(start.weights)) if start else None
         self._latest: _Point | None = None
         self._attainable = math.inf
-        """The primal by the cuts found rather than by the oracle's bounds: all that a solver can work on."""
+        """The primal computed from the cuts found, not from the oracle's bounds. A solver can work only on this."""
         self._gap_per_seen = 0.5
         """The last gap measured, as a multiple of the solver's `seen` before it. The ratio changes slowly."""
         self._why_uncertified = start.why_uncertified if start else None
         self._history: list[Progress] = []
         self._pass_seconds = 0.0
         self.first_primal = math.inf
-        """The first that was measured. If there is a start, it is that of its weights."""
+        """The first primal that was measured. After a warm start, it is the primal of the starting weights."""
 
     def run(self, display: Display, checkpoint: Callable[[], None]) -> Report:
-        """Train until a reason to stop. `checkpoint` is called between batches."""
+        """Train until there is a reason to stop, and return the report. `checkpoint` is called between batches."""
 
         def between_batches(fraction: float) -> None:
             display.advance(fraction)
@@ -91,19 +95,19 @@ class Training:
 
     @property
     def why_uncertified(self) -> str | None:
-        """Why the primal may be too low, if there is any reason."""
+        """Return the reason why the measured primal may be too low, or None."""
         return self._passes.findings().why_uncertified or self._why_uncertified
 
     def why_gap_may_be_false(self) -> str | None:
-        """Why the gap of `weights()` may be false, if there is any reason."""
+        """Return the reason why the duality gap of `weights()` may be false, or None."""
         return self.why_uncertified or self._rounding_hides_loss()
 
     def weights(self) -> Floats:
-        """The weights with the least primal measured or, before any measurement, the latest."""
+        """Return the weights with the least measured primal or, before any measurement, the solver's latest weights."""
         return self._chosen().dense()
 
     def report(self, reason: StopReason) -> Report:
-        """The report on `weights()`."""
+        """Return the report on `weights()`, with `reason` as the reason for stopping."""
         now, why_uncertified = self._progress(len(self._history)), self.why_gap_may_be_false()
         return Report(
             primal=now.primal,
@@ -130,7 +134,7 @@ class Training:
         return self._best.weights if self._best else self._solver.candidate()
 
     def _rounding_hides_loss(self) -> str | None:
-        """A decoder adds losses to scores, and beside a large enough score they are rounded away."""
+        """Return a message if the scores may be so large that a loss added to them is rounded away, or else None."""
         *_, feature, loss = self._passes.findings()
         if feature * largest(self._chosen().values) > _MAX_SCORE_TO_LOSS * max(loss, 1.0):
             return (
@@ -178,7 +182,7 @@ class Training:
             self.first_primal = self._latest.primal
         if 0.0 < seen < math.inf:
             self._gap_per_seen = (self._latest.primal - dual) / seen
-        # A doubtful primal may be too low, so an early one must not stand in the way of later weights.
+        # A primal that cannot be certified may be too low, so an early one must not keep out later weights.
         if self._latest.primal < self._primal or self.why_uncertified:
             self._best = self._latest
         return True

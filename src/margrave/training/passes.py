@@ -18,14 +18,14 @@ from margrave.training.processes import Processes
 from margrave.vectors import Vector
 
 _BATCHES_A_PASS, _LEAST_BATCH, _MOST_BATCH = 64, 32, 1024
-"""A larger batch spends less on calls, but its cuts are found at staler weights, which costs passes."""
+"""The limits on batches. A larger batch needs fewer calls, but finds its cuts at older weights, which costs passes."""
 
 _SECONDS_BETWEEN_LOOKS = 0.1
-"""Under a time limit, a user's code is given so many examples at once as it takes about this long for."""
+"""Under a time limit, a user's code is given as many examples at once as it can search in about this many seconds."""
 
 
 class Findings(NamedTuple):
-    """What is known of the oracle: the attributes of that name, and the largest feature and loss."""
+    """What is known about an oracle: four of its attributes, by the same names, and the largest feature and loss."""
 
     why_uncertified: str | None
     heuristic: bool
@@ -36,30 +36,37 @@ class Findings(NamedTuple):
 
 
 class Risk(NamedTuple):
-    """The objective without its ½‖w‖²: by the oracle's bounds, and by the cuts that it found."""
+    """The objective without its ½‖w‖², computed from the oracle's bounds and from the cuts that the oracle found."""
 
     bounded: float
     found: float
 
 
 class Passes(ABC):
-    """Feeds a solver with cuts, wherever the examples are."""
+    """The passes of an oracle, which feed a solver with cuts, whether the examples are local or on a cluster."""
 
     @abstractmethod
     def findings(self) -> Findings:
-        """As they stand now."""
+        """Return what is known about the oracle so far."""
 
     @abstractmethod
     def running(self, between_batches: Callable[[float], None]) -> AbstractContextManager[None]:
-        """Surrounds the passes. The function is told how much of a pass is done, while the state is consistent."""
+        """Return the context in which all passes must be made.
+
+        `between_batches` is called with the fraction of the pass that is done, at moments when the state is consistent.
+        """
 
     @abstractmethod
     def follow(self) -> None:
-        """A pass at the solver's own moving weights. It learns fastest, but gives no primal."""
+        """Make a pass at the solver's own changing weights. Such a pass learns fastest, but gives no primal."""
 
     @abstractmethod
     def measure(self, fixed: Vector, learn: bool, number: int, kept: int) -> Risk | None:
-        """Make a pass at fixed weights, and return None if it is cut short. Only it and pass `kept` can be audited."""
+        """Make a pass at fixed weights and return their risk, or None if the pass is cut short.
+
+        The solver gets the cuts if `learn` is set. Afterwards, only this measurement, which is called `number`, and the
+        earlier measurement `kept` can be audited.
+        """
 
     @abstractmethod
     def audit(self, w: Vector, number: int) -> None:
@@ -67,7 +74,7 @@ class Passes(ABC):
 
 
 class LocalPasses(Passes):
-    """Over the examples of this process."""
+    """Passes over the examples that this process holds."""
 
     def __init__(self, oracle: Oracle, setup: Setup, keeper: CutKeeper, stopping: Stopping, jobs: int) -> None:
         self._oracle, self._keeper, self._stopping, self._jobs = oracle, keeper, stopping, jobs
@@ -122,7 +129,10 @@ class LocalPasses(Passes):
         self._checked(w.dense(), self._bounds.get(number, np.full(self._oracle.examples, math.inf)))
 
     def _checked(self, w: Floats, bounds: Floats) -> Floats:
-        """Each L_i(w) by the cuts held. It is a lower bound, so it checks the oracle's bounds at no extra call."""
+        """Return each L_i(w) by the cuts held, and note if one is above the oracle's upper bound in `bounds`.
+
+        These values are lower bounds, so they check the oracle at no extra call.
+        """
         known = self._keeper.working_set.slacks(w)
         for example in np.flatnonzero(known > bounds + DECODER_ROUNDING * (known + self._loss_scale))[:1].tolist():
             self._why_uncertified = self._why_uncertified or (
@@ -162,7 +172,7 @@ class LocalPasses(Passes):
         return join_cuts(found) if found else None
 
     def _ask(self, examples: Ints, w: Floats) -> Cuts:
-        """The solver gets the batch whole, so neither threads nor processes change the result."""
+        """Return the cuts of a batch. The solver gets them together, so threads and processes change no result."""
         if self._oracle.parallel == "processes":
             return self._processes.cuts(examples, w)
         return join_cuts(in_threads(lambda share: self._oracle.cuts(share, w), examples, self._oracle.efforts))

@@ -11,7 +11,7 @@ from margrave.runtime.arrays import Floats
 
 
 def as_signs(given: Any, size: int, name: str) -> Floats:
-    """Check signs given as None, as an array with a place for each weight, or as {index: sign}."""
+    """Check signs given as None, as an array with one for each weight, or as {index: sign}, and return an array."""
     if given is None:
         return np.zeros(0)
     if isinstance(given, Mapping):
@@ -30,7 +30,7 @@ def as_signs(given: Any, size: int, name: str) -> Floats:
 
 
 def combine_signs(first: Floats, second: Floats) -> Floats:
-    """The constraints of both."""
+    """Return the constraints of two arrays of signs together. Raise InputError where they ask for opposite signs."""
     if not len(first) or not len(second):
         return first if len(first) else second
     for index in np.flatnonzero(first * second < 0)[:1]:
@@ -41,7 +41,7 @@ def combine_signs(first: Floats, second: Floats) -> Floats:
 def _values(given: Any, name: str) -> Floats:
     try:
         values = np.asarray(given)
-    except ValueError:  # It is ragged.
+    except ValueError:  # The nested lists differ in length.
         values = np.array(None)
     if values.dtype.kind not in "biuf" or not np.isin(values, (-1, 0, 1)).all():
         raise InputError(f"{name} must hold only 1 (not negative), -1 (not positive) and 0 (free)")
@@ -49,5 +49,5 @@ def _values(given: Any, name: str) -> Floats:
 
 
 def clip(w: Floats, signs: Floats) -> Floats:
-    """The nearest weights that have the allowed signs. Without constraints, `w` itself."""
+    """Return the weights nearest to `w` that have the allowed signs. Without constraints, return `w` itself."""
     return np.where(w * signs < 0, 0.0, w) if len(signs) else w
