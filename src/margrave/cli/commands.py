@@ -27,7 +27,7 @@ def _choice(*names: str) -> click.Choice[str]:
 
 
 def _switch(name: str, help: str) -> Callable[[Command], Command]:
-    """A flag for a structure's parameter, which is None unless it is given."""
+    """Return a flag option for a structure's parameter, whose value is None unless the flag is given."""
     return click.option(name, is_flag=True, default=None, help=help)
 
 

@@ -1,4 +1,4 @@
-"""`inspect`."""
+"""The command `inspect`, which describes a model file."""
 
 import json
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ def inspect(
     plot_transitions: str | None,
     export_matrix: str | None,
 ) -> None:
-    """Describe a model, and perhaps draw it."""
+    """Print a description of a model, and write any pictures or substitution matrix that are asked for."""
     if plot_convergence:
         plots.check_picture(plot_convergence, model, plot_transitions)
     if plot_transitions:
@@ -132,7 +132,7 @@ def _lines(found: dict[str, Any], outline: Outline, top: int) -> Iterator[str]:
 
 
 def _table_lines(name: str, table: Table, top: int) -> Iterator[str]:
-    """A small table whole, and of a large one its highest and lowest weights."""
+    """Yield the lines that show a table: all of a small one, or the highest and lowest weights of a large one."""
     rows, columns, values = table
     if max(values.shape) <= _MOST_IN_A_GRID and len(columns) > 1:
         side, width = max(len(str(row)) for row in rows), max(6, *(len(str(column)) for column in columns))

@@ -1,4 +1,4 @@
-"""`train` and `tune`.
+"""The commands `train` and `tune`.
 
 `train` calls `fit_model` and not the estimator, whose import of scikit-learn can take longer than the fit.
 """
@@ -60,7 +60,7 @@ def tune(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Score a path of C, and perhaps train with the best."""
+    """Score each value of C and, if there is an `output`, train and save a model with the best."""
     from margrave import tuning
     from margrave.estimator import StructuredSVM
 
@@ -103,7 +103,7 @@ def _check_model_path(output: str, *others: str | None) -> None:
 
 
 def _prepare(name: str, options: dict[str, Any]) -> tuple[Task, Reading, dict[str, Any]]:
-    """Check the options before a large file is read, and give the estimator's parameters."""
+    """Check the options before a large file is read. Return the task, how to read, and the estimator's parameters."""
     task, reading, verbose = task_named(name), Reading.taken_from(options), not options.pop("quiet")
     set_parameters(task, options)
     without_option = {"C": 1.0, "signs": None, "warm_start": False, "checkpoint": None, "resume": False}

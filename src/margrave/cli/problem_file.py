@@ -23,12 +23,12 @@ _MODULE = "_margrave_problem"
 
 
 def names_a_file(name: str) -> bool:
-    """Whether a name has the form FILE.py or FILE.py:Class."""
+    """Return whether a name has the form FILE.py or FILE.py:Class."""
     return _NAME.fullmatch(name) is not None
 
 
 class ProblemFile:
-    """Runs the file as a module, and finds the problem in it."""
+    """A user's Python file, run as a module, and the problem that is found in it."""
 
     def __init__(self, name: str) -> None:
         match = _NAME.fullmatch(name)
@@ -55,7 +55,7 @@ class ProblemFile:
         return vars(self) | {"_module": kept}
 
     def function(self, name: str) -> Callable[..., Any] | None:
-        """A function that the file defines or imports."""
+        """Return the function of this name that the file defines or imports, or None."""
         function = getattr(self._module, name, None)
         return function if callable(function) else None
 
@@ -106,7 +106,10 @@ class ProblemFile:
 
 
 def _reduce_cached(function: Any) -> Any:
-    """A function under `functools.cache` is pickled by its name, which for the file's own means nothing elsewhere."""
+    """Tell pickle how to save a function under `functools.cache`: by value if the user's file defines it.
+
+    Such a function is normally pickled by its name, which another process could not import from that file.
+    """
     if function.__module__ != _MODULE:
         return function.__qualname__
     return _cached, (function.__wrapped__, function.cache_parameters())

@@ -14,7 +14,7 @@ from margrave.structures.registry import as_structure
 
 
 class FileShare(NamedTuple):
-    """A file or, where there are more workers than files, one of `runs` runs of its examples."""
+    """A worker's share of a file: all of it or, with more workers than files, one of `runs` runs of its examples."""
 
     path: str
     number: int = 0
@@ -31,7 +31,7 @@ class Note(NamedTuple):
 
 
 def expand(names: list[str]) -> list[str]:
-    """The files in the order given, with each pattern's in the order of their names."""
+    """Return the files that names and patterns stand for, in the order given, with each pattern's sorted by name."""
     files: list[str] = []
     for name in names:
         is_pattern = glob.escape(name) != name and not Path(name).exists()
@@ -48,7 +48,7 @@ def expand(names: list[str]) -> list[str]:
 
 
 def share_out(files: list[str], workers: int) -> list[list[FileShare]]:
-    """A run of pieces for each worker."""
+    """Return each worker's share of the files: consecutive whole files or, if there are too few, a part of one."""
     if len(files) >= workers:
         return [[FileShare(files[index]) for index in run] for run in np.array_split(range(len(files)), workers)]
     counts = map(len, np.array_split(range(workers), len(files)))
@@ -58,14 +58,17 @@ def share_out(files: list[str], workers: int) -> list[list[FileShare]]:
 
 
 class Reader:
-    """Reads some pieces, and keeps them until all are known to agree. An empty file is left out, unless `alone`."""
+    """A reader of some shares of files, which keeps their data until all files are known to be read the same way.
+
+    An empty file is left out, unless it is the only file (`alone`).
+    """
 
     def __init__(self, task: Task, reading: Reading, shares: list[FileShare], alone: bool) -> None:
         self._task, self._reading, self._shares, self._alone = task, reading, shares, alone
         self._data: dict[FileShare, Data] = {}
 
     def read(self, known: Source | None) -> list[Note]:
-        """Read each piece that has not yet been read as `known` says."""
+        """Read each share that has not yet been read as the source `known` says, and return a note on every share."""
         for share in self._shares:
             if share in self._data and known and self._data[share].source.items() <= known.items():
                 continue
@@ -81,7 +84,7 @@ class Reader:
         ]
 
     def shards(self) -> list[Examples]:
-        """The examples, which this then no longer holds."""
+        """Return the examples of each share. The reader no longer holds them afterwards."""
         return [self._shard(share, self._data.pop(share)) for share in list(self._data)]
 
     def _shard(self, share: FileShare, data: Data) -> Examples:
@@ -95,7 +98,10 @@ class Reader:
 
 
 def read_alike(task: Task, read: Callable[[Source | None], list[Note]], known: Source | None) -> list[Note]:
-    """Read every file, and again those that need it, and settle the task's parameters. All notes have one source."""
+    """Read every file in the same way, settle the task's parameters, and return the notes, which have one source.
+
+    A file whose first reading disagrees with the common source is read again.
+    """
     notes = read(known)
     if not notes:
         raise NoExamples("the files have no examples")
@@ -108,7 +114,7 @@ def read_alike(task: Task, read: Callable[[Source | None], list[Note]], known: S
 
 
 def _common(sources: list[Source]) -> Source:
-    """The first file's layout, with room for the features of all."""
+    """Return the first file's source, widened to cover the features of all the files."""
     common = dict(sources[0])
     if numbered := [source for source in sources if "index_base" in source and "index_base" in common]:
         common["index_base"] = min(source["index_base"] for source in numbered)

@@ -1,4 +1,4 @@
-"""`predict` and `evaluate`."""
+"""The commands `predict` and `evaluate`."""
 
 import json
 from collections.abc import Iterator
@@ -72,7 +72,7 @@ def evaluate(
 
 
 class _Work(NamedTuple):
-    """What is done with each file. An empty one gives nothing, unless it is `alone`."""
+    """The work that a command does on each file. An empty file gives nothing, unless it is the only one (`alone`)."""
 
     task: Task
     model: Model

@@ -50,7 +50,7 @@ def saved_settings(params: dict[str, Any]) -> dict[str, Any]:
 
 
 def as_sample_weights(given: Any, examples: int) -> Floats:
-    """Check and return one sample weight for each example. None may be negative, and not all may be zero."""
+    """Check and return one sample weight for each example. No weight may be negative, and not all may be zero."""
     weights = shard_weights(given, examples)
     check_total_weight(weights.sum())
     return weights
@@ -63,7 +63,7 @@ def check_total_weight(total: float) -> None:
 
 
 def shard_weights(given: Any, examples: int) -> Floats:
-    """Check and return one sample weight for each example of a shard. None may be negative, but all may be zero."""
+    """Check and return one sample weight for each example of a shard. No weight may be negative; all may be zero."""
     if given is None:
         return np.ones(examples)
     try:

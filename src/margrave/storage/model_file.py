@@ -68,7 +68,7 @@ class Outline(NamedTuple):
     report: Report
     settings: dict[str, Any]
     tables: dict[str, Table]
-    """The weights as named tables. There are none for a plain problem, or for one that takes a user's function."""
+    """The weights as named tables: empty for a plain problem, or a built-in one that takes a user's function."""
 
     model: Model | None
     """The whole model, or None if loading it needs the user's code."""

@@ -11,7 +11,7 @@ from margrave.cli.places.local import Place
 
 @contextmanager
 def open_place(names: tuple[str, ...], options: dict[str, Any]) -> Iterator[Place]:
-    """The place that `--workers` and `--scheduler` ask for, which are taken out of the options."""
+    """Yield the place that `--workers` or `--scheduler` asks for, and take those two out of `options`."""
     workers, scheduler = options.pop("workers"), options.pop("scheduler")
     if workers is None and scheduler is None:
         yield Place(names)

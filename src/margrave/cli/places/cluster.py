@@ -50,7 +50,7 @@ class OnCluster(Place):
             yield ClusterShards(workers), notes
 
     def each(self, work: Callable[[str], Iterator[Result]]) -> Iterator[Iterator[Result]]:
-        """A few files are worked on at once, so the driver holds the results of no more."""
+        """Yield what `work` gives for each file in turn. Only a few files run at once, to limit the driver's memory."""
         client, said = self._client, set[str]()
         request, ahead = shared(client, bytes, pack(_whole, work)), 2 * len(workers_of(client))
         running: deque[Any] = deque()

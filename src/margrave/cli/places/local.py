@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 
 
 class Place:
-    """This process. The `files` are those that the names stand for."""
+    """The place where a command's files are worked on: this process. `files` are those that the names stand for."""
 
     def __init__(self, names: tuple[str, ...]) -> None:
         self.files = expand(list(names))
@@ -22,16 +22,16 @@ class Place:
         """Refuse a way of training that is not possible here."""
 
     def reading(self, reading: Reading) -> Reading:
-        """The options, with their files named so that they are found here."""
+        """Return the options for reading, with their files named so that they can be found in this place."""
         return reading
 
     @contextmanager
     def dataset(self, task: Task, reading: Reading, known: Source | None) -> Iterator[tuple[Shards, list[Note]]]:
-        """The files as training data, and what was learned by reading them."""
+        """Yield the files as training data, with the notes on what was learned by reading them."""
         reader = Reader(task, reading, list(map(FileShare, self.files)), len(self.files) == 1)
         notes = read_alike(task, reader.read, known)
         yield LocalShards(reader.shards()), notes
 
     def each(self, work: Callable[[str], Iterator[Result]]) -> Iterator[Iterator[Result]]:
-        """For each file in turn, what some work on it yields."""
+        """Return an iterator that gives, for each file in turn, an iterator over what `work` yields for that file."""
         return map(work, self.files)

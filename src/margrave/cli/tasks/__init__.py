@@ -55,7 +55,7 @@ def task_for(problem: Problem) -> Task:
 
 
 def task_named(name: str) -> Task:
-    """The task that TASK names."""
+    """Return the task that the argument TASK names: a built-in one, or the problem in a user's Python file."""
     if names_a_file(name):
         return OwnTask(ProblemFile(name))
     if name.lower() not in BUILT_IN:

@@ -14,7 +14,7 @@ Pair = tuple[Record, Record]
 
 
 class AlignmentTask(Task):
-    """Pairwise alignment."""
+    """The task `alignment`: aligning pairs of sequences."""
 
     problem: Alignment
 

@@ -28,7 +28,7 @@ _FILES = ("template", "taxonomy", "class_names", "prior", "labels_xml")
 
 
 class Data(NamedTuple):
-    """A file's examples, a sentence on how it was understood if that is worth saying, and any labels in it."""
+    """A file's examples and source, an optional sentence on how the file was understood, and any labels in it."""
 
     X: Any
     Y: Any
@@ -41,11 +41,11 @@ class Data(NamedTuple):
 class _Options:
     @classmethod
     def taken_from(cls, options: dict[str, Any]) -> Self:
-        """Take the options of this group out of a command's."""
+        """Remove this group's options from a command's `options`, and return them as one object."""
         return cls(**{field.name: options.pop(field.name) for field in fields(cls) if field.name in options})
 
     def allow_only(self, *names: str, for_what: str) -> None:
-        """Refuse any other option that was given, since it would be ignored."""
+        """Refuse any option that was given and is not among `names`, since it would be ignored."""
         for field in fields(self):
             if field.name not in names and getattr(self, field.name) != field.default:
                 raise InputError(f"{flag(field.name)} does not apply to {for_what}")
@@ -71,16 +71,16 @@ class Reading(_Options):
         check_encoding(self.encoding)
 
     def files(self) -> list[str | None]:
-        """The files that these options name."""
+        """Return the files that these options name, with None for each that is not given."""
         return [getattr(self, name) for name in _FILES]
 
     def absolute(self) -> Self:
-        """The same, for a process with another working folder."""
+        """Return these options with absolute paths, for a process with another working folder."""
         paths: dict[str, Any] = {name: str(Path(path).absolute()) for name in _FILES if (path := getattr(self, name))}
         return replace(self, **paths)
 
     def require_format(self, *names: str) -> None:
-        """Refuse any other `--format`."""
+        """Raise InputError if `--format` is given and is not among `names`."""
         if self.format not in (None, *names):
             raise InputError(f"this task reads {' or '.join(names)} files here, and not the format {self.format}")
 
@@ -111,33 +111,33 @@ class Task(ABC):
         """
 
     def settled(self) -> dict[str, Any]:
-        """The problem's parameters, as reading has left them."""
+        """Return the problem's parameters, as reading the training files has left them."""
         return self.problem.get_params()
 
     def settle(self, params: dict[str, Any], labels: list[Any]) -> None:
-        """Take the parameters that a copy of this task has `settled`, once the labels of all the files are known."""
+        """Set the parameters that a copy of this task has `settled`, once the labels of all the files are known."""
         self.problem.set_params(**params)
 
     @abstractmethod
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
-        """The lines to write for a file, some at a time."""
+        """Yield the lines of predictions to write for a file, a batch at a time."""
 
     def arrays(self, path: str, reading: Reading, writing: Writing, model: Model) -> dict[str, Any]:
-        """The predictions for a file, as the arrays of an .npz file."""
+        """Return the predictions for a file, as the arrays of an .npz file."""
         raise InputError("the predictions for this file are text; give the output a name that does not end in .npz")
 
     def matrix(self, model: Model) -> list[str]:
-        """The lines of the model's substitution matrix."""
+        """Return the lines of the model's substitution matrix. Only an alignment model has one."""
         raise InputError("only a model of the task alignment has a substitution matrix")
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Surrounds work that may call the user's code."""
+        """Provide the context for work that may call the user's code, so that a task can explain its errors."""
         yield
 
 
 def known_source(model: Model) -> Source:
-    """How to read files for a model. One that was trained in Python knows no format and no index base."""
+    """Return the source that says how to read files for a model. One trained in Python has no format or index base."""
     problem, vocabulary = model.structure.problem, getattr(model.structure, "vocabulary", None)
     if not task_of(problem):  # The attributes of a user's class may mean anything.
         return {"features": 0, "labels": [], "template": None, "token_columns": None} | model.source
@@ -150,40 +150,40 @@ def known_source(model: Model) -> Source:
 
 
 def listed(text: Text, examples: list[tuple[int, Any]]) -> InputList:
-    """Examples of a text, each of which comes with its first line."""
+    """Return the inputs of a text from (first line, input) pairs, so that an error can name the line."""
     return InputList([x for _, x in examples], Origin(text.name, np.array([line for line, _ in examples], np.int64)))
 
 
 def open_archive(path: str, reading: Reading, kinds: list[str]) -> Archive:
-    """An .npz file with arrays of these kinds."""
+    """Check the options for reading, and open an .npz file with arrays of the given kinds."""
     reading.require_format("npz")
     reading.allow_only("format", for_what=".npz files")
     return read_archive(path, kinds)
 
 
 def archived(archive: Archive, examples: list[Any]) -> InputList:
-    """The examples of an archive, with their places."""
+    """Return the inputs of an archive with their places in it, so that an error can name the place."""
     return InputList(examples, places=list(map(archive.place, archive.examples)))
 
 
 def in_batches(examples: Iterator[Any]) -> Iterator[list[Any]]:
-    """Examples a few at a time, so that prediction holds no more of a file."""
+    """Yield the examples in small batches, so that prediction holds only one batch of a file at a time."""
     while batch := list(islice(examples, 256)):
         yield batch
 
 
 def joined(labels: list[Any], separator: str) -> str:
-    """Labels on one line, with quotes around any that holds the separator."""
+    """Join labels into one line, with quotes around any label that holds the separator."""
     line = io.StringIO()
     csv.writer(line, delimiter=separator).writerow(labels)
     return line.getvalue().removesuffix("\r\n")
 
 
 def counted(count: int, noun: str) -> str:
-    """A number of things, in words."""
+    """Return a count with its noun, such as "1 pair" or "2,000 pairs"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def flag(option: str) -> str:
-    """An option as it is typed."""
+    """Return an option as the user types it, such as "--index-base" for "index_base"."""
     return "--" + option.replace("_", "-")

@@ -16,7 +16,7 @@ _KINDS = ["image", "nodes", "edges", "edge_features", "labels"]
 
 
 class GraphTask(Task):
-    """Labelling pixels or nodes."""
+    """The task `graph`: labelling the pixels of images or the nodes of graphs."""
 
     def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
         archive = open_archive(path, reading, _KINDS)

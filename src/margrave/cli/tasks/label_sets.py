@@ -19,7 +19,7 @@ from margrave.structures import Multilabel
 
 
 class MultilabelTask(Task):
-    """Sets of labels."""
+    """The task `multilabel`: predicting a set of labels for each row."""
 
     problem: Multilabel
 
@@ -85,7 +85,7 @@ def _read_relation(relation: Relation, path: str, reading: Reading, known: Sourc
 
 
 def _features(relation: Relation, labels: list[Any], known: Source | None, training: bool) -> list[str]:
-    """They are found by name, so their order in a later file does not matter."""
+    """Return the names of the feature columns. Features are found by name, so a later file may have another order."""
     if known and "columns" not in known:
         raise InputError("the model's features have no names, so it cannot read an ARFF file; use svmlight")
     taken = set(labels)
@@ -94,7 +94,7 @@ def _features(relation: Relation, labels: list[Any], known: Source | None, train
 
 
 def _xml_beside(path: str) -> str | None:
-    """Mulan keeps scene.xml beside scene-train.arff."""
+    """Return the path of Mulan's list of labels beside an ARFF file, as scene.xml for scene-train.arff, or None."""
     stem = re.sub(r"\.arff(\.\w+)?$", "", path, flags=re.IGNORECASE)
     names = f"{stem}.xml", re.sub("[-_.](train|test)$", "", stem) + ".xml"
     return next((name for name in names if Path(name).is_file()), None)

@@ -1,4 +1,4 @@
-"""From the options, the model and a file's first lines, to which of its columns are features and which the label."""
+"""Deciding which columns of a file are features and which is the label, from the options, the model and the file."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -23,7 +23,10 @@ class Layout(NamedTuple):
 
 
 def conll_layout(text: Text, reading: Reading, known: Source | None, labelled: bool) -> Layout:
-    """A token is every column but the label. Unless it must be `labelled`, the file may lack that column."""
+    """Return the layout of a CoNLL file, in which a token is every column but the label.
+
+    Unless the file must be `labelled`, it may lack the label's column.
+    """
     reading.allow_only(*_OPTIONS, "allowed_labels", for_what="conll files")
     width, line = count_columns(text)
     own = width - reading.allowed_labels
@@ -45,7 +48,10 @@ def conll_layout(text: Text, reading: Reading, known: Source | None, labelled: b
 
 
 def conllu_layout(text: Text, reading: Reading, known: Source | None, labelled: bool) -> Layout:
-    """A token is FORM and any columns that a template names, since the others are seldom known before tagging."""
+    """Return the layout of a CoNLL-U file, in which a token is FORM and any columns that a template names.
+
+    The other columns are left out, since they are seldom known before tagging.
+    """
     reading.allow_only(*_OPTIONS, for_what="conllu files")
     label = _label_column(reading, known, "conllu", list(conllu.COLUMNS), conllu.UPOS)
     columns = (known or {}).get("conllu_columns", [conllu.FORM])

@@ -13,7 +13,7 @@ from margrave.storage.model_file import Model
 
 
 class Marker(NamedTuple):
-    """How a format writes a token's line with a label and perhaps a confidence, and how any other line."""
+    """A format's way to write lines: `mark` adds a label and any confidence to a token's, `keep` writes others."""
 
     mark: Callable[[str, str, str | None], str]
     keep: Callable[[str], str]
@@ -31,7 +31,7 @@ class Labelling(NamedTuple):
 
 
 def predicted_lines(passage: Text, inputs: Sequences, model: Model, marker: Marker, writing: Writing) -> list[str]:
-    """The output for a passage, from which `inputs` were read."""
+    """Return the lines to write for a passage, with the model's predictions for the `inputs` that were read from it."""
     labellings = _labellings(inputs, model, writing)
     if writing.labels_only:
         return [line for choices in labellings for choice in choices for line in _bare_lines(choice)]
@@ -39,7 +39,7 @@ def predicted_lines(passage: Text, inputs: Sequences, model: Model, marker: Mark
 
 
 def marked_lines(passage: Text, tokens: Ints, labellings: Iterable[list[Labelling]], marker: Marker) -> list[str]:
-    """A passage with the labellings of each of its sequences. `tokens` has the line of each token."""
+    """Return a passage's lines with its sequences' labellings written in. `tokens` has each token's line number."""
     lines, numbers = dict(passage.lines), iter(tokens.tolist())
     written: list[str] = []
     done = min(lines, default=1)

@@ -30,7 +30,7 @@ _KINDS = ["features", "links"]
 
 
 class MatchingTask(Task):
-    """Word alignment, and any other bipartite matching."""
+    """The task `matching`: word alignment, and any other bipartite matching."""
 
     problem: Matching
 

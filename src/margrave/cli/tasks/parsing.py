@@ -19,7 +19,7 @@ from margrave.structures.registry import as_structure
 
 
 class GrammarTask(Task):
-    """Phrase-structure parsing."""
+    """The task `grammar`: phrase-structure parsing."""
 
     problem: Grammar
 
@@ -51,7 +51,7 @@ class GrammarTask(Task):
 
 
 class DependencyTask(Task):
-    """Dependency parsing."""
+    """The task `dependency`: dependency parsing."""
 
     problem: Dependency
     blank_between_files = True

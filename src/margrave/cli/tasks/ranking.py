@@ -9,7 +9,7 @@ from margrave.storage.model_file import Model
 
 
 class RankingTask(Task):
-    """Learning to rank."""
+    """The task `ranking`: learning to rank the items of each query."""
 
     def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
         text = open_text(path, reading.encoding)

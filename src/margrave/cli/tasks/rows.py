@@ -15,7 +15,7 @@ from margrave.storage.model_file import Model
 
 
 class RowTask(Task):
-    """Classification."""
+    """The tasks `binary` and `multiclass`: predicting one class for each row."""
 
     def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
         table, matrix, source = read_rows(open_text(path, reading.encoding), reading, known, training)
@@ -36,7 +36,10 @@ class RowTask(Task):
 def read_rows(
     text: Text, reading: Reading, known: Source | None, training: bool, sets: bool = False
 ) -> tuple[Table, Matrix, Source]:
-    """An svmlight text, with its features in the `known` columns and, in `training`, any further ones."""
+    """Read an svmlight text, and return its table, its matrix of features and its source.
+
+    The matrix has the columns that the `known` source has and, in `training`, any further ones.
+    """
     reading.require_format("svmlight")
     reading.allow_only("format", "encoding", "index_base", for_what="svmlight files")
     try:

@@ -28,7 +28,7 @@ from margrave.structures.registry import as_structure
 
 
 class TaggingTask(Task):
-    """Sequence labelling."""
+    """The task `chain`: labelling each token of a sequence."""
 
     problem: Chain
     blank_between_files = True
@@ -106,7 +106,7 @@ class TaggingTask(Task):
         return replace(as_structure(self.problem).check_inputs(tagged.X), origin=tagged.origin)
 
     def _spell_forbidden(self, labels: list[Any]) -> None:
-        """`--forbidden` gives text, where the labels may be numbers."""
+        """Replace the text that `--forbidden` gives with the labels that it spells, which may be numbers."""
         meanings = {str(label): label for label in labels} | {label: label for label in labels}
         if self.problem.forbidden:
             self.problem.forbidden = [[meanings.get(each, each) for each in pair] for pair in self.problem.forbidden]

@@ -14,7 +14,7 @@ from margrave.structures import Taxonomy
 
 
 class TaxonomyTask(RowTask):
-    """Classification into a hierarchy."""
+    """The task `taxonomy`: classification into a hierarchy."""
 
     problem: Taxonomy
 

@@ -14,7 +14,7 @@ _ENOUGH_TOKENS = 8
 
 
 def warn_of_unknown_labels(name: str, labels: Iterable[Any], known: list[Any]) -> None:
-    """A file's labels, beside a model's."""
+    """Warn if at least half of a file's distinct labels are not among the `known` labels of the model."""
     given = set(labels) - {None}
     unseen = given.difference(known)
     if known and given and 2 * len(unseen) >= len(given):
@@ -26,21 +26,21 @@ def warn_of_unknown_labels(name: str, labels: Iterable[Any], known: list[Any]) -
 
 
 def warn_of_odd_tags(name: str, labels: set[Any]) -> None:
-    """The labels of a training file."""
+    """Warn if most labels of a training file are span tags but a few are not, so that spans cannot be scored."""
     others = sorted(str(label) for label in labels if parse_tag(label) is None)
     if others and 3 * len(others) < len(labels) and are_span_tags([label for label in labels if parse_tag(label)]):
         _warn(f"{name} has span tags, but {others[0]!r:.40} is not one, so evaluate will give no scores of spans")
 
 
 def warn_of_unknown_marks(name: str, Y: list[list[Any]]) -> None:
-    """The labels of a training file for which no mark of an unknown label is given."""
+    """Warn if over a fifth of a training file's labels are ?, or are _, which may be meant as marks of unknown ones."""
     for mark in "?_":
         if 5 * (count := sum(y.count(mark) for y in Y)) > sum(map(len, Y)):
             _warn(f"{name}: {count:,} tokens have the label {mark}; if it means unknown, give --unknown '{mark}'")
 
 
 def warn_of_odd_columns(tagged: Tagged, known: list[Any], default_features: bool) -> None:
-    """The tokens of a column file."""
+    """Warn if a column file seems to have comments, token numbers or labels where features are expected."""
     name, sequences = tagged.origin.name, [getattr(x, "tokens", x) for x in tagged.X]
     if sum(map(len, sequences)) < _ENOUGH_TOKENS:
         return
@@ -56,7 +56,7 @@ def warn_of_odd_columns(tagged: Tagged, known: list[Any], default_features: bool
 
 
 def warn_of_odd_taxonomy(name: str, hierarchy: Hierarchy, classes: set[Any]) -> None:
-    """A taxonomy, beside the classes of a training file."""
+    """Warn if a taxonomy seems to spell a root in two ways, or to have its parents and children swapped."""
     spellings: dict[str, Any] = {}
     for node in hierarchy.nodes:
         other = spellings.setdefault(unicodedata.normalize("NFKC", str(node)).casefold().rstrip("."), node)

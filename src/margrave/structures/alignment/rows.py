@@ -9,11 +9,11 @@ from margrave.features.labels import as_list, distinct_labels, is_pair
 
 Letters = str | list[Any]
 Column = tuple[int, int, int]
-"""How many letters of each sequence lie in or before a column, and what it holds."""
+"""One column of an alignment: how many letters of each sequence lie in or before it, and what it holds."""
 
 
 def as_two(given: Any, what: str) -> tuple[Letters, Letters]:
-    """Check a pair of sequences or of rows."""
+    """Check and return a pair of sequences or of aligned rows. `what` names them in an error message."""
     if not is_pair(given):
         raise InputError(f"found {given!r:.60}; expected two {what}, each a string or a list")
     first, second = (_as_letters(each, f"one of the {what}") for each in given)
@@ -30,12 +30,12 @@ def _as_letters(given: Any, what: str) -> Letters:
 
 
 def gap_of(letters: Letters) -> str | None:
-    """The gap in a row of this type."""
+    """Return the mark of a gap in a row of this type: "-" in a string, and None in a list."""
     return "-" if isinstance(letters, str) else None
 
 
 def check_rows(x: tuple[Letters, Letters], y: Any) -> tuple[Letters, Letters]:
-    """Check that y aligns the two sequences x."""
+    """Check that y aligns the two sequences x, and return its two rows."""
     rows = as_two(y, "rows")
     columns(rows)
     for which, sequence, row in zip(("first", "second"), x, rows, strict=True):
@@ -45,7 +45,7 @@ def check_rows(x: tuple[Letters, Letters], y: Any) -> tuple[Letters, Letters]:
 
 
 def columns(rows: tuple[Letters, Letters]) -> list[Column]:
-    """The columns of an alignment, less any of two gaps, as rows of a multiple alignment have."""
+    """Return the columns of an alignment, without those of two gaps, which rows from a multiple alignment may have."""
     if len(rows[0]) != len(rows[1]):
         raise InputError(f"the aligned rows have {len(rows[0])} and {len(rows[1])} columns; expected equal lengths")
     found, i, j, gaps = [], 0, 0, list(map(gap_of, rows))
@@ -58,12 +58,12 @@ def columns(rows: tuple[Letters, Letters]) -> list[Column]:
 
 
 def paired(y: Any) -> set[Column]:
-    """The columns that pair two letters."""
+    """Return the columns of an alignment that pair two letters."""
     return {column for column in columns(as_two(y, "rows")) if column[2] == PAIR}
 
 
 def write_rows(x: tuple[Letters, Letters], found: Iterable[Column]) -> tuple[Letters, Letters]:
-    """The inverse of `columns`."""
+    """Return the two aligned rows that the columns `found` make of the sequences x. This undoes `columns`."""
     first, second = x
     rows: tuple[list[Any], list[Any]] = ([], [])
     for i, j, holds in found:

@@ -21,13 +21,13 @@ class Limits(NamedTuple):
     """Constraints as terms to add to scores: 0 where something is allowed, and −∞ where it is not."""
 
     kinds: Ints
-    """Each token's row of `masks`. Row 0 allows every label."""
+    """For each token, the index of its row in `masks`. Row 0 allows every label."""
 
     masks: Floats
-    """(kinds, labels)"""
+    """The term for each label at each kind of token, as (kinds, labels)."""
 
     steps: Floats
-    """[previous label, next label]"""
+    """The term for each transition, as [previous label, next label]."""
 
 
 class Constraints:
@@ -45,7 +45,7 @@ class Constraints:
             self._steps[tuple(labels.encode(list(pair), lambda _: "a forbidden transition"))] = False
 
     def limits(self, inputs: Sequences) -> Limits:
-        """The constraints on these sequences."""
+        """Return the constraints on these sequences, as terms to add to their scores."""
         first, last = self._legal[-1, :-1], self._legal[:-1, -1]
         masks = [np.ones(len(first), bool), first, last, first & last]
         kinds, edges = np.zeros(inputs.starts[-1], np.int64), np.unique(inputs.starts)
@@ -110,7 +110,7 @@ class Constraints:
 
 
 def forbidden_pairs(forbidden: Any) -> list[tuple[Any, Any]] | None:
-    """The `forbidden` parameter as a plain list."""
+    """Check the `forbidden` parameter, and return it as a list of (previous, next) pairs, or None if it is None."""
     if forbidden is None:
         return None
     pairs = list(forbidden) if isinstance(forbidden, set | frozenset) else as_list(forbidden, "forbidden")

@@ -8,7 +8,7 @@ from margrave.features.labels import as_list, distinct_labels
 
 
 def as_arcs(y: Any, words: int) -> list[tuple[int, Any]]:
-    """Check a list of (head, relation) that makes one tree with a single root."""
+    """Check that a list of (head, relation) makes one tree with a single root, and return the list."""
     arcs = as_list(y, "the tree")
     if len(arcs) != words:
         raise InputError(f"the sentence has {words} words but {len(arcs)} heads")
@@ -40,8 +40,11 @@ def _check_cycles(heads: list[int]) -> None:
 
 
 def lifted(arcs: list[tuple[int, Any]]) -> list[tuple[int, Any]]:
-    """A projective tree. An arc that passes over a word which is not below its head is moved up to that head's own
-    head, as often as it takes, and short arcs first (after Nivre and Nilsson 2005)."""
+    """Return a projective version of a tree, by lifting its crossing arcs (after Nivre and Nilsson 2005).
+
+    An arc that passes over a word which is not below its head is moved up to that head's own head, as often as needed.
+    Short arcs are lifted first.
+    """
     heads = [0, *(head for head, _ in arcs)]
     below = _descendants(heads)
 
@@ -57,7 +60,7 @@ def lifted(arcs: list[tuple[int, Any]]) -> list[tuple[int, Any]]:
 
 
 def _descendants(heads: list[int]) -> list[int]:
-    """For each word, itself and those below it, with bit k for word k."""
+    """Return, for each word, a bit set of that word and all the words below it, with bit k for word k."""
     children: list[list[int]] = [[] for _ in heads]
     for word, head in enumerate(heads[1:], 1):
         children[head].append(word)

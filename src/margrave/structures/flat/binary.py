@@ -1,4 +1,4 @@
-"""`Binary`."""
+"""The problem `Binary`: classification into two classes."""
 
 from typing import Any, Self
 

@@ -1,4 +1,4 @@
-"""`Multiclass`."""
+"""The problem `Multiclass`: classification into one of many classes."""
 
 from typing import Any
 
@@ -38,7 +38,7 @@ class Multiclass(Flat):
         "poly" for (γ⟨x, x′⟩ + 1)^degree, "rbf" for exp(−γ‖x − x′‖²), or a function that gives the matrix of values
         between the rows of two matrices. Each row of X then stands for its Nyström features.
     degree, gamma
-        The kernel's numbers. By default γ is 1 / (features × the variance of their values).
+        The degree of "poly", and the kernel's scale γ. By default γ is 1 / (features × the variance of their values).
     components
         How many training rows become landmarks, and so how many features the kernel gives.
     """

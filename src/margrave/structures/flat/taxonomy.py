@@ -1,4 +1,4 @@
-"""`Taxonomy`."""
+"""The problem `Taxonomy`: classification into classes that form a hierarchy."""
 
 from functools import cache, cached_property
 from typing import Any, Self
@@ -19,7 +19,7 @@ MAX_CLASSES = 2**13
 
 
 class _TaxonomyStructure(FlatStructure):
-    """The code of a class marks the class and its ancestors."""
+    """The structure of `Taxonomy`, in which the code of a class marks the class and its ancestors."""
 
     @cached_property
     def hierarchy(self) -> Hierarchy:

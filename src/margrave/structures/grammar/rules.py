@@ -14,13 +14,13 @@ from margrave.decoders.cky import Groups, Rules
 from margrave.features.trees import Bracket
 
 Symbol = tuple[str, ...]
-"""("tag", tag), ("phrase", label) or ("rest", label, *earlier children)."""
+"""A symbol of the grammar: ("tag", tag), ("phrase", label) or ("rest", label, *earlier children)."""
 
 Binary = tuple[Symbol, Symbol, Symbol]
-"""A parent and its two children."""
+"""A binary rule: a parent and its two children."""
 
 Stack = tuple[Symbol, Symbol, tuple[str, ...]]
-"""The top, the bottom, and the labels of the brackets from the outside in."""
+"""The brackets around one span: the top symbol, the bottom symbol, and the brackets' labels from the outside in."""
 
 ROOT: Symbol = ("phrase", "")
 
@@ -45,7 +45,7 @@ class _Span:
 
 
 def derivation(tags: list[str], brackets: list[Bracket], siblings: int) -> Iterator[Use]:
-    """The rules and stacks of a tree."""
+    """Yield each use of a binary rule or of a stack in a tree."""
 
     def symbols(span: _Span) -> tuple[Symbol, Symbol]:
         phrases: list[Symbol] = [("phrase", label) for label in span.labels]
@@ -66,7 +66,7 @@ def derivation(tags: list[str], brackets: list[Bracket], siblings: int) -> Itera
 
 
 def _spans(words: int, brackets: list[Bracket]) -> list[_Span]:
-    """The first has the root's empty label."""
+    """Return the spans of a tree, parents before children. The first is the root's, whose label is empty."""
     spans = [_Span(0, words, [""])]
     path = spans[:]
     leaves = [(None, word, word + 1) for word in range(words)]
@@ -104,7 +104,7 @@ class RuleSet:
 
     @classmethod
     def restore(cls, binary: Any, stacks: Any) -> Self:
-        """From a model file. It raises ValueError unless these are rules and stacks."""
+        """Rebuild a grammar from a model file. Raise ValueError unless the arguments are valid rules and stacks."""
         symbols = [*(symbol for rule in binary for symbol in rule), *(end for stack in stacks for end in stack[:2])]
         texts = [*symbols, *(labels for _, _, labels in stacks)]
         if not all(type(each) is tuple and {*map(type, each)} <= {str} for each in texts):
@@ -114,7 +114,7 @@ class RuleSet:
         return cls([(parent, left, right) for parent, left, right in binary], stacks)
 
     def names(self) -> list[str]:
-        """Each binary rule and then each stack, as text. What is left of the arrow is rewritten."""
+        """Return each binary rule and then each stack as text, with the symbol that is rewritten left of the arrow."""
         binary = [f"{_name(parent)} -> {_name(left)} {_name(right)}" for parent, left, right in self.binary]
         return binary + [
             f"{_name(top)} => {' '.join([*labels, *[_name(bottom)] * (bottom[0] != 'phrase' or not labels)])}"
@@ -127,7 +127,7 @@ class RuleSet:
 
 
 def _column(symbol: Symbol) -> str:
-    """No label holds a space."""
+    """Return the name of a symbol's column of weights. "rest of X" cannot clash with a label, as none has a space."""
     return symbol[1] if symbol[0] == "phrase" and symbol[1] else f"rest of {symbol[1] or 'the root'}"
 
 

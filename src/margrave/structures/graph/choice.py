@@ -17,7 +17,7 @@ _OTHERS = "use the inference 'heuristic', 'lp' or 'ilp'"
 
 
 def edge_statistics(networks: Networks, gold: Ints) -> Statistics:
-    """What `for_training` needs to know of graphs with these true labels."""
+    """Return the counts that `for_training` needs, for graphs with the true labels `gold`."""
     return {
         "cyclic": np.count_nonzero(~make_topology(networks.node_starts, networks.edges).forests),
         "all": len(networks.edges),
@@ -27,7 +27,7 @@ def edge_statistics(networks: Networks, gold: Ints) -> Statistics:
 
 
 def for_training(asked: str, edges: Statistics, labels: int) -> str:
-    """The method of a model that is trained on graphs with such edges."""
+    """Return the method of inference for training, given the one asked for and the statistics of the edges."""
     if asked == GRAPH_CUT and labels != 2:
         raise InputError(f"the inference 'graph-cut' needs two labels, but there are {labels}; {_OTHERS}")
     if asked != "auto":
@@ -40,7 +40,7 @@ def for_training(asked: str, edges: Statistics, labels: int) -> str:
 
 
 def for_each(asked: str, trained: str, networks: Networks, forests: NDArray[np.bool]) -> list[str]:
-    """The method for each graph, under a model that was `trained` with one."""
+    """Return the method of inference for each graph, under a model that was trained with the method `trained`."""
     if trained == GRAPH_CUT:
         features = networks.edge_features
         for entry in np.flatnonzero(features.data < 0)[:1]:

@@ -19,7 +19,7 @@ Links = list[tuple[int, int]]
 
 
 class Pairing(NamedTuple):
-    """The sizes of two sides, and either their words or a row of features for each pair of items."""
+    """The input of a matching: the sizes of two sides, and either their words or a feature row for each pair."""
 
     sides: tuple[int, int]
     words: tuple[list[str], list[str]] | None
@@ -27,7 +27,7 @@ class Pairing(NamedTuple):
 
 
 def as_pairing(x: Any) -> Pairing:
-    """Check an array of (first side, second side, features), or two lists of words."""
+    """Check an array of (first side, second side, features), or two lists of words, and return it as a `Pairing`."""
     if isinstance(x, Pairing):
         return x
     if isinstance(x, list | tuple) and is_pair(x) and all(map(_is_sentence, x)):
@@ -49,7 +49,7 @@ def as_pairing(x: Any) -> Pairing:
 
 
 def as_links(y: Any, sides: tuple[int, int] = (MAX_ITEMS, MAX_ITEMS)) -> Links:
-    """Check pairs of items, and give them in order and once each."""
+    """Check pairs of items, and return them sorted and without repeats."""
     pairs = as_index_pairs(y, "link", sides, "the sides have {} and {} items".format(*sides))
     return sorted(set(map(tuple, pairs.tolist())))
 

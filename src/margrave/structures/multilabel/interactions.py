@@ -15,7 +15,7 @@ MAX_LABELS = {"none": 2**20, "tree": 4096, "full": 1024}
 
 
 def chosen_interactions(asked: str, labels: int) -> str:
-    """What "auto" stands for. More labels than their pairs leave room for are refused."""
+    """Return the interactions to use, with "auto" resolved. Raise InputError if there are too many labels for them."""
     if not labels:
         raise InputError("no example has any label")
     if asked == "auto":
@@ -29,7 +29,7 @@ def chosen_interactions(asked: str, labels: int) -> str:
 
 @dataclass(frozen=True)
 class Cooccurrence:
-    """In how many of so many examples each two labels occur together, as a sparse matrix."""
+    """How often each two labels occur in the same example, as a sparse matrix, and the number of examples."""
 
     labels: list[Any]
     counts: Matrix
@@ -37,7 +37,7 @@ class Cooccurrence:
 
     @classmethod
     def of(cls, labels: list[Any], indicators: Matrix) -> Self:
-        """From the true labels, as (examples, labels)."""
+        """Count the co-occurrences in the true labels, which are given as an (examples, labels) matrix of 0 and 1."""
         return cls(labels, Matrix(indicators.T @ indicators), indicators.shape[0])
 
     def __add__(self, other: Self) -> Self:
@@ -45,7 +45,7 @@ class Cooccurrence:
         return type(self)(labels, self.among(labels) + other.among(labels), self.examples + other.examples)
 
     def among(self, labels: list[Any]) -> Matrix:
-        """The counts, with a row and a column for each of these labels."""
+        """Return the counts with a row and a column for each of `labels`, in that order."""
         numbers = {label: number for number, label in enumerate(labels)}
         places = np.array([numbers.get(label, len(labels)) for label in self.labels], np.int64)
         moves = sparse.eye_array(len(labels) + 1, len(labels), dtype=np.int64, format="csr")[places]
@@ -53,14 +53,17 @@ class Cooccurrence:
 
 
 def label_pairs(interactions: str, cooccurrence: Cooccurrence | None, labels: list[Any]) -> Ints:
-    """The pairs, each with the lower number first."""
+    """Return the pairs of labels that have a weight, as (pairs, 2), each with the lower number first."""
     if interactions == "tree" and cooccurrence:
         return _chow_liu(cooccurrence.among(labels).toarray() / cooccurrence.examples)
     return np.column_stack(np.triu_indices(len(labels) if interactions == "full" else 0, 1))
 
 
 def _chow_liu(both: Floats) -> Ints:
-    """The spanning tree with the most mutual information (Chow and Liu 1968), from how often two labels both apply."""
+    """Return the spanning tree of the labels with the most mutual information (Chow and Liu 1968).
+
+    `both[i, j]` is the share of the examples that have both label i and label j.
+    """
     from scipy.sparse.csgraph import minimum_spanning_tree
 
     each = both.diagonal()
@@ -68,6 +71,6 @@ def _chow_liu(both: Floats) -> Ints:
     cells = (both, first - both, second - both, 1.0 - first - second + both)
     alone = special.entr(each) + special.entr(1.0 - each)
     information = alone[:, None] + alone - sum(special.entr(np.maximum(cell, 0.0)) for cell in cells)
-    # It is at most log 2, and SciPy takes a zero for no edge.
+    # The information is at most log 2, and SciPy takes a zero for no edge.
     tree = sparse.coo_array(minimum_spanning_tree(np.triu(1.0 - information, 1)))
     return np.unique(np.sort(np.column_stack([tree.row, tree.col]), axis=1), axis=0).astype(np.int64)
