@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from margrave import StructuredSVM
+from margrave import Parts, PartsProblem, StructuredSVM
 from margrave.parts.numbering import flat_places
 
 from catalogue import BUILT_IN, OWN_PARTS
@@ -56,3 +56,26 @@ def test_the_max_marginals_are_those_of_enumeration(case):
 def test_no_inputs_have_no_alternatives(case):
     svm = StructuredSVM(case.problem).fit(case.X, case.Y)
     assert svm.predict([]) == svm.predict_k_best([], 2) == svm.predict_max_marginals([]) == []
+
+
+class Routes(PartsProblem):
+    """Route r takes x[r] steps, which have no cost and so may repeat."""
+
+    def parts(self, x):
+        return {"route": Parts(np.zeros((len(x), 1))), "step": Parts(labels=1, cost=0)}
+
+    def to_parts(self, x, y):
+        return {"route": [y], "step": [0] * x[y]}
+
+    def from_parts(self, x, parts):
+        return int(parts["route"][0])
+
+    def decode(self, x, scores):
+        return self.to_parts(x, np.argmax(scores["route"] + scores["step"] * x))
+
+
+def test_an_output_far_longer_than_the_best_is_not_lost():
+    svm, x = StructuredSVM(Routes()).fit([[1, 3]], [0]), [1, 3, 500]
+    svm.coef_[:] = 0, -1
+    assert svm.predict_k_best([x], 4) == [[(0, -1), (1, -3), (2, -500)]]
+    assert svm.predict_max_marginals([x])[0]["route"].tolist() == [-1, -3, -500]

@@ -78,6 +78,12 @@ FAULTS = {
     r"to_parts .* is out of range": changed(SegmentsByHypergraph, "to_parts", lambda y: y | {"step": [(2, 0)]}),
     r"parts\(x\) has the kinds": declaring(more=Parts(labels=2)),
     "but earlier inputs have": declaring(step=Parts(labels=(TYPES[::-1], TYPES))),
+    "limit on that ratio": declaring(step=Parts(labels=(TYPES, TYPES), cost=0, miss_cost=[1e-16, 0])),
+    "decode .* they are booleans": answering(step=(np.ones(2, bool), np.zeros(2, bool))),
+    "the hypergraph .* they are booleans": with_edges(1, step=([True, False], 0)),
+    "the node 0 has no edges": changed(
+        SegmentsByHypergraph, "hypergraph", lambda _: Hypergraph.from_recursion(0, {}.get)
+    ),
     "cost holds -1": declaring(step=Parts(labels=(TYPES, TYPES), cost=-1)),
     "miss_cost .* broadcast to": declaring(step=Parts(labels=(TYPES, TYPES), miss_cost=[1, 2, 3])),
     "expected a dict from names to margrave.Parts": declaring(step=np.zeros((2, 2))),
@@ -164,6 +170,24 @@ def test_a_loss_of_counts_must_be_zero_only_without_mistakes():
 
     with pytest.raises(InputError, match=r"count_loss\(0, 0, \d\) is 1"):
         fit(Shifted(), *bracketing_data())
+
+
+def test_a_loss_of_counts_of_too_wide_a_range_is_refused():
+    class Steep(BracketingByF1):
+        def count_loss(self, missed, false, true):
+            return missed + 1e-12 * false
+
+    with pytest.raises(InputError, match="count_loss gives both 1e-12"):
+        fit(Steep(), *bracketing_data())
+
+
+def test_a_loss_of_counts_refuses_a_part_that_counts_only_when_missed():
+    class Lopsided(BracketingByF1):
+        def parts(self, x):
+            return {"span": Parts(x, cost=0, miss_cost=1)}
+
+    with pytest.raises(InputError, match="no other miss_cost"):
+        fit(Lopsided(), *bracketing_data())
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def _description(outline: Outline, top: int) -> dict[str, Any]:
     if "transitions" in tables:
         found["transitions"] = tables.pop("transitions").values
     if kinds := [name.removesuffix(FEATURES) for name in tables if name.endswith(FEATURES)]:
-        found["parts"] = {kind: _top_features(tables.pop(kind + FEATURES), source, top) for kind in kinds}
+        found["parts"] = {kind: _top_features(tables.pop(kind + FEATURES), source, top, True) for kind in kinds}
     if tables:
         found["tables"] = {
             name: Table(list(rows), list(columns), values)._asdict() for name, (rows, columns, values) in tables.items()
@@ -75,9 +75,11 @@ def _description(outline: Outline, top: int) -> dict[str, Any]:
     return found
 
 
-def _top_features(table: Table, source: Source, top: int) -> dict[str, Any]:
+def _top_features(table: Table, source: Source, top: int, is_kind: bool = False) -> dict[str, Any]:
     """Return the labels of a table's columns and, for each, the features with the highest positive weights."""
     rows, labels, weights = table
+    if len(labels) == 1 and is_kind:  # A part with no label is either in the output or not.
+        labels, weights = ["present", "absent"], np.hstack([weights, -weights])
     best = [
         [[_feature_name(rows[row], source), column[row]] for row in _largest(column, top) if column[row] > 0]
         for column in weights.T
@@ -118,9 +120,7 @@ def _lines(found: dict[str, Any], outline: Outline, top: int) -> Iterator[str]:
         yield from [title, *rows, ""] if shown else []
     for kind, part in {"": found, **found.get("parts", {})}.items():
         for label, features in zip(part.get("labels", []), part.get("top_features", []), strict=True):
-            title = " ".join(
-                filter(None, ["Top features for", kind, str(label) * (len(part["labels"]) > 1 or not kind)])
-            )
+            title = f"Top features for {kind} {label}" if kind else f"Top features for {label}"
             yield from [title, *(f"  {weight:8.3f}  {name}" for name, weight in features), ""]
     if "transitions" in found:
         weights = found["transitions"].ravel()

@@ -86,7 +86,7 @@ def take_output(tree: Tree, index: int, output: int, loss: float, lead: float, s
     if job.node == NONE:
         job.highest = min(job.highest, 1.0 + lead + shortfall + job.slope * loss)
     has_more, job.budget = take_decode(job, output, loss, 1.0 + lead, shortfall), job.budget - 1
-    if is_settled(job.value, job.ceiling):
+    if is_settled(job.value, job.ceiling, job.least_loss):
         _next_node(tree, job)
         return False
     if has_more or (job.left != NONE and job.right != NONE):
@@ -119,7 +119,7 @@ def _next_node(tree: Tree, job: Any) -> None:
             chosen, before_chosen = node, before
         node, before = tree.nodes[node].next, node
     job.bound = max(job.bound, job.value)
-    if chosen == NONE or is_settled(job.bound, tree.nodes[chosen].bound):
+    if chosen == NONE or is_settled(job.bound, tree.nodes[chosen].bound, job.least_loss):
         job.busy = 0
     elif job.budget <= 0:
         job.bound, job.busy = tree.nodes[chosen].bound, 0

@@ -85,6 +85,7 @@ def make_search(aim: int, most_parts: Ints, most_edges: Ints, loss: Loss | None,
         each = [_loss_table(loss.of_counts, int(true), int(false)) for true, false in shapes.tolist()]
         sizes = np.array(list(map(len, each)))
         jobs["table"], tables, counts = run_starts(sizes)[which], np.concatenate(each), int(sizes.max())
+        loss = loss._replace(least=float(tables.min(initial=1.0, where=tables > 0)))
     state = lambda_searches(1, "", "job busy counts target")[0]
     describe_losses(state, loss.step, loss.least, 0.0)
     edges = int(most_edges.max()) + MAX_EDGES * (aim == SLACK or loss.of_counts is not None)
@@ -162,7 +163,7 @@ def _review_by_slope(search: ChartSearch, loss: float, height: float) -> None:
     state, walk, found, slope = search.state, search.graph.state, search.found, search.state.slope
     has_more, value = take_decode(state, 0, loss, height, 0.0), found.values[state.job]
     found.bounds[state.job] = max(state.ceiling, value)
-    if is_settled(value, state.ceiling):
+    if is_settled(value, state.ceiling, state.least_loss):
         found.bounds[state.job], state.busy = value, 0
         return
     if has_more and (state.left == NONE or state.right == NONE or state.ceiling > _TRIAL_GAP * value):
@@ -182,7 +183,7 @@ def _review_by_table(search: ChartSearch, count: float, height: float) -> None:
         search.ceilings[cell] = min(search.ceilings[cell], peak - _plane(search, cell))
         if _ceiling_value(search, cell) > found.bounds[index]:
             found.bounds[index], state.target = _ceiling_value(search, cell), cell
-    if is_settled(found.values[index], found.bounds[index]):
+    if is_settled(found.values[index], found.bounds[index], state.least_loss):
         found.bounds[index], state.busy = found.values[index], 0
         return
     slope = state.slope

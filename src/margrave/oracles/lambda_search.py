@@ -7,7 +7,7 @@ The best corner need not be the best point, but the lines give a true upper boun
 The search is a record that its caller drives, since Numba cannot cache a function that takes another:
 
     start_search(search, slope)
-    while take_decode(search, *decode(search.slope)) and not is_settled(best, search.ceiling): ...
+    while take_decode(search, *decode(search.slope)) and search.ceiling > best: ...
 """
 
 from typing import Any

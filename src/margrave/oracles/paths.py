@@ -129,7 +129,7 @@ def slack_path(sequence: Sequence, work: Workspace, path: Ints) -> float:
             for position in range(length):
                 path[position] = trial[position]
         has_more = take_decode(lambdas, 0, loss, height, 0.0)
-        if is_settled(best, lambdas.ceiling):
+        if is_settled(best, lambdas.ceiling, lambdas.least_loss):
             return best
         # A search that outgrows a small budget is cheaper to repeat under a better λ than to finish.
         budget = min(budget + budget // 4, len(work.labels)) if has_more else len(work.labels)

@@ -18,6 +18,9 @@ def violation(aim: int, loss: float, lead: float) -> float:
 
 
 @compiled
-def is_settled(value: float, bound: float) -> bool:
-    """Return whether an upper bound leaves nothing above a value, but for rounding."""
-    return bound <= value + _ROUNDING * max(value, 1.0)
+def is_settled(value: float, bound: float, least_loss: float) -> bool:
+    """Return whether an upper bound leaves nothing above a value, but for rounding.
+
+    Small losses make every value small, so the tolerance shrinks with the least positive loss, if that is known.
+    """
+    return bound <= value + _ROUNDING * max(value, least_loss if 0.0 < least_loss < 1.0 else 1.0)

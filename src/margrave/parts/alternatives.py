@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from margrave.decoders import max_sum
 from margrave.parts.by_hypergraph import HypergraphSearch
-from margrave.parts.search import ListedSearch, forcing_amount
+from margrave.parts.search import ListedSearch
 from margrave.runtime.arrays import Floats, Ints
 
 
@@ -44,11 +44,10 @@ class _Forcing:
     def __init__(self, search: ListedSearch, example: int, scores: Floats, has_cost: NDArray[np.bool]) -> None:
         self._search, self._example, self._scores, self._has_cost = search, example, scores, has_cost
         self.best = search.decode_one(example, scores)
-        self._amount = forcing_amount(scores, 2 * len(self.best))
 
     def decode(self, inside: list[int], outside: list[int]) -> Ints | None:
         """Return the best output that has the parts `inside` and none of those `outside`, or None if there is none."""
-        return self._obeying(self._scores, self._amount, inside, outside)
+        return self._obeying(self._scores, inside, outside)
 
     def outputs(self) -> Iterator[Ints]:
         """Yield every output, the best first, by Lawler's method (Management Science 18, 1972)."""
@@ -69,17 +68,14 @@ class _Forcing:
             yield inside, [*outside, part]
             inside = [*inside, part]
         eager = self._has_cost.astype(np.float64)
-        while (fullest := self._obeying(eager, len(eager) + 1.0, inside, outside)) is not None:
+        while (fullest := self._obeying(eager, inside, outside)) is not None:
             if not (more := sorted(set(fullest[self._has_cost[fullest]].tolist()) - set(inside))):
                 return
             for part in more:
                 yield [*inside, part], outside
                 outside = [*outside, part]
 
-    def _obeying(self, scores: Floats, amount: float, inside: list[int], outside: list[int]) -> Ints | None:
-        forced = scores.copy()
-        forced[inside] += amount
-        forced[outside] -= amount
-        parts = self._search.decode_one(self._example, forced)
-        present = set(parts.tolist())
-        return parts if present.issuperset(inside) and present.isdisjoint(outside) else None
+    def _obeying(self, scores: Floats, inside: list[int], outside: list[int]) -> Ints | None:
+        pins = np.zeros(len(scores))
+        pins[inside], pins[outside] = 1.0, -1.0
+        return self._search.decode_forced(self._example, scores, pins)

@@ -12,7 +12,7 @@ from margrave.oracles.charts import ChartSearch, Loss, begin, make_search, revie
 from margrave.oracles.search import Found
 from margrave.parts.hypergraph import compile_graph
 from margrave.parts.numbering import Numbering
-from margrave.parts.search import ListedSearch
+from margrave.parts.search import MAX_COST_RATIO, ListedSearch
 from margrave.parts.table import PartTable, Scored
 from margrave.plain.identity import source_hash
 from margrave.problem import defines
@@ -44,8 +44,8 @@ class HypergraphSearch(ListedSearch):
         self._graphs = BinaryGraph(0, *map(np.concatenate, zip(*(graph[1:] for graph in graphs), strict=True)))
         self.efforts = self._places["edges"].copy()
         self.count_loss = partial(_checked_losses, problem) if defines(problem, "count_loss") else None
-        if self.count_loss and not np.isin(table.costs, (0, 1)).all():
-            raise InputError("count_loss counts parts, so every cost must be 1, or 0 for a part that does not count")
+        if self.count_loss and not (np.isin(table.costs, (0, 1)).all() and np.array_equal(*table.costs.T)):
+            raise InputError("count_loss counts parts, so give each part cost=1 or cost=0, and no other miss_cost")
 
     def graph(self, example: int) -> BinaryGraph:
         """Return the hypergraph of one example."""
@@ -84,8 +84,12 @@ class HypergraphSearch(ListedSearch):
 
 def _checked_losses(problem: Any, missed: Any, false: Any, true: int) -> Floats:
     """Return `count_loss` for arrays of counts. An output with no mistake costs 0, even where the formula is 0 / 0."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        given = problem.count_loss(missed, false, true)
+    try:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            given = problem.count_loss(missed, false, true)
+    except Exception as error:
+        error.add_note("count_loss is given arrays of counts, and 0 / 0 with no mistake is taken as 0.")
+        raise
     losses = np.array(np.broadcast_to(given, np.shape(missed)), np.float64)
     right = (missed == 0) & (false == 0)
     losses[right & np.isnan(losses)] = 0.0
@@ -93,6 +97,11 @@ def _checked_losses(problem: Any, missed: Any, false: Any, true: int) -> Floats:
         raise InputError(
             f"count_loss({np.ravel(missed)[at]}, {np.ravel(false)[at]}, {true}) is {losses.flat[at]:g}; "
             "it must be 0 with no mistake, and otherwise finite and never negative"
+        )
+    if losses.max() > MAX_COST_RATIO * (least := losses.min(initial=np.inf, where=losses > 0)):
+        raise InputError(
+            f"count_loss gives both {least:.3g} and {losses.max():.3g}, and the limit on that ratio is "
+            f"{MAX_COST_RATIO:.0e}; round so small a loss to 0"
         )
     return losses
 

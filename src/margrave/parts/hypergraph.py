@@ -47,11 +47,6 @@ class Hypergraph:
     Return the same object for inputs of the same shape, for example from a function under `functools.cache`. It is then
     prepared and stored only once.
 
-    Attributes
-    ----------
-    root
-        The node whose derivations are the outputs.
-
     Examples
     --------
     Three tokens, each with one of two labels, and a transition between neighbours:
@@ -64,12 +59,15 @@ class Hypergraph:
     >>> graph.add_edges(graph.root, ends[-1])
     """
 
-    root = 0
-
     def __init__(self) -> None:
         self._nodes, self._edge_count, self._edges = 1, 0, list[_Edges]()
         self._names: list[Hashable] = []
         self._compiled: dict[tuple[Any, ...], Compiled] = {}
+
+    @property
+    def root(self) -> int:
+        """The node whose derivations are the outputs. Every hypergraph has it from the start; add edges into it."""
+        return 0
 
     def add_nodes(self, *shape: int) -> Any:
         """Add an array of nodes.
@@ -130,7 +128,9 @@ class Hypergraph:
         graph, names, numbers = cls(), [root], {root: 0}
         alike: dict[tuple[Any, ...], list[tuple[Any, ...]]] = defaultdict(list)
         for head, name in enumerate(names):
-            for edge in edges_into(name):
+            if (edges := edges_into(name)) is None:
+                raise InputError(f"the node {name!r:.60} has no edges; a base case is written as [([], {{}})]")
+            for edge in edges:
                 tails, parts = _checked_edge(edge, name)
                 for tail in tails:
                     if numbers.setdefault(tail, len(names)) == len(names):
@@ -238,6 +238,10 @@ def _checked_edge(edge: Any, name: Hashable) -> tuple[list[Hashable], list[tuple
     tails, parts = edge if isinstance(edge, tuple) and len(edge) == 2 else (None, None)
     if not (isinstance(tails, list) and isinstance(parts, Mapping)):
         raise InputError(f"the node {name!r:.60} has the edge {edge!r:.60}; expected (list of tails, dict of parts)")
+    if any(isinstance(at, np.ndarray) and at.ndim for at in parts.values()):
+        raise InputError(
+            f"the node {name!r:.60} has an array as a part; give a tuple for one part, or a list of several"
+        )
     return tails, [(kind, index) for kind, at in parts.items() for index in (at if isinstance(at, list) else [at])]
 
 

@@ -74,7 +74,9 @@ def flat_places(index: Any, shape: Shape, kind: str, method: str) -> Ints:
 def checked_places(axes: tuple[Any, ...], shape: Shape, kind: str, method: str) -> Ints:
     """Return the places of some parts, in the shape that their indices along each axis broadcast to."""
     try:
-        return np.asarray(np.ravel_multi_index(axes, shape))
+        given = [np.asarray(axis) for axis in axes]
+        if all(axis.dtype.kind == "i" for axis in given):
+            return np.asarray(np.ravel_multi_index(given, shape))
     except (TypeError, ValueError):
         pass  # The slower way below explains the fault, and takes empty lists and unsigned integers.
     about = f"{method} gives indices for the kind {kind!r:.60}, whose parts have the shape {shape}"
@@ -86,6 +88,8 @@ def checked_places(axes: tuple[Any, ...], shape: Shape, kind: str, method: str) 
         raise InputError(f"{about}, but they do not make arrays of one length: {axes!r:.100}") from None
     if not arrays[0].size:
         return np.zeros(arrays[0].shape, np.int64)
+    if any(array.dtype == np.bool for array in arrays):
+        raise InputError(f"{about}, but they are booleans; a mask must have that shape, and an edge takes none")
     if any(array.dtype.kind not in "iu" for array in arrays):
         raise InputError(f"{about}, but they are not whole numbers: {axes!r:.100}")
     outside = np.any([(array < 0) | (array >= length) for array, length in zip(arrays, shape, strict=True)], axis=0)

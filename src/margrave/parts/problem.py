@@ -156,7 +156,7 @@ class PartsProblem(Problem):
     def count_loss(self, missed: Any, false: Any, true: int) -> Any:
         """Optional, with `hypergraph`: give Δ as a function of the numbers of mistakes, in place of their sum.
 
-        Only parts whose cost is 1 count, and every other cost must be 0. For 1 − F1, return
+        Every part must have a cost of 1, or of 0 if it does not count, and no other `miss_cost`. For 1 − F1, return
         `(missed + false) / (2 * true - missed + false)`.
 
         Parameters

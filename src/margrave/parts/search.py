@@ -33,6 +33,8 @@ from margrave.sparse_vectors import SparseVectors, from_lists, tidy
 
 NO_WEIGHTS = np.zeros(0)
 
+MAX_COST_RATIO = 1e8
+
 _SCORES_AT_ONCE = 2**17
 _TIE, _TIE_BREAK = 1e-12, 1e-7
 
@@ -61,6 +63,7 @@ class ListedSearch(Search):
 
     def take_truth(self, Y: list[Any]) -> None:
         """Ask the problem for the parts of the true outputs, and for any that are hidden."""
+        self._check_range_of_costs()
         known, hidden = map(list, zip(*self.inputs.each(self._true_parts, self.numberings, Y), strict=True))
         incomplete = np.array([len(each) > 0 for each in hidden])
         self.truths = Truths(self.truths.parts, from_lists(hidden), incomplete)
@@ -86,13 +89,27 @@ class ListedSearch(Search):
         found = self._decode(batch, scored, aim)
         self._refuse_repeats(batch, scored, found.parts, self.decoder_name)
         for index in np.flatnonzero(found.values == -np.inf)[:1] if aim == PREDICTION else ():
-            raise InputError(f"{self.inputs.place(batch[index])}: {self.decoder_name} has no output at all")
+            raise InputError(
+                f"{self.inputs.place(batch[index])}: {self.decoder_name} has no output at all; the root needs a "
+                "derivation, which starts from edges that have no tail"
+            )
         return found
 
     def decode_one(self, example: int, scores: Floats) -> Ints:
         """Return the parts of the best output for one example, under any scores of its parts."""
         ((batch, scored),) = self.scored_groups(np.array([example]), NO_WEIGHTS)
         return self.decode(batch, scored._replace(scores=scores)).parts.indices_of(0)
+
+    def decode_forced(self, example: int, scores: Floats, pins: Floats) -> Ints | None:
+        """Return the best output with each part whose pin is 1 and none whose pin is −1, or None if there is none."""
+        amount = _forcing_amount(scores)
+        if _obeys(parts := self.decode_one(example, scores + amount * pins), pins):
+            return parts
+        # Repeated parts may outweigh that amount. Any output that obeys shows how much is enough.
+        if not _obeys(witness := self.decode_one(example, pins), pins):
+            return None
+        amount += 2.0 * abs(scores[self.decode_one(example, scores)].sum() - scores[witness].sum())
+        return parts if _obeys(parts := self.decode_one(example, scores + amount * pins), pins) else witness
 
     def scored_groups(self, batch: Ints, w: Floats, known_only: bool = False) -> Iterator[tuple[Ints, Scored]]:
         """Yield runs of a batch with their scores, so few at a time that the scores stay in the processor's cache."""
@@ -129,14 +146,13 @@ class ListedSearch(Search):
             w = w + _TIE_BREAK * (np.abs(w).max() or 1.0) * noise
         outputs = list(map(self.true_parts, range(len(changed))))
         for batch, scored in self.scored_groups(np.flatnonzero(self.truths.incomplete), w):
-            pins = (scored.status == TRUE) - 1.0 * (scored.status == FALSE)
-            for index in range(len(batch)):
-                pins[scored.own(index)] *= forcing_amount(scored.scores[scored.own(index)])
-            found = self.decode(batch, scored._replace(scores=scored.scores + pins)).parts
             for index, example in enumerate(batch.tolist()):
-                parts, totals, scores = found.indices_of(index), scored.totals[index], scored.scores[scored.own(index)]
-                status = scored.status[scored.own(index)][parts]
-                if FALSE in status or np.count_nonzero(status == TRUE) != totals["true_parts"]:
+                status, scores, totals = (
+                    scored.status[scored.own(index)],
+                    scored.scores[scored.own(index)],
+                    scored.totals[index],
+                )
+                if (parts := self.decode_forced(example, scores, (status == TRUE) - 1.0 * (status == FALSE))) is None:
                     place = self.inputs.place(example)
                     raise InputError(f"{place}: {self.decoder_name} gives no output that agrees with the known parts")
                 if self._known_only or scores[parts].sum() - totals["true_score"] > _TIE * np.abs(scores[parts]).sum():
@@ -162,6 +178,17 @@ class ListedSearch(Search):
         hidden = numbering.numbers({} if given is None else given, "hidden_parts", every_kind=False)
         return numbering.numbers(self.problem.to_parts(x, y), "to_parts", every_kind=not len(hidden)), hidden
 
+    def _check_range_of_costs(self) -> None:
+        """Refuse costs so far apart that a search, which scales the loss by up to 1 / cost, would lose the scores."""
+        costs, firsts = self.table.costs, self.table.runs["first_cost"]
+        if costs.max(initial=0.0) > MAX_COST_RATIO * self._least_cost:
+            place = (costs == self._least_cost).any(axis=1).argmax()
+            example = int(np.where(firsts <= place, firsts, -1).argmax()) // firsts.shape[1]
+            raise InputError(
+                f"{self.inputs.place(example)}: a part has the cost {self._least_cost:.3g}, but others cost up to "
+                f"{costs.max():.3g}, and the limit on that ratio is {MAX_COST_RATIO:.0e}; round so small a cost to 0"
+            )
+
     def _set_truth(self, truth: SparseVectors) -> None:
         self.truth, self.truths = truth, self.truths._replace(parts=truth)
 
@@ -175,6 +202,10 @@ class ListedSearch(Search):
             )
 
 
-def forcing_amount(scores: Floats, longest: int = 0) -> float:
-    """Return a number above the difference in score of any two outputs with at most `longest` or all the parts."""
-    return 2.0 * max(len(scores), longest) * float(np.abs(scores).max(initial=0.0)) or 1.0
+def _forcing_amount(scores: Floats) -> float:
+    """Return a number above the difference in score of any two outputs in which no part repeats."""
+    return 2.0 * len(scores) * float(np.abs(scores).max(initial=0.0)) or 1.0
+
+
+def _obeys(parts: Ints, pins: Floats) -> bool:
+    return bool(pins[parts].sum() == np.count_nonzero(pins > 0))

@@ -183,7 +183,7 @@ class PartsStructure(Structure):
 
     def require_settled(self, value: float, bound: float) -> None:
         """Refuse to pass off an answer as the maximiser, since a caller could build a false certificate on it."""
-        if not (self.problem.heuristic or is_settled(value, bound)):
+        if not (self.problem.heuristic or is_settled(value, bound, 0.0)):
             raise InputError("the example is too long for an exact search; StructuredSVM can train on its bound")
 
     def _attached(self) -> Self:

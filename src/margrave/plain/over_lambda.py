@@ -74,7 +74,7 @@ class _Job:
         if output.loss * height > self._value:
             self._best, self._value = output, output.loss * height
         if not take_decode(search, 0, output.loss, height, 0.0) or uncompiled(is_settled)(
-            self._value, search["ceiling"]
+            self._value, search["ceiling"], 0.0
         ):
             return None
         if not rounded:

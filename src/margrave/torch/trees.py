@@ -151,7 +151,7 @@ class _Batch:
             true = np.array([heads, relations])[:, np.argsort(dependents)]
         if true is None:
             raise InputError(f"example {index}: scores of −inf forbid every tree")
-        return true, is_settled(value + abs(score), bound + abs(score))
+        return true, is_settled(value + abs(score), bound + abs(score), 1.0)
 
 
 def _arcs(scores: Floats, true: Ints | None) -> Arcs:
