@@ -14,7 +14,7 @@ CHAINS = {
     "`ByDecoder`": [f"{EXAMPLES}/own_chain.py:ByDecoder"],
 }
 SEGMENT_CS = {"margin": 0.1, "slack": 0.01}
-"""The best of the powers of √10 for the last 1,000 sentences of the training file, with the others to train on."""
+"""The best of those tried for the last 1,000 sentences of the training file, with the others to train on."""
 
 FIT = {"Rescaling": "{rescaling}", "Passes": "{passes}", "Dual to primal": "{dual:.1f} to {primal:.1f}"}
 

@@ -8,6 +8,7 @@ import numpy as np
 from margrave.oracles import branch_and_bound
 from margrave.oracles.branch_and_bound import Tree, begin, make_tree, split, take_output
 from margrave.oracles.lambda_search import describe_losses
+from margrave.oracles.rescaling import MARGIN
 from margrave.runtime.arrays import Ints
 from margrave.runtime.records import NONE
 
@@ -51,6 +52,10 @@ class RangeDecoder(ABC):
 
 def most_violating(decoder: RangeDecoder, aim: int) -> tuple[Ints | None, float, float, float]:
     """Return the best output's variables, or None for the true output; then its loss, its value and a bound."""
+    if aim == MARGIN:  # One decode settles this, and a tree would take as long as a small decoder does.
+        variables, loss, lead, shortfall = decoder.decode(None, 1.0)
+        bound = max(loss + lead + shortfall, 0.0)
+        return (variables, loss, loss + lead, bound) if loss + lead > 0.0 else (None, 0.0, 0.0, bound)
     tree, outputs = make_tree(aim, 1, 0), list[Ints]()
     job = tree.jobs[0]
     describe_losses(job, decoder.step, decoder.step, np.inf)

@@ -22,6 +22,8 @@ class _Query(RangeDecoder):
         self.order = np.argsort(-scores)
         self._scores, self._levels = scores[self.order], grading.levels[self.order]
         self._grading, self._pairs, self.size = grading, grading.pairs, len(scores)
+        self.decoded: dict[bytes, tuple[Ints, int, float]] = {}
+        """The swaps of each output that has been decoded."""
 
     @abstractmethod
     def swaps(self, variables: Ints) -> tuple[Ints, int, float]:
@@ -33,7 +35,7 @@ class _Query(RangeDecoder):
 
     def decode(self, ranges: Ranges | None, slope: float) -> Decoded:
         variables = self._best(ranges or self.whole(), slope * self._pairs)
-        drops, _, loss = self.swaps(variables)
+        drops, _, loss = self.decoded[variables.tobytes()] = self.swaps(variables)
         return Decoded(variables, loss, -float((drops * self._scores).sum()) / self._pairs)
 
     def _drops(self, ranking: Ints) -> tuple[Ints, int]:
@@ -98,10 +100,8 @@ class _ByGain(_Query):
         return Ranges(np.zeros_like(self._ideal), np.full_like(self._ideal, self._ideal[0]))
 
     def swaps(self, variables: Ints) -> tuple[Ints, int, float]:
-        earlier = (
-            np.cumsum(variables[:, None] == np.arange(len(self._items)), axis=0)[np.arange(len(variables)), variables]
-            - 1
-        )
+        so_far = np.cumsum(variables[:, None] == np.arange(len(self._items)), axis=0)
+        earlier = so_far[np.arange(len(variables)), variables] - 1
         top, rest = self._items[variables, earlier], np.ones(len(self._levels), bool)
         rest[top] = False
         return *self._drops(np.append(top, np.flatnonzero(rest))), ndcg_loss(self._tops.gains, variables, self._ideal)
@@ -129,7 +129,7 @@ class RankingSearch(Search):
             query = _QUERIES[grading.measure](grading, scores)
             variables, *figures = most_violating(query, aim)
             if variables is not None:
-                drops[query.order], count, _ = query.swaps(variables)
+                drops[query.order], count, _ = query.decoded[variables.tobytes()]
         return drops, count, figures
 
     def find(self, batch: Ints, w: Floats, aim: int) -> Found:
