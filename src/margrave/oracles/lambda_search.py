@@ -32,7 +32,8 @@ def lambda_searches(count: int, floats: str = "", ints: str = "") -> Records:
     `slope` is the λ to decode with next, and `ceiling` is the bound on d·h. `left` and `right` are the caller's numbers
     for the nearest corners on each side of where that bound is reached, or NONE.
     """
-    return records(count, f"{_FLOATS} {floats}", f"decodes left right {ints}")
+    # The caller's fields are not last, as Numba would take such a record for a subtype of the bare one, and warn.
+    return records(count, f"{_FLOATS} {floats}", f"{ints} decodes left right")
 
 
 def loss_grid(costs: Floats) -> tuple[float, float]:
