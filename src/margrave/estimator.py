@@ -2,6 +2,7 @@
 
 import signal
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
 
@@ -32,6 +33,8 @@ _BATCH = 256
 class StructuredSVM(BaseEstimator):
     """A structured SVM. It minimises ½‖w‖² + C Σ s_i L_i(w), and predicts argmax_y ⟨w, Ψ(x, y)⟩.
 
+    With a prior w₀ and r = `l1_ratio`, the first term becomes (1 − r)·½‖w − w₀‖² + r·‖w − w₀‖₁.
+
     Parameters
     ----------
     problem
@@ -47,8 +50,16 @@ class StructuredSVM(BaseEstimator):
     squared_slacks
         Use L_i² in place of L_i. The 1-slack solver cannot.
     signs
-        Constraints on `coef_`, as an array of its size or as {index: sign}. 1 keeps a weight from going negative, -1
-        from going positive, and 0 leaves it free.
+        Constraints on `coef_`. 1 keeps a weight from going negative, -1 from going positive, and 0 leaves it free. Give
+        an array of the size of `coef_`, or a dict whose keys are indices of weights or names of their blocks.
+    prior
+        The weights w₀ that training pulls towards, in place of zeros: an array or a dict as for `signs`, or a fitted
+        `StructuredSVM`. Such a model's weights are matched by name, and its labels and features are kept.
+    fixed
+        The weights that stay exactly at their prior: a boolean mask, a dict as for `signs`, or names of blocks.
+    l1_ratio
+        The share of the L1 term in the regulariser, from 0 up to but not including 1. That term leaves many weights
+        exactly at their prior, and the model file then leaves out the features that are not used.
     max_passes, time_limit
         Stop after so many passes or seconds; None is no limit. One more pass then measures the gap reached,
         unless your own Python code would keep it far past the time limit.
@@ -99,7 +110,10 @@ class StructuredSVM(BaseEstimator):
         solver: str = "dual",
         tol: float = 0.01,
         squared_slacks: bool = False,
-        signs: ArrayLike | dict[int, int] | None = None,
+        signs: ArrayLike | Mapping[Any, ArrayLike] | None = None,
+        prior: "ArrayLike | Mapping[Any, ArrayLike] | StructuredSVM | None" = None,
+        fixed: ArrayLike | Mapping[Any, ArrayLike] | None = None,
+        l1_ratio: float = 0.0,
         max_passes: int | None = 1000,
         time_limit: float | None = None,
         memory_limit: float = 1024,
@@ -117,6 +131,9 @@ class StructuredSVM(BaseEstimator):
         self.tol = tol
         self.squared_slacks = squared_slacks
         self.signs = signs
+        self.prior = prior
+        self.fixed = fixed
+        self.l1_ratio = l1_ratio
         self.max_passes = max_passes
         self.time_limit = time_limit
         self.memory_limit = memory_limit
@@ -147,7 +164,7 @@ class StructuredSVM(BaseEstimator):
             This estimator, now fitted.
         """
         previous = self._current() if self.warm_start and hasattr(self, "coef_") else None
-        params, examples = self.get_params(deep=False), Examples(X, Y, sample_weight)
+        params, examples = self.get_params(deep=False) | {"prior": self._prior()}, Examples(X, Y, sample_weight)
         if any(map(is_collection, examples)):
             from margrave.cluster import partitions, shards
 
@@ -311,10 +328,26 @@ class StructuredSVM(BaseEstimator):
         """
         write_model(path, replace(self._current(), resumable=None))
 
+    def __sklearn_clone__(self) -> Self:
+        # scikit-learn would clone a prior model too, which would leave it with no weights.
+        twin = super().__sklearn_clone__()
+        twin.prior = self.prior
+        return twin
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = tags.input_tags.sparse = True
         return tags
+
+    def _prior(self) -> Any:
+        """Return the prior in the form that a fit takes."""
+        if not isinstance(self.prior, StructuredSVM):
+            return self.prior
+        if self.prior is self:
+            raise InputError("prior is the estimator that is being fitted; give it to a new StructuredSVM instead")
+        if not hasattr(self.prior, "coef_"):
+            raise InputError("prior is a StructuredSVM that is not fitted; fit it first, or load it from a file")
+        return self.prior._current().as_prior()
 
     def _predictions(self, examples: Examples) -> Predictions:
         model, jobs = self._current(), as_jobs(self.n_jobs)

@@ -149,18 +149,6 @@ def add_reference(rows: Rows, reference: int, scale: float, w: Floats) -> None:
 
 
 @compiled
-def clip_reference(rows: Rows, reference: int, source: Floats, signs: Floats, w: Floats) -> None:
-    """Copy from `source` to `w` each weight that a feature reference touches, as zero where its sign is not allowed."""
-    row, shift = split_reference(reference)
-    if row < 0:
-        w[shift] = source[shift] if source[shift] * signs[shift] >= 0 else 0.0
-        return
-    for entry in range(rows.starts[row], rows.starts[row + 1]):
-        at = rows.positions[entry] + shift
-        w[at] = source[at] if source[at] * signs[at] >= 0 else 0.0
-
-
-@compiled
 def dot_row(rows: Rows, row: int, w: Floats) -> float:
     """Return the inner product of `w` with one row."""
     return dot_reference(rows, row_reference(row, 0), w)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError, NoExamples
@@ -75,6 +75,10 @@ class Structure(ABC):
         """Return the signs of the weights that the decoder relies on, if it relies on any."""
         return self.problem.weight_signs()
 
+    def weight_blocks(self, w: Floats) -> dict[str, Floats]:
+        """Return a view of each block of `w` that `prior`, `fixed` and `signs` may name, as a matrix."""
+        return {}
+
     @abstractmethod
     def carry_over(self, previous: Self, w: Floats, size: int) -> Floats:
         """Return the weights of `previous`, moved to their places among this structure's `size` weights."""
@@ -126,6 +130,10 @@ class Structure(ABC):
     @abstractmethod
     def state(self) -> dict[str, Any]:
         """Return what `fitted` learned, for the model file."""
+
+    def state_of_used(self, used: NDArray[np.bool]) -> dict[str, Any]:
+        """Return `state`, but without the name of any feature that has none of the `used` weights."""
+        return self.state()
 
     @abstractmethod
     def restore(self, state: dict[str, Any], size: int) -> Self:

@@ -14,6 +14,7 @@ from margrave.solvers.eviction import limit_slots
 from margrave.solvers.snapshot import cold_start, is_sound
 from margrave.sparse_vectors import make_vectors, tidy
 from margrave.structures import Chain, Multiclass
+from margrave.weights.regulariser import Regulariser
 
 from catalogue import CASES
 from internals import oracle_of
@@ -23,7 +24,7 @@ SIZE, EXAMPLES = 12, 3
 
 
 def solver_for(rows, start=None, budget=2**20, size=SIZE, examples=EXAMPLES):
-    objective = Objective(np.ones(examples), False, np.zeros(0))
+    objective = Objective(np.ones(examples), False, Regulariser())
     random = np.random.default_rng(0)
     return DualSolver(Setup(objective, rows, size, start or cold_start(examples), None, budget, random, lambda: False))
 

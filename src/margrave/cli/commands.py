@@ -120,6 +120,8 @@ _learning = _options(
     click.option("--solver", type=_choice("dual", "n-slack", "1-slack"), default="dual", help="The algorithm."),
     click.option("--tol", default=0.01, help="Stop at this relative duality gap."),
     click.option("--squared-slacks", is_flag=True, help="Square each example's bound."),
+    click.option("--l1-ratio", default=0.0, help="The L1 term's share of the regulariser, for a smaller model."),
+    click.option("--prior-model", metavar="MODEL", help="Pull the weights towards this model's, and not towards 0."),
     _switch("--no-intercept", "Leave out the weights that no feature touches."),
     click.option("--max-passes", default=1000, help="Stop after so many passes."),
     click.option("--time-limit", type=float, metavar="SECONDS", help="Stop training after this long."),

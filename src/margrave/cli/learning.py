@@ -22,6 +22,7 @@ from margrave.examples import Examples
 from margrave.fitting.fit import Outcome, fit_model
 from margrave.fitting.settings import make_plan
 from margrave.fitting.shards import LocalShards, Shards
+from margrave.storage.header import SAVED_SETTINGS
 from margrave.storage.model_file import Model, read_model, write_model
 
 _MOST_SUMMARIES = 4
@@ -32,16 +33,18 @@ def train(
 ) -> None:
     """Fit a model to some files, and save it even if training is interrupted."""
     with open_place(files, options) as place:
-        checkpoint = options["checkpoint"]
+        checkpoint, prior_path = options["checkpoint"], options["prior_model"]
         chosen, reading, params = _prepare(task, options)
         place.check(make_plan(params))
-        _check_model_path(output, *place.files, task, checkpoint, *reading.files())
-        check_distinct(checkpoint, *place.files, task, warm_start, *reading.files())
-        previous = None if warm_start is None else _open_previous(warm_start, chosen)
+        _check_model_path(output, *place.files, task, checkpoint, prior_path, *reading.files())
+        check_distinct(checkpoint, *place.files, task, warm_start, prior_path, *reading.files())
+        previous = None if warm_start is None else _open_previous(warm_start, chosen, params)
+        prior = _take_prior(prior_path, chosen, params)
         if params["resume"] and not Path(checkpoint).exists():
             say(f"There is no checkpoint {checkpoint} yet, so training starts from the beginning.")
 
-        with place.dataset(chosen, reading, known_source(previous) if previous else None) as (data, notes):
+        basis = prior or previous
+        with place.dataset(chosen, reading, known_source(basis) if basis else None) as (data, notes):
             _summarise([note.summary for note in notes], params["verbose"])
             outcome = _fit_and_save(params, chosen, data, notes[0].source, previous, output)
     report = outcome.model.report
@@ -70,10 +73,12 @@ def tune(
         values = [float(value) for listed in Cs for value in listed.replace(",", " ").split()]
     except ValueError as error:
         raise click.UsageError(f"-C takes numbers separated by commas: {error}") from None
+    prior_path = options["prior_model"]
     chosen, reading, params = _prepare(task, options)
     if output is not None:
-        _check_model_path(output, file, task, validation, *reading.files())
-    data = chosen.read(file, reading, None, training=True)
+        _check_model_path(output, file, task, validation, prior_path, *reading.files())
+    prior = _take_prior(prior_path, chosen, params)
+    data = chosen.read(file, reading, known_source(prior) if prior else None, training=True)
     _summarise([data.summary], params["verbose"])
     known = data.source | {"labels": data.labels}
     held_out = chosen.read(validation, reading, known, training=False)[:2] if validation else None
@@ -106,22 +111,43 @@ def _prepare(name: str, options: dict[str, Any]) -> tuple[Task, Reading, dict[st
     """Check the options before a large file is read. Return the task, how to read, and the estimator's parameters."""
     task, reading, verbose = task_named(name), Reading.taken_from(options), not options.pop("quiet")
     set_parameters(task, options)
-    without_option = {"C": 1.0, "signs": None, "warm_start": False, "checkpoint": None, "resume": False}
+    del options["prior_model"]
+    without_option = SAVED_SETTINGS | {"warm_start": False, "checkpoint": None, "resume": False}
     params = without_option | options | {"problem": task.problem, "verbose": verbose}
     make_plan(params)
     return task, reading, params
 
 
-def _open_previous(path: str, task: Task) -> Model:
-    previous = read_model(path, task.problem)
-    if getattr(previous.structure.problem, "costs", None) is not None:
+def _open_previous(path: str, task: Task, params: dict[str, Any]) -> Model:
+    """Read the model of a warm start, and warn of whatever it was trained with that this command leaves out."""
+    previous = _open_earlier(path, task)
+    if previous.settings["prior"] is not None:
+        say(f"Warning: {path} was trained with a prior, which is not kept unless --prior-model gives it again.")
+    if previous.settings["l1_ratio"] and not params["l1_ratio"]:
+        say(f"Warning: {path} was trained with --l1-ratio, which is not kept unless it is given again.")
+    return previous
+
+
+def _take_prior(path: str | None, task: Task, params: dict[str, Any]) -> Model | None:
+    """Read any prior model, and make it the prior in `params`."""
+    if path is None:
+        return None
+    model = _open_earlier(path, task)
+    params["prior"] = model.as_prior()
+    return model
+
+
+def _open_earlier(path: str, task: Task) -> Model:
+    earlier = read_model(path, task.problem)
+    if getattr(earlier.structure.problem, "costs", None) is not None:
         say(f"Warning: {path} has a cost matrix, but the command line trains with the default loss.")
     for name in ("scheme", "forbidden"):
-        if getattr(previous.structure.problem, name, None) and not getattr(task.problem, name, None):
+        if getattr(earlier.structure.problem, name, None) and not getattr(task.problem, name, None):
             say(f"Warning: the constraints of {path} ({name}) are not kept unless they are given again.")
-    if previous.settings.get("signs") is not None:
-        say(f"Warning: {path} has sign constraints, but the command line trains without them.")
-    return previous
+    for name, what in (("signs", "sign constraints"), ("fixed", "fixed weights")):
+        if earlier.settings[name] is not None:
+            say(f"Warning: {path} has {what}, but the command line trains without them.")
+    return earlier
 
 
 def _summarise(summaries: list[str], verbose: bool) -> None:

@@ -61,7 +61,7 @@ class ClusterShards(Shards):
         later = job._replace(resumed=True), shares, checksums
         findings = self._workers.set_up(Worker.start, job, shares, checksums, later=later)
         exchange = _Exchange(self._workers, stopping, list(filter(None, findings)))
-        objective = Objective(job.C * weights[weights > 0], job.squared, job.signs)
+        objective = Objective(job.C * weights[weights > 0], job.squared, job.regulariser)
         guess = start.weights if start else None
         coordinator = COORDINATORS[job.plan.solver](
             CoordinatorSetup(objective, self._size.value, guess, job.plan.budget, stopping, exchange)

@@ -105,7 +105,7 @@ class Encoder:
         """The name of each row of weights: a string feature, the number of a column, or a component of the kernel."""
         if self._mapping:
             return [f"(component {number})" for number in range(self._mapping.map.size)]
-        return _Names(self.vocabulary) if self.vocabulary else range(self.width)
+        return FeatureNames(self.vocabulary) if self.vocabulary else range(self.width)
 
     @property
     def portion(self) -> int:
@@ -186,17 +186,17 @@ def _fitted_mapping(
     return _Mapping(kernel, KernelMap.fitted(function, landmarks), hashes, len(sample.rows) <= sample.size)
 
 
-class _Names(Sequence[str]):
+class FeatureNames(Sequence[str]):
     """The names of a vocabulary, which become Python strings only if they are read."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self._vocabulary = vocabulary
+        self.vocabulary = vocabulary
 
     def __len__(self) -> int:
-        return self._vocabulary.width
+        return self.vocabulary.width
 
     def __getitem__(self, index: Any) -> Any:
-        return self._vocabulary.names[index]
+        return self.vocabulary.names[index]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._vocabulary.names)
+        return iter(self.vocabulary.names)

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix
@@ -16,12 +17,15 @@ from margrave.features.strings import Index, Strings, chained, joined, pack, unp
 from margrave.runtime.arrays import Ints
 from margrave.runtime.compiling import compiled
 
+UNUSED = "\0unused"
+"""What a model file has in place of the name of a feature that it leaves out. The feature's weights are all zero."""
+
 
 @dataclass(frozen=True)
 class Vocabulary:
     """The names of a matrix's columns, and the shape of the tokens that they came from.
 
-    A model's names are distinct. In the data's own, columns that share a name are one feature.
+    A model's names are distinct, but for `UNUSED`. In the data's own, columns that share a name are one feature.
     """
 
     strings: Strings
@@ -50,6 +54,11 @@ class Vocabulary:
     @cached_property
     def _index(self) -> Index:
         return Index(self.strings)
+
+    def unused(self) -> Ints:
+        """Return the columns whose names a model file has left out."""
+        (first,) = self._index.find(pack([UNUSED]))
+        return np.flatnonzero(self._index.firsts == first)
 
     def count_features(self, matrix: Matrix) -> "FeatureCounts":
         """Count how often each feature occurs in a matrix whose columns this vocabulary names."""
@@ -110,7 +119,10 @@ class FeatureCounts:
         return type(self)(used, np.append(counts, later.counts[new]))
 
     def kept(self, min_count: int, previous: Vocabulary | None) -> Vocabulary:
-        """Return a model's vocabulary: the names of `previous`, then the vectors' elements, then the frequent names."""
+        """Return a model's vocabulary: the names of `previous`, then the vectors' elements, then the frequent names.
+
+        New names first take the places of unused ones, so that the same data gives the same vocabulary again.
+        """
         used, known = self.used, previous or Vocabulary.of([])
         known._check_vectors(used)
         frequent = np.flatnonzero(self.counts >= min_count)
@@ -120,8 +132,17 @@ class FeatureCounts:
         names = joined(used.strings, frequent[None]) if len(frequent) < used.width else used.strings
         if previous or elements:
             names = chained([known.strings, pack(elements), names])
-            names = joined(names, np.unique(Index(names).firsts)[None])
+            new, free = np.unique(Index(names).firsts), known.unused()
+            new = new[new >= known.width]
+            order = np.append(np.arange(known.width), new[len(free) :])
+            order[free[: len(new)]] = new[: len(free)]
+            names = joined(names, order[None])
         return Vocabulary(names, known.vectors | used.vectors, used.columns)
+
+
+def only_used(names: list[str], used: NDArray[np.bool]) -> list[str]:
+    """Return the names with `UNUSED` in place of each that is not used."""
+    return [name if is_used else UNUSED for name, is_used in zip(names, used.tolist(), strict=True)]
 
 
 def element_names(key: str, size: int) -> list[str]:

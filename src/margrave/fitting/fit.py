@@ -3,22 +3,25 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from margrave.errors import InputError, NoExamples
 from margrave.features.columns import check_columns
 from margrave.features.statistics import value_of
+from margrave.fitting.knowledge import make_regulariser
 from margrave.fitting.settings import check_total_weight, make_plan, saved_settings
 from margrave.fitting.shards import Job, Shards, digest
 from margrave.fitting.stages import ConcaveConvex, Convex
 from margrave.report import Report
 from margrave.storage.atomic import PathLike, check_writable
 from margrave.storage.container import Contents
-from margrave.storage.model_file import Model, Resumable, parse_model, read_checkpoint, write_model
+from margrave.storage.model_file import Model, PriorModel, Resumable, parse_model, read_checkpoint, write_model
+from margrave.structure import Structure
 from margrave.structures.registry import as_structure, task_of
 from margrave.training.checkpoint_schedule import CheckpointSchedule
 from margrave.training.display import open_display
 from margrave.training.interrupts import Interrupts, Stopping
 from margrave.training.loop import Start
-from margrave.weights.signs import as_signs, clip, combine_signs
 
 
 class Outcome(NamedTuple):
@@ -34,24 +37,27 @@ def fit_model(params: dict[str, Any], data: Shards, previous: Model | None, sour
     plan, checkpoint = make_plan(params), params["checkpoint"]
     saved = None if checkpoint is None else _open_checkpoint(checkpoint, params["resume"])
     structure = as_structure(params["problem"])
-    if previous and (type(previous.structure), task_of(previous.structure.problem)) != (
-        type(structure),
-        task_of(structure.problem),
-    ):
-        raise InputError(f"a model of {previous.structure.problem!r} cannot be continued as {structure.problem!r}")
-    before = previous.structure if previous else None
+    prior = params["prior"] if isinstance(params["prior"], PriorModel) else None
+    for earlier in filter(None, (previous, prior)):
+        _check_same_task(earlier.structure, structure)
+    # The new model has the labels and features of a prior model, whose weights stand even where the data lacks them.
+    basis = prior or previous
+    before = basis.structure if basis else None
     if (statistics := data.statistics(structure, before)) is None:
         raise NoExamples("there are no examples")
     check_total_weight(statistics["weight"])
     if columns := statistics["columns"].value:
-        known = previous.source.get("columns") if previous else None
+        known = basis.source.get("columns") if basis else None
         check_columns(columns[: len(known or ())], known, "X", "the model being continued")
         source = source | {"columns": columns}
     structure = structure.fitted(statistics.pop("structure"), before)
     size = value_of(data.prepare(structure, params["rescaling"]), 0)
-    signs = combine_signs(
-        as_signs(params["signs"], size, "signs"), as_signs(structure.weight_signs(), size, "weight_signs()")
-    )
+    regulariser = make_regulariser(params, structure, size)
+    settings = saved_settings(params | {"prior": None} if prior else params)
+    if prior:
+        settings["prior"] = PriorModel(
+            structure, regulariser.prior if len(regulariser.prior) else np.zeros(size), source
+        )
 
     fingerprint = digest(data.fingerprints()) if checkpoint is not None or params["warm_start"] else None
     if saved:
@@ -64,20 +70,20 @@ def fit_model(params: dict[str, Any], data: Shards, previous: Model | None, sour
     start = None
     # Weights that were never measured may be too raw to complete outputs with.
     if previous and not (data.latent and previous.report.primal == math.inf):
-        weights = clip(structure.carry_over(previous.structure, previous.weights, size), signs)
+        weights = regulariser.nearest_allowed(structure.carry_over(previous.structure, previous.weights, size))
         # A cut of other data is no lower bound for this data, and would make the certificate false.
         same = previous.resumable if previous.resumable and previous.resumable.fingerprint == fingerprint else None
         start = Start(weights, same.snapshot, same.why_uncertified) if same else Start(weights, None, None)
 
     def model(report: Report) -> Model:
         progress = Resumable(fingerprint, training.snapshot(), training.fault()) if fingerprint else None
-        return Model(structure, training.weights(), report, saved_settings(params), source, progress)
+        return Model(structure, training.weights(), report, settings, source, progress)
 
     def write_checkpoint() -> None:
         if checkpoint is not None:
             write_model(checkpoint, model(training.report("interrupted")))
 
-    job = Job(float(params["C"]), bool(params["squared_slacks"]), signs, plan, checkpoint, bool(saved))
+    job = Job(float(params["C"]), bool(params["squared_slacks"]), regulariser, plan, checkpoint, bool(saved))
     with Interrupts() as interrupts, open_display(params["verbose"]) as display:
         stopping = Stopping(interrupts, plan.time_limit)
         training = (ConcaveConvex if data.latent else Convex)(data, job, start, stopping)
@@ -85,6 +91,11 @@ def fit_model(params: dict[str, Any], data: Shards, previous: Model | None, sour
         if checkpoint is not None:
             write_model(checkpoint, result)
     return Outcome(result, interrupts.received, not training.went_well(result.report))
+
+
+def _check_same_task(earlier: Structure, structure: Structure) -> None:
+    if (type(earlier), task_of(earlier.problem)) != (type(structure), task_of(structure.problem)):
+        raise InputError(f"a model of {earlier.problem!r} cannot be continued as {structure.problem!r}")
 
 
 def _open_checkpoint(path: PathLike, resume: bool) -> Contents | None:

@@ -12,6 +12,7 @@ from margrave.runtime.arrays import Floats
 from margrave.solvers import SOLVERS
 from margrave.storage.header import SAVED_SETTINGS
 from margrave.training.loop import Plan
+from margrave.weights.settings import in_plain_types
 
 MAX_K = 100_000
 
@@ -31,6 +32,8 @@ def make_plan(params: dict[str, Any]) -> Plan:
         raise InputError("C must be finite")
     if not (isinstance(params["tol"], Real) and 0 <= float(params["tol"]) < 1):
         raise InputError(f"tol is a relative gap, at least 0 and below 1, not {params['tol']!r}")
+    if not (isinstance(params["l1_ratio"], Real) and 0 <= float(params["l1_ratio"]) < 1):
+        raise InputError(f"l1_ratio must be at least 0 and below 1, not {params['l1_ratio']!r}")
     return Plan(
         solver=solver,
         tol=float(params["tol"]),
@@ -46,6 +49,7 @@ def saved_settings(params: dict[str, Any]) -> dict[str, Any]:
     """Return the estimator's parameters that a model file keeps. A random generator is saved as None."""
     seed = params["random_state"]
     saved = {name: params[name] for name in SAVED_SETTINGS}
+    saved |= {name: in_plain_types(params[name]) for name in ("prior", "fixed", "signs")}
     return saved | {"random_state": seed if isinstance(seed, Integral) else None}
 
 

@@ -23,6 +23,7 @@ from margrave.structure import Structure
 from margrave.training.interrupts import Stopping
 from margrave.training.loop import Plan, Start
 from margrave.training.passes import LocalPasses, Passes
+from margrave.weights.regulariser import Regulariser
 
 
 class Job(NamedTuple):
@@ -30,7 +31,7 @@ class Job(NamedTuple):
 
     C: float
     squared: bool
-    signs: Floats
+    regulariser: Regulariser
     plan: Plan
     checkpoint: PathLike | None
     resumed: bool
@@ -149,7 +150,7 @@ class LocalShards(Shards):
             raise InputError("the checkpoint is damaged: its cuts do not fit the data")
         elif self._stale.any():
             snapshot = without(snapshot, self._stale)
-        objective = Objective(job.C * self.weights, job.squared, job.signs)
+        objective = Objective(job.C * self.weights, job.squared, job.regulariser)
         return oracle, Setup(objective, oracle.rows, oracle.size, snapshot, None, job.plan.budget, random, stopping)
 
 

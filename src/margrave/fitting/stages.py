@@ -49,7 +49,7 @@ class Convex:
 
     def _begin(self, start: Start | None, job: Job) -> None:
         self._solver, self._passes = self._data.learner(job, start, self._stopping)
-        self._training = Training(self._solver, self._passes, job.plan, start, self._stopping)
+        self._training = Training(self._solver, self._passes, job.regulariser, job.plan, start, self._stopping)
 
 
 class ConcaveConvex(Convex):

@@ -219,7 +219,8 @@ class ListedStructure(PartsStructure):
             matrix = encoder.translate(listed.matrix, listed.vocabulary)
         except InputError as error:
             raise InputError(f"the parts {name!r:.60}: {error}") from None
-        if listed.matrix.nnz and not matrix.nnz and listed.matrix.shape[1] >= 10:
+        is_new = listed.matrix.nnz and not matrix.nnz and listed.matrix.shape[1] >= 10
+        if is_new and not (encoder.vocabulary and len(encoder.vocabulary.unused())):
             warnings.warn(f"the parts {name!r:.60} have no feature that the model knows", stacklevel=1)
         indicators = [np.arange(matrix.shape[0])] * listed.kind.intercept
         return encoder.rows(matrix, math.prod(listed.kind.shape), indicators, self.layout.starts[name])

@@ -1,16 +1,20 @@
 """All that follows once a structure can lay out its weights and search among its parts."""
 
+import copy
 from abc import abstractmethod
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError
 from margrave.examples import Examples
 from margrave.features.columns import check_columns
+from margrave.features.encoder import FeatureNames
 from margrave.features.input_list import InputList
 from margrave.features.statistics import Statistics
+from margrave.features.vocabulary import only_used
 from margrave.oracles.oracle import SearchOracle
 from margrave.oracles.rescaling import PREDICTION, is_settled
 from margrave.oracles.search import Found, Search, join_found
@@ -123,6 +127,17 @@ class PartsStructure(Structure):
         if size != restored.layout.size:
             raise ValueError(f"there are {size} weights, but the labels and features need {restored.layout.size}")
         return restored._attached()
+
+    def state_of_used(self, used: NDArray[np.bool]) -> dict[str, Any]:
+        replacements = {}
+        for name, (rows, _) in self.layout.blocks.items():
+            if isinstance(rows, FeatureNames):
+                names = rows.vocabulary.names
+                replacements[id(names)] = only_used(names, self.layout.matrix(name, used).any(axis=1))
+        return copy.deepcopy(self.state(), replacements)  # This finds each list, wherever a structure keeps it.
+
+    def weight_blocks(self, w: Floats) -> dict[str, Floats]:
+        return {name: block for name in self.layout.blocks if (block := self.layout.matrix(name, w)).size}
 
     def carry_over(self, previous: Self, w: Floats, size: int) -> Floats:
         return self.layout.carry_over(previous.layout, w)

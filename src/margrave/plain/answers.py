@@ -12,7 +12,7 @@ from margrave.problem import Problem, defines
 from margrave.rows import check_size
 from margrave.runtime.arrays import Floats
 from margrave.vectors import Vector, as_vector
-from margrave.weights.signs import as_signs
+from margrave.weights.settings import as_signs
 
 
 class Output(NamedTuple):

@@ -25,3 +25,8 @@ def batches(items: Ints, size: int) -> list[Ints]:
 def largest(values: Floats) -> float:
     """Return the largest absolute value in `values`, or 0 if it is empty."""
     return float(max(values.max(initial=0.0), -values.min(initial=0.0)))
+
+
+def inner(a: Floats, b: Floats) -> float:
+    """Return ⟨a, b⟩ without BLAS, whose threads would make the rounding depend on the machine's load and size."""
+    return float(np.einsum("i,i", a, b))

@@ -1,7 +1,7 @@
 """Block-coordinate ascent on the dual, over the cuts that a working set holds.
 
-The dual is Σ α·b − ½‖w‖², where w is Σ α·a with any weight of a forbidden sign set to zero. Each example's
-α sum to its penalty C·s_i, counting the zero cut. With squared slacks the sum is free instead, and the dual
+The dual is Σ α·b − R*(Σ α·a), as `weights/regulariser.py` explains; by default R* is half the squared norm. Each
+example's α sum to its penalty C·s_i, counting the zero cut. With squared slacks the sum is free instead, and the dual
 loses (Σ α)² / (4·C·s_i) for each example.
 """
 
@@ -10,38 +10,81 @@ from typing import NamedTuple
 import numpy as np
 
 from margrave.cuts import Cuts
-from margrave.rows import Rows, clip_reference
+from margrave.rows import Rows, split_reference
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled
 from margrave.runtime.lanes import prefetch
+from margrave.solvers.base import Objective
 from margrave.solvers.cut_store import ExampleCuts, Store, add_cuts, cuts_of, evaluate_cuts, prefetch_cuts
 from margrave.solvers.eviction import EvictionPolicy, Scratch, drop_idle, offer_cut
 from margrave.solvers.simplex import shift_mass
+from margrave.solvers.support import Indices
+from margrave.weights.regulariser import Regulariser, prior_of, shrunk
 
 
 class Dual(NamedTuple):
-    """The dual problem and its current iterate. Without sign constraints, `signs` is empty and `w` is `unclipped`."""
+    """The dual problem and its current iterate. Under a quadratic regulariser, `w` and `raw` are one array."""
 
     rows: Rows
     penalties: Floats
     squared: bool
-    signs: Floats
-    unclipped: Floats
+    regulariser: Regulariser
+    raw: Floats
+    """The weights before the regulariser shrinks and clips them."""
+
     w: Floats
     step_size: float
-    """The factor by which a change in Σ α·a is multiplied to give the change in `unclipped`."""
+    """The step size of the proximal loop in `momentum`. At 1, the weights follow from Σ α·a alone."""
+
+    share: float
+    """The share of a cluster's work that these examples are, as `shared_dual` explains; on one machine, 1."""
 
     gaps: Floats
     """Each example's share of the duality gap when it was last visited, over the cuts that it holds."""
 
     earned: Floats
-    """Each example's share of the dual objective, without the term −½‖w‖²."""
+    """Each example's share of the dual objective, without the term of the regulariser."""
 
 
-def at_zero(rows: Rows, penalties: Floats, squared: bool, signs: Floats, size: int) -> Dual:
-    """Return the iterate where every α is zero, with a step size of 1."""
-    v, (gaps, earned) = np.zeros(size), np.zeros((2, len(penalties)))
-    return Dual(rows, penalties, squared, signs, v, np.zeros(size) if len(signs) else v, 1.0, gaps, earned)
+def at_zero(rows: Rows, objective: Objective, size: int, step_size: float) -> Dual:
+    """Return an iterate where every α is zero. Its weights are zero too, until `start_weights` has set them."""
+    penalties, regulariser = objective.penalties, objective.regulariser
+    raw, (gaps, earned) = np.zeros(size), np.zeros((2, len(penalties)))
+    w = raw if regulariser.is_quadratic else np.zeros(size)
+    return Dual(rows, penalties, objective.squared, regulariser, raw, w, step_size, 1.0, gaps, earned)
+
+
+@compiled
+def rate(dual: Dual) -> float:
+    """Return the factor by which a change in Σ α·a is multiplied to give the change in the raw weights."""
+    return dual.step_size / (dual.share * (1.0 - dual.regulariser.l1_ratio))
+
+
+@compiled
+def threshold(dual: Dual) -> float:
+    """Return how far the regulariser shrinks each raw weight."""
+    return dual.step_size * dual.regulariser.l1_ratio / (1.0 - dual.regulariser.l1_ratio)
+
+
+@compiled
+def set_weight(dual: Dual, at: np.uint32, raw: float) -> None:
+    """Set one raw weight, and the weight that follows from it."""
+    dual.raw[at] = raw
+    dual.w[at] = shrunk(dual.regulariser, at, raw, threshold(dual))
+
+
+@compiled
+def set_weights(dual: Dual, indices: Indices, raw: Floats) -> None:
+    """Set some raw weights, and the weights that follow from them."""
+    for entry, at in enumerate(indices):
+        set_weight(dual, at, raw[entry])
+
+
+@compiled
+def start_weights(dual: Dual, support: Indices) -> None:
+    """Set the weights of the support from Σ α·a, which `dual.raw` holds, and from the prior."""
+    for at in support:
+        set_weight(dual, at, prior_of(dual.regulariser, at) + rate(dual) * dual.raw[at])
 
 
 @compiled
@@ -93,9 +136,10 @@ def _step(store: Store, dual: Dual, policy: EvictionPolicy, scratch: Scratch, ex
         dual.gaps[example] = 0.0
         return
 
+    factor = rate(dual)
     if dual.squared:
         # The dual's extra term acts as a zero cut with unlimited mass, whose value rises as it gives mass away.
-        held.alphas[0], held.gram[0], values[0] = np.inf, 0.5 / (penalty * dual.step_size), 0.5 * mass / penalty
+        held.alphas[0], held.gram[0], values[0] = np.inf, 0.5 / (penalty * factor), 0.5 * mass / penalty
         dual.gaps[example] = penalty * slack * slack - paid + 0.25 * mass * mass / penalty
     else:
         dual.gaps[example] = penalty * slack - paid
@@ -103,15 +147,14 @@ def _step(store: Store, dual: Dual, policy: EvictionPolicy, scratch: Scratch, ex
     if dual.gaps[example] > 0.0:
         enough = 0.1 * dual.gaps[example] / (mass + 2.0 * penalty * slack if dual.squared else penalty)
         for slot in range(count):
-            values[slot] /= dual.step_size
-        shift_mass(held.gram, values, held.alphas, scratch.steps, 2 * count, enough / dual.step_size)
+            values[slot] /= factor
+        shift_mass(held.gram, values, held.alphas, scratch.steps, 2 * count, enough / factor)
         for slot in range(count):
-            scratch.steps[slot] *= dual.step_size
+            scratch.steps[slot] *= factor
         dual.earned[example] = _earned(held, penalty, dual.squared)
-        add_cuts(dual.rows, held, scratch.steps, dual.unclipped)
-        if len(dual.signs):
-            for reference in held.references:
-                clip_reference(dual.rows, reference, dual.unclipped, dual.signs, dual.w)
+        add_cuts(dual.rows, held, scratch.steps, dual.raw)
+        if dual.regulariser.l1_ratio or len(dual.regulariser.fixed) or len(dual.regulariser.signs):
+            _shrink_touched(dual, held.references)
 
     longest_idle = 0.0
     for slot in range(1, count):
@@ -119,6 +162,21 @@ def _step(store: Store, dual: Dual, policy: EvictionPolicy, scratch: Scratch, ex
         longest_idle = max(longest_idle, held.idle[slot])
     if longest_idle > policy.patience:
         drop_idle(store, example, policy.patience, scratch.new_slots)
+
+
+@compiled
+def _shrink_touched(dual: Dual, references: Ints) -> None:
+    """Recompute from the raw weights every weight that some feature references touch. Equal ones lie together."""
+    rows, amount, last = dual.rows, threshold(dual), -1
+    for reference in references:
+        row, shift = split_reference(reference)
+        if row < 0:
+            dual.w[shift] = shrunk(dual.regulariser, shift, dual.raw[shift], amount)
+        elif reference != last:
+            for entry in range(rows.starts[row], rows.starts[row + 1]):
+                at = rows.positions[entry] + shift
+                dual.w[at] = shrunk(dual.regulariser, at, dual.raw[at], amount)
+        last = reference
 
 
 @compiled

@@ -14,29 +14,24 @@ import numpy as np
 
 from margrave.cuts import Cuts
 from margrave.rows import Rows
-from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.arrays import Floats, Ints, inner
 from margrave.solvers.snapshot import Snapshot, cold_start
 from margrave.solvers.working_set import WorkingSet
 from margrave.vectors import Vector
-from margrave.weights.signs import clip
+from margrave.weights.regulariser import Regulariser
 
 
 @dataclass(frozen=True)
 class Objective:
-    """The objective ½‖w‖² + Σ penalties[i] · L_i(w), with L_i squared if `squared`, where signs[j] · w[j] ≥ 0."""
+    """The objective R(w) + Σ penalties[i] · L_i(w), with L_i squared if `squared`."""
 
     penalties: Floats
     squared: bool
-    signs: Floats
-    """The sign that each weight must have. The array is empty if no weight is constrained."""
+    regulariser: Regulariser
 
     def risk(self, slacks: Floats) -> float:
-        """Return the objective without its ½‖w‖², given each L_i(w) in `slacks`."""
+        """Return the objective without its regulariser, given each L_i(w) in `slacks`."""
         return inner(self.penalties, slacks * slacks if self.squared else slacks)
-
-    def clip(self, w: Floats) -> Floats:
-        """Return the nearest weights that have the allowed signs, or `w` itself if there are no constraints."""
-        return clip(w, self.signs)
 
 
 @dataclass(frozen=True)
@@ -170,8 +165,3 @@ class Coordinator(Optimiser):
 
     def snapshot(self) -> Snapshot:
         return cold_start(0)
-
-
-def inner(a: Floats, b: Floats) -> float:
-    """Return ⟨a, b⟩ without BLAS, whose threads would make the rounding depend on the machine's load and size."""
-    return float(np.einsum("i,i", a, b))

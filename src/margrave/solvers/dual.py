@@ -4,7 +4,7 @@ import numpy as np
 
 from margrave.runtime.arrays import Floats
 from margrave.solvers import ascent
-from margrave.solvers.base import Setup, Solver, inner
+from margrave.solvers.base import Setup, Solver
 from margrave.solvers.dual_ascent import DualAscent
 from margrave.solvers.momentum import FIRST_STEP_SIZE, IterateHistory
 from margrave.vectors import Vector
@@ -24,11 +24,11 @@ class DualSolver(DualAscent, Solver):
         super().__init__(setup, 1.0 if warm else FIRST_STEP_SIZE)
         self._history = IterateHistory(setup.size)
         if warm:
-            self._start_from(setup.objective.clip(self._dual.unclipped) if setup.guess is None else setup.guess)
+            self._start_from(self.weights if setup.guess is None else setup.guess)
 
     def candidate(self) -> Vector:
         support = self.working_set.support.indices()
-        return Vector(len(self.weights), support, self._history.mean(self.weights, support))
+        return Vector(len(self.weights), support, self._history.mean(self._dual, support))
 
     def refine(self, primal: float) -> None:
         self._end_pass()
@@ -44,12 +44,8 @@ class DualSolver(DualAscent, Solver):
 
     def _start_from(self, guess: Floats) -> None:
         """Continue from the weights `guess`. Saved α are one noisy iterate, so saved weights start better than v."""
-        step_size = self._history.ideal_step_size(
-            inner(guess, guess), ascent.own_norms(self.working_set.store), self._dual.step_size
-        )
-        self._history.step(self._dual._replace(w=guess.copy()), self.working_set.support.indices(), step_size)
-        self._dual = self._dual._replace(step_size=step_size)
-        self.weights[:] = self._setup.objective.clip(self._dual.unclipped)
+        own, support = ascent.own_norms(self.working_set.store), self.working_set.support.indices()
+        self._dual = self._history.start_from(self._dual, support, guess, own)
 
     def _end_pass(self) -> None:
         self.seen = float(self._dual.gaps.sum())
@@ -60,8 +56,7 @@ class DualSolver(DualAscent, Solver):
         )
 
     def _step(self, step_size: float) -> None:
-        self._history.step(self._dual, self.working_set.support.indices(), step_size)
-        self._dual = self._dual._replace(step_size=step_size)
+        self._dual = self._history.step(self._dual, self.working_set.support.indices(), step_size)
 
     def _sweep_until(self, gap: float, most: int) -> None:
         """Sweep until the gap over the cuts held is at most `gap`, or `most` times."""

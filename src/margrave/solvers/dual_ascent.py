@@ -9,16 +9,14 @@ from margrave.solvers.base import CutKeeper, Setup
 from margrave.solvers.cut_store import MAX_SLOTS
 from margrave.solvers.eviction import EvictionPolicy
 from margrave.solvers.snapshot import Snapshot, no_planes
+from margrave.solvers.support import note_all
 from margrave.solvers.working_set import WorkingSet
 
 _CHUNK = 4096
 
 
 class DualAscent(CutKeeper):
-    """A keeper of cuts that takes an ascent step on an example's α whenever the example gets a cut.
-
-    The weights start at Σ α·a, unless that sum has a forbidden sign.
-    """
+    """A keeper of cuts that takes an ascent step on an example's α whenever the example gets a cut."""
 
     _patience = 5.0
 
@@ -26,14 +24,15 @@ class DualAscent(CutKeeper):
         self._setup, objective = setup, setup.objective
         policy = EvictionPolicy(MAX_SLOTS, self._patience)
         self.working_set = WorkingSet(setup.rows, setup.size, setup.start.cuts, policy, setup.budget)
-        self._dual = ascent.at_zero(setup.rows, objective.penalties, objective.squared, objective.signs, setup.size)
-        self._dual = self._dual._replace(step_size=step_size)
+        self._dual = ascent.at_zero(setup.rows, objective, setup.size, step_size)
         self.weights = self._dual.w
 
         # After a change of C or of the sample weights, each cut keeps its share of its example's penalty.
         before = setup.start.penalties
         factors = np.divide(objective.penalties, before, out=np.ones(len(before)), where=before > 0)
-        ascent.rescale(self.working_set.store, self._dual, factors, self._dual.unclipped)
+        ascent.rescale(self.working_set.store, self._dual, factors, self._dual.raw)
+        note_all(self.working_set.support, objective.regulariser.prior_support())
+        ascent.start_weights(self._dual, self.working_set.support.indices())
 
     def take(self, examples: Ints, cuts: Cuts, w: Floats) -> None:
         self._take(examples, cuts, 0.0)

@@ -4,7 +4,8 @@ Where the examples pull against each other, as they do at a large C and under sl
 slow. So the weights are not v = Σ α·a itself, but w = (1 − step_size)·y + step_size·v, where y is the weights after the
 previous sweep. That is ascent on the objective plus a multiple of ‖w − y‖², which is better conditioned and has the
 same minimiser once y stops moving. It acts as a momentum of 1 − step_size. The α stay feasible for the true objective,
-so the dual stays a true bound.
+so the dual stays a true bound. With a prior, w and y are measured from it; and under any other regulariser, that
+formula gives the raw weights, with v divided by 1 − `l1_ratio`.
 
 Both w and v jitter around the optimum. A mean of w has a much lower primal than any one iterate, and a mean of α, being
 feasible too, a much higher dual.
@@ -15,11 +16,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.runtime.arrays import Floats
+from margrave.runtime.arrays import Floats, inner
 from margrave.runtime.compiling import compiled
 from margrave.runtime.lanes import prefetch
-from margrave.solvers.ascent import Dual
+from margrave.solvers.ascent import Dual, rate, set_weight, set_weights
 from margrave.solvers.support import Indices
+from margrave.weights.regulariser import prior_of, solve_weight, sparse_mean
 
 _MEMORY = 9
 """The bias of the means towards recent iterates: iterate t enters them with a share of about `_MEMORY` / t."""
@@ -31,7 +33,10 @@ _DRIFT_MARGIN = 4.0
 
 
 class _Entries(NamedTuple):
-    """Three arrays with an entry for each weight of the support: (1 − step_size)·y, and the means of w and of v."""
+    """Three arrays with an entry for each weight of the support: (1 − step_size)·y, and the means of w and of v.
+
+    Both y and the mean of w are measured from the prior.
+    """
 
     pull: Floats
     mean_w: Floats
@@ -43,18 +48,24 @@ class IterateHistory:
 
     def __init__(self, size: int) -> None:
         self._entries = _Entries(*np.zeros((3, size)))  # They take no memory until they are written to.
-        self._count, self._gap, self._mean_earned, self._norm_v = 0, math.inf, 0.0, 0.0
+        self._count, self._gap, self._mean_earned = 0, math.inf, 0.0
+        self._longest = 0.0
+        """The squared norm of the weights that belong to the mean of v."""
         self._least_step_size, self._last_bound = _LEAST_STEP_SIZE, -math.inf
         self._norm = 0.0
-        """The squared norm of the mean of w."""
+        """The squared distance of the mean of w from the prior, in the units of v."""
         self._lag = 0.0
-        """The term ½‖mean of w − mean of v‖² of the gap, which no step on one example's α can see."""
+        """The term of the gap that comes from the mean of w lagging behind that of v. No step on one α sees it."""
         self.bound = 0.0
         """The highest dual of a mean of α so far."""
 
-    def mean(self, w: Floats, support: Indices) -> Floats:
-        """Return the running mean of the weights in `support`, or their values in `w` before the first step."""
-        return self._entries.mean_w[: len(support)].copy() if self._count else w[support]
+    def mean(self, dual: Dual, support: Indices) -> Floats:
+        """Return the running mean of the weights in `support`, or their present values before the first step."""
+        if not self._count:
+            return dual.w[support]
+        mean = np.empty(len(support))
+        _write_means(dual, support, self._entries, mean)
+        return mean
 
     def note_gap(self, gap: float) -> None:
         """Record a pass's gap, and shorten the means' memory while it falls fast, so that they do not lag behind."""
@@ -74,25 +85,35 @@ class IterateHistory:
         """Return the next step size, after a pass that was made at `step_size` and saw this `gap`."""
         # Where the α have come to rest, all that is left is for w to catch up with them.
         floor = min(4.0 * step_size, 1.0) if self._lag > 10.0 * gap else 0.25 * step_size
-        return max(self.ideal_step_size(self._norm, own, step_size), self._least_step_size, floor)
+        return max(self._ideal_step_size(self._norm, own, step_size), self._least_step_size, floor)
 
-    def ideal_step_size(self, norm: float, own: float, step_size: float) -> float:
+    def _ideal_step_size(self, norm: float, own: float, step_size: float) -> float:
         """Return a step size that is smaller the more the examples' contributions to the weights cancel.
 
-        `norm` is the squared norm of the weights, and `own` is the sum of the examples' own squared norms. Unless both
+        `norm` is the squared norm of their sum, and `own` is the sum of the examples' own squared norms. Unless both
         are positive, `step_size` is returned unchanged.
         """
         if not (norm > 0 and own > 0):
             return step_size
         return float(np.clip(0.35 * math.sqrt(norm / own), self._least_step_size, 1.0))
 
-    def step(self, dual: Dual, support: Indices, step_size: float) -> None:
-        """Add the current iterate to the means, set y to w, and recompute w with the new `step_size`."""
-        share = _MEMORY / (self._count + _MEMORY)
+    def step(self, dual: Dual, support: Indices, step_size: float) -> Dual:
+        """Add the current iterate to the means, set y to w, and return the iterate with the new `step_size`."""
+        share, after = _MEMORY / (self._count + _MEMORY), dual._replace(step_size=step_size)
         self._count += 1
-        self._norm, self._norm_v, self._lag = _recentre(dual, support, self._entries, share, step_size)
+        self._norm, self._longest, self._lag, conjugate = _recentre(dual, after, support, self._entries, share)
         self._mean_earned += share * (float(dual.earned.sum()) - self._mean_earned)
-        self.bound = max(self.bound, self._mean_earned - 0.5 * self._norm_v)
+        self.bound = max(self.bound, self._mean_earned - conjugate)
+        return after
+
+    def start_from(self, dual: Dual, support: Indices, guess: Floats, own: float) -> Dual:
+        """Take a first step as if the weights were `guess`. `own` is the sum of the examples' own squared norms."""
+        ratio, prior, *_ = dual.regulariser
+        change = (1.0 - ratio) * (guess - prior if len(prior) else guess)
+        step_size = self._ideal_step_size(inner(change, change), own, dual.step_size)
+        dual = self.step(dual._replace(w=guess.copy()), support, step_size)._replace(w=dual.w)
+        set_weights(dual, support, dual.raw[support])
+        return dual
 
     def move(self, dual: Dual, support: Indices, v: Floats) -> None:
         """Recompute w for a new `v`, keeping y and the step size."""
@@ -107,51 +128,48 @@ class IterateHistory:
 
         The difference is the rounding error gathered so far. The earlier iterates in the mean had gathered less.
         """
-        squared_drift, norm = _replace_v(dual, support, self._entries, exact)
+        squared_drift, conjugate = _replace_v(dual, support, self._entries, exact)
         drift = _DRIFT_MARGIN * math.sqrt(squared_drift)
-        error = drift * (math.sqrt(self._norm_v) + 0.5 * drift)
+        error = drift * (math.sqrt(self._longest) + 0.5 * drift / (1.0 - dual.regulariser.l1_ratio))
         self._mean_earned -= error
-        self.bound = max(self.bound - error, float(dual.earned.sum()) - 0.5 * norm, 0.0)
+        self.bound = max(self.bound - error, float(dual.earned.sum()) - conjugate, 0.0)
 
 
 @compiled
 def _recentre(
-    dual: Dual, support: Indices, entries: _Entries, share: float, step_size: float
-) -> tuple[float, float, float]:
-    """Update the means, y and w, and return ‖mean of w‖², ‖mean of v‖² and ½‖mean of w − mean of v‖²."""
-    inverse, norm_w, norm_v, lag = 1.0 / dual.step_size, 0.0, 0.0, 0.0
+    dual: Dual, after: Dual, support: Indices, entries: _Entries, share: float
+) -> tuple[float, float, float, float]:
+    """Update the means, y and w, and return the history's `_norm`, `_longest` and `_lag`, and R*(mean of v)."""
+    inverse, new_rate, curvature = 1.0 / rate(dual), rate(after), 1.0 - dual.regulariser.l1_ratio
+    norm, longest, lag, conjugate = 0.0, 0.0, 0.0, 0.0
     for entry, at in enumerate(support):
-        prefetch(dual.unclipped, support[min(entry + _AHEAD, len(support) - 1)])
-        w, v = dual.w[at], (dual.unclipped[at] - entries.pull[entry]) * inverse
-        mean_w = entries.mean_w[entry] = (1.0 - share) * entries.mean_w[entry] + share * w
+        prefetch(dual.raw, support[min(entry + _AHEAD, len(support) - 1)])
+        w, prior = dual.w[at], prior_of(dual.regulariser, at)
+        v = (dual.raw[at] - prior - entries.pull[entry]) * inverse
+        mean_w = entries.mean_w[entry] = (1.0 - share) * entries.mean_w[entry] + share * (w - prior)
         mean_v = entries.mean_v[entry] = (1.0 - share) * entries.mean_v[entry] + share * v
-        entries.pull[entry] = (1.0 - step_size) * w
-        _set_weight(dual, at, entries.pull[entry] + step_size * v)
-        norm_w += mean_w * mean_w
-        mean_v = _clipped(dual, at, mean_v)
-        norm_v += mean_v * mean_v
-        lag += 0.5 * (mean_w - mean_v) ** 2
-    return norm_w, norm_v, lag
+        entries.pull[entry] = (1.0 - after.step_size) * (w - prior)
+        set_weight(after, at, prior + entries.pull[entry] + new_rate * v)
+        w_of_mean, term = solve_weight(dual.regulariser, at, mean_v)
+        norm, longest, conjugate = norm + mean_w * mean_w, longest + w_of_mean * w_of_mean, conjugate + term
+        lag += 0.5 * (prior + mean_w - w_of_mean) ** 2
+    return curvature * curvature * norm, longest, curvature * lag, conjugate
 
 
 @compiled
 def _replace_v(dual: Dual, support: Indices, entries: _Entries, exact: Floats) -> tuple[float, float]:
-    """Replace v by `exact`, and return the squared norms of the change and of the new v."""
-    change, norm = 0.0, 0.0
+    """Replace v by `exact`, and return the squared norm of the change, and R* of the new v."""
+    change, conjugate, factor = 0.0, 0.0, rate(dual)
     for entry, at in enumerate(support):
-        v = exact[at]
-        change += ((dual.unclipped[at] - entries.pull[entry]) / dual.step_size - v) ** 2
-        norm += _clipped(dual, at, v) ** 2
-        _set_weight(dual, at, entries.pull[entry] + dual.step_size * v)
-    return change, norm
+        v, centre = exact[at], prior_of(dual.regulariser, at) + entries.pull[entry]
+        change += ((dual.raw[at] - centre) / factor - v) ** 2
+        conjugate += solve_weight(dual.regulariser, at, v)[1]
+        set_weight(dual, at, centre + factor * v)
+    return change, conjugate
 
 
 @compiled
-def _set_weight(dual: Dual, at: np.uint32, value: float) -> None:
-    dual.unclipped[at] = value
-    dual.w[at] = _clipped(dual, at, value)
-
-
-@compiled
-def _clipped(dual: Dual, at: np.uint32, value: float) -> float:
-    return 0.0 if len(dual.signs) and value * dual.signs[at] < 0.0 else value
+def _write_means(dual: Dual, support: Indices, entries: _Entries, means: Floats) -> None:
+    for entry, at in enumerate(support):
+        mean = prior_of(dual.regulariser, at) + entries.mean_w[entry]
+        means[entry] = sparse_mean(dual.regulariser, at, mean, entries.mean_v[entry])

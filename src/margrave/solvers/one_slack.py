@@ -7,7 +7,7 @@ import numpy as np
 
 from margrave.cuts import Cuts
 from margrave.rows import Rows
-from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.arrays import Floats, Ints, inner
 from margrave.runtime.compiling import compiled
 from margrave.solvers.base import (
     Coordinator,
@@ -17,7 +17,6 @@ from margrave.solvers.base import (
     Setup,
     Solver,
     WorkerSolver,
-    inner,
 )
 from margrave.solvers.cut_store import Store, add_cuts, cuts_of, evaluate_cuts
 from margrave.solvers.eviction import EvictionPolicy, Scratch, offer_cut
@@ -67,11 +66,12 @@ class _Master(Optimiser):
 
     def __init__(self, setup: Setup | CoordinatorSetup, planes: SavedPlanes) -> None:
         self._must_stop, self._mass = setup.must_stop, setup.objective.penalties.sum()
+        self._regulariser = setup.objective.regulariser
         self._planes = Planes(setup.objective, setup.size, planes, setup.budget / 2)
         self._best = self._planes.weights.copy() if setup.guess is None else setup.guess
 
     def candidate(self) -> Vector:
-        return as_vector(self._best)
+        return as_vector(self._planes.sparsified(self._best))
 
     def refine(self, primal: float) -> None:
         least = self._add_plane(self._best)
@@ -103,7 +103,7 @@ class _Master(Optimiser):
             return np.inf
         normal, offset = plane
         self._planes.add(normal, offset)
-        return 0.5 * inner(w, w) + self._mass * (offset - inner(w, normal))
+        return self._regulariser.value(w) + self._mass * (offset - inner(w, normal))
 
 
 class OneSlackSolver(_Cache, _Master, Solver):

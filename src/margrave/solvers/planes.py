@@ -4,9 +4,9 @@ import numpy as np
 from scipy import sparse
 
 from margrave.rows import Rows, add_reference, dot_rows, make_rows, row_reference
-from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.arrays import Floats, Ints, inner
 from margrave.runtime.compiling import compiled
-from margrave.solvers.base import Objective, inner
+from margrave.solvers.base import Objective
 from margrave.solvers.simplex import shift_mass
 from margrave.solvers.snapshot import SavedPlanes
 
@@ -17,10 +17,10 @@ _ENTRY_BYTES = 12 * 4
 
 
 class Planes:
-    """The master problem: maximise Σ α·b − ½‖w‖² over α ≥ 0 that sum to the total penalty. Plane 0 is all zeros."""
+    """The master problem: maximise Σ α·b − R*(Σ α·a) over α ≥ 0 that sum to the total penalty. Plane 0 is zero."""
 
     def __init__(self, objective: Objective, size: int, saved: SavedPlanes, budget: float) -> None:
-        self._objective, self._size, self._budget = objective, size, budget
+        self._regulariser, self._size, self._budget = objective.regulariser, size, budget
         self._mass = float(objective.penalties.sum())
         self._rows = make_rows(np.append(0, saved.starts), saved.positions, saved.values.copy())
         self._offsets = np.append(0.0, saved.offsets)
@@ -29,6 +29,8 @@ class Planes:
         matrix = self._matrix()
         self._gram = (matrix @ matrix.T).toarray()
         self.weights = np.zeros(size)
+        self._v = np.zeros(size) if objective.regulariser.l1_ratio else self.weights
+        """Σ α·a. Only `sparsified` needs it for long, so without an L1 term the weights overwrite it."""
         self.settle()
 
     def add(self, normal: Floats, offset: float) -> None:
@@ -52,14 +54,16 @@ class Planes:
     def solve(self, precision: float) -> None:
         """Improve α from where it is, until the master problem's own gap is about `precision`."""
         count, enough = len(self._alphas), precision / self._mass
-        # Under sign constraints the Gram matrix overstates the curvature, so a solve falls short: repeat it.
-        for _ in range(10 if len(self._objective.signs) else 1):
-            if len(self._objective.signs):
-                values = self._offsets - dot_rows(self._rows, self.weights)
-            else:
+        regulariser = self._regulariser
+        curvature = self._gram.ravel() / (1.0 - regulariser.l1_ratio)
+        # Where the regulariser holds weights still, that overstates the curvature, so a solve falls short: repeat it.
+        for _ in range(1 if regulariser.is_quadratic else 10):
+            if regulariser.is_quadratic and not len(regulariser.prior):
                 values = self._offsets - np.einsum("ij,j", self._gram, self._alphas)
+            else:
+                values = self._offsets - dot_rows(self._rows, self.weights)
             steps = np.empty(count)
-            shift_mass(self._gram.ravel(), values, self._alphas, steps, 200 + 20 * count, enough)
+            shift_mass(curvature, values, self._alphas, steps, 200 + 20 * count, enough)
             if not steps.any():
                 break
             self.settle()
@@ -68,13 +72,18 @@ class Planes:
     def settle(self) -> None:
         """Make α exactly feasible, and recompute the weights from α."""
         self._alphas *= self._mass / self._alphas.sum()
-        self.weights[:] = 0.0
-        _add_rows(self._rows, self._alphas, self.weights)
-        self.weights[:] = self._objective.clip(self.weights)
+        self._v[:] = 0.0
+        _add_rows(self._rows, self._alphas, self._v)
+        self._conjugate = self._regulariser.solve(self._v, self.weights)
 
     def dual(self) -> float:
         """Return the dual objective at the current α."""
-        return inner(self._alphas, self._offsets) - 0.5 * inner(self.weights, self.weights)
+        return inner(self._alphas, self._offsets) - self._conjugate
+
+    def sparsified(self, mean: Floats) -> Floats:
+        """Return a mean of this problem's earlier weights, but with those that the L1 term now holds at their prior."""
+        ratio = self._regulariser.l1_ratio
+        return np.where(np.abs(self._v) < ratio, self.weights, mean) if ratio else mean
 
     def save(self) -> SavedPlanes:
         """Return a copy of the planes, without the zero plane."""

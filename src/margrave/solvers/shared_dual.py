@@ -8,19 +8,18 @@ A worker replies with the whole of its Σ α·a and Σ α·b, never with a chang
 the α which the workers really hold, whichever replies were lost before and whichever workers have started afresh.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from margrave.rows import no_rows
 from margrave.runtime.arrays import Floats
 from margrave.solvers import ascent
-from margrave.solvers.base import Coordinator, CoordinatorSetup, Setup, WorkerSolver, inner
+from margrave.solvers.base import Coordinator, CoordinatorSetup, Setup, WorkerSolver
 from margrave.solvers.dual_ascent import DualAscent
 from margrave.solvers.momentum import FIRST_STEP_SIZE, IterateHistory
 from margrave.solvers.support import Indices, empty_support, note_all
 from margrave.vectors import Vector
-from margrave.weights.signs import clip
 
 _LEAST_SWEEPS, _MOST_SWEEPS = 3, 12
 """The limits on the rounds between two passes. Progress depends far more on the rounds than on the work in each."""
@@ -33,7 +32,7 @@ The smaller step saves rounds on string features, and costs none on dense ones.
 
 
 class _Order(NamedTuple):
-    unclipped: Vector
+    raw: Vector
     step_size: float
 
 
@@ -58,16 +57,16 @@ class _DualWorker(DualAscent, WorkerSolver):
 
     def __init__(self, setup: Setup, share: float) -> None:
         super().__init__(setup, 1.0)
-        self._share, self._ordered, self._first = share, False, True
+        self._dual, self._ordered, self._first = self._dual._replace(share=share), False, True
         self._sum = np.zeros(setup.size)
 
     def begin(self, order: _Order | None) -> None:
         self._ordered = order is not None
         if order is not None:
-            note_all(self.working_set.support, order.unclipped.indices)
-            _put(self._dual, self.working_set.support.indices(), 0.0)
-            _put(self._dual, order.unclipped.indices, order.unclipped.values)
-            self._dual = self._dual._replace(step_size=order.step_size / self._share)
+            note_all(self.working_set.support, order.raw.indices)
+            self._dual, support = self._dual._replace(step_size=order.step_size), self.working_set.support.indices()
+            ascent.set_weights(self._dual, support, np.zeros(len(support)))
+            ascent.set_weights(self._dual, order.raw.indices, order.raw.values)
 
     def finish(self) -> _Reply:
         held, seen, first = self.working_set, float(self._dual.gaps.sum()), self._first
@@ -88,16 +87,17 @@ class DualCoordinator(Coordinator):
 
     def __init__(self, setup: CoordinatorSetup) -> None:
         self._setup, objective, size = setup, setup.objective, setup.size
-        self._dual = ascent.at_zero(no_rows(), objective.penalties, objective.squared, objective.signs, size)
-        self._dual = self._dual._replace(step_size=FIRST_STEP_SIZE)
+        self._dual = ascent.at_zero(no_rows(), objective, size, FIRST_STEP_SIZE)
         self._history, self._support, self._sum = IterateHistory(size), empty_support(size), np.zeros(size)
         self._rounds, self._floor, self._cancelling = 0, 0.0, 0.0
+        note_all(self._support, objective.regulariser.prior_support())
+        ascent.start_weights(self._dual, self._support.indices())
         if setup.guess is not None:
             self._start_from(setup.guess)
 
     def order(self) -> _Order:
         support = self._support.indices()
-        return _Order(Vector(self._setup.size, support, self._dual.unclipped[support]), self._dual.step_size)
+        return _Order(Vector(self._setup.size, support, self._dual.raw[support]), self._dual.step_size)
 
     def absorb(self, replies: list[_Reply]) -> None:
         self.seen = sum(reply.seen for reply in replies)
@@ -106,7 +106,7 @@ class DualCoordinator(Coordinator):
 
     def candidate(self) -> Vector:
         support = self._support.indices()
-        return Vector(self._setup.size, support, self._history.mean(self._dual.w, support))
+        return Vector(self._setup.size, support, self._history.mean(self._dual, support))
 
     def refine(self, primal: float) -> None:
         """Run rounds of sweeps until half of the gap that the last pass saw is closed, as on one machine."""
@@ -127,11 +127,8 @@ class DualCoordinator(Coordinator):
         """Continue from the weights `guess`, with whatever α the workers start from."""
         note_all(self._support, np.flatnonzero(guess).astype(np.uint32))
         self._add_up(self._setup.exchange(None) or [])
-        step_size = self._history.ideal_step_size(inner(guess, guess), self._cancelling, FIRST_STEP_SIZE)
-        support = self._support.indices()
-        self._history.step(self._dual._replace(w=guess.copy()), support, step_size)
-        _put(self._dual, support, self._dual.unclipped[support])
-        self._dual, self._rounds = self._dual._replace(step_size=step_size), round(1.0 / step_size)
+        self._dual = self._history.start_from(self._dual, self._support.indices(), guess, self._cancelling)
+        self._rounds = round(1.0 / self._dual.step_size)
 
     def _add_up(self, replies: list[_Reply]) -> None:
         if self._rounds and any(reply.first for reply in replies):
@@ -156,11 +153,4 @@ class DualCoordinator(Coordinator):
         step_size = max(
             1.0 / (self._rounds + 2), self._history.steady_step_size(self.seen, self._cancelling, self._dual.step_size)
         )
-        self._history.step(self._dual, self._support.indices(), step_size)
-        self._dual = self._dual._replace(step_size=step_size)
-
-
-def _put(dual: ascent.Dual, indices: Any, values: Floats | float) -> None:
-    dual.unclipped[indices] = values
-    if len(dual.signs):
-        dual.w[indices] = clip(dual.unclipped[indices], dual.signs[indices])
+        self._dual = self._history.step(self._dual, self._support.indices(), step_size)

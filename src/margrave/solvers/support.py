@@ -1,4 +1,4 @@
-"""The support: the weights that some cut has touched.
+"""The support: the weights that some cut has touched, or whose prior is not zero.
 
 With string features the support is a small fraction of w. The other weights are zero in every iterate, so a solver
 keeps state and does work for the support alone. A new cut adds only those of its weights that are zero at the time, so

@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from margrave.errors import InputError
 from margrave.storage.atomic import PathLike, write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Arrays = dict[str, NDArray[Any]]
 Contents = tuple[str, Arrays]

@@ -14,6 +14,9 @@ SAVED_SETTINGS: dict[str, Any] = {
     "tol": 0.01,
     "squared_slacks": False,
     "signs": None,
+    "prior": None,
+    "fixed": None,
+    "l1_ratio": 0.0,
     "max_passes": 1000,
     "time_limit": None,
     "memory_limit": 1024,
@@ -76,7 +79,8 @@ def checked_settings(settings: dict[str, Any]) -> dict[str, Any]:
     if unknown := sorted(settings.keys() - SAVED_SETTINGS.keys()):
         raise InputError(f"it has the settings {unknown!r:.200}, which this margrave lacks; upgrade margrave")
     settings = SAVED_SETTINGS | settings
-    _require(settings["rescaling"] in ("margin", "slack") and _is_list_of([settings["tol"]], int, float), "a setting")
+    numbers = [settings["tol"], settings["l1_ratio"]]
+    _require(settings["rescaling"] in ("margin", "slack") and _is_list_of(numbers, int, float), "a setting")
     return settings
 
 

@@ -1,6 +1,7 @@
 """What a model file holds. A checkpoint is a model file that also holds the solver's progress."""
 
 import json
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -37,6 +38,18 @@ class Resumable(NamedTuple):
     why_uncertified: str | None
 
 
+@dataclass(frozen=True, eq=False)
+class PriorModel:
+    """A model as the prior of another: its weights, with the structure and the source that give them their names."""
+
+    structure: Any
+    weights: Floats
+    source: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return f"<a model with {np.count_nonzero(self.weights):,} weights that are not zero>"
+
+
 @dataclass(frozen=True)
 class Model:
     """A trained model: the fitted structure, its weights, and the record of how it was trained."""
@@ -55,6 +68,10 @@ class Model:
     def predict(self, X: Any) -> Any:
         """Check a user's inputs, and return the best output for each."""
         return self.structure.predict(self.structure.check_inputs(X), self.weights)
+
+    def as_prior(self) -> PriorModel:
+        """Return this model in the form that a fit takes as its `prior`."""
+        return PriorModel(self.structure, self.weights, self.source)
 
 
 class Outline(NamedTuple):
@@ -76,9 +93,11 @@ class Outline(NamedTuple):
 
 def write_model(path: PathLike, model: Model) -> None:
     """Write a model, with the solver's progress if it has any."""
-    # With string features, most pairs of a feature and a label never occur and keep a weight of zero.
-    used = model.weights != 0
-    arrays: Arrays = {"weights.used": np.packbits(used), "weights.values": model.weights[used]}
+    arrays, settings, in_use = _vector_arrays("weights", model.weights), model.settings, model.weights != 0
+    if isinstance(prior := settings["prior"], PriorModel):
+        arrays, settings = arrays | _vector_arrays("prior", prior.weights), settings | {"prior": None}
+        in_use |= prior.weights != 0
+    state = model.structure.state_of_used(in_use) if settings["l1_ratio"] else model.structure.state()
     task = task_of(model.structure.problem)
     params = model.structure.problem.get_params() if task else {}
     functions = [name for name, value in params.items() if callable(value)]
@@ -88,8 +107,8 @@ def write_model(path: PathLike, model: Model) -> None:
         "weights": len(model.weights),
         "problem": _encode_each({name: value for name, value in params.items() if name not in functions}, arrays),
         "functions": functions,
-        "state": _encode_each(model.structure.state(), arrays),
-        "settings": _encode_each(model.settings, arrays),
+        "state": _encode_each(state, arrays),
+        "settings": _encode_each(settings, arrays),
         "source": model.source,
         "report": model.report.as_dict(),
         "fingerprint": model.resumable and model.resumable.fingerprint,
@@ -125,10 +144,10 @@ def parse_model(path: PathLike, contents: Contents, problem: Problem | None) -> 
     text, arrays = contents
     with _explained(path):
         header = json.loads(text)
-        structure, weights = as_structure(_problem(header, arrays, problem)), _weights(header, arrays)
+        structure, weights = as_structure(_problem(header, arrays, problem)), _vector("weights", header, arrays)
         structure = structure.restore(_decode_each(header["state"], arrays), len(weights))
         source, resumable = checked_source(header["source"]), _resumable(header, arrays)
-        return Model(structure, weights, *_training(header, arrays), source, resumable)
+        return Model(structure, weights, *_training(header, arrays, structure), source, resumable)
 
 
 def read_outline(path: PathLike) -> Outline:
@@ -137,9 +156,9 @@ def read_outline(path: PathLike) -> Outline:
     with _explained(path):
         header = json.loads(text)
         task, size = str(header["task"] or header["state"]["class"]), int(header["weights"])
-        report, settings = _training(header, arrays)
+        report, settings = _training(header, arrays, None)
         if not header["task"] and "parts" in header["state"]:
-            tables = saved_weight_tables(_decode_each(header["state"], arrays), _weights(header, arrays))
+            tables = saved_weight_tables(_decode_each(header["state"], arrays), _vector("weights", header, arrays))
             return Outline(task, size, report, settings, tables, None)
     model = parse_model(path, (text, arrays), None) if header["task"] and not header.get("functions") else None
     return Outline(task, size, report, settings, model.structure.weight_tables(model.weights) if model else {}, model)
@@ -167,17 +186,33 @@ def _explained(path: PathLike) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError, zlib.error) as error:
         raise InputError(f"{path} is damaged: its parts do not agree ({error!r:.200})") from None
 
 
-def _training(header: dict[str, Any], arrays: Arrays) -> tuple[Report, dict[str, Any]]:
-    return checked_report(header["report"]), checked_settings(_decode_each(header["settings"], arrays))
+def _training(header: dict[str, Any], arrays: Arrays, structure: Structure | None) -> tuple[Report, dict[str, Any]]:
+    settings = checked_settings(_decode_each(header["settings"], arrays))
+    if "prior.values" in arrays:
+        settings["prior"] = PriorModel(structure, _vector("prior", header, arrays), header["source"])
+    return checked_report(header["report"]), settings
 
 
-def _weights(header: dict[str, Any], arrays: Arrays) -> Floats:
-    size, used, values = header["weights"], arrays["weights.used"], arrays["weights.values"]
-    if used.shape != ((size + 7) // 8,) or not 0 <= size <= MAX_WEIGHTS:
+def _vector_arrays(name: str, w: Floats) -> Arrays:
+    """Return the arrays that hold a weight vector. With string features, most of its entries are zero."""
+    used = w != 0
+    return {
+        f"{name}.mask": np.frombuffer(zlib.compress(np.packbits(used).data, 3), np.uint8),
+        f"{name}.values": w[used],
+    }
+
+
+def _vector(name: str, header: dict[str, Any], arrays: Arrays) -> Floats:
+    size, values = header["weights"], arrays[f"{name}.values"]
+    if not 0 <= size <= MAX_WEIGHTS:
+        raise ValueError(f"there cannot be {size} weights")
+    if (used := arrays.get(f"{name}.used")) is None:  # Format 1 has the mask under this key, and not compressed.
+        used = np.frombuffer(zlib.decompressobj().decompress(arrays[f"{name}.mask"].tobytes(), size // 8 + 2), np.uint8)
+    if used.shape != ((size + 7) // 8,):
         raise ValueError(f"there are not {size} weights")
     places = np.flatnonzero(np.unpackbits(used, count=size).view(np.bool))
     if values.dtype != np.float64 or values.shape != places.shape or not np.isfinite(values).all():

@@ -9,13 +9,14 @@ from margrave.cuts import DECODER_ROUNDING, ORACLE_ADVICE
 from margrave.errors import InputError
 from margrave.report import Progress, Report, StopReason, relative_gap
 from margrave.runtime.arrays import Floats, largest
-from margrave.solvers.base import Optimiser, Solver, inner
+from margrave.solvers.base import Optimiser, Solver
 from margrave.solvers.snapshot import Snapshot
 from margrave.training.display import Display
 from margrave.training.interrupts import Stopping
 from margrave.training.passes import Passes
 from margrave.training.verdict import Cause, verdict
 from margrave.vectors import Vector, as_vector
+from margrave.weights.regulariser import Regulariser
 
 _MAX_SCORE_TO_LOSS = 1e10
 
@@ -40,7 +41,7 @@ class Plan:
 class Start:
     """The point where a warm start begins.
 
-    The weights have the allowed signs. If the data is unchanged, the earlier fit's cuts come too, with any reason why
+    The regulariser allows the weights. If the data is unchanged, the earlier fit's cuts come too, with any reason why
     that fit could not be certified.
     """
 
@@ -60,9 +61,18 @@ class _Point(NamedTuple):
 class Training:
     """One run of a solver, which can give weights and a report at any moment between two batches."""
 
-    def __init__(self, solver: Optimiser, passes: Passes, plan: Plan, start: Start | None, stopping: Stopping) -> None:
+    def __init__(
+        self,
+        solver: Optimiser,
+        passes: Passes,
+        regulariser: Regulariser,
+        plan: Plan,
+        start: Start | None,
+        stopping: Stopping,
+    ) -> None:
         # Nothing that this holds may refer back to it, or the cuts would outlive the fit until a cycle collection.
         self._solver, self._passes, self._plan, self._stopping = solver, passes, plan, stopping
+        self._regulariser = regulariser
         self._best = _Point(as_vector(start.weights)) if start else None
         self._latest: _Point | None = None
         self._attainable = math.inf
@@ -176,7 +186,7 @@ class Training:
         risk = self._passes.measure(fixed, learn, number, self._best.number if self._best else 0)
         if risk is None:
             return False
-        norm = 0.5 * inner(fixed.values, fixed.values)
+        norm = self._regulariser.value(fixed)
         self._latest, self._attainable = _Point(fixed, _finite(norm + risk.bounded), number), norm + risk.found
         if number == 1:
             self.first_primal = self._latest.primal

@@ -36,7 +36,7 @@ class Findings(NamedTuple):
 
 
 class Risk(NamedTuple):
-    """The objective without its ½‖w‖², computed from the oracle's bounds and from the cuts that the oracle found."""
+    """The objective without its regulariser, from the oracle's bounds and from the cuts that the oracle found."""
 
     bounded: float
     found: float

@@ -1,1 +1,1 @@
-"""The weight layout: the named blocks of the weight vector, and the signs that weights may be held to."""
+"""The weights: their layout in named blocks, and the regulariser that holds what is known of them."""

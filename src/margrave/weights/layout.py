@@ -5,6 +5,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from margrave.errors import InputError
 from margrave.rows import check_size
@@ -39,10 +40,14 @@ class WeightLayout:
         check_size(self.size, what)
         self.blocks, self.starts = blocks, dict(zip(blocks, starts, strict=True))
 
+    def matrix(self, name: str, w: NDArray[Any]) -> NDArray[Any]:
+        """Return a view of one block of an array that has an entry for each weight."""
+        rows, columns = map(len, self.blocks[name])
+        return w[self.starts[name] :][: rows * columns].reshape(rows, columns)
+
     def table(self, name: str, w: Floats) -> Table:
-        """Return a view of one block of `w`."""
-        rows, columns = self.blocks[name]
-        return Table(rows, columns, w[self.starts[name] :][: len(rows) * len(columns)].reshape(len(rows), len(columns)))
+        """Return a view of one block of `w`, with the names of its rows and columns."""
+        return Table(*self.blocks[name], self.matrix(name, w))
 
     def stacked(self, w: Floats, *names: str) -> Table:
         """Return a view of neighbouring blocks that have the same columns, as one table."""

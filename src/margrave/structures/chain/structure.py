@@ -21,7 +21,7 @@ from margrave.features.sequences import Sequences, as_sequences, template_text
 from margrave.features.spans import are_span_tags
 from margrave.features.statistics import Statistics
 from margrave.features.templates import parse_template
-from margrave.features.vocabulary import Vocabulary
+from margrave.features.vocabulary import UNUSED, Vocabulary
 from margrave.metrics import tagging
 from margrave.metrics.counts import count_confusions
 from margrave.parts.structure import best_outputs
@@ -154,7 +154,8 @@ class ChainStructure(OneLabelEach):
             and not matrix.nnz
             and (X.origin or (X.vocabulary and X.vocabulary.width >= 10))
         ):
-            name, such = X.origin.name if X.origin else "X", self.vocabulary.names[-1]
+            name = X.origin.name if X.origin else "X"
+            such = next((each for each in reversed(self.vocabulary.names) if each != UNUSED), "")
             warnings.warn(
                 f"{name} has no feature that the model knows; the model's are such as {such!r:.60}", stacklevel=1
             )
