@@ -79,7 +79,7 @@ class Oracle(ABC):
     """What a batch may be shared among, and gains by it. Each process has a copy of the oracle."""
 
     unbounded_time: bool = False
-    """Whether a user's own code does the searching, so that a pass may take far longer than a time limit."""
+    """Whether a user's own code or an integer program does the searching, so that a pass may take any time at all."""
 
     efforts: Ints | Floats | None = None
     """How long each example takes, in any unit, where they differ enough to matter in sharing out a batch."""
@@ -91,6 +91,9 @@ class Oracle(ABC):
     @abstractmethod
     def identity(self) -> tuple[object, ...]:
         """Return arrays and plain values that are equal for two oracles only if a cut of one is a cut of the other."""
+
+    def allow(self, seconds: float) -> None:  # noqa: B027
+        """Ask searches that can stop early with a true bound to do so within this time, even if under way."""
 
     def complete(self, w: Floats) -> NDArray[np.bool]:
         """Take the best completions at `w` for the true outputs, and mark the examples whose cuts no longer hold."""

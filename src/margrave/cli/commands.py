@@ -65,6 +65,7 @@ _constraints = _options(
     ),
     click.option("--max-length", type=click.IntRange(1), metavar="WORDS", help="grammar: leave out longer sentences."),
     click.option("--projective/--no-projective", default=None, help="dependency: whether arcs may not cross."),
+    click.option("--solve-time-limit", type=float, metavar="SECONDS", help="integerprogram: the time for one search."),
 )
 _k = click.option("--k", type=click.IntRange(1), help="ranking: the places that NDCG counts.  [default: 10]")
 
@@ -100,6 +101,7 @@ _features = _options(
     ),
     click.option("--labels-xml", metavar="FILE", help="arff: Mulan's list of labels.  [default: the one beside FILE]"),
     _switch("--reduce-links", "matching: train on a one-to-one part of an .npz file's links."),
+    _switch("--nearest-feasible", "integerprogram: where a truth breaks a constraint, train on the nearest output."),
 )
 
 _kernel = _options(
@@ -176,7 +178,7 @@ def train(**options: Any) -> None:
     """Learn a model from FILE.
 
     TASK is binary, multiclass, taxonomy, chain, alignment, grammar, dependency, multilabel, graph, ranking, matching,
-    or a Python file with a problem of your own (FILE.py or FILE.py:Class).
+    integerprogram, or a Python file with a problem of your own (FILE.py or FILE.py:Class).
     """
     from margrave.cli import learning
 

@@ -157,7 +157,7 @@ def _merged(findings: list[Findings]) -> Findings:
         (each for each in findings if each.why_uncertified), key=lambda each: each.heuristic, default=findings[0]
     )
     return worst._replace(
-        remark=next((each.remark for each in findings if each.remark), ""),
+        remark=max((each.remark for each in findings), key=len),
         feature_scale=max(each.feature_scale for each in findings),
         loss_scale=max(each.loss_scale for each in findings),
     )

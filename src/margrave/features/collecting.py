@@ -70,8 +70,8 @@ class FeatureCollector:
         if count and width:
             # The caller may fill the same array again for the next input.
             self._numbers.append(rows.copy())
-        elif count:
-            self._add_strings([()] * count)
+        else:
+            self._strings.add_empty_tokens(count)
         if self._numbers and self._strings.row and not self._has_strings:
             raise InputError("some inputs have rows with no features, while others have numbers")
         return tuple(leading) if leading else (count,)

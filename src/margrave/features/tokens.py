@@ -77,6 +77,11 @@ class TokenReader:
         self._starts.append(len(self._columns))
         self.row += 1
 
+    def add_empty_tokens(self, count: int) -> None:
+        """Add so many tokens that have no feature."""
+        self._starts += self._starts[-1:] * count
+        self.row += count
+
     def finish(self) -> tuple[Matrix, Vocabulary]:
         sizes = {key: len(vectors[0]) for key, (_, vectors) in self._vectors.items()}
         elements = {key: [self._numbers[name] for name in element_names(key, size)] for key, size in sizes.items()}

@@ -19,7 +19,6 @@ class JoinedOracle(Oracle):
         self.examples, self.size = int(counts.sum()), oracles[0].size
         self.rows = stack_rows([oracle.rows for oracle in oracles])
         self.heuristic = any(oracle.heuristic for oracle in oracles) and not any(map(_is_faulty, oracles))
-        self.remark = next((oracle.remark for oracle in oracles if oracle.remark), "")
         self.unbounded_time = any(oracle.unbounded_time for oracle in oracles)
         self.parallel = oracles[0].parallel if len({oracle.parallel for oracle in oracles}) == 1 else None
         if all(oracle.efforts is not None for oracle in oracles):
@@ -31,6 +30,10 @@ class JoinedOracle(Oracle):
         cuts = join_cuts([self._cuts_of(owner, batch[owners == owner], w) for owner in np.unique(owners).tolist()])
         self._gather_reasons()
         return _selected(cuts, np.argsort(np.argsort(owners, kind="stable"))) if len(self._shards) > 1 else cuts
+
+    def allow(self, seconds: float) -> None:
+        for _, oracle in self._shards:
+            oracle.allow(seconds)
 
     def identity(self) -> tuple[object, ...]:
         return tuple(item for _, oracle in self._shards for item in oracle.identity())
@@ -49,6 +52,7 @@ class JoinedOracle(Oracle):
         )
 
     def _gather_reasons(self) -> None:
+        self.remark = max((oracle.remark for _, oracle in self._shards), key=len)
         for name, oracle in self._shards:
             if oracle.why_uncertified and not self.why_uncertified and oracle.heuristic == self.heuristic:
                 self.why_uncertified = f"in {name}, " * bool(name and not oracle.heuristic) + oracle.why_uncertified

@@ -1,5 +1,7 @@
 """The one oracle, which assembles cuts from the outputs that any search finds."""
 
+import time
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,12 +28,13 @@ class SearchOracle(Oracle):
         self.examples, self.rows, self.efforts = len(search.truth.starts) - 1, search.rows, search.efforts
         self.why_uncertified, self.heuristic, self.latent = search.why_uncertified, search.heuristic, search.latent
         self.parallel, self.unbounded_time = search.parallel, search.unbounded_time
-        self.remark = f"{search.remark} {remark}".strip()
+        self._remark, self.remark = remark, f"{search.remark} {remark}".strip()
 
     def cuts(self, batch: Ints, w: Floats) -> Cuts:
         search = self.search
         found = search.find(batch, w, self._aim)
         self.why_uncertified = self.why_uncertified or search.why_uncertified
+        self.remark = f"{search.remark} {self._remark}".strip()
         # Parts in common cancel before they become terms, of which one part may have many.
         differences = empty_vectors(len(batch), _count_parts(search.truth, batch, found))
         longest = _subtract(search.truth, batch, found, self._aim, differences)
@@ -39,6 +42,9 @@ class SearchOracle(Oracle):
         if terms is not differences or self.size <= _SPELL_OUT * longest:
             terms = self._tidied(terms)
         return Cuts(*terms, found.losses, found.values, found.bounds)
+
+    def allow(self, seconds: float) -> None:
+        self.search.deadline = time.perf_counter() + seconds
 
     def identity(self) -> tuple[object, ...]:
         identity = self.search.identity(self._aim, self.size)

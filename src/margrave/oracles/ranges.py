@@ -38,8 +38,15 @@ class RangeDecoder(ABC):
     step: float = 0.0
     """A number that every loss is a multiple of, or zero."""
 
+    least_loss: float = 0.0
+    """A number that no positive loss is below, if one above `step` is known."""
+
     slope: float = 1.0
     """A guess at h / d of the most violating output under slack rescaling."""
+
+    def is_worth_splitting(self, value: float, bound: float) -> bool:
+        """Return whether to branch on a node whose bound is above the best value. If not, its bound is given."""
+        return True
 
     @abstractmethod
     def whole(self) -> Ranges:
@@ -58,7 +65,7 @@ def most_violating(decoder: RangeDecoder, aim: int) -> tuple[Ints | None, float,
         return (variables, loss, loss + lead, bound) if loss + lead > 0.0 else (None, 0.0, 0.0, bound)
     tree, outputs = make_tree(aim, 1, 0), list[Ints]()
     job = tree.jobs[0]
-    describe_losses(job, decoder.step, decoder.step, np.inf)
+    describe_losses(job, decoder.step, max(decoder.step, decoder.least_loss), np.inf)
     begin(tree, 0, decoder.slope, branch_and_bound.WORK // decoder.size)
     while job["busy"]:
         variables, *figures = decoder.decode(_ranges(decoder, tree, job["node"]), float(job["slope"]))
@@ -66,7 +73,8 @@ def most_violating(decoder: RangeDecoder, aim: int) -> tuple[Ints | None, float,
         if take_output(tree, 0, len(outputs) - 1, *map(float, figures)):
             left, right, tree = outputs[job["left"]], outputs[job["right"]], tree.with_space_for(1)
             at = int(np.abs(left - right).argmax())
-            split(tree, 0, at if left[at] != right[at] else NONE, int(left[at] + right[at]) // 2)
+            is_split = left[at] != right[at] and decoder.is_worth_splitting(job["value"], job["ceiling"])
+            split(tree, 0, at if is_split else NONE, int(left[at] + right[at]) // 2)
     return None if job["best"] == NONE else outputs[job["best"]], job["loss"], job["value"], job["bound"]
 
 

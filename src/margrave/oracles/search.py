@@ -1,5 +1,6 @@
 """What the oracle asks of a structure: a search among the outputs of some encoded inputs."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -66,6 +67,9 @@ class Search(ABC):
     parallel: Parallelism = "threads"
     unbounded_time = False
     efforts: Ints | Floats | None = None
+
+    deadline = math.inf
+    """The reading of `time.perf_counter` at which a search for a cut should end, if it can do so with a true bound."""
 
     @abstractmethod
     def find(self, batch: Ints, w: Floats, aim: int) -> Found:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from margrave.cuts import DECODER_ROUNDING
 from margrave.errors import InputError
-from margrave.parts.search import ListedSearch
+from margrave.parts.search import NO_WEIGHTS, ListedSearch
 from margrave.parts.table import FALSE, FREE, TRUE, Scored
 from margrave.plain.answers import random_weights
 from margrave.plain.mutation import describe_contents, first_change
@@ -16,6 +16,7 @@ from margrave.problem import candidates, defines
 from margrave.runtime.arrays import Floats, Ints
 
 _DIAGNOSING_SCALES = [0.0, 0.3, 1.0, 3.0] * 2
+_NEAREST = "set nearest_feasible to train on the nearest output that is feasible"
 
 
 def checked_output(search: ListedSearch, example: int, parts: Ints, has_cost: NDArray[np.bool]) -> Any:
@@ -58,6 +59,13 @@ def check_every_example(search: ListedSearch, size: int) -> None:
             if not (search.heuristic or np.array_equal(found, true)):
                 checked_output(search, example, asked.indices_of(index), has_cost)
                 raise InputError(_why_unreachable(search, size, example, found, has_cost))
+
+
+def refuse_infeasible_truth(search: ListedSearch) -> None:
+    """Refuse the first true output that the search knows to be infeasible."""
+    for example, scored in search.each_scored(NO_WEIGHTS):
+        if reason := search.why_infeasible(example, scored):
+            raise InputError(f"{search.inputs.place(example)}: {reason}; correct it, or {_NEAREST}")
 
 
 def audit(search: ListedSearch, size: int, examples: Ints, scales: list[float], seed: int) -> str | None:
@@ -125,7 +133,7 @@ def _why_unreachable(search: ListedSearch, size: int, example: int, found: Ints,
         return f"{start}, or {fault}"
     if np.array_equal(found[has_cost[found]], true[has_cost[true]]):
         return f"{start}: {difference}; the parts with a cost must settle the others, unless hidden_parts names those"
-    return f"{start}: {difference}; correct the output, or let the decoder give it"
+    return f"{start}: {difference}; correct the output, let the decoder give it, or {_NEAREST}"
 
 
 def _difference(search: ListedSearch, example: int, given: Ints, expected: Ints) -> str:

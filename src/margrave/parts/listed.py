@@ -17,7 +17,9 @@ from margrave.features.statistics import Same, Statistics, same_width
 from margrave.features.vocabulary import FeatureCounts
 from margrave.metrics.counts import exact_match, overlap
 from margrave.oracles.oracle import SearchOracle
+from margrave.parameters import check_switches
 from margrave.parts import alternatives, checks
+from margrave.parts.by_constraints import ConstraintSearch
 from margrave.parts.by_decoder import DecoderSearch
 from margrave.parts.by_hypergraph import HypergraphSearch
 from margrave.parts.listing import Kind, Listed, ListedInputs, list_parts
@@ -37,6 +39,13 @@ from margrave.rows import Rows, check_size, no_rows, stack_rows
 from margrave.runtime.arrays import Floats
 from margrave.sparse_vectors import SparseVectors, from_lists
 from margrave.weights.layout import INTERCEPT, Block, Table, WeightLayout
+
+DECODERS: dict[str, type[ListedSearch]] = {
+    "decode": DecoderSearch,
+    "hypergraph": HypergraphSearch,
+    "constraints": ConstraintSearch,
+}
+"""The methods by which a problem may give its decoder, each with the search that uses it."""
 
 FEATURES = " features"
 """What follows the name of a kind in that of its table of weights, if the kind has features."""
@@ -93,13 +102,15 @@ class ListedStructure(PartsStructure):
         self.lay_out(kinds, {name: Encoder.restore(each) for name, each in saved.items()})
 
     def search(self, X: ListedInputs, Y: list[Any] | None = None) -> ListedSearch:
-        rows = [self._rows(name, X) for name in self._checked_kinds(X)]
-        listed, shared = [X.kinds[name] for name in self.kinds], dict[tuple[Any, ...], Numbering]()
+        self._check_kinds(X)
+        # The parts are numbered in the order of this declaration, which the columns of constraints follow.
+        rows = [self._rows(name, X) for name in X.kinds]
+        listed, shared = list(X.kinds.values()), dict[tuple[Any, ...], Numbering]()
         numberings = [
-            shared.get(shapes) or shared.setdefault(shapes, Numbering(dict(zip(self.kinds, shapes, strict=True))))
+            shared.get(shapes) or shared.setdefault(shapes, Numbering(dict(zip(X.kinds, shapes, strict=True))))
             for shapes in zip(*(each.shapes for each in listed), strict=True)
         ]
-        table = make_table(stack_rows(rows), listed, [self.layout.starts[name] for name in self.kinds])
+        table = make_table(stack_rows(rows), listed, [self.layout.starts[name] for name in X.kinds])
         search = self.search_type()(self.problem, X.inputs, numberings, table)
         if Y is not None:
             search.take_truth(Y)
@@ -107,16 +118,22 @@ class ListedStructure(PartsStructure):
 
     def search_type(self) -> type[ListedSearch]:
         """Return the class of search that suits the problem's decoder."""
-        return HypergraphSearch if defines(self.problem, "hypergraph") else DecoderSearch
+        return next(kind for method, kind in DECODERS.items() if defines(self.problem, method))
 
     def check_truth(self, examples: Examples, search: ListedSearch) -> None:
-        if self.audits_decoder:
+        check_switches(self.problem, "nearest_feasible")
+        if self.problem.nearest_feasible:
+            search.take_nearest_truth()
+        if not search.needs_trials:
+            checks.refuse_infeasible_truth(search)
+        elif self.audits_decoder:
             checks.check_every_example(search, self.layout.size)
 
     def oracle(self, examples: Examples, rescaling: Rescaling) -> Oracle:
         search = self.training_search(examples)
         sample = quick_sample(len(examples.Y))
-        if self.audits_decoder and (fault := checks.audit(search, self.layout.size, sample, QUICK_SCALES, 0)):
+        is_tried = self.audits_decoder and search.needs_trials
+        if is_tried and (fault := checks.audit(search, self.layout.size, sample, QUICK_SCALES, 0)):
             warn_of_fault(fault)
             search.why_uncertified, search.heuristic = fault, False
         return SearchOracle(search, self.layout.size, rescaling)
@@ -196,8 +213,8 @@ class ListedStructure(PartsStructure):
         if not self.layout.size:
             raise InputError("the data has no features")
 
-    def _checked_kinds(self, X: ListedInputs) -> list[str]:
-        """Return the model's kinds, once it is known that the problem still declares them as it did in training."""
+    def _check_kinds(self, X: ListedInputs) -> None:
+        """Refuse kinds of parts that the problem no longer declares as it did in training."""
         if X.kinds.keys() != self.kinds.keys():
             raise InputError(
                 f"parts(x) has the kinds {list(X.kinds)!r:.200}, but the model has {list(self.kinds)!r:.200}"
@@ -207,7 +224,6 @@ class ListedStructure(PartsStructure):
                 raise InputError(
                     f"the parts {name!r:.60} have {X.kinds[name].kind}, but those of the model have {kind}"
                 )
-        return list(self.kinds)
 
     def _rows(self, name: str, X: ListedInputs) -> Rows:
         listed, encoder = X.kinds[name], self.encoders[name]
@@ -247,10 +263,7 @@ def _combinations(axes: list[Sequence[Any]]) -> Sequence[Any]:
 
 def _each_scored(search: ListedSearch, w: Floats) -> Iterator[tuple[int, Floats, NDArray[np.bool]]]:
     """Yield each example's number, the scores of its parts, and which of them have a cost."""
-    for batch, scored in search.scored_groups(np.arange(len(search.inputs)), w):
-        has_cost = scored.status != FREE
-        for index, example in enumerate(batch.tolist()):
-            yield example, scored.scores[scored.own(index)], has_cost[scored.own(index)]
+    return ((example, scored.scores, scored.status != FREE) for example, scored in search.each_scored(w))
 
 
 def _compare(search: ListedSearch, found: SparseVectors) -> Floats:

@@ -95,7 +95,7 @@ def list_parts(parts: Callable[[Any], Any], inputs: InputList) -> ListedInputs:
         declared = parts(x)
         if not (isinstance(declared, Mapping) and declared and all(map(_is_declaration, declared.items()))):
             raise InputError(f"parts(x) returned {declared!r:.60}; expected a dict from names to margrave.Parts")
-        if readers and declared.keys() != readers.keys():
+        if readers and list(declared) != list(readers):
             raise InputError(f"parts(x) has the kinds {list(declared)!r:.200}, but {list(readers)!r:.200} before")
         size = 0
         for name, each in declared.items():

@@ -8,20 +8,21 @@ from margrave.errors import InputError
 from margrave.oracles.rescaling import MARGIN, SLACK
 from margrave.parts.declaration import Parts
 from margrave.parts.hypergraph import Hypergraph
-from margrave.parts.listed import ListedStructure
+from margrave.parts.listed import DECODERS, ListedStructure
 from margrave.problem import Problem, check_signatures, defines, placeholder
 from margrave.runtime.arrays import Floats
 
 _SUPPLIED = ("joint_feature", "loss", "argmax", "loss_augmented_argmax", "slack_argmax", "argmax_per_loss", "complete")
-_WRITTEN = ("parts", "to_parts", "from_parts", "decode", "hypergraph", "hidden_parts", "count_loss")
+_WRITTEN = ("parts", "to_parts", "from_parts", *DECODERS, "violated_constraints", "hidden_parts", "count_loss")
 
 
 class PartsProblem(Problem):
     """A prediction task whose outputs are sets of parts, so that Ψ and Δ add up over the parts.
 
-    Subclass it and write `parts`, `to_parts`, `from_parts`, and either `decode` or `hypergraph`. The library supplies
-    Ψ, Δ, the searches for both rescalings, the k best outputs and max-marginals, and keeps string features in the model
-    file. The parts that have a cost must identify an output, apart from any that `hidden_parts` names.
+    Subclass it and write `parts`, `to_parts`, `from_parts`, and one of `decode`, `hypergraph` and `constraints`. The
+    library supplies Ψ, Δ, the searches for both rescalings, the k best outputs and max-marginals, and keeps string
+    features in the model file. The parts that have a cost must identify an output, apart from any that `hidden_parts`
+    names.
 
     A set of parts is a dict with an entry for every kind. For a kind with one axis, the entry is an array or a list of
     indices. For a kind with several, it is a tuple with the indices along each axis, as NumPy takes them, or a list
@@ -41,6 +42,12 @@ class PartsProblem(Problem):
     ([[0, 3]], True)
     """
 
+    nearest_feasible: bool = False
+    """Set this if the decoder cannot give some true outputs. Training then aims at the outputs with the least loss."""
+
+    solve_time_limit: float | None = None
+    """With `constraints`, the most seconds for one search of one example. Its bound then enters the duality gap."""
+
     @placeholder
     def parts(self, x: Any) -> Mapping[str, Parts]:
         """Declare the parts that an output for x may have. This is asked once for each example.
@@ -53,7 +60,8 @@ class PartsProblem(Problem):
         Returns
         -------
         dict
-            A `Parts` for each kind of part, by a name of your choice. Every input must have the same kinds.
+            A `Parts` for each kind of part, by a name of your choice. Every input must have the same kinds, in the
+            same order.
         """
         raise self._missing("parts(x)")
 
@@ -130,6 +138,47 @@ class PartsProblem(Problem):
             A hypergraph whose derivations are the outputs, and whose edges carry their parts.
         """
         raise self._missing("hypergraph(x)")
+
+    @placeholder
+    def constraints(self, x: Any) -> Any:
+        """Describe the outputs for x as an integer program, in place of `decode`. This is asked once for each example.
+
+        Every part is a variable that is 0 or 1. The columns of the constraints are the parts, kind after kind in the
+        order of `parts(x)`, and within a kind as `numpy.ravel` orders its array.
+
+        Parameters
+        ----------
+        x
+            An input.
+
+        Returns
+        -------
+        scipy.optimize.LinearConstraint, a list of them, or None
+            The constraints that an output satisfies. Their matrices may be dense or sparse.
+        """
+        raise self._missing("constraints(x)")
+
+    @placeholder
+    def violated_constraints(self, x: Any, values: dict[str, Floats]) -> Any:
+        """Optional, with `constraints`: give further constraints only when a solution breaks them.
+
+        This suits constraints that are too many to list, such as transitivity. Every row must hold for every output.
+        Rows that the values do not break are ignored. With `n_jobs`, several threads call this, on different inputs.
+
+        Parameters
+        ----------
+        x
+            An input.
+        values
+            For each kind, an array in its shape with the value of each part, from 0 to 1. If all are whole and they are
+            no output, you must return a row that they break. For fractional values that is optional, but much quicker.
+
+        Returns
+        -------
+        scipy.optimize.LinearConstraint, a list of them, or None
+            The rows to add, with the columns that `constraints` has.
+        """
+        raise self._missing("violated_constraints(x, values)")
 
     @placeholder
     def hidden_parts(self, x: Any, y: Any) -> Mapping[str, Any] | None:
@@ -222,12 +271,14 @@ class PartsProblem(Problem):
 
     def _new_structure(self) -> Any:
         """Return the unfitted structure of this problem, once its methods are found to keep the contract."""
-        name, decoders = type(self).__name__, [each for each in ("decode", "hypergraph") if defines(self, each)]
-        missing = [each for each in _WRITTEN[:3] if not defines(self, each)] + ["decode or hypergraph"] * (not decoders)
-        if missing:
+        name, decoders = type(self).__name__, [each for each in DECODERS if defines(self, each)]
+        missing = [each for each in _WRITTEN[:3] if not defines(self, each)]
+        if missing := missing + ["decode, hypergraph or constraints"] * (not decoders):
             raise InputError(f"{name} must define {', '.join(missing)}")
         if len(decoders) > 1:
-            raise InputError(f"{name} defines both decode and hypergraph; keep one")
+            raise InputError(f"{name} defines both {decoders[0]} and {decoders[1]}; keep one")
+        if (defines(self, "violated_constraints") or self.solve_time_limit is not None) and decoders != ["constraints"]:
+            raise InputError(f"{name} has violated_constraints or a solve_time_limit, which only go with constraints")
         if defines(self, "count_loss") and decoders != ["hypergraph"]:
             raise InputError(f"{name} defines count_loss, which only a hypergraph can be searched under")
         for method in [each for each in _SUPPLIED if getattr(type(self), each) is not getattr(PartsProblem, each)][:1]:

@@ -45,6 +45,9 @@ class ListedSearch(Search):
     decoder_name: str
     """What messages call the decoder."""
 
+    needs_trials = True
+    """Whether a fit must try the decoder at random scores, to learn if it is right and can give the true outputs."""
+
     def __init__(self, problem: Any, inputs: InputList, numberings: list[Numbering], table: PartTable) -> None:
         self.problem, self.inputs, self.numberings, self.table = problem, inputs, numberings, table
         self.rows, self.truths = table.rows, no_truths(len(inputs))
@@ -74,6 +77,26 @@ class ListedSearch(Search):
             self._refuse_repeats(batch, scored, from_lists([known[example] for example in batch]), "to_parts")
         self._set_truth(tidy(from_lists(known)))
         self.latent = self._known_only = bool(incomplete.any())
+
+    def take_nearest_truth(self) -> None:
+        """Replace each true output that the decoder cannot give by the one that it can with the least loss."""
+        outputs = list(map(self.true_parts, range(len(self.inputs))))
+        for example, scored in self.each_scored(NO_WEIGHTS):
+            if self.why_infeasible(example, scored):
+                parts = self.nearest_output(example, scored)
+                outputs[example] = parts[scored.status[parts] != FREE] if self.truths.incomplete[example] else parts
+                self.remark = "Some true outputs are not feasible, so the objective is that of the nearest that are."
+        self._set_truth(tidy(from_lists(outputs)))
+
+    def why_infeasible(self, example: int, scored: Scored) -> str | None:
+        """Return the reason why no output has just the parts with a cost that one true output has, or None."""
+        found = self.decode_one(example, (scored.status == TRUE) - 1.0 * (scored.status == FALSE))
+        is_true = np.array_equal(found[scored.status[found] != FREE], np.flatnonzero(scored.status == TRUE))
+        return None if is_true else f"{self.decoder_name} cannot produce the true output"
+
+    def nearest_output(self, example: int, scored: Scored) -> Ints:
+        """Return the parts of an output for one example that has the least loss."""
+        return self.decode_one(example, -scored.gains)
 
     def find(self, batch: Ints, w: Floats, aim: int) -> Found:
         results, known_only = [], self._known_only and aim != PREDICTION
@@ -122,6 +145,11 @@ class ListedSearch(Search):
             check_scores(scored.scores)
             yield batch[first:end], scored
             first = end
+
+    def each_scored(self, w: Floats) -> Iterator[tuple[int, Scored]]:
+        """Yield the number of every example, with its scores."""
+        for batch, scored in self.scored_groups(np.arange(len(self.inputs)), w):
+            yield from ((example, scored.of(index)) for index, example in enumerate(batch.tolist()))
 
     def terms(self, batch: Ints, parts: SparseVectors) -> SparseVectors:
         references = np.empty(len(parts.indices), np.int64)

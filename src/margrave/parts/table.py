@@ -59,6 +59,12 @@ class Scored(NamedTuple):
         """Return the places of one example's parts."""
         return slice(self.starts[index], self.starts[index + 1])
 
+    def of(self, index: int) -> "Scored":
+        """Return a view of one example, as a batch of its own."""
+        own = self.own(index)
+        starts = np.array([0, own.stop - own.start])
+        return Scored(starts, self.scores[own], self.gains[own], self.status[own], self.totals[index : index + 1])
+
 
 def make_table(rows: Rows, listed: list[Listed], first_weights: list[int]) -> PartTable:
     """Return the table of some kinds, whose feature rows lie one kind after another."""

@@ -8,6 +8,7 @@ from margrave.structures.flat.multiclass import Multiclass
 from margrave.structures.flat.taxonomy import Taxonomy
 from margrave.structures.grammar.problem import Grammar
 from margrave.structures.graph.problem import Graph
+from margrave.structures.integer_program.problem import IntegerProgram
 from margrave.structures.matching.problem import Matching
 from margrave.structures.multilabel.problem import Multilabel
 from margrave.structures.ranking.problem import Ranking
@@ -19,6 +20,7 @@ __all__ = [
     "Dependency",
     "Grammar",
     "Graph",
+    "IntegerProgram",
     "Matching",
     "Multiclass",
     "Multilabel",

@@ -72,7 +72,11 @@ class Stopping:
 
     def is_overdue(self) -> bool:
         """Return whether the time limit is so long past that even a measuring pass must end."""
-        return self.seconds() >= self.time_limit + max(_LEAST_GRACE, _GRACE * self.time_limit)
+        return self.seconds() >= self.time_limit + self._grace()
+
+    def seconds_left(self, share: float) -> float:
+        """Return the seconds until the time limit, and this share of those for which measuring may go on after it."""
+        return max(self.time_limit - self.seconds(), 0.0) + share * self._grace()
 
     def excuse(self, seconds: float) -> None:
         """Leave `seconds` that have already passed out of the time used."""
@@ -81,6 +85,9 @@ class Stopping:
     def seconds(self) -> float:
         """Return the seconds used so far."""
         return clock() - self._started
+
+    def _grace(self) -> float:
+        return max(_LEAST_GRACE, _GRACE * self.time_limit)
 
 
 @contextmanager

@@ -213,7 +213,7 @@ class Training:
                 if dual > self._primal * (1.0 + 10 * DECODER_ROUNDING):
                     self._why_uncertified = self._why_uncertified or f"the dual is above the primal; {ORACLE_ADVICE}"
                 return "converged"
-        elif just_measured and relative_gap(self._attainable, dual) <= 0.1 * tol:
+        elif just_measured and not self._stopping() and relative_gap(self._attainable, dual) <= 0.1 * tol:
             # The bounds are too loose to choose between weights, and the latest are optimal for every cut found.
             self._best = self._latest
             return "stalled"

@@ -152,6 +152,7 @@ class LocalPasses(Passes):
             examples = order[start : start + size]
             cuts = self._stopping.interrupts.breakable(partial(self._ask_in_time, examples, w, is_late))
             if cuts is None:
+                self._oracle.allow(0.0)  # Other threads may still be searching.
                 return
             self._loss_scale = max(self._loss_scale, cuts.offsets.max())
             yield examples[: len(cuts.offsets)], cuts
@@ -163,9 +164,11 @@ class LocalPasses(Passes):
         """Return the cuts of as many of the examples as there is time for, or None if there is time for none."""
         if not self._oracle.unbounded_time or self._stopping.time_limit == math.inf:
             return self._ask(examples, w)
+        share = 0.5 / self._oracle.examples  # The last pass at the limit, and the one that measures, both need time.
         found, done = [], 0
         while done < len(examples) and not is_late():
             some, started = examples[done : done + self._at_once], self._stopping.seconds()
+            self._oracle.allow(self._stopping.seconds_left(share * len(some)))
             found.append(self._ask(some, w))
             fitting = len(some) * _SECONDS_BETWEEN_LOOKS / max(self._stopping.seconds() - started, 1e-9)
             self._at_once, done = max(int(min(fitting, 2 * self._at_once, _MOST_BATCH)), self._jobs), done + len(some)

@@ -10,6 +10,7 @@ from margrave.cli.tasks.label_sets import MultilabelTask
 from margrave.cli.tasks.matching import MatchingTask
 from margrave.cli.tasks.own import GenericTask, OwnTask
 from margrave.cli.tasks.parsing import DependencyTask, GrammarTask
+from margrave.cli.tasks.programs import ProgramTask
 from margrave.cli.tasks.ranking import RankingTask
 from margrave.cli.tasks.rows import RowTask
 from margrave.cli.tasks.tagging import TaggingTask
@@ -23,6 +24,7 @@ from margrave.structures import (
     Dependency,
     Grammar,
     Graph,
+    IntegerProgram,
     Matching,
     Multiclass,
     Multilabel,
@@ -43,6 +45,7 @@ _TASKS: dict[type[Problem], type[Task]] = {
     Graph: GraphTask,
     Ranking: RankingTask,
     Matching: MatchingTask,
+    IntegerProgram: ProgramTask,
 }
 
 _PARAMETERS = {name for kind in BUILT_IN.values() for name in kind().get_params()}

@@ -1,0 +1,1 @@
+"""Integer programs, whose costs are learned."""
