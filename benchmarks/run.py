@@ -25,6 +25,8 @@ SECTIONS = [
     "ranking",
     "matching",
     "parts",
+    "programs",
+    "sparsity",
     "plain",
     "beyond",
     "limits",

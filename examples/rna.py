@@ -1,6 +1,6 @@
 """Folds RNA without pseudoknots, by Zuker's dynamic program with learned scores in place of energies.
 
-An input is a string of bases, and an output a dot-bracket string. The loss counts the pairs that are missed or false.
+An input is a string of bases, and an output a dot-bracket string. The loss is 1 for a false pair, 2 for a missed one.
 Each pair closes a loop, which is what has a score: a hairpin, a stack, a bulge, an internal loop or a multiloop.
 """
 
@@ -28,7 +28,7 @@ class Folding(PartsProblem):
     nearest_feasible = True  # Some true hairpins are too short for the decoder, and some loops too long.
 
     def parts(self, x):
-        pairs = Parts(np.zeros((len(x), len(x), 0)))  # A pair has a cost, and no feature of its own.
+        pairs = Parts(np.zeros((len(x), len(x), 0)), miss_cost=2)  # A pair has a cost, and no feature of its own.
         return {"pair": pairs} | {name: Parts(labels=axes, cost=0) for name, axes in TABLES.items()}
 
     def to_parts(self, x, y):

@@ -20,6 +20,7 @@ from margrave.structures import (
     Dependency,
     Grammar,
     Graph,
+    IntegerProgram,
     Matching,
     Multiclass,
     Multilabel,
@@ -30,6 +31,7 @@ from margrave.structures.ranking.structure import Swaps
 
 import parsing_cases
 import parts_cases
+import program_cases
 import relational_cases
 import toy_problems
 from internals import fitted_to
@@ -311,6 +313,16 @@ def matching():
     return Case(Matching(), X, Y, *links)
 
 
+def program():
+    definition = program_cases.program_features, program_cases.wrong_variables, program_cases.solutions
+    return Case(IntegerProgram(), *program_cases.program_data(), *definition)
+
+
+def groups():
+    definition = program_cases.grouping_features, program_cases.grouping_loss, program_cases.groupings
+    return Case(program_cases.Grouping(), *program_cases.grouping_data(), *definition)
+
+
 def own(problem):
     plain = toy_problems.Tagging()
     return Case(problem, *toy_problems.tagging_data(), plain.joint_feature, plain.loss, toy_problems.taggings)
@@ -359,6 +371,7 @@ BUILT_IN = {
     "ranking-map": ranking("map"),
     "ranking-ndcg": ranking("ndcg"),
     "matching": matching(),
+    "integer-program": program(),
 }
 
 OWN_PARTS = {
@@ -367,6 +380,7 @@ OWN_PARTS = {
     "parts-hypergraph-strings": segments(parts_cases.SegmentsByHypergraph()),
     "parts-hypergraph-dense": brackets(f1=False),
     "parts-hypergraph-f1": brackets(f1=True),
+    "parts-constraints-lazy": groups(),
 }
 
 CASES = (

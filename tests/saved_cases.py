@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import LinearConstraint
 
 from margrave import Hypergraph, Parts, PartsProblem, Problem, StructuredSVM, structures
 from margrave.cli import main
@@ -124,6 +125,14 @@ CASES = {
     "ranking": Saved(structures.Ranking(loss_type="ndcg", k=2), [ROWS[:4], ROWS[3:]], [[2, 1, 0, 0], [0, 2, 1]]),
     "matching": Saved(structures.Matching(), [np.reshape(ROWS, (2, 3, 3))], [[(0, 0), (1, 2)]]),
     "matching-words": Saved(structures.Matching(), PHRASES, [[(0, 0), (1, 2), (2, 1), (3, 3)], [(0, 0), (1, 1)]]),
+    "integer-program": Saved(
+        structures.IntegerProgram(nearest_feasible=True),
+        [(ROWS, LinearConstraint([1] * 6, 2, 3))],
+        [[1, 1, 0, 0, 0, 0]],
+    ),
+    "chain-regularised": Saved(
+        structures.Chain(), TOKENS, TAGS, {"l1_ratio": 0.3, "prior": {"transitions": -0.5}, "fixed": ["intercept"]}
+    ),
     "own": Saved(Largest(), [[1, 3], [5, 2, 4]], [1, 0]),
     "own-parts": Saved(Tags(), WORDS, TAGS),
 }

@@ -73,8 +73,8 @@ class StructuredSVM(BaseEstimator):
     resume
         Continue from `checkpoint` if it exists.
     n_jobs
-        Threads that decode for a built-in structure or a hypergraph, in training and prediction; -1 is every core. Any
-        other slow problem is trained in as many processes. The results do not depend on it.
+        Threads that decode for a built-in structure, a hypergraph or constraints, in training and prediction; -1 is
+        every core. Any other slow problem is trained in as many processes. The results do not depend on it.
     random_state
         The seed for the order of the examples.
     verbose
@@ -203,12 +203,12 @@ class StructuredSVM(BaseEstimator):
             return self._model_for(X).predict(X)
 
     def predict_k_best(self, X: Any, k: int) -> list[list[tuple[Any, float]]]:
-        """Return the k best outputs for each input of a `Chain`, a `Matching` or a `PartsProblem` of your own.
+        """Return the k best outputs for each input.
 
         Parameters
         ----------
         X
-            The inputs, as `fit` takes them.
+            The inputs of a `Chain`, a `Matching`, an `IntegerProgram` or a `PartsProblem` of your own.
         k
             How many outputs to give for each. There are fewer where fewer are possible.
 
@@ -226,7 +226,7 @@ class StructuredSVM(BaseEstimator):
         Parameters
         ----------
         X
-            The inputs of a `Chain`, a `Matching` or a `PartsProblem` of your own.
+            The inputs of a `Chain`, a `Matching`, an `IntegerProgram` or a `PartsProblem` of your own.
 
         Returns
         -------

@@ -8,7 +8,7 @@ from margrave.fitting.shards import LocalShards
 from margrave.structures import Multiclass
 
 from catalogue import CASES
-from reference import assert_brackets
+from reference import assert_brackets, knowledge
 from sharding import QuickWorkers, fit, shards
 
 C, TOL = 0.7, 1e-3
@@ -58,6 +58,23 @@ def test_a_tight_tolerance_with_signs_and_sample_weights(squared, C):
     model = fit(case.problem, crew(case, weights), C=C, tol=1e-6, squared_slacks=squared, signs=signs)
     assert_optimal(model, case, "margin", 1e-6, C, signs, sample_weight=weights, squared=squared)
     assert (model.weights * signs >= 0).all()
+
+
+@pytest.mark.parametrize("solver", ["dual", "1-slack"])
+@pytest.mark.parametrize("rescaling", ["margin", "slack"])
+@pytest.mark.parametrize("names", ["prior", "fixed", "l1_ratio", "prior fixed l1_ratio signs"])
+def test_what_is_known_of_the_weights_holds_when_a_worker_is_lost_and_on_a_warm_start(names, rescaling, solver):
+    case, model = CASES["chain"], None
+    known = knowledge(case, names.split())
+    prior, fixed = known.get("prior", np.zeros(case.enumerated.size)), known.get("fixed", [])
+    for C in (0.3, 0.7):
+        params = {"C": C, "tol": 1e-5, "rescaling": rescaling, "solver": solver, "warm_start": True}
+        model = fit(case.problem, crew(case, losses={9: 2}), model, **params, **known)
+        assert model.report.certified
+        assert_brackets(model.report, case.enumerated.solve(C, rescaling, **known)[0])
+        primal = case.enumerated.primal(model.weights, C, rescaling, prior=prior, l1_ratio=known.get("l1_ratio", 0))
+        assert model.report.primal == pytest.approx(primal, rel=1e-9)
+        assert np.array_equal(model.weights[fixed], prior[fixed])
 
 
 @pytest.mark.parametrize("solver", ["dual", "1-slack"])

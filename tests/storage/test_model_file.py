@@ -1,5 +1,6 @@
 import json
 import os
+import zlib
 from enum import Enum
 
 import numpy as np
@@ -64,7 +65,10 @@ def test_the_settings_come_back(tmp_path):
 
 def test_plain_safetensors_reads_the_weights(path):
     arrays, w = safetensors.numpy.load_file(path), load(path).coef_
-    assert np.array_equal(np.flatnonzero(np.unpackbits(arrays["weights.used"])), np.flatnonzero(w))
+    assert np.array_equal(
+        np.flatnonzero(np.unpackbits(np.frombuffer(zlib.decompress(arrays["weights.mask"]), np.uint8))),
+        np.flatnonzero(w),
+    )
     assert np.array_equal(arrays["weights.values"], w[w != 0])
 
 

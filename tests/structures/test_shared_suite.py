@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 from margrave import InputError, PartsProblem, check_problem, load, structures
 from margrave.rows import add_reference
@@ -15,6 +15,7 @@ from internals import oracle_of
 from reference import dense
 
 _OWN_PARTS = [case.problem for case in OWN_PARTS.values()]
+_OF_PROGRAMS = "nearest_feasible", "solve_time_limit"
 
 each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 each_rescaling = pytest.mark.parametrize("rescaling", ["margin", "slack"])
@@ -106,7 +107,7 @@ def test_survives_saving_and_pickling(case, tmp_path):
     for copy in (load(tmp_path / "model.mgv", problem), pickle.loads(pickle.dumps(svm))):
         assert_array_equal(copy.coef_, svm.coef_)
         assert copy.report_ == svm.report_
-        assert list(copy.predict(case.X)) == list(svm.predict(case.X))
+        assert_equal(list(copy.predict(case.X)), list(svm.predict(case.X)))
         assert_array_equal(copy.losses_and_bounds(case.X, case.Y), svm.losses_and_bounds(case.X, case.Y))
         assert_array_equal(copy.fit(case.X, case.Y).coef_, svm.coef_)
 
@@ -123,7 +124,7 @@ def test_threads_do_not_change_the_weights(case, solver):
 def test_a_fitted_structure_refuses_a_change_that_it_would_ignore(case):
     fitted = case.fit().problem_
     for name, value in fitted.get_params().items():
-        if name in ("scheme", "forbidden", "max_length", "projective", "k", "reduce_links"):
+        if name in ("scheme", "forbidden", "max_length", "projective", "k", "reduce_links", *_OF_PROGRAMS):
             assert fitted.set_params(**{name: value}) is fitted
         else:
             with pytest.raises(InputError, match=f"keeps its {name}"):

@@ -7,6 +7,8 @@ with lazy rows it branches again after each answer that breaks some.
 
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +25,22 @@ _LEAST_VIOLATION = 1e-4
 
 _ROUNDING = 1e-9
 _LEAST_TO_PURGE = 1000
+
+_OPTIONS = {
+    "output_flag": False,
+    "parallel": "off",
+    "mip_rel_gap": 0.0,
+    "mip_feasibility_tolerance": TOLERANCE,
+    "mip_heuristic_run_feasibility_jump": False,  # This takes most of the time of a small program.
+}
+
+_ENDINGS = {
+    "kOptimal": "optimal",
+    "kInfeasible": "infeasible",
+    "kUnboundedOrInfeasible": "infeasible",  # Every variable has bounds.
+    "kTimeLimit": "stopped",
+    "kInterrupt": "stopped",
+}
 
 
 class Limits(NamedTuple):
@@ -148,9 +166,7 @@ class BinaryProgram:
         if start is not None:
             solver.setSolution(self._size, self._columns, start)
         solver.setOptionValue("time_limit", max(seconds_left(), 0.0))
-        # Calling Python now and then also lets Ctrl-C through.
-        solver.cbMipInterrupt += lambda event: event.interrupt(seconds_left() <= 0)
-        if (status := _run(solver)) == "infeasible":
+        if (status := _run_interruptibly(solver, seconds_left)) == "infeasible":
             return Solution(None, -math.inf)
         solution, info = solver.getSolution(), solver.getInfo()
         values = np.rint(np.clip(solution.col_value, 0.0, 1.0)) if solution.value_valid else None
@@ -209,19 +225,24 @@ def _new_solver() -> Any:
     import highspy
 
     solver = highspy.Highs()
-    options = {"output_flag": False, "parallel": "off", "mip_rel_gap": 0.0, "mip_feasibility_tolerance": TOLERANCE}
-    for name, value in options.items():
+    for name, value in _OPTIONS.items():
         solver.setOptionValue(name, value)
     return solver
 
 
-_ENDINGS = {
-    "kOptimal": "optimal",
-    "kInfeasible": "infeasible",
-    "kUnboundedOrInfeasible": "infeasible",  # Every variable has bounds.
-    "kTimeLimit": "stopped",
-    "kInterrupt": "stopped",
-}
+def _run_interruptibly(solver: Any, seconds_left: Callable[[], float]) -> str:
+    """Run a solver of integer programs as `_run` does, but stop it on Ctrl-C or once there is no time left.
+
+    It runs on a thread of its own, since HiGHS would swallow a KeyboardInterrupt that is raised in a callback.
+    """
+    abandoned = Event()
+    solver.cbMipInterrupt += lambda event: event.interrupt(abandoned.is_set() or seconds_left() <= 0)
+    solver.setOptionValue("threads", 1)  # HiGHS would start a pool for each new thread.
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(_run, solver).result()
+        finally:
+            abandoned.set()
 
 
 def _run(solver: Any) -> str:

@@ -85,5 +85,8 @@ class _ProgramStructure(ListedStructure):
     def check_output(self, x: Program, y: Any) -> Any:
         return as_values(y, x.size)
 
+    def attributes(self) -> dict[str, Any]:
+        return {"n_features_": self.encoders["variable"].width}
+
     def is_partial(self, x: Any, y: Any) -> bool:
         return bool(np.ma.is_masked(as_values(y)))

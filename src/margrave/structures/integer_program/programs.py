@@ -28,9 +28,8 @@ class Program(NamedTuple):
 def as_program(x: Any) -> Program:
     """Check the form of an input. Its features, constraints and costs are checked as those of any parts are."""
     if not (isinstance(x, tuple | list) and 2 <= len(x) <= len(Program._fields)):
-        raise InputError(
-            f"found {x!r:.60}; expected (features, constraints), and X is a list of those even if there is only one"
-        )
+        found = f"an array of shape {x.shape}" if hasattr(x, "shape") else f"{x!r:.60}"
+        raise InputError(f"found {found}; expected (features, constraints), and X is a list of those, even of just one")
     features = x[0]
     if not (isinstance(features, list | tuple) or getattr(features, "ndim", None) == 2):
         found = f"have the shape {features.shape}" if hasattr(features, "shape") else f"are {features!r:.60}"

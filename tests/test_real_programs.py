@@ -1,0 +1,33 @@
+"""Integer programs at full size, and the examples on RNA and on citations on public data."""
+
+import pytest
+
+from margrave import StructuredSVM
+from margrave.structures import IntegerProgram
+
+import programs
+from films import film
+
+
+@pytest.mark.parametrize("solver", ["dual", "1-slack"])
+def test_a_film_reaches_the_optimum_that_structsvm_finds(solver):
+    x, y = film(0)
+    report = StructuredSVM(IntegerProgram(), solver=solver, tol=1e-3).fit([x], [y]).report_
+    assert report.certified
+    assert report.dual <= 259.99
+    assert report.primal >= 259.73
+
+
+def test_a_small_film_is_certified_under_slack_rescaling():
+    x, y = film(0, frames=4, cells=6)
+    assert StructuredSVM(IntegerProgram(), rescaling="slack").fit([x], [y]).report_.certified
+
+
+def test_rna_is_folded_better_than_viennarna_does(data):
+    result = programs.fold_rna(data)
+    assert result["certified"]
+    assert result["testA"] > 0.695
+
+
+def test_citations_are_clustered_better_than_by_pairs(data):
+    assert programs.match_citations(data)["test"] > 0.82
