@@ -14,7 +14,7 @@ from scipy.optimize import LinearConstraint
 from scipy.sparse.csgraph import connected_components
 from sklearn.feature_extraction.text import HashingVectorizer
 
-from margrave import Parts, PartsProblem
+from margrave import InputError, Parts, PartsProblem
 
 LEVELS = [0.2, 0.4, 0.6, 0.8]
 LEAST_LIKENESS = 0.7
@@ -37,6 +37,8 @@ class Duplicates(PartsProblem):
         return {"pair": Parts(np.column_stack(columns), intercept=True)}
 
     def to_parts(self, x, y):
+        if y is None:
+            raise InputError(f"the records {list(x)!r:.60} do not all have a value in the column cluster")
         cluster_of = {row: number for number, cluster in enumerate(y) for row in cluster}
         clusters, (first, second) = np.array([cluster_of[row] for row in x]), pairs(x)
         return {"pair": clusters[first] == clusters[second]}
@@ -103,17 +105,31 @@ def kind_of_venue(record):
     return {"journal"} if text else set()
 
 
+def read_table(path):
+    """Return the records of a file by their numbers, under the names of the columns in lower case."""
+    with (gzip.open if path.endswith(".gz") else open)(path, "rt", encoding="utf-8-sig", newline="") as file:
+        header = file.readline()
+        names, *rows = csv.reader([header, *file], delimiter=max(",;\t", key=header.count), skipinitialspace=True)
+    names, rows = [name.strip().lower() for name in names], [row for row in rows if any(row)]
+    if "title" not in names or not rows:
+        raise InputError(f"{path}: expected a header with the column title, and then some records")
+    for number, row in enumerate(rows, 1):
+        if len(row) != len(names):
+            raise InputError(f"{path}: record {number} has {len(row)} fields, but the header has {len(names)}")
+    return {number: dict(zip(names, row, strict=True)) for number, row in enumerate(rows, 1)}
+
+
 def read(path):
     """Return the blocks of records whose titles are alike, and the true clusters of each if the file has them."""
-    with (gzip.open if path.endswith(".gz") else open)(path, "rt", encoding="utf-8-sig", newline="") as file:
-        table = dict(enumerate(csv.DictReader(file, restval=""), 1))
+    table = read_table(path)
     # The ids are dropped and the records are sorted by their text, so that neither can give the answer away.
     fields = sorted(table[1].keys() - {"id", "cluster"})
     rows = sorted(table, key=lambda row: [table[row][name] for name in fields])
     are_alike = cosines([table[row] for row in rows], ["title"]) >= LEAST_LIKENESS
     blocks = grouped(rows, connected_components(are_alike)[1])
     X = [{row: {name: table[row][name] for name in fields} for row in block} for block in blocks]
-    return X, [grouped(block, [table[row].get("cluster") for row in block]) for block in blocks]
+    clusters = [[table[row].get("cluster") for row in block] for block in blocks]
+    return X, [grouped(block, each) if all(each) else None for block, each in zip(blocks, clusters, strict=True)]
 
 
 def show(y):

@@ -79,17 +79,14 @@ def loops_of(y, length):
             i, loops[i, j] = opened.pop()
             opened[-1][1].append((i, j))
     if not len(y) == length == 2 * len(loops) + y.count("."):
-        raise InputError(f"{y!r:.60} is not a dot or a matched bracket for each of the {length} bases")
+        raise InputError(f"the structure is {y!r:.60}; expected a dot or a matched bracket for each of {length} bases")
     return loops | dict(opened)
 
 
 @numba.njit
 def fold(s, pair, stack, mismatch, hairpin, internal, other):
-    """Return the marks of the best structure.
-
-    A cell (table, i, j) is the bases from i to j, which pair with each other, or hold one or more branches of a
-    multiloop, or two or more, or start the molecule. `back` keeps the two cells that each is best made of.
-    """
+    """Return the marks of the best structure. `back` keeps the two cells that each cell is best made of."""
+    # In a cell (table, i, j), the bases i to j are paired, hold some or several branches, or start the molecule.
     n, paired, some, several, start, nothing = len(s) - 1, 0, 1, 2, 3, (3, 0, -1)
     best, back = np.full((4, n + 1, n + 1), -np.inf), np.empty((4, n + 1, n + 1, 6), np.int64)
     best[nothing] = 0.0
@@ -136,8 +133,17 @@ def fold(s, pair, stack, mismatch, hairpin, internal, other):
 
 
 def read(path):
-    """Read records of a >name, a line of bases and, where it is known, a line of dots and brackets."""
-    with (gzip.open if path.endswith(".gz") else open)(path, "rt", encoding="utf-8-sig") as file:
-        records = [record.partition("\n")[2].split() for record in ("\n" + file.read()).split("\n>")[1:]]
-    X = ["".join(filter(str.isalpha, lines)) for lines in records]
-    return X, ["".join(line for line in lines if line[0] in ".()" and line[-1] in ".()") for lines in records]
+    """Read records of a >name, the bases and, where it is known, the structure. An energy may follow that."""
+    X, Y = [], []
+    with (gzip.open if path.endswith(".gz") else open)(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+        for number, line in enumerate(map(str.strip, file), 1):
+            if line.startswith(">"):
+                X.append("")
+                Y.append("")
+            elif X and line.isalpha() and not Y[-1]:
+                X[-1] += line
+            elif X and line.startswith((".", "(", ")")):
+                Y[-1] += line.split()[0]
+            elif line:
+                raise InputError(f"{path}, line {number}: expected a >name, then bases, then dots and round brackets")
+    return X, Y

@@ -125,7 +125,7 @@ CASES = {
     "ranking": Saved(structures.Ranking(loss_type="ndcg", k=2), [ROWS[:4], ROWS[3:]], [[2, 1, 0, 0], [0, 2, 1]]),
     "matching": Saved(structures.Matching(), [np.reshape(ROWS, (2, 3, 3))], [[(0, 0), (1, 2)]]),
     "matching-words": Saved(structures.Matching(), PHRASES, [[(0, 0), (1, 2), (2, 1), (3, 3)], [(0, 0), (1, 1)]]),
-    "integer-program": Saved(
+    "integerprogram": Saved(
         structures.IntegerProgram(nearest_feasible=True),
         [(ROWS, LinearConstraint([1] * 6, 2, 3))],
         [[1, 1, 0, 0, 0, 0]],

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from margrave import StructuredSVM
+from margrave import InputError, StructuredSVM
 from margrave.cli import main
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -52,3 +52,41 @@ def test_citations_are_clustered_whatever_their_ids_and_order(tmp_path):
     for line in (["train", problem, train, "-o", model, "-C", 10], ["predict", model, test, "--problem", problem]):
         result = CliRunner().invoke(main, list(map(str, line)), catch_exceptions=False)
     assert sorted(result.stdout.splitlines()) == ["1 5", "2 4 6", "3"]
+
+
+def read(example, path, text):
+    path.write_text(text, encoding="utf-8", newline="")
+    return runpy.run_path(str(EXAMPLES / example))["read"](str(path))
+
+
+@pytest.mark.parametrize(
+    ("example", "clean", "messy"),
+    [
+        ("rna.py", ">a\nGGGAAACCC\n(((...)))\n", "\ufeff\r\n>a b\r\nGGGAA\r\nACCC \r\n\r\n(((...))) ( -1.20)"),
+        ("duplicates.py", 'cluster,title\n1,"owls, again"\n', "\ufeffCluster; Title\r\n;\r\n1; owls, again\r\n\r\n"),
+    ],
+)
+def test_a_file_as_people_save_it_is_read_as_a_clean_one(example, clean, messy, tmp_path):
+    assert read(example, tmp_path / "messy", messy) == read(example, tmp_path / "clean", clean)
+
+
+@pytest.mark.parametrize(
+    ("example", "text", "message"),
+    [
+        ("rna.py", "GGGAAACCC\n", "line 1: expected a >name"),
+        ("rna.py", ">a\nGGG-AAACCC\n", "line 2: expected a >name"),
+        ("rna.py", ">a\nGGGAAACCC\n(((...)))\nfrequency\n", "line 4: expected a >name"),
+        ("duplicates.py", "", "expected a header with the column title"),
+        ("duplicates.py", "name,year\nowls,1990\n", "expected a header with the column title"),
+        ("duplicates.py", "title,year\nowls,again,1990\n", "record 1 has 3 fields, but the header has 2"),
+    ],
+)
+def test_a_file_that_cannot_be_read_rightly_is_refused(example, text, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        read(example, tmp_path / "file", text)
+
+
+def test_citations_with_no_clusters_cannot_be_trained_on(tmp_path):
+    problem = runpy.run_path(str(EXAMPLES / "duplicates.py"))["Duplicates"]()
+    with pytest.raises(InputError, match="do not all have a value in the column cluster"):
+        StructuredSVM(problem).fit(*read("duplicates.py", tmp_path / "file", "title\nowls\nowls\n"))

@@ -126,6 +126,8 @@ def tune(
 def _splits(cv: Any, Y: list[Any], random_state: Any) -> Iterable[tuple[Any, Any]]:
     if not isinstance(cv, Integral):
         return check_cv(cv).split(np.zeros(len(Y)), Y)
+    if len(Y) == 1:
+        raise InputError("one example cannot be divided into folds; give other data for validation")
     if not 2 <= int(cv) <= len(Y):
         raise InputError(f"cannot make {cv} folds of {len(Y)} examples; use from 2 to {len(Y)}")
     return KFold(cv, shuffle=True, random_state=seed_from(random_state)).split(np.zeros(len(Y)))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_array_equal, assert_equal
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
@@ -218,7 +218,7 @@ def test_examples_of_other_lengths_give_the_same_results_together_and_alone(case
     svm, X, Y = case.estimator().fit(case.X, case.Y), case.X, case.Y
     if isinstance(case.problem, Chain):
         X, Y = ([items[:length] for length in (6, 2, 1)] for items in (ROWS, CLASSES))
-    assert listed(svm.predict(X)) == [svm.predict([x])[0] for x in X]
+    assert_equal(listed(svm.predict(X)), [svm.predict([x])[0] for x in X])
     alone = [svm.losses_and_bounds([x], [y]) for x, y in zip(X, Y, strict=True)]
     assert_array_equal(svm.losses_and_bounds(X, Y), np.hstack(alone))
 
@@ -262,7 +262,7 @@ def test_few_rows_with_many_labels_and_columns_stay_sparse(kind):
         (lambda content: content[: len(content) // 2], "is truncated"),
         (lambda content: b"", "is empty"),
         (lambda content: b"some words\n", "is a text file"),
-        (lambda content: content.replace(b'"margrave_format":"1"', b'"margrave_format":"9"'), "upgrade margrave"),
+        (lambda content: content.replace(b'"margrave_format":"2"', b'"margrave_format":"9"'), "upgrade margrave"),
     ],
 )
 def test_a_file_that_is_no_model_gets_an_error_that_says_why(margrave, damage, message):

@@ -7,13 +7,15 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from margrave import load, structures
+from margrave import InputError, load, structures
 from margrave.cli import main
 from margrave.storage.container import FORMAT_VERSION
 
 from saved_cases import CASES, CHECKPOINTS, FOLDER, FROM_FILES, behaviour
 
 EVERY = CASES | CHECKPOINTS
+COMPUTED = {f"checkpoint-{name}" for name in ("graph-photograph", "matching-words", "multiclass-kernel")}
+"""The cases whose features come from `exp` or from linear algebra, which round by the processor's vector width."""
 
 
 def each_file(names):
@@ -49,7 +51,12 @@ def test_a_saved_checkpoint_resumes_from_its_dual(path, tmp_path):
     if path.stem in ("checkpoint-own", "checkpoint-own-slack") and sys.version_info[:2] != (3, 11):
         pytest.skip("the fingerprint of a plain problem holds its bytecode, and this one was saved by Python 3.11")
     case, copy = CHECKPOINTS[path.stem], shutil.copy(path, tmp_path)
-    resumed = case.estimator(checkpoint=copy, resume=True, tol=1e-6).fit(case.X, case.Y).report_
+    try:
+        resumed = case.estimator(checkpoint=copy, resume=True, tol=1e-6).fit(case.X, case.Y).report_
+    except InputError as error:
+        if path.stem not in COMPUTED or "was made with other data" not in str(error):
+            raise
+        pytest.skip("the features differ in their last bits from those of the processor that saved this checkpoint")
     fresh = case.estimator(tol=1e-6).fit(case.X, case.Y).report_
     # On the smallest cases, one pass from nothing reaches the optimum too.
     assert resumed.history[0].dual > min(fresh.history[0].dual, (1 - 2e-6) * fresh.dual)

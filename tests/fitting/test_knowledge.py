@@ -69,6 +69,8 @@ def test_signs_may_name_a_block():
         ({"prior": "old.mgv"}, r"give the model itself, as prior=margrave.load"),
         ({"prior": StructuredSVM(Multiclass())}, "prior is a StructuredSVM that is not fitted"),
         ({"fixed": [0, 5]}, r"to name weights by their indices, write \{index: True\}"),
+        ({"fixed": {7: 1.0}}, "give the value that it is fixed at in prior"),
+        ({"prior": pd.Series(1.0, list("abcdefghijkl"))}, "prior has names, but would be read by position"),
         ({"fixed": [0, 1]}, r"fixed has shape \(2,\), but there are 12 weights"),
         (
             {"prior": {3: -2}, "fixed": {3: True}, "signs": {3: 1}},
@@ -126,6 +128,23 @@ def test_weights_of_a_prior_model_that_have_no_place_are_not_dropped_silently():
     data = saved_cases.SENTENCES, saved_cases.ARCS
     with pytest.warns(UserWarning, match="of the prior model's .* weights have no place in this model"):
         fit(Dependency(hash_bits=9), data, prior=fit(Dependency(hash_bits=8), data))
+
+
+def test_a_template_line_that_has_changed_since_the_prior_model_gets_a_warning():
+    data = saved_cases.WORDS, saved_cases.TAGS
+    before = fit(Chain(template="U0:%x[0,0]\nB"), data)
+    fit(Chain(template="U0:%x[0,0]\nU1:%x[1,0]\nB"), data, prior=before)
+    with pytest.warns(UserWarning, match="the template's line 'U0:' is not the earlier model's"):
+        fit(Chain(template="U0:%x[1,0]\nB"), data, prior=before)
+
+
+@pytest.mark.parametrize("known", [{"fixed": {0: True, 1: True}}, {"signs": [-1, 1, 0, 0, 0, 0, 0, 0, 0, 0]}], ids=repr)
+def test_a_setting_for_one_feature_stays_with_it_when_the_file_leaves_out_others(known, tmp_path):
+    X, Y = [[[word]] for word in "abacc"], [[label] for label in "PQPPQ"]
+    svm = fit(Chain(intercept=False), (X, Y), l1_ratio=0.3, tol=1e-8, warm_start=True, **known)
+    svm.save(tmp_path / "model")
+    loaded = load(tmp_path / "model").set_params(warm_start=True).fit(X[::-1], Y[::-1])
+    assert loaded.report_.primal == pytest.approx(svm.report_.primal)
 
 
 def test_a_prior_that_is_right_by_a_margin_is_the_optimum():

@@ -57,6 +57,45 @@ def test_a_truth_that_breaks_a_lazy_row_is_refused():
         fit(Grouping(), [[0, 1, 2]], [{(0, 1), (1, 2)}])
 
 
+class Strict(Grouping):
+    def violated_constraints(self, x, values):
+        return LinearConstraint(np.ones(len(pairs(x))), ub=0) if values["pair"].sum() > 1 else None
+
+
+def test_a_lazy_row_that_cuts_off_the_truth_is_refused():
+    with pytest.raises(
+        InputError, match="example 0: violated_constraints gave rows that the true output breaks at row"
+    ):
+        fit(Strict(), [[0, 1, 2]], [{(0, 1)}])
+
+
+class LazyKnapsack(PartsProblem):
+    def parts(self, x):
+        return {"item": Parts(x[0])}
+
+    def to_parts(self, x, y):
+        return {"item": y}
+
+    def from_parts(self, x, parts):
+        return parts["item"].tolist()
+
+    def constraints(self, x):
+        return None
+
+    def violated_constraints(self, x, values):
+        return LinearConstraint(x[1], ub=6)
+
+
+@pytest.mark.parametrize(("weight", "count"), [(-1e9, 2), (-1e6, 2000), (1e9, 2), (1e6, 2000)])
+def test_huge_scores_that_forbid_or_force_some_parts_do_not_hide_the_others(weight, count):
+    x = [[4, 0], [2, 0], [3, 0], [4, 0], *[[0, 1]] * count], [2, 5, 2, 4, *[0] * count]
+    forced = list(range(4, 4 + count * (weight > 0)))
+    svm = fit(LazyKnapsack(), [x], [[2, 3, *forced]], prior=[1, weight], fixed=[False, True], tol=1e-4)
+    plain = fit(LazyKnapsack(), [(x[0][:4], x[1][:4])], [[2, 3]], prior=[1, 0], tol=1e-4)
+    assert svm.report_.primal == pytest.approx(plain.report_.primal, rel=1e-3)
+    assert svm.predict([x]) == [[0, 3, *forced]]
+
+
 class Unconstrained(Grouping):
     def from_parts(self, x, parts):
         given = super().from_parts(x, parts)

@@ -193,7 +193,7 @@ def test_a_loss_of_counts_refuses_a_part_that_counts_only_when_missed():
 @pytest.mark.parametrize(
     ("bases", "members", "message"),
     [
-        ((PartsProblem,), {}, "must define parts, to_parts, from_parts, decode or hypergraph"),
+        ((PartsProblem,), {}, "must define parts, to_parts, from_parts, decode, hypergraph or constraints"),
         ((SegmentsByDecoder, SegmentsByHypergraph), {}, "defines both decode and hypergraph"),
         ((SegmentsByDecoder,), {"loss": lambda self, y_true, y: 1}, "defines loss, which training would ignore"),
         ((SegmentsByDecoder,), {"count_loss": BracketingByF1.count_loss}, "only a hypergraph"),

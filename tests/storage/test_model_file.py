@@ -95,8 +95,8 @@ def test_a_large_vocabulary_comes_back_whole_and_a_damaged_one_is_refused(path):
         (lambda content: b"\x80\x04\x95" * 9, "is not a margrave model"),
         (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "checksum does not match"),
         (lambda content: content.replace(b"bee", b"bea"), "checksum does not match"),
-        (lambda content: content.replace(b'"margrave_format":"1"', b'"margrave_format":"2"'), "version 2.*upgrade"),
-        (lambda content: content.replace(b'"margrave_format":"1"', b'"margrave_format":"0"'), "damaged.*version is"),
+        (lambda content: content.replace(b'"margrave_format":"2"', b'"margrave_format":"3"'), "version 3.*upgrade"),
+        (lambda content: content.replace(b'"margrave_format":"2"', b'"margrave_format":"0"'), "damaged.*version is"),
         (lambda content: safetensors.numpy.save({"w": np.ones(1)}), "a safetensors file, but not a margrave model"),
     ],
 )

@@ -7,6 +7,7 @@ import time
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -165,6 +166,25 @@ def test_a_row_that_is_broken_within_the_solvers_tolerance_for_integers_still_ho
     svm, x = fit(X, [[0, 1, 0]]), (np.array([[0, 1.0], [5, 0]]), LinearConstraint([1, -1e8], ub=0))
     svm.coef_[:] = -1, 1
     assert svm.predict([x])[0].tolist() == [0, 0]
+
+
+def test_a_row_of_large_whole_numbers_holds_exactly():
+    x = [[1.0], [1.5]], LinearConstraint([60_000_000, 40_000_001], ub=100_000_000)
+    assert fit([x], [[0, 1]], prior=[1.0]).predict([x])[0].tolist() == [0, 1]
+
+
+def test_the_columns_of_a_frame_are_checked_by_name():
+    frame = pd.DataFrame(X[0][0], columns=["place", "size"])
+    inputs = [(frame, ONE_OF_THREE), (frame[["size", "place"]], ONE_OF_THREE)]
+    with pytest.raises(InputError, match="column 0 of example 1 is 'size'"):
+        fit(inputs, [[0, 1, 0]] * 2)
+    with pytest.raises(InputError, match="column 0 of X is 'size', but the model has 'place'"):
+        fit(inputs[:1], [[0, 1, 0]]).predict(inputs[1:])
+
+
+def test_a_truth_that_is_wholly_unknown_gets_a_warning():
+    with pytest.warns(UserWarning, match="no variable of these examples has a known value"):
+        fit(X, [[None] * 3])
 
 
 def test_the_loss_has_the_costs_of_its_input():

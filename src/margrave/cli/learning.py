@@ -38,8 +38,8 @@ def train(
         place.check(make_plan(params))
         _check_model_path(output, *place.files, task, checkpoint, prior_path, *reading.files())
         check_distinct(checkpoint, *place.files, task, warm_start, prior_path, *reading.files())
-        previous = None if warm_start is None else _open_previous(warm_start, chosen, params)
         prior = _take_prior(prior_path, chosen, params)
+        previous = None if warm_start is None else _open_previous(warm_start, chosen, params)
         if params["resume"] and not Path(checkpoint).exists():
             say(f"There is no checkpoint {checkpoint} yet, so training starts from the beginning.")
 
@@ -121,7 +121,7 @@ def _prepare(name: str, options: dict[str, Any]) -> tuple[Task, Reading, dict[st
 def _open_previous(path: str, task: Task, params: dict[str, Any]) -> Model:
     """Read the model of a warm start, and warn of whatever it was trained with that this command leaves out."""
     previous = _open_earlier(path, task)
-    if previous.settings["prior"] is not None:
+    if previous.settings["prior"] is not None and params["prior"] is None:
         say(f"Warning: {path} was trained with a prior, which is not kept unless --prior-model gives it again.")
     if previous.settings["l1_ratio"] and not params["l1_ratio"]:
         say(f"Warning: {path} was trained with --l1-ratio, which is not kept unless it is given again.")

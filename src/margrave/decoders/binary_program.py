@@ -21,9 +21,11 @@ _WHOLE = 1e-6
 """How far from 0 or 1 a solver's value may be, and still count as that."""
 
 _LEAST_VIOLATION = 1e-4
-"""How far a fractional solution must break a lazy row for that row to be worth adding."""
+"""How far a solution must break a lazy row for the solver to be sure to heed that row."""
 
-_ROUNDING = 1e-9
+_ABSOLUTE_GAP, _ROUNDING = 2e-6, 1e-13
+"""A bound is reached within twice HiGHS's own gap, in the units that it is given, and the rounding of the score."""
+
 _LEAST_TO_PURGE = 1000
 
 _OPTIONS = {
@@ -77,10 +79,8 @@ class BinaryProgram:
     def maximise(self, scores: Floats, limits: Limits | None, seconds_left: Callable[[], float]) -> Solution:
         """Return the values with the largest sum of scores, or the best that are found in the time."""
         if not self._size:
-            values = np.zeros(0)
-            return Solution(values, 0.0) if self._broken_rows(values) is None else Solution(None, -math.inf)
-        sizes = np.abs(scores[scores != 0])
-        unit = float(max(np.median(sizes) / 256, sizes.max() / 1e7)) if len(sizes) else 1.0  # Tolerances are absolute.
+            return Solution(scores, 0.0) if self._broken_rows(scores) is None else Solution(None, -math.inf)
+        unit = _unit_of(scores)
         self._purge()
         self._relaxation.changeColsCost(self._size, self._columns, -scores / unit)
         limits, extra = limits or self._no_limits, len(self._rows.lower)
@@ -91,7 +91,7 @@ class BinaryProgram:
         finally:
             if limits.row:
                 self._keep(np.arange(len(self._rows.lower)) != extra)
-        if values is not None and _reaches(scores, values, unit * bound):
+        if values is not None and _reaches(scores / unit, values, bound):
             return Solution(values, inner(scores, values))
         return Solution(values, unit * bound, is_final)
 
@@ -101,12 +101,12 @@ class BinaryProgram:
             return relaxed
         best = self._dive(scores, limits, values, seconds_left) if self._lazy else None
         while is_final and not (best is not None and _reaches(scores, best, bound)):
-            values, branched, is_final = self._branch(limits, best, seconds_left)
+            found, branched, is_final = self._branch(limits, best, seconds_left)
             bound = min(bound, branched)
-            if values is None:
+            if found is None:
                 break
-            if (broken := self._broken_rows(values)) is None:
-                best = values if best is None or inner(scores, values) > inner(scores, best) else best
+            if (broken := self._broken_rows(found)) is None:
+                best = found if best is None or inner(scores, found) > inner(scores, best) else best
                 break
             self._add(broken)
         return Solution(best, bound, is_final)
@@ -212,13 +212,22 @@ class BinaryProgram:
                 self._keep(kept)
 
 
+def _unit_of(scores: Floats) -> float:
+    """Return what to divide the scores by, so that even the small ones are far above HiGHS's absolute tolerances."""
+    sizes = np.abs(scores)
+    if not (largest := sizes.max()):
+        return 1.0
+    sizes = sizes[sizes > _ROUNDING * largest]
+    return float(max(min(sizes.min(), np.median(sizes) / 256), largest / 1e8))
+
+
 def _is_whole(values: Floats) -> bool:
     return bool(np.abs(values - np.rint(values)).max() <= _WHOLE)
 
 
 def _reaches(scores: Floats, values: Floats, bound: float) -> bool:
     """Return whether the score of some values is an upper bound, but for rounding."""
-    return bool(bound <= inner(scores, values) + _ROUNDING * np.abs(scores).sum())
+    return bool(bound <= inner(scores, values) + _ABSOLUTE_GAP + _ROUNDING * inner(np.abs(scores), values))
 
 
 def _new_solver() -> Any:

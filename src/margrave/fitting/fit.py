@@ -38,8 +38,8 @@ def fit_model(params: dict[str, Any], data: Shards, previous: Model | None, sour
     saved = None if checkpoint is None else _open_checkpoint(checkpoint, params["resume"])
     structure = as_structure(params["problem"])
     prior = params["prior"] if isinstance(params["prior"], PriorModel) else None
-    for earlier in filter(None, (previous, prior)):
-        _check_same_task(earlier.structure, structure)
+    for earlier in (each.structure for each in (previous, prior) if each):
+        _check_same_task(earlier, structure)
     # The new model has the labels and features of a prior model, whose weights stand even where the data lacks them.
     basis = prior or previous
     before = basis.structure if basis else None

@@ -16,13 +16,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from margrave.decoders.binary_program import BinaryProgram, Limits, Solution
-from margrave.decoders.inequalities import Inequalities, as_inequalities
+from margrave.decoders.inequalities import Inequalities
 from margrave.errors import InputError
 from margrave.features.input_list import InputList
 from margrave.oracles.ranges import Decoded, RangeDecoder, Ranges, most_violating
 from margrave.oracles.rescaling import PREDICTION
 from margrave.oracles.search import Found
 from margrave.parts.checks import checked_output
+from margrave.parts.constraints import as_inequalities
 from margrave.parts.numbering import Numbering
 from margrave.parts.search import ListedSearch
 from margrave.parts.table import FREE, PartTable, Scored
@@ -57,10 +58,12 @@ class ConstraintSearch(ListedSearch):
         )
         self._programs: dict[int, BinaryProgram] = {}
         self._last_values: dict[int, float] = {}
+        self._checked_truths: dict[int, tuple[Floats, NDArray[np.bool]]] = {}
+        """The true outputs that are known to be feasible, which no lazy row may then cut off."""
         self.efforts = self._sizes
 
     def decode_forced(self, example: int, scores: Floats, pins: Floats) -> Ints | None:
-        return self._best(example, scores, Limits(1.0 * (pins > 0), 1.0 * (pins >= 0)))
+        return self._best(example, scores, Limits(np.where(pins > 0, 1.0, 0.0), np.where(pins < 0, 0.0, 1.0)))
 
     def why_infeasible(self, example: int, scored: Scored) -> str | None:
         values, unknown = self._truth_of(example, scored)
@@ -106,10 +109,14 @@ class ConstraintSearch(ListedSearch):
         """Return the parts of one example's best output for the aim, and its three figures of `Found`."""
         if aim == PREDICTION:
             if (parts := self._best(example, scored.scores, None)) is None:
-                raise InputError(f"{self.inputs.place(example)}: no values of 0 and 1 satisfy all the constraints")
+                also = ", with those of violated_constraints" * self._is_lazy
+                raise InputError(
+                    f"{self.inputs.place(example)}: no values of 0 and 1 satisfy all the constraints{also}"
+                )
             score = float(scored.scores[parts].sum())
             return parts, 0.0, score, score
-        truth, started = self._truth_of(example, scored)[0], time.perf_counter()
+        self._checked_truths[example] = truth, _ = self._truth_of(example, scored)
+        started = time.perf_counter()
         decoder = _ProgramDecoder(self._solver(example), scored, truth, self._step, self._least_cost)
         decoder.last_value = self._last_values.get(example) if len(truth) > _ALWAYS_EXACT else None
         with self.inputs.blaming(example):
@@ -141,7 +148,7 @@ class ConstraintSearch(ListedSearch):
         if (program := self._programs.get(example)) is None:
             lazy = partial(self._lazy_rows, example) if self._is_lazy else None
             program = BinaryProgram(self._constraints[example], lazy)
-            if not hasattr(self, "truth"):  # Prediction never comes back to an example.
+            if not self._checked_truths:  # Only training comes back to an example after others.
                 self._programs.clear()
             self._programs[example] = program
         end = time.perf_counter() + self._time_limit
@@ -154,7 +161,12 @@ class ConstraintSearch(ListedSearch):
     def _lazy_rows(self, example: int, values: Floats) -> Inequalities:
         arrays = self.numberings[example].arrays(values.copy())
         given = self.problem.violated_constraints(self.inputs.items[example], arrays)
-        return as_inequalities(given, len(values), "the violated constraints")
+        rows, truth = as_inequalities(given, len(values), "the violated constraints"), self._checked_truths.get(example)
+        if truth and rows.broken_by(truth[0]).any() and (broken := rows.describe_broken(*truth)):
+            raise InputError(
+                f"violated_constraints gave rows that the true output breaks at {broken}; they must fit every output"
+            )
+        return rows
 
     def _truth_of(self, example: int, scored: Scored) -> tuple[Floats, NDArray[np.bool]]:
         """Return the true value of each variable, and a mask of those whose value is not known."""

@@ -35,8 +35,8 @@ def checked_output(search: ListedSearch, example: int, parts: Ints, has_cost: ND
             parts, again = (np.setdiff1d(each[has_cost[each]], hidden) for each in (parts, again))
         if not np.array_equal(np.sort(parts), again):
             raise InputError(
-                f"{source} gave parts that are no output: from_parts makes {y!r:.60} of them, but beside what to_parts "
-                f"gives for that, the answer {_difference(search, example, parts, again)}"
+                f"{source} gave parts that are no output: from_parts makes {y!r:.60} of them, but compared with the "
+                f"parts that to_parts gives for that, the answer {_difference(search, example, parts, again)}"
             )
     return y
 

@@ -133,7 +133,7 @@ class PartsStructure(Structure):
         for name, (rows, _) in self.layout.blocks.items():
             if isinstance(rows, FeatureNames):
                 names = rows.vocabulary.names
-                replacements[id(names)] = only_used(names, self.layout.matrix(name, used).any(axis=1))
+                replacements[id(names)] = only_used(names, np.count_nonzero(self.layout.matrix(name, used), axis=1) > 0)
         return copy.deepcopy(self.state(), replacements)  # This finds each list, wherever a structure keeps it.
 
     def weight_blocks(self, w: Floats) -> dict[str, Floats]:

@@ -5,9 +5,10 @@ example's α sum to its penalty C·s_i, counting the zero cut. With squared slac
 loses (Σ α)² / (4·C·s_i) for each example.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from margrave.cuts import Cuts
 from margrave.rows import Rows, split_reference
@@ -74,7 +75,7 @@ def set_weight(dual: Dual, at: np.uint32, raw: float) -> None:
 
 
 @compiled
-def set_weights(dual: Dual, indices: Indices, raw: Floats) -> None:
+def set_weights(dual: Dual, indices: NDArray[np.integer[Any]], raw: Floats) -> None:
     """Set some raw weights, and the weights that follow from them."""
     for entry, at in enumerate(indices):
         set_weight(dual, at, raw[entry])

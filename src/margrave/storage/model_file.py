@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from margrave import __version__
 from margrave.errors import InputError
@@ -25,6 +26,7 @@ from margrave.storage.values import decode, encode
 from margrave.structure import Structure
 from margrave.structures.registry import BUILT_IN, as_structure, task_of
 from margrave.weights.layout import Table
+from margrave.weights.settings import named_by_position
 
 _CUT_KEYS = [f"cuts.{'parts' if name == 'references' else name}" for name in SavedCuts._fields]
 """The key in a checkpoint of each field of `SavedCuts`. The format calls the feature references "parts"."""
@@ -93,11 +95,10 @@ class Outline(NamedTuple):
 
 def write_model(path: PathLike, model: Model) -> None:
     """Write a model, with the solver's progress if it has any."""
-    arrays, settings, in_use = _vector_arrays("weights", model.weights), model.settings, model.weights != 0
+    arrays, settings = _vector_arrays("weights", model.weights), model.settings
+    state = model.structure.state_of_used(_in_use(model)) if settings["l1_ratio"] else model.structure.state()
     if isinstance(prior := settings["prior"], PriorModel):
         arrays, settings = arrays | _vector_arrays("prior", prior.weights), settings | {"prior": None}
-        in_use |= prior.weights != 0
-    state = model.structure.state_of_used(in_use) if settings["l1_ratio"] else model.structure.state()
     task = task_of(model.structure.problem)
     params = model.structure.problem.get_params() if task else {}
     functions = [name for name, value in params.items() if callable(value)]
@@ -195,6 +196,15 @@ def _training(header: dict[str, Any], arrays: Arrays, structure: Structure | Non
     if "prior.values" in arrays:
         settings["prior"] = PriorModel(structure, _vector("prior", header, arrays), header["source"])
     return checked_report(header["report"]), settings
+
+
+def _in_use(model: Model) -> NDArray[np.bool]:
+    """Return a mask of the weights that are not zero, or that a setting would lose if their features had no names."""
+    used = model.weights != 0
+    for given in (model.settings[name] for name in ("prior", "fixed", "signs")):
+        given = given.weights if isinstance(given, PriorModel) else given
+        used |= named_by_position(given, len(used), model.structure.weight_blocks)
+    return used
 
 
 def _vector_arrays(name: str, w: Floats) -> Arrays:

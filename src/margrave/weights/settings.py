@@ -36,7 +36,19 @@ def as_fixed(given: Any, size: int, blocks: Blocks) -> NDArray[np.bool]:
     names = [given] if isinstance(given, str) else given
     if isinstance(names, list | tuple | Set) and all(isinstance(name, str) for name in names):
         given = dict.fromkeys(names, True)
+    if isinstance(given, Mapping) and any(isinstance(value, float | np.floating) for value in given.values()):
+        raise InputError("fixed takes True or False for a weight; give the value that it is fixed at in prior")
     return _Reader("fixed", "flag", _MASK, lambda values: np.isin(values, (0, 1))).read(given, size, blocks) != 0
+
+
+def named_by_position(given: Any, size: int, blocks: Blocks) -> NDArray[np.bool]:
+    """Return a mask of the weights to which a setting gives a value of their own, and not that of a whole block."""
+    if isinstance(given, Mapping):
+        given = {key: value for key, value in given.items() if not isinstance(key, str) or np.ndim(value)}
+    elif np.shape(given) != (size,) or np.asarray(given).dtype.kind not in "biuf":  # It is None, or names of blocks.
+        given = None
+    values = as_prior(given, size, blocks)
+    return values != 0 if len(values) else np.zeros(size, bool)
 
 
 def combine_signs(first: Floats, second: Floats) -> Floats:
@@ -74,6 +86,8 @@ class _Reader:
                     self._write_block(blocks(values), key, self._numbers(value))
                 else:
                     self._write_weight(values, key, self._numbers(value))
+        elif hasattr(given, "keys") and any(isinstance(key, str) for key in given.keys()):  # noqa: SIM118
+            raise InputError(f"{self._name} has names, but would be read by position; give its values in coef_'s order")
         elif (values := self._numbers(given)).shape != (size,):
             raise InputError(
                 f"{self._name} has shape {values.shape}, but there are {size} weights; give one {self._unit} for each, "

@@ -48,7 +48,8 @@ class _Options:
         """Refuse any option that was given and is not among `names`, since it would be ignored."""
         for field in fields(self):
             if field.name not in names and getattr(self, field.name) != field.default:
-                raise InputError(f"{flag(field.name)} does not apply to {for_what}")
+                meant = "; for a model as the prior, use --prior-model" * (field.name == "prior")
+                raise InputError(f"{flag(field.name)} does not apply to {for_what}{meant}")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The structure behind `Chain`."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -81,6 +82,16 @@ class ChainStructure(OneLabelEach):
         if self.vocabulary and problem.template:
             # A model keeps its features, whatever a later release's default may be.
             problem.template = template_text(problem.template, self.vocabulary.columns)
+
+    def carry_over(self, previous: Self, w: Floats, size: int) -> Floats:
+        old, new = (_rules_by_name(each.problem.template) for each in (previous, self))
+        for name in sorted(name for name in old.keys() & new.keys() if old[name].isdisjoint(new[name]))[:1]:
+            warnings.warn(
+                f"the template's line {name!r:.60} is not the earlier model's, whose weights for it now mean something "
+                "else; give the same template, and add any new lines under new names",
+                stacklevel=1,
+            )
+        return super().carry_over(previous, w, size)
 
     def recall(self, state: dict[str, Any]) -> None:
         super().recall(state)
@@ -198,6 +209,14 @@ class ChainStructure(OneLabelEach):
         for lattices, _ in self._decode(X, w):
             transitions = lattices.transitions(w)
             yield from ((lattices.scores(index, w), transitions) for index in range(len(lattices.starts) - 1))
+
+
+def _rules_by_name(template: str | None) -> dict[str, set[Any]]:
+    """Return the macros of a template's rules, under the text that begins the names of their features."""
+    rules = defaultdict(set)
+    for rule in parse_template(template).rules if template and template != "default" else ():
+        rules[rule.texts[0]].add(rule.macros)
+    return rules
 
 
 def _check_totals(X: Sequences, first: int, totals: Floats, also: str) -> None:

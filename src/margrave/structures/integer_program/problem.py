@@ -1,9 +1,13 @@
 """`IntegerProgram`."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
+from margrave.cuts import Oracle, Rescaling
+from margrave.examples import Examples
+from margrave.features.columns import column_names
 from margrave.parts.declaration import Parts
 from margrave.parts.listed import ListedStructure
 from margrave.runtime.arrays import Ints
@@ -84,6 +88,14 @@ class _ProgramStructure(ListedStructure):
 
     def check_output(self, x: Program, y: Any) -> Any:
         return as_values(y, x.size)
+
+    def columns_of(self, x: Any) -> list[str] | None:
+        return column_names(x[0]) if isinstance(x, tuple | list) and x else None
+
+    def oracle(self, examples: Examples, rescaling: Rescaling) -> Oracle:
+        if all(np.ma.getmaskarray(y).all() for y in examples.Y):
+            warnings.warn("no variable of these examples has a known value, so they teach nothing", stacklevel=1)
+        return super().oracle(examples, rescaling)
 
     def attributes(self) -> dict[str, Any]:
         return {"n_features_": self.encoders["variable"].width}

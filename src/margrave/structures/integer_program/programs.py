@@ -53,5 +53,7 @@ def as_values(y: Any, size: int | None = None) -> np.ma.MaskedArray[Any, Any]:
     for index in np.flatnonzero(~(np.minimum(np.abs(values), np.abs(values - 1.0)) <= _WHOLE))[:1]:
         raise InputError(
             f"the output has {values[index]:.8g} for variable {index}; expected 0 or 1, or None if it is not known"
+            + "; where NaN stands for that, as in pandas, give numpy.ma.masked_invalid(y)"
+            * bool(np.isnan(values[index]))
         )
     return np.ma.MaskedArray((values > 0.5).astype(np.int64), unknown)
