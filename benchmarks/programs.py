@@ -103,9 +103,9 @@ def _train_and_predict(problem: str, train: Path, C: float, tests: list[Path]) -
     return fit, lines
 
 
-def fold_rna(data: Path) -> Result:
+def fold_rna(data: Path, train: Path | None = None) -> Result:
     tests = {name: data / f"rna-rivas/{name}.dbn.gz" for name in ("testA", "testB")}
-    fit, lines = _train_and_predict("rna.py", data / "rna-rivas/trainA.dbn.gz", 0.1, list(tests.values()))
+    fit, lines = _train_and_predict("rna.py", train or data / "rna-rivas/trainA.dbn.gz", 0.1, list(tests.values()))
     return fit | {name: _mean_pair_f1(tests[name], found) for name, found in zip(tests, lines, strict=True)}
 
 

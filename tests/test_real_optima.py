@@ -13,7 +13,7 @@ from click.testing import CliRunner
 from margrave.cli import main
 
 PINNED = json.loads((Path(__file__).parent / "compatibility" / "optima.json").read_text(encoding="utf-8"))
-MOST_SECONDS = 6
+MOST_SECONDS = 3.5
 
 
 @pytest.mark.filterwarnings("ignore:.*longer than")

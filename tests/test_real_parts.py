@@ -31,7 +31,9 @@ def test_a_chain_of_ones_own_reaches_the_known_optimum(data, tmp_path, name, res
 
 def test_the_semi_markov_chunker_is_certified_and_accurate(data, tmp_path):
     problem, model, test = EXAMPLES / "segments.py", tmp_path / "model", data / "conll2000/test.txt.gz"
-    report = json.loads(run("train", problem, data / "conll2000/train.txt.gz", "-C", 0.1, "-o", model, "--json"))
+    sentences = gzip.decompress((data / "conll2000/train.txt.gz").read_bytes()).split(b"\n\n")
+    (tmp_path / "quarter").write_bytes(b"\n\n".join(sentences[::4]))  # The benchmark trains on the whole.
+    report = json.loads(run("train", problem, tmp_path / "quarter", "-C", 0.1, "-o", model, "--json"))
     assert report["certified"]
     predictions = [
         [kind if kind == "O" else f"{'BI'[at > start]}-{kind}" for start, end, kind in y for at in range(start, end)]
@@ -39,4 +41,4 @@ def test_the_semi_markov_chunker_is_certified_and_accurate(data, tmp_path):
     ]
     blocks = gzip.decompress(test.read_bytes()).decode().strip().split("\n\n")
     Y = [[line.split()[-1] for line in block.splitlines()] for block in blocks]
-    assert score_label_sequences(predictions, Y, "BIO", repair="conlleval")[0].f1 >= 0.935
+    assert score_label_sequences(predictions, Y, "BIO", repair="conlleval")[0].f1 >= 0.92

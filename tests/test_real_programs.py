@@ -1,5 +1,7 @@
 """Integer programs at full size, and the examples on RNA and on citations on public data."""
 
+import gzip
+
 import pytest
 
 from margrave import StructuredSVM
@@ -23,8 +25,10 @@ def test_a_small_film_is_certified_under_slack_rescaling():
     assert StructuredSVM(IntegerProgram(), rescaling="slack").fit([x], [y]).report_.certified
 
 
-def test_rna_is_folded_better_than_viennarna_does(data):
-    result = programs.fold_rna(data)
+def test_a_fifth_of_the_rna_is_enough_to_beat_viennarna(data, tmp_path):
+    records = gzip.decompress((data / "rna-rivas/trainA.dbn.gz").read_bytes()).decode().split(">")[1::5]
+    (tmp_path / "train").write_text(">" + ">".join(records))
+    result = programs.fold_rna(data, tmp_path / "train")
     assert result["certified"]
     assert result["testA"] > 0.695
 

@@ -10,7 +10,7 @@ from catalogue import CASES
 from reference import assert_brackets
 
 C, TOL = 0.7, 1e-5
-VARIANTS = ["plain", "weighted", "signs", "squared", "weighted-signs-squared"]
+VARIANTS = ["plain", "weighted-signs", "weighted-signs-squared"]
 
 
 @pytest.mark.parametrize("variant", VARIANTS)

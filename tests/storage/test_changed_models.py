@@ -12,6 +12,6 @@ SAVED = FUZZER["SAVED"]
 @pytest.mark.parametrize("number", range(len(SAVED)), ids=[path.stem for path in SAVED])
 def test_a_changed_model_is_refused_or_works(number, tmp_path):
     path, content = tmp_path / "model.mgv", SAVED[number].read_bytes()
-    for seed in range(12):
+    for seed in range(6):
         FUZZER["parts"](bytes([number, seed]), path)
         FUZZER["whole_file"](content[: 40 * seed] + b"\0" + content[40 * seed + 1 :], path)

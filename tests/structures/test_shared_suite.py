@@ -57,15 +57,15 @@ def test_plain_methods_match_the_definition(case):
 
 @each_case
 def test_decoders_match_enumeration(case):
-    svm = case.fit()
+    svm, table = case.fit(), case.enumerated
     for svm.coef_ in trial_weights(case):
         w, predictions = svm.coef_, svm.predict(case.X)
-        for x, y_true, predicted in zip(case.inputs, case.Y, predictions, strict=True):
+        for index, (x, y_true, predicted) in enumerate(zip(case.inputs, case.Y, predictions, strict=True)):
             found = [predicted, svm.problem_.argmax(x, w), svm.problem_.loss_augmented_argmax(x, y_true, w)]
-            every = [*found, *case.outputs(x)]
-            scores = np.array([dense(case.joint_feature(x, y)) @ w for y in every])
-            augmented = scores + [case.loss(y_true, y) for y in every]
-            assert_allclose([*scores[:2], augmented[2]], [scores[3:].max()] * 2 + [augmented[3:].max()], atol=1e-9)
+            true_score, *scores = (dense(case.joint_feature(x, y)) @ w for y in [y_true, *found])
+            every = true_score - table.differences[index] @ w
+            best = [every.max()] * 2 + [np.max(every + table.losses[index])]
+            assert_allclose([*scores[:2], scores[2] + case.loss(y_true, found[2])], best, atol=1e-9)
 
 
 @each_case
