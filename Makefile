@@ -4,8 +4,9 @@ BIN = $(VENV)/bin
 
 .PHONY: demo test test-checked test-real lint docs benchmark
 
-# On real data, and on real clusters.
-REAL = $(wildcard tests/test_real_*.py) tests/cluster/test_on_workers.py tests/cli/test_shards.py
+# The tests that run what users get: on real data, on clusters, in other processes, and from the manual.
+REAL = $(wildcard tests/test_real_*.py) tests/cluster tests/cli/test_shards.py tests/cli/test_processes.py \
+	tests/training/test_worker_processes.py tests/runtime/test_compiling.py tests/test_manual.py
 
 demo: $(VENV)/installed
 	@$(BIN)/margrave demo

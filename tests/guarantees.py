@@ -96,7 +96,7 @@ def guarantee(problem, X, Y, table, rescaling):
 
     if oracle_of(problem, X, Y, rescaling).why_uncertified:
         return "heuristic"
-    if is_ever_loose(50):
+    if is_ever_loose(100):
         return "bounded"
     with cramped(problem):
         return "exact, or bounded if large" if is_ever_loose(300) else "exact"

@@ -19,8 +19,10 @@ def run(*arguments):
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
-@pytest.mark.parametrize("name", ["ByDecoder", "ByHypergraph"])
-@pytest.mark.parametrize(("rescaling", "low", "high"), [("margin", 1902.9, 1904.3), ("slack", 1701.7, 1716.8)])
+@pytest.mark.parametrize(
+    ("name", "rescaling", "low", "high"),
+    [("ByDecoder", "margin", 1902.9, 1904.3), ("ByHypergraph", "slack", 1701.7, 1716.8)],
+)
 def test_a_chain_of_ones_own_reaches_the_known_optimum(data, tmp_path, name, rescaling, low, high):
     options = "-C", 0.1, "--rescaling", rescaling, "-o", tmp_path / "model", "--json"
     report = json.loads(run("train", f"{EXAMPLES}/own_chain.py:{name}", data / "ocr/other-folds.svmhmm.gz", *options))

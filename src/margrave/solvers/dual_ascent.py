@@ -31,8 +31,9 @@ class DualAscent(CutKeeper):
         before = setup.start.penalties
         factors = np.divide(objective.penalties, before, out=np.ones(len(before)), where=before > 0)
         ascent.rescale(self.working_set.store, self._dual, factors, self._dual.raw)
-        note_all(self.working_set.support, objective.regulariser.prior_support())
-        ascent.start_weights(self._dual, self.working_set.support.indices())
+        if len(objective.regulariser.prior) or len(setup.start.cuts.offsets):  # Otherwise the weights start at zero.
+            note_all(self.working_set.support, objective.regulariser.prior_support())
+            ascent.start_weights(self._dual, self.working_set.support.indices())
 
     def take(self, examples: Ints, cuts: Cuts, w: Floats) -> None:
         self._take(examples, cuts, 0.0)

@@ -63,8 +63,9 @@ class IterateHistory:
         """Return the running mean of the weights in `support`, or their present values before the first step."""
         if not self._count:
             return dual.w[support]
-        mean = np.empty(len(support))
-        _write_means(dual, support, self._entries, mean)
+        mean = self._entries.mean_w[: len(support)].copy()
+        if len(dual.regulariser.prior) or not dual.regulariser.is_quadratic:
+            _finish_means(dual, support, self._entries.mean_v, mean)
         return mean
 
     def note_gap(self, gap: float) -> None:
@@ -169,7 +170,7 @@ def _replace_v(dual: Dual, support: Indices, entries: _Entries, exact: Floats) -
 
 
 @compiled
-def _write_means(dual: Dual, support: Indices, entries: _Entries, means: Floats) -> None:
+def _finish_means(dual: Dual, support: Indices, mean_v: Floats, means: Floats) -> None:
+    """Turn means that are measured from the prior into weights that the regulariser allows, in place."""
     for entry, at in enumerate(support):
-        mean = prior_of(dual.regulariser, at) + entries.mean_w[entry]
-        means[entry] = sparse_mean(dual.regulariser, at, mean, entries.mean_v[entry])
+        means[entry] = sparse_mean(dual.regulariser, at, prior_of(dual.regulariser, at) + means[entry], mean_v[entry])
