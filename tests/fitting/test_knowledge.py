@@ -53,6 +53,13 @@ def test_blocks_indices_and_arrays_say_the_same_and_survive_the_file(prior, fixe
     assert_array_equal(load(tmp_path / "model").fit(*FLAT).coef_, expected.coef_)
 
 
+def test_signs_in_a_series_with_names_are_read_by_position():
+    signs = pd.Series(np.resize([1, -1, 0], 12), list("abcdefghijkl"))
+    assert_array_equal(
+        fit(Multiclass(), FLAT, signs=signs).coef_, fit(Multiclass(), FLAT, signs=signs.to_numpy()).coef_
+    )
+
+
 def test_signs_may_name_a_block():
     svm = fit(Chain(), WORDS, signs={"transitions": -1})
     assert svm.coef_[-4:].max() <= 0 < fit(Chain(), WORDS).coef_[-4:].max()

@@ -28,6 +28,7 @@ def as_signs(given: Any, size: int, name: str, blocks: Blocks = lambda w: {}) ->
 
 def as_prior(given: Any, size: int, blocks: Blocks) -> Floats:
     """Return the value that each weight is pulled towards."""
+    _refuse_named_series(given, "prior")
     return _Reader("prior", "number", "only finite numbers", np.isfinite).read(given, size, blocks)
 
 
@@ -38,6 +39,7 @@ def as_fixed(given: Any, size: int, blocks: Blocks) -> NDArray[np.bool]:
         given = dict.fromkeys(names, True)
     if isinstance(given, Mapping) and any(isinstance(value, float | np.floating) for value in given.values()):
         raise InputError("fixed takes True or False for a weight; give the value that it is fixed at in prior")
+    _refuse_named_series(given, "fixed")
     return _Reader("fixed", "flag", _MASK, lambda values: np.isin(values, (0, 1))).read(given, size, blocks) != 0
 
 
@@ -69,6 +71,13 @@ def in_plain_types(given: Any) -> Any:
     return given if given is None or np.isscalar(given) else np.array(np.asarray(given))
 
 
+def _refuse_named_series(given: Any, name: str) -> None:
+    """Refuse a pandas series whose names would be ignored. `signs` takes one, as it has in every release."""
+    keys = given.keys() if hasattr(given, "keys") and not isinstance(given, Mapping) else ()
+    if any(isinstance(key, str) for key in keys):
+        raise InputError(f"{name} has names, but would be read by position; give its values in coef_'s order")
+
+
 class _Reader:
     """Reads one setting, whose values are each a `unit`, and must be as `expected` says and `is_valid` tests."""
 
@@ -86,8 +95,6 @@ class _Reader:
                     self._write_block(blocks(values), key, self._numbers(value))
                 else:
                     self._write_weight(values, key, self._numbers(value))
-        elif hasattr(given, "keys") and any(isinstance(key, str) for key in given.keys()):  # noqa: SIM118
-            raise InputError(f"{self._name} has names, but would be read by position; give its values in coef_'s order")
         elif (values := self._numbers(given)).shape != (size,):
             raise InputError(
                 f"{self._name} has shape {values.shape}, but there are {size} weights; give one {self._unit} for each, "
