@@ -14,6 +14,7 @@ SECTIONS = [
     "cores",
     "cluster",
     "scaling",
+    "evaluation",
     "startup",
     "solvers",
     "tagging",

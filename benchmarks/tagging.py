@@ -47,11 +47,12 @@ def report(data: Path, runs: int) -> None:
 def crfsuite_score(model: Path, examples: list[tuple[Any, list[str]]], metric: str) -> float:
     import pycrfsuite
 
-    from margrave.metrics.tagging import tagging_metrics
+    from margrave.metrics.tagging import count_tags, tagging_metrics
 
     tagger = pycrfsuite.Tagger()
     tagger.open(str(model))
-    return tagging_metrics([y for _, y in examples], [tagger.tag(x) for x, _ in examples], metric == "f1")[metric]
+    counts = count_tags([y for _, y in examples], [tagger.tag(x) for x, _ in examples], metric == "f1")
+    return tagging_metrics(counts | {"examples": len(examples)}, tagger.labels())[metric]
 
 
 def sentences(file: Path, encoding: str) -> Iterator[list[list[str]]]:

@@ -47,8 +47,8 @@ def tokens(path: str, format: TokenFormat) -> object:
 
 
 def columns(path: str) -> object:
-    width, _ = conll.count_columns(open_text(path))
-    return tokens(path, conll.Conll(width, 0, limited=width > 3))
+    found = conll.count_columns(open_text(path))
+    return tokens(path, conll.Conll(found, 0, limited=found.width > 3))
 
 
 def words(path: str) -> object:

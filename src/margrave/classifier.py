@@ -5,13 +5,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.extmath import safe_sparse_dot
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from margrave.cuts import Rescaling
 from margrave.errors import InputError
 from margrave.estimator import StructuredSVM
-from margrave.parts.problem import structure_of
 from margrave.runtime.arrays import Floats
 from margrave.structures import Multiclass
 
@@ -19,7 +19,7 @@ from margrave.structures import Multiclass
 class StructuredClassifier(ClassifierMixin, BaseEstimator):
     """A linear multiclass SVM, with optional costs, for tools that need a true scikit-learn classifier.
 
-    For sample weights and further options, use `StructuredSVM` with the problem `Multiclass`.
+    For further options, use `StructuredSVM` with the problem `Multiclass`.
 
     Parameters
     ----------
@@ -45,7 +45,7 @@ class StructuredClassifier(ClassifierMixin, BaseEstimator):
         The classes, sorted.
     coef_, intercept_
         The weights, as (classes, features) and (classes,). With two classes there is one row: the weights of the second
-        class minus those of the first.
+        class minus those of the first. Predictions are made from these two, so they follow any change to them.
     svm_
         The fitted `StructuredSVM`, with its `coef_` and `report_`. Its labels are indices into `classes_`.
     """
@@ -69,7 +69,7 @@ class StructuredClassifier(ClassifierMixin, BaseEstimator):
         self.max_passes = max_passes
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the weights from examples and their classes.
 
         Parameters
@@ -78,6 +78,8 @@ class StructuredClassifier(ClassifierMixin, BaseEstimator):
             The features, as a dense or sparse matrix of shape (examples, features).
         y
             The class of each example. There must be at least two different classes.
+        sample_weight
+            The weight of each example's loss. By default each is 1.
 
         Returns
         -------
@@ -91,10 +93,10 @@ class StructuredClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"there is one class only, {self.classes_.tolist()!r:.60}; at least two are needed")
         params = self.get_params()
         problem = Multiclass(costs=params.pop("costs"), intercept=params.pop("intercept"))
-        self.svm_ = StructuredSVM(problem, **params).fit(X, numbers)
+        self.svm_ = StructuredSVM(problem, **params).fit(X, numbers, sample_weight)
         weights = self.svm_.coef_.reshape(-1, len(self.classes_)).T
         weights = np.diff(weights, axis=0) if len(weights) == 2 else weights
-        self.coef_, self.intercept_ = weights[:, : X.shape[1]], weights[:, X.shape[1] :].sum(axis=1)
+        self.coef_, self.intercept_ = weights[:, : X.shape[1]].copy(), weights[:, X.shape[1] :].sum(axis=1)
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -111,8 +113,10 @@ class StructuredClassifier(ClassifierMixin, BaseEstimator):
             The scores, in the order of `classes_`. With two classes there is one number for each example: the score of
             the second class minus that of the first.
         """
-        scores = self._scores(X)
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+        check_is_fitted(self, "coef_")
+        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        scores = safe_sparse_dot(X, self.coef_.T, dense_output=True) + self.intercept_
+        return scores.ravel() if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the class with the best score for each example.
@@ -127,14 +131,8 @@ class StructuredClassifier(ClassifierMixin, BaseEstimator):
         ndarray of shape (examples,)
             The predicted classes, taken from `classes_`.
         """
-        best = self._scores(X).argmax(axis=1)
-        return self.classes_[best]
-
-    def _scores(self, X: Any) -> Floats:
-        check_is_fitted(self, "svm_")
-        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
-        structure = structure_of(self.svm_.problem_)
-        return structure.class_scores(structure.check_inputs(X), self.svm_.coef_)
+        scores = self.decision_function(X)
+        return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.int64)]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

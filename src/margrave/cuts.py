@@ -81,6 +81,9 @@ class Oracle(ABC):
     unbounded_time: bool = False
     """Whether a user's own code or an integer program does the searching, so that a pass may take any time at all."""
 
+    rests_on_code: bool = False
+    """Whether the cuts depend on a user's code in ways that `identity` may miss, so that saved ones need confirming."""
+
     efforts: Ints | Floats | None = None
     """How long each example takes, in any unit, where they differ enough to matter in sharing out a batch."""
 
@@ -90,7 +93,10 @@ class Oracle(ABC):
 
     @abstractmethod
     def identity(self) -> tuple[object, ...]:
-        """Return arrays and plain values that are equal for two oracles only if a cut of one is a cut of the other."""
+        """Return arrays and plain values that tell whether an earlier fit had the same data and problem.
+
+        If they are equal for two oracles, a cut of one is a cut of the other, unless the oracle `rests_on_code`.
+        """
 
     def allow(self, seconds: float) -> None:  # noqa: B027
         """Ask searches that can stop early with a true bound to do so within this time, even if under way."""

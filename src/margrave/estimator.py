@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from margrave.cuts import Rescaling
 from margrave.errors import InputError
-from margrave.examples import Examples
+from margrave.examples import Examples, also_lower_case_y
 from margrave.features.columns import check_columns, is_collection, refuse_collections
 from margrave.fitting.fit import fit_model
 from margrave.fitting.predicting import Predictions, join_predictions, predict_shard
@@ -25,7 +26,11 @@ from margrave.report import Report
 from margrave.runtime.arrays import Floats, batches
 from margrave.runtime.threads import threads
 from margrave.storage.atomic import PathLike
+from margrave.storage.container import Readable, Writable
 from margrave.storage.model_file import Model, read_model, write_model
+from margrave.structures import Multilabel
+from margrave.structures.flat.structure import Flat
+from margrave.structures.registry import as_structure
 
 _BATCH = 256
 
@@ -88,6 +93,8 @@ class StructuredSVM(BaseEstimator):
         A copy of the problem, which knows the labels and features of the training data.
     report_
         A `Report` on how the fit ended and how close to the optimum it is.
+    n_features_in_, feature_names_in_
+        The number of features, where inputs are rows of numbers; and their names, if they came from a data frame.
 
     Examples
     --------
@@ -144,7 +151,10 @@ class StructuredSVM(BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, Y: Any, sample_weight: ArrayLike | None = None) -> Self:
+    @also_lower_case_y
+    def fit(
+        self, X: Any, Y: Any, sample_weight: ArrayLike | None = None, *, qid: Any = None, group: Any = None
+    ) -> Self:
         """Learn the weights from some examples.
 
         A fit that stops short gives a ConvergenceWarning. Ctrl-C ends it early, with the best weights so far. So
@@ -154,31 +164,19 @@ class StructuredSVM(BaseEstimator):
         ----------
         X, Y
             The inputs and their true outputs, in the form that the problem takes. Dask collections are trained on
-            where they are, by the workers of the current `distributed.Client`.
+            where they are, by the workers of the current `distributed.Client`. Y may also be passed as `y`.
         sample_weight
             The weight s_i of each example. By default each is 1.
+        qid, group
+            For a `Ranking` whose X has a row for each item: the query of each row, or the number of rows in each
+            query. Give one of the two.
 
         Returns
         -------
         StructuredSVM
             This estimator, now fitted.
         """
-        previous = self._current() if self.warm_start and hasattr(self, "coef_") else None
-        params, examples = self.get_params(deep=False) | {"prior": self._prior()}, Examples(X, Y, sample_weight)
-        if any(map(is_collection, examples)):
-            from margrave.cluster import partitions, shards
-
-            shards.check_plan(make_plan(params))
-            with partitions.as_shards(examples) as data:
-                outcome = fit_model(params, data, previous, {})
-        else:
-            outcome = fit_model(params, LocalShards([examples]), previous, {})
-        self._adopt(outcome.model)
-        if outcome.warn:
-            warnings.warn(self.report_.message, ConvergenceWarning, stacklevel=2)
-        if outcome.signal == signal.SIGTERM:
-            raise SystemExit(128 + signal.SIGTERM)
-        return self
+        return self._fit(self._examples(X, Y, sample_weight, qid, group), same_code=False)
 
     def predict(self, X: Any) -> Any:
         """Return the best output for each input.
@@ -192,8 +190,8 @@ class StructuredSVM(BaseEstimator):
         -------
         list, numpy.ndarray or Dask collection
             An array of classes for flat structures, and otherwise a list. A `Multilabel` that was trained on a matrix
-            of 0 and 1 gives such a matrix. A Dask collection gives another, with the same partitions and not yet
-            computed.
+            of 0 and 1 gives such a matrix, and a `Ranking` gives an array of scores for a flat X. A Dask collection
+            gives another, with the same partitions and not yet computed.
         """
         if is_collection(X):
             from margrave.cluster import partitions
@@ -201,6 +199,26 @@ class StructuredSVM(BaseEstimator):
             return partitions.predict(self._current(), X, as_jobs(self.n_jobs))
         with threads(as_jobs(self.n_jobs)):
             return self._model_for(X).predict(X)
+
+    @available_if(lambda svm: isinstance(svm.problem, Flat | Multilabel))  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> Floats:
+        """Return a score for each example and label. Only flat structures and `Multilabel` have this method.
+
+        Parameters
+        ----------
+        X
+            The inputs, as `fit` takes them.
+
+        Returns
+        -------
+        numpy.ndarray of shape (examples, labels)
+            The scores, in the order of `problem_.labels_`. For a class this is ⟨w, Ψ⟩; with two classes there is one
+            number for each example, the second's score less the first's. For a label of a set it is the score gained
+            by having that label beside the other predicted ones, so the predicted labels are those above 0.
+        """
+        model = self._model_for(X)
+        with threads(as_jobs(self.n_jobs)):
+            return model.structure.label_scores(model.structure.check_inputs(X), model.weights)
 
     def predict_k_best(self, X: Any, k: int) -> list[list[tuple[Any, float]]]:
         """Return the k best outputs for each input.
@@ -255,12 +273,13 @@ class StructuredSVM(BaseEstimator):
         model = self._model_for(X)
         return model.structure.confidences(model.structure.check_inputs(X), model.weights)
 
-    def evaluate(self, X: Any, Y: Any) -> dict[str, Any]:
+    @also_lower_case_y
+    def evaluate(self, X: Any, Y: Any, *, qid: Any = None, group: Any = None) -> dict[str, Any]:
         """Measure the predictions against the true outputs.
 
         Parameters
         ----------
-        X, Y
+        X, Y, qid, group
             The inputs and their true outputs, as `fit` takes them.
 
         Returns
@@ -269,15 +288,18 @@ class StructuredSVM(BaseEstimator):
             The number of `examples`, their mean `loss`, and the task's own metrics, such as `accuracy` and `f1`. For a
             `PartsProblem` of your own, `precision`, `recall` and `f1` count the parts that have a cost.
         """
-        true, predicted, _ = self._predictions(Examples(X, Y))
-        return self._model.structure.evaluation(true, predicted)
+        true, predicted, _ = self._predictions(self._examples(X, Y, None, qid, group))
+        return self._model.structure.metrics(self._model.structure.counts(true, predicted))
 
-    def score(self, X: Any, Y: Any, sample_weight: ArrayLike | None = None) -> float:
+    @also_lower_case_y
+    def score(
+        self, X: Any, Y: Any, sample_weight: ArrayLike | None = None, *, qid: Any = None, group: Any = None
+    ) -> float:
         """Return one figure for how good the predictions are, where higher is better.
 
         Parameters
         ----------
-        X, Y, sample_weight
+        X, Y, sample_weight, qid, group
             The inputs, their true outputs and their weights, as `fit` takes them.
 
         Returns
@@ -286,11 +308,12 @@ class StructuredSVM(BaseEstimator):
             For structures that give labels, 1 − (the mean loss of a label), which under the default loss is the
             accuracy; the others' guides give theirs. For a problem of your own, the negative of the mean loss.
         """
-        predictions = self._predictions(Examples(X, Y, sample_weight))
+        predictions = self._predictions(self._examples(X, Y, sample_weight, qid, group))
         check_total_weight(predictions.weights.sum())
         return self._model.structure.score(*predictions)
 
-    def losses_and_bounds(self, X: Any, Y: Any) -> tuple[Floats, Floats]:
+    @also_lower_case_y
+    def losses_and_bounds(self, X: Any, Y: Any, *, qid: Any = None, group: Any = None) -> tuple[Floats, Floats]:
         """Return the loss of each example's prediction, and the bound on it that training minimises.
 
         The examples with the largest bounds are those that the model finds hardest to believe, and so the
@@ -298,7 +321,7 @@ class StructuredSVM(BaseEstimator):
 
         Parameters
         ----------
-        X, Y
+        X, Y, qid, group
             The inputs and their true outputs, as `fit` takes them.
 
         Returns
@@ -310,7 +333,8 @@ class StructuredSVM(BaseEstimator):
             or, if the search is heuristic, an estimate that may be too low.
         """
         model = self._model_for(X)
-        structure, w, examples = model.structure, model.weights, model.structure.check(Examples(X, Y))
+        structure, w = model.structure, model.weights
+        examples = structure.check(self._examples(X, Y, None, qid, group))
         with threads(as_jobs(self.n_jobs)):
             losses = structure.losses(structure.targets(examples.Y), structure.assess(examples, w))
         oracle = structure.oracle(examples, model.settings["rescaling"])
@@ -318,13 +342,13 @@ class StructuredSVM(BaseEstimator):
         bounds = [oracle.cuts(batch, w).bounds for batch in batches(np.arange(len(examples.Y)), _BATCH)]
         return losses, np.concatenate(bounds)
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: Writable) -> None:
         """Write the model to a file, atomically. The file holds numbers and text, and never code.
 
         Parameters
         ----------
         path
-            The file to write. `margrave.load` reads it.
+            The name of the file to write, which `margrave.load` reads; or a file that is open for binary writing.
         """
         write_model(path, replace(self._current(), resumable=None))
 
@@ -338,6 +362,29 @@ class StructuredSVM(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = tags.input_tags.sparse = True
         return tags
+
+    def _fit(self, examples: Examples, same_code: bool) -> Self:
+        """Do the work of `fit`. `same_code` says that the problem's code is still that of the last fit."""
+        previous = self._current() if self.warm_start and hasattr(self, "coef_") else None
+        params = self.get_params(deep=False) | {"prior": self._prior()}
+        if any(map(is_collection, examples)):
+            from margrave.cluster import partitions, shards
+
+            shards.check_plan(make_plan(params))
+            with partitions.as_shards(examples) as data:
+                outcome = fit_model(params, data, previous, {})
+        else:
+            outcome = fit_model(params, LocalShards([examples]), previous, {}, same_code)
+        self._adopt(outcome.model, examples.X)
+        if outcome.warn:
+            warnings.warn(self.report_.message, ConvergenceWarning, stacklevel=4)
+        if outcome.signal == signal.SIGTERM:
+            raise SystemExit(128 + signal.SIGTERM)
+        return self
+
+    def _examples(self, X: Any, Y: Any, sample_weight: Any, qid: Any, group: Any) -> Examples:
+        examples = Examples(X, Y, sample_weight)
+        return examples if qid is None and group is None else as_structure(self.problem).grouped(examples, qid, group)
 
     def _prior(self) -> Any:
         """Return the prior in the form that a fit takes."""
@@ -371,18 +418,28 @@ class StructuredSVM(BaseEstimator):
         check_columns(model.structure.columns(X), model.source.get("columns"), "X", "the model")
         return model
 
-    def _adopt(self, model: Model) -> None:
+    def _adopt(self, model: Model, X: Any = None) -> None:
         self._model = model
         self.coef_, self.problem_, self.report_ = model.weights, model.structure.problem, model.report
+        columns, width = model.source.get("columns"), model.structure.input_width()
+        known = {
+            "n_features_in_": width or (X.shape[1] if getattr(X, "ndim", None) == 2 else None),
+            "feature_names_in_": columns and np.array(columns, object),
+        }
+        for name, value in known.items():
+            setattr(self, name, value)
+            if value is None:
+                delattr(self, name)
 
 
-def load(path: PathLike, problem: Problem | None = None) -> StructuredSVM:
+def load(path: Readable, problem: Problem | None = None) -> StructuredSVM:
     """Read a model or a checkpoint.
 
     Parameters
     ----------
     path
-        A file that `StructuredSVM.save`, a checkpoint or the command line wrote.
+        A file that `StructuredSVM.save`, a checkpoint or the command line wrote: its name, the file
+        open for binary reading, or its content as bytes.
     problem
         The problem, if it is your own, since a model file never causes an import. A built-in structure comes from the
         file, with its parameters; only a kernel that is a function is taken from here.

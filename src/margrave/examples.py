@@ -1,6 +1,10 @@
 """The training data, under the one name that it keeps from `fit` to the oracle."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, NamedTuple, TypeVar, cast
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Examples(NamedTuple):
@@ -14,3 +18,15 @@ class Examples(NamedTuple):
     Y: Any
     sample_weight: Any = None
     name: str = ""
+
+
+def also_lower_case_y(function: Function) -> Function:
+    """Let a function that takes the true outputs as `Y` take them as `y` too, which is scikit-learn's name."""
+
+    @wraps(function)
+    def with_either(*arguments: Any, **named: Any) -> Any:
+        if "y" in named and "Y" not in named:
+            named["Y"] = named.pop("y")
+        return function(*arguments, **named)
+
+    return cast(Function, with_either)

@@ -1,6 +1,7 @@
 """What fitting, saving and the command line ask of a problem."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,8 @@ from margrave.examples import Examples
 from margrave.features.columns import column_names, refuse_collections
 from margrave.features.labels import as_list
 from margrave.features.statistics import Statistics
-from margrave.runtime.arrays import Floats, Ints
+from margrave.metrics.counts import Counts
+from margrave.runtime.arrays import Floats, Ints, writable
 from margrave.weights.layout import Table
 
 
@@ -23,8 +25,18 @@ class Structure(ABC):
     that `check_inputs` gives, and examples as `check` gives them.
     """
 
+    composes_text = True
+    """Whether words and string features are put into Unicode's composed form (NFC), so that two spellings are one.
+
+    A model of format 1 does not do that, and nor does any model that continues it.
+    """
+
     def __init__(self, problem: Any) -> None:
         self.problem = problem
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # joblib maps large arrays read-only, and compiled functions take only arrays that they may write to.
+        vars(self).update({name: own if name == "problem" else writable(own) for name, own in state.items()})
 
     @abstractmethod
     def check_inputs(self, X: Any) -> Any:
@@ -33,7 +45,7 @@ class Structure(ABC):
     def check(self, examples: Examples) -> Examples:
         """Check inputs together with their true outputs."""
         refuse_collections(examples.X, examples.Y)
-        Y = as_list(examples.Y, "Y")
+        Y = self.list_outputs(examples.Y)
         if not Y and isinstance(examples.X, list) and not examples.X:  # An empty list has no shape to check.
             raise NoExamples("there are no examples")
         X = self.check_inputs(examples.X)
@@ -42,6 +54,18 @@ class Structure(ABC):
         if not Y:
             raise NoExamples("there are no examples")
         return examples._replace(X=X, Y=Y)
+
+    def list_outputs(self, Y: Any) -> list[Any]:
+        """Return a user's Y as a list with one output for each example."""
+        return as_list(Y, "Y")
+
+    def grouped(self, examples: Examples, qid: Any, group: Any) -> Examples:
+        """Return flat rows as one example for each query, given each row's `qid` or the size of each `group`."""
+        raise InputError(f"qid and group are for Ranking, and not for {type(self.problem).__name__}")
+
+    def input_width(self) -> int | None:
+        """Return the number of numeric features that the fitted structure takes in each row, if it knows that."""
+        return None
 
     def columns(self, X: Any) -> list[str] | None:
         """Return the names of the features of a user's X, if it has any."""
@@ -87,6 +111,10 @@ class Structure(ABC):
     def predict(self, X: Any, w: Floats) -> Any:
         """Return the best output for each input."""
 
+    def label_scores(self, X: Any, w: Floats) -> Floats:
+        """Return the `decision_function` of a structure that gives each row of X a class or a set of labels."""
+        raise self._lacks("decision function")
+
     def k_best(self, X: Any, w: Floats, k: int) -> list[list[tuple[Any, float]]]:
         """Return the k best outputs for each input, with their scores."""
         raise self._lacks("k-best outputs")
@@ -100,7 +128,7 @@ class Structure(ABC):
         raise self._lacks("confidences")
 
     def assess(self, examples: Examples, w: Floats) -> Any:
-        """Return the `predictions` that the five methods below compare with Y. By default they are the outputs."""
+        """Return the `predictions` that the methods below compare with Y. By default they are the outputs."""
         return self.predict(examples.X, w)
 
     def losses(self, Y: list[Any], predictions: Any) -> Floats:
@@ -111,16 +139,16 @@ class Structure(ABC):
         """Return one figure for model selection, where higher is better."""
         return -float(np.average(self.losses(Y, predictions), weights=sample_weight))
 
-    def metrics(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
-        """Return the task's own metrics, as fractions, and perhaps tables of them by name."""
-        return {}
+    def counts(self, Y: list[Any], predictions: Any) -> Counts:
+        """Return the sums over a batch of examples that `metrics` needs."""
+        return {"examples": len(Y), "loss": float(self.losses(Y, predictions).sum())}
 
-    def evaluation(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
-        """Return the number of examples, their mean loss, and the metrics."""
-        return {"examples": len(Y), "loss": float(self.losses(Y, predictions).mean())} | self.metrics(Y, predictions)
+    def metrics(self, counts: Counts) -> dict[str, Any]:
+        """Return the number of examples, their mean loss and the task's own metrics, from the counts of all batches."""
+        return {"examples": counts["examples"], "loss": counts["loss"] / counts["examples"]}
 
-    def confusion(self, Y: list[Any], predictions: Any) -> Table:
-        """Return how often each true label, in the rows, was predicted as each label."""
+    def label_pairs(self, Y: list[Any], predictions: Any) -> Iterable[tuple[Any, Any]]:
+        """Return the true and the predicted label of each item, for a confusion matrix."""
         raise self._lacks("confusion matrix")
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:

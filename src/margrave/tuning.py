@@ -14,9 +14,10 @@ from sklearn.model_selection import KFold, check_cv
 
 from margrave.errors import InputError
 from margrave.estimator import StructuredSVM
-from margrave.examples import Examples
+from margrave.examples import Examples, also_lower_case_y
 from margrave.features.columns import check_columns
 from margrave.fitting.settings import as_sample_weights, make_plan, seed_from
+from margrave.metrics.counts import LOWER_IS_BETTER
 from margrave.runtime.arrays import Floats
 from margrave.structures.registry import as_structure
 
@@ -32,11 +33,12 @@ class Tuning:
     Cs
         The values tried, ascending.
     scores
-        The estimator's `score` on held-out data, as (values of C, folds).
+        The estimator's `score` or the chosen metric on held-out data, as (values of C, folds).
     certified
         For each value, whether every one of its fits was certified.
     best_C
-        The value with the best mean score. Ties go to the smallest value.
+        The value with the best mean score, which is the lowest for a metric that counts mistakes. Ties
+        go to the smallest value.
     """
 
     Cs: tuple[float, ...]
@@ -45,6 +47,7 @@ class Tuning:
     best_C: float
 
 
+@also_lower_case_y
 def tune(
     svm: StructuredSVM,
     X: Any,
@@ -54,6 +57,9 @@ def tune(
     cv: Any = 5,
     validation: tuple[Any, Any] | None = None,
     sample_weight: ArrayLike | None = None,
+    metric: str | None = None,
+    qid: Any = None,
+    group: Any = None,
 ) -> Tuning:
     """Score an estimator at several values of C, each fit starting from the cuts of the one before.
 
@@ -72,7 +78,12 @@ def tune(
         A held-out pair (X, Y) on which to take the score, in place of cross-validation.
     sample_weight
         A weight for each example of X. The weights apply to training and to the scores of the folds, but not to the
-        score on `validation`.
+        score on `validation`, nor to a `metric`.
+    metric
+        The name of one of the metrics of `StructuredSVM.evaluate`, such as "f1", to compare in place of `score`.
+    qid, group
+        For a `Ranking` with a flat X, as `fit` takes them. Folds then hold whole queries, and `validation` has a
+        matrix for each query.
 
     Returns
     -------
@@ -99,6 +110,7 @@ def tune(
     path = tuple(sorted({float(C) for C in values}))
 
     structure = as_structure(svm.problem)
+    X, Y, sample_weight, _ = svm._examples(X, Y, sample_weight, qid, group)
     X_checked, Y, *_ = structure.check(Examples(X, Y))
     examples = Examples(X_checked, Y, as_sample_weights(sample_weight, len(Y)))
 
@@ -118,9 +130,10 @@ def tune(
         )
         folds = [(examples, held_out._replace(X=structure.check(held_out).X))]
 
-    results = np.array([list(_walk(svm, path, train, test, fold)) for fold, (train, test) in enumerate(folds, 1)])
-    scores, certified = results.T
-    return Tuning(path, scores, tuple(certified.all(axis=1).tolist()), path[scores.mean(axis=1).argmax()])
+    walks = (_walk(svm, path, train, test, fold, metric) for fold, (train, test) in enumerate(folds, 1))
+    scores, certified = np.array(list(map(list, walks))).T
+    merits = scores.mean(axis=1) * (-1 if metric in LOWER_IS_BETTER else 1)
+    return Tuning(path, scores, tuple(certified.all(axis=1).tolist()), path[merits.argmax()])
 
 
 def _splits(cv: Any, Y: list[Any], random_state: Any) -> Iterable[tuple[Any, Any]]:
@@ -134,7 +147,7 @@ def _splits(cv: Any, Y: list[Any], random_state: Any) -> Iterable[tuple[Any, Any
 
 
 def _walk(
-    svm: StructuredSVM, path: tuple[float, ...], train: Examples, test: Examples, fold: int
+    svm: StructuredSVM, path: tuple[float, ...], train: Examples, test: Examples, fold: int, metric: str | None
 ) -> Iterator[tuple[float, bool]]:
     # A terminal shows each fit live. A log gets one line for it, rather than one for each of its passes.
     live = svm.verbose and sys.stderr.isatty()
@@ -143,13 +156,20 @@ def _walk(
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Not certified: interrupted")  # Here no weights are kept.
-                report = walker.set_params(C=C).fit(*train[:3]).report_
+                report = walker.set_params(C=C)._fit(train, same_code=True).report_
         except InputError as error:
             raise InputError(f"in the training part of fold {fold}: {error}") from error
         if report.stop_reason == "interrupted":
             raise KeyboardInterrupt
-        score = walker.score(*test[:3])
+        score = walker.score(*test[:3]) if metric is None else _chosen(walker.evaluate(test.X, test.Y), metric)
         if svm.verbose:
-            line = f"fold {fold}  C {C:<8g}  score {score:.4f}  passes {report.passes:4}  time {report.seconds:.1f} s"
-            print(line, file=sys.stderr, flush=True)
+            line = f"fold {fold}  C {C:<8g}  {metric or 'score'} {score:.4f}  passes {report.passes:4}"
+            print(f"{line}  time {report.seconds:.1f} s", file=sys.stderr, flush=True)
         yield score, report.certified
+
+
+def _chosen(metrics: dict[str, Any], name: str) -> float:
+    names = [each for each in metrics if each not in ("examples", "left_out", "types")]
+    if name not in names:
+        raise InputError(f"the held-out data has no metric {name!r:.60}; it has {', '.join(names)}")
+    return float(metrics[name])

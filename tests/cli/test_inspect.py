@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -81,5 +82,5 @@ def test_a_picture_has_the_format_of_its_name_and_needs_the_extra(margrave, monk
     margrave(f"{line} {name}")
     assert Path(name).read_bytes().startswith(opening)
     assert "must end in .png" in margrave(f"{line} a.txt", 1).stderr
-    monkeypatch.setattr(plots, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert "extra [plot]" in margrave(f"{line} {name}", 1).stderr

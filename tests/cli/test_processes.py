@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -91,7 +92,9 @@ def test_a_disk_that_fills_during_a_save_is_one_line_of_error_and_loses_nothing(
     limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (500, 500))
     command = [sys.executable, "-B", "-m", "margrave", *line.split()]
     result = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit)
-    assert (result.returncode, result.stderr) == (1, "Error: cannot write kept: File too large\n")
+    *warnings, error = result.stderr.splitlines()
+    assert (result.returncode, len(warnings)) == (1, "--checkpoint" in line)
+    assert error == f"Error: cannot write {'new.mgv' if warnings else 'kept'}: File too large"
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
@@ -118,3 +121,23 @@ def test_a_problem_from_a_file_resumes_in_another_process(margrave):
     line = "train grades.py grades.csv -o m.mgv --checkpoint saved --resume --json"
     first, second = (json.loads(finish(start(line, PYTHONHASHSEED=seed), 0)[0]) for seed in "12")
     assert first["passes"] > second["passes"] == 1
+
+
+def test_a_checkpoint_that_is_too_large_for_the_disk_does_not_cost_the_model(margrave):
+    resource = pytest.importorskip("resource", reason="needs a limit on the size of files")
+    margrave("train chain chain.svm -o m.mgv --checkpoint kept")
+    size = (Path("m.mgv").stat().st_size + Path("kept").stat().st_size) // 2
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (size, size))
+    command = [sys.executable, "-B", "-m", "margrave", "train", "chain", "chain.svm", "-o", "new.mgv", "--checkpoint=c"]
+    result = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit)
+    assert (result.returncode, result.stderr.count("Warning: the checkpoint is not up to date")) == (0, 1)
+    assert margrave("predict new.mgv chain.svm").stdout == margrave("predict m.mgv chain.svm").stdout
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_model_whose_disk_is_full_is_kept_in_the_temporary_folder(margrave, monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    message = margrave("train multiclass flat.svm -o /dev/full", 1).stderr
+    (rescued,) = tmp_path.glob("margrave-*.mgv")
+    assert f"No space left on device; the model is saved as {rescued} instead" in message
+    assert "accuracy" in margrave(f"evaluate {rescued.name} flat.svm").stdout

@@ -6,11 +6,15 @@ from seqscore.scoring import score_label_sequences
 
 from margrave import StructuredSVM
 from margrave.features.spans import are_span_tags
-from margrave.metrics.tagging import span_scores
+from margrave.metrics.spans import count_spans, span_metrics
 from margrave.structures import Chain
 
 tags = st.sampled_from(["O", "B-x", "I-x", "B-y-z", "I-y-z"])
 sentences = st.lists(st.lists(st.tuples(tags, tags), min_size=1, max_size=8), min_size=1, max_size=4)
+
+
+def span_scores(Y, predictions):
+    return span_metrics(count_spans(Y, predictions), [])
 
 
 def recoded(labels, name):

@@ -44,7 +44,8 @@ def test_expansion_matches_substituting_one_token_at_a_time(X, rules):
         ("McCoy's", "mccoy's AaAa'a mc y's"),
         ("1,200.5", "1,200.5 0,0.0 1, 0.5"),
         ("É", "é A é é"),
-        ("Ne\u0301e", "ne\u0301e Aa ne e\u0301e"),
+        ("Ne\u0301e", "née Aa né née"),
+        ("Nq\u0301e", "nq\u0301e Aa nq q\u0301e"),
         ("東京へタワー", "東京へタワー <CJK><HIRAGANA><KATAKANA> 東京 タワー"),
     ],
 )

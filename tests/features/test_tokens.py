@@ -111,7 +111,7 @@ NESTED["self"] = NESTED
         ("cat", "found the bare string 'cat'"),
         (3, "found 3; expected a dict, list or set"),
         (["a", 1.5], "found 1.5 in a list of features"),
-        ({"a": None}, "the feature 'a' is None"),
+        ({"a": 1j}, "the feature 'a' is 1j"),
         ({1: "a"}, "must be a string, not 1"),
         ({"a": {"b": np.nan}}, "feature 'a:b' is nan"),
         ({"v": [1, np.inf]}, r"feature 'v\[1\]' is inf"),

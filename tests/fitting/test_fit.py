@@ -1,8 +1,12 @@
 """Warm starts, continued training and checkpoints."""
 
+import errno
 import gc
+import os
+import sys
 from itertools import count, product
 from threading import Lock
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from margrave import InputError, Problem, StructuredSVM, load
 from margrave.solvers import SOLVERS
 from margrave.structures import Binary, Chain, Multiclass
+from margrave.training import checkpoint_schedule
 
 from catalogue import CASES, own
 from internals import carried_over
@@ -236,3 +241,17 @@ def test_a_fit_frees_its_solver_without_the_cycle_collector(solver):
         assert not [found for found in gc.get_objects() if type(found) is SOLVERS[solver]]
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "No space left on device"), MemoryError()], ids=repr)
+def test_a_checkpoint_that_fails_gives_one_warning_and_the_fit_goes_on(error, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", Mock(side_effect=error))
+    monkeypatch.setattr(checkpoint_schedule, "clock", count().__next__)
+    with pytest.warns(UserWarning, match="checkpoint is not up to date, but training goes on") as warned:
+        assert CASES["chain"].fit(checkpoint=tmp_path / "checkpoint", tol=1e-9).report_.certified
+    assert (len(warned), os.fsync.call_count > 1, list(tmp_path.iterdir())) == (1, True, [])
+
+
+def test_progress_that_cannot_be_shown_does_not_end_a_fit(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", Mock(write=Mock(side_effect=BrokenPipeError), isatty=lambda: False))
+    assert CASES["chain"].fit(verbose=True).report_.certified

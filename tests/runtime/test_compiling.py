@@ -75,3 +75,26 @@ def test_a_function_works_where_no_cache_folder_is_writable(monkeypatch):
     doubled = compiled(double)
     assert doubled(4) == 8
     assert doubled.stats.cache_path is None
+
+
+def test_damaged_machine_code_is_not_run(tmp_path):
+    expected = run_in(tmp_path, CALL_COMPILED).stdout
+    (path,) = tmp_path.rglob("*.nbc")
+    content = path.read_bytes()
+    start = content.index(b"\x7fELF" if b"\x7fELF" in content else b"margrave") + 64
+    path.write_bytes(content[:start] + bytes(1024) + content[start + 1024 :])
+    first, second = (run_in(tmp_path, CALL_COMPILED) for _ in range(2))
+    assert (first.stdout, second.stdout, second.stderr) == (expected, expected, "")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "del caching.FunctionCache",
+        "caching.Cache.__init__ = lambda self, function: None",
+        "caching.IndexDataCacheFile.save = caching.IndexDataCacheFile.load = None",
+    ],
+)
+def test_margrave_runs_if_the_private_classes_of_numba_change(tmp_path, change):
+    program = f"import numba.core.ccallback; from numba.core import caching; {change}; {CALL_COMPILED}"
+    assert run_in(tmp_path, program).stdout == f"{2**32 + 5}\n"

@@ -192,6 +192,9 @@ def train(**options: Any) -> None:
 @click.option("-C", "Cs", multiple=True, metavar="C,C,...", help="The values to try.  [default: 8 from 0.003 to 10]")
 @click.option("--folds", type=int, help="The folds of cross-validation.  [default: 5]")
 @click.option("--validation", metavar="FILE", help="Score on this file, rather than cross-validate.")
+@click.option(
+    "--metric", metavar="NAME", help="Compare this metric of evaluate, such as f1.  [default: the task's score]"
+)
 @_learning
 @_reading
 @_features
@@ -238,6 +241,7 @@ def predict(**options: Any) -> None:
 @main.command()
 @click.argument("model")
 @_files
+@click.option("--predictions", metavar="FILE", help="Score this file, as predict writes it, and not the model's own.")
 @click.option("--plot-confusion", metavar="PICTURE", help="Draw the confusion matrix, as .png, .svg or .pdf.")
 @_own_problem
 @_jobs
@@ -248,10 +252,13 @@ def predict(**options: Any) -> None:
 @_json
 @plain_messages()
 def evaluate(**options: Any) -> None:
-    """Compare a model's predictions with the labels in FILE."""
-    from margrave.cli import using
+    """Compare a model's predictions with the labels in FILE.
 
-    using.evaluate(**options)
+    With --predictions, MODEL may also be the name of a task, such as chain or dependency.
+    """
+    from margrave.cli import evaluation
+
+    evaluation.evaluate(**options)
 
 
 @main.command()

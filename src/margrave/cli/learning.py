@@ -4,7 +4,10 @@
 """
 
 import json
+import secrets
+import tempfile
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,7 +26,7 @@ from margrave.fitting.fit import Outcome, fit_model
 from margrave.fitting.settings import make_plan
 from margrave.fitting.shards import LocalShards, Shards
 from margrave.storage.header import SAVED_SETTINGS
-from margrave.storage.model_file import Model, read_model, write_model
+from margrave.storage.model_file import Model, parse_model, read_checkpoint, read_model, write_model
 
 _MOST_SUMMARIES = 4
 
@@ -44,6 +47,7 @@ def train(
             say(f"There is no checkpoint {checkpoint} yet, so training starts from the beginning.")
 
         basis = prior or previous
+        chosen.composes_text = _composes_text(checkpoint if params["resume"] else None, basis, chosen)
         with place.dataset(chosen, reading, known_source(basis) if basis else None) as (data, notes):
             _summarise([note.summary for note in notes], params["verbose"])
             outcome = _fit_and_save(params, chosen, data, notes[0].source, previous, output)
@@ -60,6 +64,7 @@ def tune(
     Cs: tuple[str, ...],
     folds: int | None,
     validation: str | None,
+    metric: str | None,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -84,15 +89,16 @@ def tune(
     held_out = chosen.read(validation, reading, known, training=False)[:2] if validation else None
     with chosen.running():
         path, cv = values if Cs else tuning.DEFAULT_CS, 5 if folds is None else folds
-        found = tuning.tune(StructuredSVM(**params), data.X, data.Y, path, cv=cv, validation=held_out)
+        found = tuning.tune(StructuredSVM(**params), data.X, data.Y, path, cv=cv, validation=held_out, metric=metric)
 
     means = found.scores.mean(axis=1).tolist()
     if as_json:
         print(json.dumps({"best_C": found.best_C, "Cs": found.Cs, "scores": means, "certified": found.certified}))
     else:
-        print(f"{'C':10} {'score':>8}  certified")
+        name = metric or "score"
+        print(f"{'C':10} {name:>8}  certified")
         for C, mean, certified in zip(found.Cs, means, found.certified, strict=True):
-            print(f"{C:<10g} {mean:8.4f}  {'yes' if certified else 'no'}")
+            print(f"{C:<10g} {mean:{max(len(name), 8)}.4f}  {'yes' if certified else 'no'}")
         print(f"best C: {found.best_C:g}")
     if len(found.Cs) > 1 and found.best_C in (found.Cs[0], found.Cs[-1]):
         say("The best value is at one end of those tried; a better one may lie beyond it.")
@@ -150,6 +156,13 @@ def _open_earlier(path: str, task: Task) -> Model:
     return earlier
 
 
+def _composes_text(checkpoint: str | None, basis: Model | None, task: Task) -> bool:
+    """Return whether the files' text is to be composed, as it is unless the checkpoint or model continued does not."""
+    saved = read_checkpoint(checkpoint) if checkpoint else None
+    earlier = parse_model(str(checkpoint), saved, task.problem) if saved else basis
+    return earlier.structure.composes_text if earlier else True
+
+
 def _summarise(summaries: list[str], verbose: bool) -> None:
     said = list(filter(None, summaries)) if verbose else []
     for summary in said[:_MOST_SUMMARIES]:
@@ -163,7 +176,7 @@ def _fit_and_save(
 ) -> Outcome:
     with task.running():
         outcome = fit_model(params | {"warm_start": bool(previous)}, data, previous, source)
-    write_model(output, replace(outcome.model, resumable=None))
+    _save(replace(outcome.model, resumable=None), output)
     if outcome.warn:
         warnings.warn(outcome.model.report.message, stacklevel=1)
     elif params["verbose"]:
@@ -171,6 +184,18 @@ def _fit_and_save(
     if params["verbose"]:
         say(f"Saved the model as {output}")
     return outcome
+
+
+def _save(model: Model, output: str) -> None:
+    """Write a trained model. If its place has become full or has gone, keep it in the temporary folder, and fail."""
+    try:
+        write_model(output, model)
+    except InputError as error:
+        with suppress(InputError, OSError):
+            rescue = Path(tempfile.gettempdir(), f"margrave-{secrets.token_hex(4)}.mgv")
+            write_model(rescue, model)
+            error.args = (f"{error}; the model is saved as {rescue} instead",)
+        raise
 
 
 def _pass_on_signal(outcome: Outcome) -> None:

@@ -25,8 +25,9 @@ def one_line(text: str) -> str:
 
 
 def say(message: str) -> None:
-    """Write a message to standard error."""
-    print(printable(message), file=sys.stderr, flush=True)
+    """Write a message to standard error. If that is a closed pipe or a full disk, the work goes on without it."""
+    with suppress(OSError):
+        print(printable(message), file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from margrave.cli.outputs import check_output
 from margrave.errors import InputError
 from margrave.report import Report
 from margrave.runtime.arrays import Floats
+from margrave.runtime.extras import can_import
 from margrave.storage.atomic import open_atomically
 from margrave.weights.layout import Table
 
@@ -21,7 +21,7 @@ _MOST_NAMED, _MOST_COUNTED = 80, 30
 
 def check_picture(path: str, *others: str | None) -> None:
     """Check, before the work starts, that a picture can be written to `path`."""
-    if find_spec("matplotlib") is None:
+    if not can_import("matplotlib"):
         raise InputError("a picture needs matplotlib; install margrave with its extra [plot]")
     if Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"cannot draw {path}: its name must end in .png, .svg or .pdf")

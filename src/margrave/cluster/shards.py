@@ -58,8 +58,9 @@ class ClusterShards(Shards):
         # A worker's change is expected to grow as the root of its weight, and these shares then slow the workers least.
         shares = (np.sqrt(weights) / np.sqrt(weights).sum()).tolist()
         job = job._replace(checkpoint=job.checkpoint and abspath(job.checkpoint))  # noqa: PTH100
-        later = job._replace(resumed=True), shares, checksums
-        findings = self._workers.set_up(Worker.start, job, shares, checksums, later=later)
+        saved = as_vector(start.weights).compact() if start and job.resumed else None
+        later = job._replace(resumed=True), shares, checksums, saved
+        findings = self._workers.set_up(Worker.start, job, shares, checksums, saved, later=later)
         exchange = _Exchange(self._workers, stopping, list(filter(None, findings)))
         objective = Objective(job.C * weights[weights > 0], job.squared, job.regulariser)
         guess = start.weights if start else None

@@ -10,7 +10,7 @@ import numpy as np
 
 from margrave.cuts import Rescaling
 from margrave.errors import InputError
-from margrave.features.statistics import Same, Statistics
+from margrave.features.statistics import Same, Statistics, value_of
 from margrave.fitting.shards import Job, LocalShards, digest
 from margrave.runtime.compiling import clock
 from margrave.solvers import COORDINATORS
@@ -19,6 +19,7 @@ from margrave.storage.model_file import read_cuts, write_cuts
 from margrave.structure import Structure
 from margrave.training.checkpoint_schedule import CheckpointSchedule
 from margrave.training.interrupts import Interrupts, Stopping
+from margrave.training.loop import Start
 from margrave.training.passes import Findings, LocalPasses
 from margrave.vectors import Vector
 
@@ -72,6 +73,7 @@ class Worker:
     def prepare(self, structure: Structure, rescaling: Rescaling) -> Prepared:
         """Build the oracles of this worker's shards, and return what the driver needs to know about them."""
         size = self.shards.prepare(structure, rescaling)
+        self._size = value_of(size, 0)
         self._checksum, weight = self.shards.checksum(), float(self.shards.weights.sum())
         return Prepared(self.shards.name, size, weight, self._checksum, self.shards.latent)
 
@@ -87,10 +89,13 @@ class Worker:
         self._fingerprints, self._path = None, None
         return self.shards.complete(w.dense())
 
-    def start(self, job: Job, shares: list[float], checksums: list[str]) -> Findings | None:
+    def start(
+        self, job: Job, shares: list[float], checksums: list[str], resumed_from: Vector | None
+    ) -> Findings | None:
         """Build this worker's solver, which goes on from any earlier one, and return what is known of the oracle.
 
-        A worker whose share is zero builds no solver, and returns None.
+        `resumed_from` is the weights of any checkpoint that the fit resumes. A worker whose share is zero builds no
+        solver, and returns None.
         """
         # The primal and the dual so far are those of the data as it was first read.
         if checksums[self.index] != self._checksum:
@@ -100,19 +105,24 @@ class Worker:
             )
         if not shares[self.index]:
             return None
-        snapshot, self._solver = self._solver.snapshot() if self._solver else None, None
+        held, saved, self._solver = self._solver and self._solver.snapshot(), None, None
         if job.checkpoint is not None:
             self._path = Path(f"{job.checkpoint}.cuts", f"{self.index}.safetensors")
-            if snapshot is None and job.resumed:
-                snapshot = read_cuts(self._path, digest(self.fingerprints()))
-        random = np.random.default_rng([job.plan.seed, self.index])
-        oracle, setup = self.shards.setup(job, snapshot, random, self._stopping)
+            if held is None and job.resumed:
+                saved = read_cuts(self._path, digest(self.fingerprints()))
+        weights = resumed_from.dense() if resumed_from else np.zeros(self._size)
+        start, random = (
+            Start(weights, held or saved, None, saved is None),
+            np.random.default_rng([job.plan.seed, self.index]),
+        )
+        self._stopping.time_limit = self._stopping.seconds() + job.plan.time_limit
+        oracle, setup = self.shards.setup(job, start, random, self._stopping)
         self._solver = COORDINATORS[job.plan.solver].worker_solver(setup, shares[self.index])
         # A worker may not start processes.
         jobs = job.plan.jobs if oracle.parallel == "threads" else 1
         self._passes = LocalPasses(oracle, setup, self._solver, self._stopping, jobs)
         self._schedule = CheckpointSchedule(self.save)
-        if snapshot is None:
+        if start.snapshot is None:
             self.save()
         return self._passes.findings()
 

@@ -43,9 +43,9 @@ class FeatureCollector:
             raise InputError("the features are strings for some inputs, and numbers for others")
         return shape
 
-    def finish(self, place: Place) -> tuple[Matrix, Vocabulary | None]:
+    def finish(self, place: Place, compose: bool) -> tuple[Matrix, Vocabulary | None]:
         """Return all the rows, and the names of the columns if the features are strings. `place` names a row."""
-        matrix, vocabulary = (stack(self._numbers, str), None) if self._numbers else self._strings.finish()
+        matrix, vocabulary = (stack(self._numbers, str), None) if self._numbers else self._strings.finish(compose)
         check_values(matrix, place, vocabulary.names if vocabulary else None)
         return matrix, vocabulary if self._has_strings else None
 

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from margrave.errors import InputError
 from margrave.features.labels import Place
 from margrave.features.matrices import Matrix
+from margrave.features.spelling import are_composed, composed
 from margrave.features.strings import Strings, chained, joined, pack
 from margrave.features.templates import Macro, Rule, Template
 from margrave.features.vocabulary import Vocabulary
@@ -30,6 +31,13 @@ class _Coded(NamedTuple):
 
     codes: Ints
     values: list[str]
+
+    def composed(self) -> "_Coded":
+        """Return the strings in their composed form, in which two spellings of a word have one code."""
+        if are_composed(self.values):
+            return self
+        merged = _code(list(map(composed, self.values)))
+        return _Coded(merged.codes[self.codes], merged.values)
 
 
 def as_columns(tokens: Iterable[Any], place: Place) -> list[_Coded]:

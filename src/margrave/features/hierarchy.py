@@ -7,7 +7,7 @@ from typing import Any
 
 from margrave.errors import InputError
 from margrave.features.columns import column_names
-from margrave.features.labels import Place, as_list, distinct_labels, in_order, is_pair
+from margrave.features.labels import Place, as_labels, as_list, distinct_labels, in_order, is_pair
 
 
 class Hierarchy:
@@ -22,6 +22,7 @@ class Hierarchy:
         for index, edge in enumerate(given):
             if not is_pair(edge):
                 raise InputError(f"{place(index)}: found {edge!r:.60}; expected a pair, (parent, child)")
+        given = [as_labels(edge, "the edge") for edge in given]
         ends = [node for edge in given for node in edge]
         self.nodes = in_order(distinct_labels(ends, lambda index: place(index // 2)))
         plain = {node: node for node in self.nodes}

@@ -1,6 +1,6 @@
 """Sets of labels, given as sets or as the rows of an indicator matrix."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from itertools import pairwise
 from typing import Any
 
@@ -9,7 +9,7 @@ from scipy import sparse
 
 from margrave.errors import InputError
 from margrave.features.columns import column_names
-from margrave.features.labels import as_list, distinct_labels
+from margrave.features.labels import as_list, distinct_labels, plain
 
 SETS, DENSE, SPARSE = FORMS = "sets", "dense", "sparse"
 
@@ -27,7 +27,7 @@ def as_label_sets(Y: Any, labels: list[Any] | None, form: str | None) -> list[fr
     `labels` names the columns of a matrix that has no names. `form` is the form of Y that the model was trained on.
     """
     if not (sparse.issparse(Y) or getattr(Y, "ndim", None) == 2):
-        Y = as_list(Y, "Y")
+        Y = [y if isinstance(y, Set) or sparse.issparse(y) else plain(y) for y in as_list(Y, "Y")]
         if Y and all(map(sparse.issparse, Y)):
             Y = sparse.vstack([y.reshape((1, -1)) for y in Y])
         elif form == SETS or not _are_indicators(Y, labels):
@@ -40,15 +40,15 @@ def _are_indicators(Y: list[Any], labels: list[Any] | None) -> bool:
     if not Y or not all(isinstance(y, list | tuple) or getattr(y, "ndim", None) == 1 for y in Y):
         return False
     width = len(labels) if labels else max(len(Y[0]), 2)
-    return all(len(y) == width and all(np.isscalar(value) and value in (0, 1) for value in y) for y in Y)
+    return all(len(y) == width and all(np.isscalar(value) and value in (0, 1) for value in map(plain, y)) for y in Y)
 
 
 def _as_set(y: Any, index: int) -> frozenset[Any]:
-    if isinstance(y, frozenset):
+    if isinstance(y, Marked):
         return y
     if isinstance(y, str | bytes | Mapping) or not isinstance(y, Iterable):
         raise InputError(f"example {index}: found {y!r:.60}; expected a set or list of labels, such as ['a', 'b']")
-    listed = list(y)
+    listed = list(map(plain, y))
     labels = distinct_labels(listed, lambda _: f"example {index}")
     if len(labels) < len(listed):
         raise InputError(f"example {index}: {listed!r:.60} repeats a label; give each once, or a matrix of 0 and 1")

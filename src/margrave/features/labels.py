@@ -1,5 +1,6 @@
 """Labels of any hashable type, numbered for compiled code, and the costs of confusing them."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any
@@ -12,11 +13,15 @@ from margrave.runtime.arrays import Floats, Ints
 
 Place = Callable[[int], str]
 
+_PLAIN_TYPES = {str, int, float, bool, bytes, type(None)}
+
 
 def as_list(items: Any, name: str) -> list[Any]:
     """Return the items of a list, an array or another iterable as a list. An array gives plain Python values."""
     if type(items) is list:
         return items.copy()
+    if hasattr(items, "to_pylist"):  # Arrow
+        return items.to_pylist()
     if hasattr(items, "to_numpy"):  # Iterating over a data frame would give its column names.
         items = items.to_numpy()
     if isinstance(items, np.ndarray) and items.ndim == 1 and items.dtype.kind in "biufUS":
@@ -24,6 +29,47 @@ def as_list(items: Any, name: str) -> list[Any]:
     if not np.iterable(items) or isinstance(items, Mapping | Set):
         raise InputError(f"{name} is {items!r:.60}; expected a list")
     return list(items)
+
+
+def as_labels(items: Any, name: str) -> list[Any]:
+    """Return labels as a list of their values, whichever array library holds them.
+
+    The items of a tensor are tensors, which hash by identity, so each would otherwise be a class of its own.
+    """
+    listed = as_list(items if isinstance(items, np.ndarray) or hasattr(items, "to_numpy") else plain(items), name)
+    return listed if set(map(type, listed)) <= _PLAIN_TYPES else list(map(plain, listed))
+
+
+def plain(value: Any) -> Any:
+    """Return a scalar or an array of any library, or a tuple of those, in Python's own types. Leave anything else."""
+    if type(value) is tuple:
+        return tuple(map(plain, value))
+    if isinstance(value, np.generic) or type(value) in _PLAIN_TYPES:
+        return value
+    if hasattr(value, "as_py"):  # Arrow
+        return value.as_py()
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return np.asarray(value).tolist() if hasattr(value, "__array__") else value
+
+
+def warn_if_split(text: Any, name: str) -> None:
+    """Warn if a string stands where a list of labels belongs, since it may have been meant as one label."""
+    if isinstance(text, str | bytes) and len(text) > 1:
+        warnings.warn(
+            f"{name} is the string {text!r:.40}, so each of its characters is taken as a label; "
+            "if that is meant, give list(...) of it",
+            stacklevel=1,
+        )
+
+
+def refuse_missing(labels: list[Any], known: Iterable[Any], place: Place) -> None:
+    """Refuse NaN and its like among true labels, and None too unless it is among the `known` labels."""
+    if None in distinct_labels(labels, place) and None not in known:
+        raise InputError(
+            f"{place(labels.index(None))}: the label is None, and so missing; fill it in, or leave the example out "
+            "(if None is a class, name it in labels=)"
+        )
 
 
 def is_pair(item: Any) -> bool:
@@ -69,7 +115,7 @@ class Labels:
     """A fixed list of labels, with the cost of predicting one for another."""
 
     def __init__(self, values: Any, costs: Any = None) -> None:
-        given = as_list(values, "labels")
+        given = as_labels(values, "labels")
         self.values = distinct_labels(given, lambda index: f"labels[{index}]")
         if len(self.values) != len(given):
             raise InputError(f"labels names a label twice: {given!r:.200}")

@@ -12,7 +12,7 @@ from scipy import sparse
 from margrave.errors import InputError
 from margrave.features.columns import check_columns, column_names
 from margrave.features.expansion import as_columns, expand
-from margrave.features.labels import as_list
+from margrave.features.labels import as_list, plain
 from margrave.features.matrices import Matrix, as_feature_rows, check_values, stack
 from margrave.features.templates import default_template, parse_template
 from margrave.features.tokens import has_named_features, read_tokens
@@ -94,8 +94,11 @@ class Sequences:
         )
 
 
-def as_sequences(X: Any, template: str | None = None) -> Sequences:
-    """Check a list of sequences. Each is a matrix, or a list of tokens: features or, for a template, columns."""
+def as_sequences(X: Any, template: str | None = None, compose: bool = True) -> Sequences:
+    """Check a list of sequences. Each is a matrix, or a list of tokens: features or, for a template, columns.
+
+    With `compose`, the features are made from the composed form of the tokens' text.
+    """
     if isinstance(X, Sequences):
         return X
     if sparse.issparse(X) or isinstance(X, str | bytes | Mapping | Set) or not hasattr(X, "__iter__"):
@@ -103,14 +106,14 @@ def as_sequences(X: Any, template: str | None = None) -> Sequences:
     if hasattr(X, "columns"):
         raise InputError("X is one table; expected a list with one matrix or list for each sequence")
     given = list(X)
-    plain = [_tokens_of(x, index) for index, x in enumerate(given)]
-    if names := column_names(plain):
-        for index, x in enumerate(plain):
+    bare = [_tokens_of(x, index) for index, x in enumerate(given)]
+    if names := column_names(bare):
+        for index, x in enumerate(bare):
             check_columns(column_names(x), names, f"sequence {index}", "sequence 0")
-    if (template is not None or has_named_features(plain)) and not any(map(sparse.issparse, plain)):
-        sequences = _from_tokens([as_list(x, f"sequence {index}") for index, x in enumerate(plain)], template)
+    if (template is not None or has_named_features(bare)) and not any(map(sparse.issparse, bare)):
+        sequences = _from_tokens([as_list(x, f"sequence {index}") for index, x in enumerate(bare)], template, compose)
     else:
-        matrices = [as_feature_rows(x, f"sequence {index}", "token") for index, x in enumerate(plain)]
+        matrices = [as_feature_rows(x, f"sequence {index}", "token") for index, x in enumerate(bare)]
         sequences = Sequences(stack(matrices, "sequence {}".format), _starts([rows.shape[0] for rows in matrices]))
         check_values(sequences.matrix, sequences.place)
     return replace(sequences, allowed=_allowed_rows(given, sequences.starts.tolist()))
@@ -127,6 +130,8 @@ def _tokens_of(x: Any, index: int) -> Any:
     tokens = x.tokens if isinstance(x, Constrained) else x
     if isinstance(tokens, str | bytes | Mapping | Set):
         raise InputError(f"sequence {index} is {tokens!r:.60}; expected a list of tokens, as X is a list of sequences")
+    if type(tokens).__name__ == "ItemSequence":  # That of python-crfsuite
+        return tokens.items()
     return list(tokens) if isinstance(tokens, Iterator) else tokens
 
 
@@ -134,13 +139,13 @@ def _starts(lengths: list[int]) -> Ints:
     return np.cumsum([0, *lengths], dtype=np.int64)
 
 
-def _from_tokens(sequences: list[list[Any]], template: str | None) -> Sequences:
+def _from_tokens(sequences: list[list[Any]], template: str | None, compose: bool) -> Sequences:
     outline, tokens = Sequences(Matrix((0, 0)), _starts(list(map(len, sequences)))), chain.from_iterable(sequences)
     if template is None:
-        matrix, vocabulary = read_tokens(tokens, outline.place)
+        matrix, vocabulary = read_tokens(tokens, outline.place, compose)
         check_values(matrix, outline.place, vocabulary.names)
     else:
-        columns = as_columns(tokens, outline.place)
+        columns = [column.composed() if compose else column for column in as_columns(tokens, outline.place)]
         matrix, vocabulary = expand(parse_template(template_text(template, len(columns))), columns, outline.starts)
     return Sequences(matrix, outline.starts, vocabulary)
 
@@ -159,5 +164,6 @@ def _allowed_rows(given: list[Any], starts: list[int]) -> dict[int, list[Any]]:
             row = starts[index] + int(position) % length
             if row in rows:
                 raise InputError(f"sequence {index}: allowed names position {row - starts[index]} twice")
-            rows[row] = list(labels) if isinstance(labels, list | Set | np.ndarray) else [labels]
+            labels = plain(labels)
+            rows[row] = list(map(plain, labels)) if isinstance(labels, list | Set) else [labels]
     return rows

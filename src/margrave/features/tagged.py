@@ -33,7 +33,9 @@ class Contexts:
     encoder: Encoder
 
     @classmethod
-    def statistics(cls, template: str, sentences: list[Sentence], previous: Self | None) -> Statistics | None:
+    def statistics(
+        cls, template: str, sentences: list[Sentence], previous: Self | None, compose: bool
+    ) -> Statistics | None:
         """Count the features that a template makes of the sentences, or return None if they have no words.
 
         A model that is continued keeps its own template.
@@ -41,7 +43,7 @@ class Contexts:
         if not any(sentences):
             return None
         template = previous.template if previous else template
-        every, first = (_count_features(some, template) for some in (sentences, [max(sentences, key=bool)]))
+        every, first = (_count_features(some, template, compose) for some in (sentences, [max(sentences, key=bool)]))
         return {"template": First(template), "features": every, "first": First(first)}
 
     @classmethod
@@ -53,9 +55,11 @@ class Contexts:
             statistics["template"].value, Encoder.fitted(strings, previous.encoder if previous else None, min_count=2)
         )
 
-    def rows(self, sentences: list[Sentence], stride: int) -> Rows:
+    def rows(self, sentences: list[Sentence], stride: int, compose: bool) -> Rows:
         """Return a feature row for each word, for weights stored as a matrix of `stride` columns."""
-        found = as_sequences(sentences, self.template)
+        found = as_sequences(sentences, self.template, compose)
+        if not compose and self.encoder.vocabulary and found.vocabulary:
+            self.encoder.vocabulary.warn_if_spelled_otherwise(found.vocabulary)
         return self.encoder.rows(self.encoder.translate(found.matrix, found.vocabulary), stride)
 
     def state(self) -> dict[str, Any]:
@@ -68,6 +72,6 @@ class Contexts:
         return cls(str(state["template"]), Encoder.restore(state | {"features": len(state["vocabulary"]["names"])}))
 
 
-def _count_features(sentences: list[Sentence], template: str) -> FeatureCounts:
-    found = as_sequences(sentences, template)
+def _count_features(sentences: list[Sentence], template: str, compose: bool) -> FeatureCounts:
+    found = as_sequences(sentences, template, compose)
     return (found.vocabulary or Vocabulary.of([])).count_features(found.matrix)

@@ -11,7 +11,8 @@ from margrave.errors import InputError
 _MACRO = re.compile(
     r"%(x|lower|shape|prefix[1-9]|suffix[1-9])\[ *([-+]?[0-9]{1,2}) *, *([0-9]{1,9}) *\]", re.ASCII | re.IGNORECASE
 )
-_PLAIN_BIGRAM = re.compile(r"B\w*(?::[^%\s]*)?", re.IGNORECASE)
+_PLAIN_BIGRAM = re.compile(r"B\w*(?::[^%]*|\s+#.*)?|B[0-9]*\s[^%]*", re.IGNORECASE)
+_TITLE = re.compile(r"[^\W\d]{2,}\s[^%]*")
 
 
 class Macro(NamedTuple):
@@ -91,7 +92,7 @@ def _parse_rule(number: int, line: str) -> Rule:
         raise InputError(
             f"{line!r:.60} is a B line with a macro, which is not supported; keep the plain B, and make this a U line"
         )
-    if line[0] not in "Uu" or (not macros and "%" not in line and " " in line):
+    if line[0] not in "Uu" or _TITLE.fullmatch(line):
         raise InputError(f"found {line!r:.60}; expected a line such as U00:%x[0,0], a plain B, or a comment after #")
     for text in texts:
         if "%" in text:

@@ -17,6 +17,7 @@ from scipy import sparse
 from margrave.errors import InputError
 from margrave.features.labels import Place
 from margrave.features.matrices import Matrix
+from margrave.features.spelling import are_composed, composed
 from margrave.features.vocabulary import Vocabulary, element_names
 
 MAX_DEPTH = 16
@@ -25,21 +26,22 @@ MAX_DEPTH = 16
 def has_named_features(sequences: list[Any]) -> bool:
     """Return whether the first token that holds anything is made of strings, rather than a row of numbers."""
     for x in sequences:
-        if isinstance(x, np.ndarray) and x.dtype.kind not in "UO":
+        if isinstance(x, np.ndarray) and x.dtype.kind not in "USO":
             if x.size:
                 return False
         elif isinstance(x, Iterable) and not sparse.issparse(x) and not hasattr(x, "columns"):
             for token in x:
-                if isinstance(token, str | Mapping | Set):
+                if isinstance(token, str | bytes | Mapping | Set):
                     return True
                 if not np.iterable(token) or sparse.issparse(token):
                     return False
                 for item in token:
-                    return isinstance(item, str | np.ndarray)
+                    if item is not None:
+                        return isinstance(item, str | bytes | np.ndarray)
     return False
 
 
-def read_tokens(tokens: Iterable[Any], place: Place) -> tuple[Matrix, Vocabulary]:
+def read_tokens(tokens: Iterable[Any], place: Place, compose: bool) -> tuple[Matrix, Vocabulary]:
     """Return a matrix with a row of features for each token, and the names of its columns."""
     reader = TokenReader()
     for token in tokens:
@@ -47,7 +49,7 @@ def read_tokens(tokens: Iterable[Any], place: Place) -> tuple[Matrix, Vocabulary
             reader.add_token(token)
         except InputError as error:
             raise InputError(f"{place(reader.row)}: {error}") from None
-    return reader.finish()
+    return reader.finish(compose)
 
 
 class TokenReader:
@@ -82,7 +84,8 @@ class TokenReader:
         self._starts += self._starts[-1:] * count
         self.row += count
 
-    def finish(self) -> tuple[Matrix, Vocabulary]:
+    def finish(self, compose: bool) -> tuple[Matrix, Vocabulary]:
+        """Return the matrix and its columns' names. With `compose`, two spellings of a name are one column."""
         sizes = {key: len(vectors[0]) for key, (_, vectors) in self._vectors.items()}
         elements = {key: [self._numbers[name] for name in element_names(key, size)] for key, size in sizes.items()}
         matrix = self._matrix(np.array(self._values), np.array(self._columns), np.array(self._starts))
@@ -91,7 +94,12 @@ class TokenReader:
             columns = np.tile(np.array(elements[key], np.int32), len(rows))
             matrix += self._matrix(np.concatenate(vectors, dtype=np.float64), columns, starts)
         matrix.eliminate_zeros()
-        return matrix, Vocabulary.of(list(self._numbers), sizes)
+        if not compose or are_composed(self._numbers):
+            return matrix, Vocabulary.of(list(self._numbers), sizes)
+        numbers: dict[str, int] = defaultdict(count().__next__)
+        merged = np.array([numbers[composed(name)] for name in self._numbers], matrix.indices.dtype)
+        matrix = Matrix((matrix.data, merged[matrix.indices], matrix.indptr), shape=(self.row, len(numbers)))
+        return matrix, Vocabulary.of(list(numbers), {composed(key): size for key, size in sizes.items()})
 
     def _matrix(self, values: Any, columns: Any, starts: Any) -> Matrix:
         # SciPy would widen the columns to the type of the starts.
@@ -104,7 +112,11 @@ class TokenReader:
         numbers, columns, values = self._numbers, self._columns, self._values
         for key, value in features.items():
             if not isinstance(key, str):
-                raise InputError(f"the name of a feature must be a string, not {key!r:.60}")
+                if not isinstance(key, bytes):
+                    raise InputError(f"the name of a feature must be a string, not {key!r:.60}")
+                key = _decoded(key)
+            if isinstance(value, bytes):
+                value = _decoded(value)
             if isinstance(value, str):
                 columns.append(numbers[f"{prefix}{key}:{value}"])
                 values.append(1.0)
@@ -117,7 +129,7 @@ class TokenReader:
                 self._add_vector(prefix + key, value)
             elif isinstance(value, list | tuple | Set | np.ndarray) and np.iterable(value):
                 self._add_items(f"{prefix}{key}:", value)
-            else:
+            elif not _is_absent(value):
                 raise InputError(
                     f"the feature {prefix + key!r:.60} is {value!r:.60}; expected a string, a number, a bool, "
                     "a vector, or a dict, list or set of features"
@@ -129,9 +141,11 @@ class TokenReader:
             if isinstance(item, str):
                 self._columns.append(self._numbers[prefix + item])
                 self._values.append(1.0)
+            elif isinstance(item, bytes):
+                self._add_items(prefix, [_decoded(item)])
             elif _is_numeric(item):
                 self._add_vector(prefix + "vector", item)
-            else:
+            elif not _is_absent(item):
                 raise InputError(
                     f"found {item!r:.60} in a list of features; expected strings, or a dict to give a feature a value"
                 )
@@ -149,6 +163,15 @@ class TokenReader:
             raise InputError(f"there are two vectors named {key!r:.60}; give each its own key in a dict")
         rows.append(self.row)
         vectors.append(vector)
+
+
+def _decoded(text: bytes) -> str:
+    return text.decode(errors="surrogateescape")
+
+
+def _is_absent(value: Any) -> bool:
+    """Return whether a value is None, or the NA that stands for None in pandas."""
+    return value is None or type(value).__name__ == "NAType"
 
 
 def _is_numeric(value: Any) -> bool:

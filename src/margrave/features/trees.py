@@ -100,6 +100,20 @@ def read_trees(lines: Iterable[tuple[int, str]], fail: Fail) -> Iterator[tuple[i
         raise fail(opened[0].line, "the tree that starts here lacks a closing bracket")
 
 
+def between_trees() -> Callable[[str], bool]:
+    """Return a function that is given each line in turn, and returns whether no tree is open before that line."""
+    depth = 0
+
+    def is_between(line: str) -> bool:
+        nonlocal depth
+        before = depth
+        if before or not line.lstrip().startswith(_COMMENTS):
+            depth += line.count("(") - line.count(")")
+        return before <= 0
+
+    return is_between
+
+
 def _check_parent(opened: list[_Open], number: int, fail: Fail) -> None:
     parent = opened[-1]
     if len(parent.texts) == 2:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix
+from margrave.features.spelling import other_spellings, warn_of_spelling
 from margrave.features.strings import Index, Strings, chained, joined, pack, unpack
 from margrave.runtime.arrays import Ints
 from margrave.runtime.compiling import compiled
@@ -77,6 +78,13 @@ class Vocabulary:
         alike = starts[-1] == matrix.nnz or matrix.data.strides == (0,)
         values = matrix.data[: starts[-1]] if alike else matrix.data[numbers[matrix.indices] >= 0]
         return Matrix((values, columns[: starts[-1]], starts), shape=shape)
+
+    def warn_if_spelled_otherwise(self, own: Self) -> None:
+        """Warn if a name in the data's `own` vocabulary is unknown here, but another spelling of it is known."""
+        unknown = joined(own.strings, np.flatnonzero(self._index.find(own.strings) < 0)[None])
+        others = other_spellings(unpack(unknown))
+        for index in np.flatnonzero(self._index.find(pack(others)) >= 0)[:1]:
+            warn_of_spelling(others[index])
 
     def state(self) -> dict[str, Any]:
         """Return the vocabulary's fields, for a model file."""

@@ -1,6 +1,8 @@
 """One fit, from data and parameters to a model: warm starts and checkpoints around the training loop."""
 
 import math
+import warnings
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,14 +34,21 @@ class Outcome(NamedTuple):
     warn: bool
 
 
-def fit_model(params: dict[str, Any], data: Shards, previous: Model | None, source: dict[str, Any]) -> Outcome:
-    """Train a model with the estimator's `params`, continuing from the model `previous` if it is given."""
+def fit_model(
+    params: dict[str, Any], data: Shards, previous: Model | None, source: dict[str, Any], same_code: bool = False
+) -> Outcome:
+    """Train a model with the estimator's `params`, continuing from the model `previous` if it is given.
+
+    `same_code` says that none of the user's code can have changed since `previous` was trained.
+    """
     plan, checkpoint = make_plan(params), params["checkpoint"]
     saved = None if checkpoint is None else _open_checkpoint(checkpoint, params["resume"])
     structure = as_structure(params["problem"])
+    resumed = parse_model(checkpoint, saved, structure.problem) if saved else None
     prior = params["prior"] if isinstance(params["prior"], PriorModel) else None
-    for earlier in (each.structure for each in (previous, prior) if each):
+    for earlier in (each.structure for each in (previous, prior, resumed) if each):
         _check_same_task(earlier, structure)
+        structure.composes_text = earlier.composes_text
     # The new model has the labels and features of a prior model, whose weights stand even where the data lacks them.
     basis = prior or previous
     before = basis.structure if basis else None
@@ -60,8 +69,8 @@ def fit_model(params: dict[str, Any], data: Shards, previous: Model | None, sour
         )
 
     fingerprint = digest(data.fingerprints()) if checkpoint is not None or params["warm_start"] else None
-    if saved:
-        previous = parse_model(checkpoint, saved, structure.problem)
+    if resumed:
+        previous = resumed
         if previous.resumable is None or previous.resumable.fingerprint != fingerprint:
             raise InputError(
                 f"{checkpoint} was made with other data or shards, another problem or another rescaling; "
@@ -73,24 +82,40 @@ def fit_model(params: dict[str, Any], data: Shards, previous: Model | None, sour
         weights = regulariser.nearest_allowed(structure.carry_over(previous.structure, previous.weights, size))
         # A cut of other data is no lower bound for this data, and would make the certificate false.
         same = previous.resumable if previous.resumable and previous.resumable.fingerprint == fingerprint else None
-        start = Start(weights, same.snapshot, same.why_uncertified) if same else Start(weights, None, None)
+        start = Start(weights, same.snapshot, same.why_uncertified, same_code) if same else Start(weights, None, None)
 
     def model(report: Report) -> Model:
         progress = Resumable(fingerprint, training.snapshot(), training.fault()) if fingerprint else None
         return Model(structure, training.weights(), report, settings, source, progress)
 
-    def write_checkpoint() -> None:
-        if checkpoint is not None:
-            write_model(checkpoint, model(training.report("interrupted")))
-
     job = Job(float(params["C"]), bool(params["squared_slacks"]), regulariser, plan, checkpoint, bool(saved))
+    checkpoints = _Checkpoints(checkpoint)
     with Interrupts() as interrupts, open_display(params["verbose"]) as display:
         stopping = Stopping(interrupts, plan.time_limit)
         training = (ConcaveConvex if data.latent else Convex)(data, job, start, stopping)
-        result = model(training.run(display, CheckpointSchedule(write_checkpoint)))
-        if checkpoint is not None:
-            write_model(checkpoint, result)
+        schedule = CheckpointSchedule(lambda: checkpoints.write(lambda: model(training.report("interrupted"))))
+        result = model(training.run(display, schedule))
+        checkpoints.write(lambda: result)
     return Outcome(result, interrupts.received, not training.went_well(result.report))
+
+
+class _Checkpoints:
+    """The writer of a fit's checkpoint. A failure never ends the fit, and the next write is tried all the same."""
+
+    def __init__(self, path: PathLike | None) -> None:
+        self._path, self._failing = path, False
+
+    def write(self, model: Callable[[], Model]) -> None:
+        if self._path is None:
+            return
+        try:
+            write_model(self._path, model())
+            self._failing = False
+        except (InputError, MemoryError) as error:
+            if not self._failing:
+                cause = str(error) if isinstance(error, InputError) else "there is not enough memory to write it"
+                warnings.warn(f"the checkpoint is not up to date, but training goes on: {cause}", stacklevel=1)
+            self._failing = True
 
 
 def _check_same_task(earlier: Structure, structure: Structure) -> None:

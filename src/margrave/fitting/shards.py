@@ -17,9 +17,10 @@ from margrave.fitting.settings import shard_weights
 from margrave.oracles.joined import joined
 from margrave.runtime.arrays import Floats
 from margrave.solvers.base import Objective, Optimiser, Setup
-from margrave.solvers.snapshot import Snapshot, cold_start, is_sound, without
+from margrave.solvers.snapshot import cold_start, is_sound, without
 from margrave.storage.atomic import PathLike
 from margrave.structure import Structure
+from margrave.training.confirmation import confirmed
 from margrave.training.interrupts import Stopping
 from margrave.training.loop import Plan, Start
 from margrave.training.passes import LocalPasses, Passes
@@ -132,24 +133,25 @@ class LocalShards(Shards):
         return digest([self.weights, *(item for _, oracle in self._oracles for item in oracle.outline())])
 
     def learner(self, job: Job, start: Start | None, stopping: Stopping) -> tuple[Optimiser, Passes]:
-        snapshot = start.snapshot if start else None
-        oracle, setup = self.setup(job, snapshot, np.random.default_rng(job.plan.seed), stopping)
+        oracle, setup = self.setup(job, start, np.random.default_rng(job.plan.seed), stopping)
         if start:
             setup = replace(setup, guess=start.weights)
         solver = job.plan.solver(setup)
         return solver, LocalPasses(oracle, setup, solver, stopping, job.plan.jobs)
 
     def setup(
-        self, job: Job, snapshot: Snapshot | None, random: np.random.Generator, stopping: Stopping
+        self, job: Job, start: Start | None, random: np.random.Generator, stopping: Stopping
     ) -> tuple[Oracle, Setup]:
         """Return one oracle for all the shards, and the `Setup` from which a solver for that oracle is built."""
-        oracle = joined(self._oracles)
+        oracle, snapshot = joined(self._oracles), start.snapshot if start else None
         if snapshot is None or not len(snapshot.penalties):  # Not every checkpoint holds cuts.
             snapshot = cold_start(oracle.examples)
         elif not is_sound(snapshot, oracle.examples, oracle.size, oracle.rows):
             raise InputError("the checkpoint is damaged: its cuts do not fit the data")
         elif self._stale.any():
             snapshot = without(snapshot, self._stale)
+        if start and oracle.rests_on_code and not start.same_code:
+            snapshot = confirmed(snapshot, oracle, start.weights, job.regulariser.signs, stopping)
         objective = Objective(job.C * self.weights, job.squared, job.regulariser)
         return oracle, Setup(objective, oracle.rows, oracle.size, snapshot, None, job.plan.budget, random, stopping)
 

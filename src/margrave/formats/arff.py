@@ -3,23 +3,28 @@
 SciPy's reader takes no sparse rows. liac-arff is no longer kept up, and holds every value as a Python object.
 """
 
+import math
 import re
 from array import array
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
+from scipy import sparse
 
 from margrave.errors import InputError, NoExamples
 from margrave.features.matrices import Matrix, check_values
+from margrave.formats import text as texts
 from margrave.formats.text import Line, Text
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_QUOTED = r"""'(?>[^'\\]|\\.)*+'|"(?>[^"\\]|\\.)*+\""""
 # An open quote takes the rest of the line, which would otherwise be searched again from each later quote.
 _TOKEN = re.compile(rf"""{_QUOTED}|[%'"].*|[{{}}]|[^\s,{{}}%'"]++""", re.ASCII)
 _SPECIAL = re.compile("""['"%{}]""")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_LABEL_COUNT = re.compile(r"(?<!\S)-[Cc]\s+([-+]?[0-9]{1,9})")
 _TRUTHS = {"0": 0.0, "1": 1.0, "false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
 _EXPECTED = "expected @relation, @attribute NAME TYPE or @data (start a comment with %)"
 
@@ -43,7 +48,7 @@ class Attribute(NamedTuple):
 
 
 class Relation(NamedTuple):
-    """The contents of an ARFF file. `matrix` has NaN for each missing value, and an extra last column of zeros."""
+    """The contents of an ARFF file. `matrix` has NaN for each missing value, in each column of its attribute."""
 
     name: str
     file: str
@@ -58,17 +63,37 @@ class Relation(NamedTuple):
     def take(self, names: list[str], what: str) -> Matrix:
         """Return the named columns, which must exist and have no missing value. `what` names them in errors."""
         numbers = {name: number for number, name in enumerate(self.columns())}
-        # A value that a nominal attribute does not declare occurs in no row, like the matrix's last column.
-        nominal = tuple(f"{each.name}=" for each in self.attributes if each.values)
-        for name in names:
-            if name not in numbers and not (isinstance(name, str) and name.startswith(nominal)):
-                raise InputError(f"{self.file} has no attribute for the {what} {name!r:.60}")
-        matrix = self.matrix[:, [numbers.get(name, len(numbers)) for name in names]]
+        derived = {name: self._derived(name, numbers, what) for name in names if name not in numbers}
+        numbers |= {name: len(numbers) + at for at, name in enumerate(derived)}
+        whole = sparse.hstack([self.matrix, *derived.values()], format="csr") if derived else self.matrix
+        matrix = Matrix(whole[:, [numbers[name] for name in names]])
         for entry in np.flatnonzero(np.isnan(matrix.data))[:1]:
             row, name = np.searchsorted(matrix.indptr, entry, "right") - 1, names[matrix.indices[entry]]
             raise InputError(f"{self.place(row)}: the {what} {name!r:.60} is missing; fill it in, or drop the row")
         check_values(matrix, self.place, names)
         return matrix
+
+    def _derived(self, name: Any, numbers: dict[str, int], what: str) -> Matrix:
+        """Return a column of a model whose training file declared other values for a nominal attribute."""
+        owners = [each for each in self.attributes if each.values and f"{name}=".startswith(f"{each.name}=")]
+        if not owners:
+            raise InputError(f"{self.file} has no attribute for the {what} {name!r:.60}")
+        attribute = max(owners, key=lambda each: len(each.name))
+        values, own = attribute.values or [], self.matrix[:, [numbers[column] for column in attribute.columns()]]
+        if attribute.is_switch():
+            truth = own.toarray()
+            wanted = _TRUTHS.get(name.removeprefix(f"{attribute.name}=").lower())
+            return Matrix(0.0 * truth if wanted is None else truth if wanted else 1.0 - truth)
+        if name != attribute.name:
+            for column in (column for column in attribute.columns() if column.lower() == name.lower()):
+                raise InputError(f"{self.file} declares {column!r:.60}, but the model has {name!r:.60}; write it so")
+            return Matrix(0.0 * own[:, [0]].toarray())  # The value occurs in no row, but a row may be missing.
+        for row, at in zip(*own.nonzero(), strict=True):
+            if values[at].lower() not in _TRUTHS and own[row, at] == 1:
+                raise InputError(
+                    f"{self.place(row)}: {name!r:.60} is {values[at]!r:.40}, but was yes or no in training"
+                )
+        return Matrix(own @ np.array([[_TRUTHS.get(value.lower(), 0.0)] for value in values]))
 
     def labels(self, names: list[str]) -> Matrix:
         """Return the named label columns, which must hold only 0 and 1."""
@@ -91,7 +116,8 @@ class Relation(NamedTuple):
 
     def marked_labels(self) -> list[str]:
         """Return the labels that the relation's name marks, as in MEKA: `-C 6` for the first six, `-C -6` the last."""
-        match, names = re.search("-C (-?[0-9]{1,9})", self.name), [attribute.name for attribute in self.attributes]
+        options = self.name.partition(":")[2]
+        match, names = _LABEL_COUNT.search(options) or _LABEL_COUNT.search(self.name), [a.name for a in self.attributes]
         count = int(match[1]) if match else 0
         return names[:count] if count >= 0 else names[count:]
 
@@ -103,19 +129,30 @@ def is_arff(text: Text) -> bool:
 
 def read_arff(text: Text) -> Relation:
     """Read and check a whole ARFF file."""
+    (relation,) = read_arff_in_batches(text, math.inf)
+    return relation
+
+
+def read_arff_in_batches(text: Text, size: float | None = None) -> Iterator[Relation]:
+    """Yield the rows of an ARFF file in batches of about `size` characters, by default that of a passage."""
     lines = iter(text.lines)
     name, attributes = _read_header(text, lines)
-    reader, numbers = _Rows(attributes), []
+    reader, numbers, held = _Rows(attributes), list[int](), 0
     for number, line in lines:
         try:
-            if tokens := _tokens(line):
-                reader.add(tokens)
-                numbers.append(number)
+            if not (tokens := _tokens(line)):
+                continue
+            if held >= (size or texts.PASSAGE):
+                yield Relation(name, text.name, attributes, numbers, reader.matrix())
+                reader, numbers, held = _Rows(attributes), [], 0
+            reader.add(tokens)
         except InputError as error:
             raise text.error(number, error) from None
+        numbers.append(number)
+        held += len(line)
     if not numbers:
         raise NoExamples(f"{text.name} has no examples")
-    return Relation(name, text.name, attributes, numbers, reader.matrix())
+    yield Relation(name, text.name, attributes, numbers, reader.matrix())
 
 
 def read_label_names(path: str) -> list[str]:
@@ -192,6 +229,7 @@ class _Rows:
         # A sparse row leaves out the zeros, and for a nominal attribute that means its first value.
         firsts = ((at, next(iter(entries.values()))) for at, entries in enumerate(self._entries) if entries)
         self._defaults = {at: entry for at, entry in firsts if entry[1]}
+        self._later_columns = {first: range(first + 1, end) for first, end in pairwise([*self._firsts, self._width])}
         self._starts, self._columns, self._values = array("q", [0]), array("q"), array("d")
 
     @staticmethod
@@ -218,11 +256,14 @@ class _Rows:
             if value:
                 self._columns.append(column)
                 self._values.append(value)
+            if value != value:
+                self._columns.extend(others := self._later_columns.get(column, ()))
+                self._values.extend([value] * len(others))
         self._starts.append(len(self._values))
 
     def matrix(self) -> Matrix:
         arrays = np.array(self._values), np.array(self._columns), np.array(self._starts)
-        return Matrix(arrays, shape=(len(self._starts) - 1, self._width + 1))
+        return Matrix(arrays, shape=(len(self._starts) - 1, self._width))
 
     def _sparse(self, tokens: list[str]) -> dict[int, str]:
         if tokens[-1] != "}" or len(tokens) % 2:

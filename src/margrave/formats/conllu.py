@@ -13,9 +13,11 @@ from margrave.formats.tokens import Row, TokenFormat
 COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 ID, FORM, UPOS, XPOS, HEAD, DEPREL, MISC = 0, 1, 3, 4, 6, 7, 9
 
-_MAY_BE_EMPTY = {"LEMMA", "FEATS", "MISC"}
+_MAY_BE_EMPTY = {"LEMMA", "XPOS", "FEATS", "DEPS", "MISC"}
 _NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")
 _PLUS = re.compile(r"# *global\.columns *=(.*)")
+_SENTENCE_ID = re.compile(r"\s*# *sent_id *=")
+_FOR_FIRST_COPY = re.compile(r"\s*# *(?:newdoc|newpar|global\.)")
 _ROW = re.compile(r"[0-9]+(?:[-.][0-9]+)?(?:\t[^\t]*+){9}")
 
 
@@ -60,6 +62,12 @@ class Conllu(TokenFormat):
             kept = [item for item in fields[MISC].split("|") if item != "_" and not item.startswith("Confidence=")]
             fields[MISC] = "|".join([*kept, f"Confidence={confidence}"])
         return "\t".join(fields)
+
+    def mark_copy(self, line: str, rank: int) -> str | None:
+        """Give a copy its own `sent_id`, and let only the first copy begin a document or a paragraph."""
+        if _FOR_FIRST_COPY.match(line):
+            return None
+        return f"{line.rstrip()}-rank{rank}" if _SENTENCE_ID.match(line) else line
 
 
 class ConlluArcs(Conllu):

@@ -12,7 +12,7 @@ from sys import intern
 from margrave.errors import InputError
 from margrave.formats.tokens import Row, TokenFormat
 
-_NAME_AND_VALUE = re.compile(r"((?:[^:\\]++|\\[:\\]?+)*+):?(.*)", re.DOTALL)
+_NAME_AND_VALUE = re.compile(r"((?>[^:\\]++|\\[:\\]?+)*+):?(.*)", re.DOTALL)
 _ESCAPE = re.compile(r"\\([:\\])")
 _LIKE_A_FEATURE = re.compile(r"=|:[-+]?\.?[0-9][-+.0-9eE]*$|^__[BE]OS__$")
 

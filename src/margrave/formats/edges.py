@@ -4,8 +4,8 @@ import csv
 
 from margrave.errors import InputError
 from margrave.features.hierarchy import Hierarchy
-from margrave.formats.svmlight import parse_label
 from margrave.formats.text import Text
+from margrave.formats.written_labels import parse_label
 
 
 def read_taxonomy(text: Text, numbers: dict[str, int]) -> Hierarchy:

@@ -4,7 +4,8 @@ Biopython's reader is not used because it names no line in its errors, and is a 
 """
 
 import string
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import cycle
 from typing import NamedTuple
 
 from margrave.errors import NoExamples
@@ -45,6 +46,12 @@ def read_pairs(text: Text) -> Iterator[tuple[Record, Record]]:
         yield first, second
     if empty:
         raise NoExamples(f"{text.name} has no examples")
+
+
+def starts_pair() -> Callable[[str], bool]:
+    """Return a function that is given each line in turn, and returns whether the line starts a pair of records."""
+    answers = cycle([True, False])
+    return lambda line: line.lstrip().startswith(">") and next(answers)
 
 
 def _records(text: Text) -> Iterator[Record]:

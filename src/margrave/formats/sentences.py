@@ -43,10 +43,10 @@ def read_sentences(text: Text, format: str, tags: set[str]) -> Iterator[tuple[in
     if format == "conllu":
         sentences = _from_columns(text, Conllu([FORM, UPOS, XPOS], UPOS))
         return ((number, [(word, own if own in tags else tag) for word, tag, own in x]) for number, x in sentences)
-    width, line = count_columns(text)
-    if width < 2:
-        raise text.error(line, "1 column; expected a word and its tag")
-    return ((number, [token[:2] for token in x]) for number, x in _from_columns(text, Conll(width, None, False)))
+    columns = count_columns(text)
+    if columns.width < 2:
+        raise text.error(columns.line, "1 column; expected a word and its tag")
+    return ((number, [token[:2] for token in x]) for number, x in _from_columns(text, Conll(columns, None, False)))
 
 
 def _word_and_tag(text: Text, number: int, field: str) -> tuple[str, str]:

@@ -5,10 +5,9 @@ line in its errors, and takes quadratic time with qid.
 """
 
 import re
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import count, pairwise, repeat
 from typing import Any, Self
 
 import numpy as np
@@ -16,21 +15,24 @@ import numpy as np
 from margrave.errors import InputError, NoExamples
 from margrave.features.matrices import Matrix
 from margrave.features.sequences import Origin, Sequences
-from margrave.formats.text import Text, open_text
+from margrave.formats.text import Line, Text, open_text
+from margrave.formats.written_labels import NUMBER, members_of, parse_labels, spellings_of
 from margrave.rows import MAX_WEIGHTS
 from margrave.runtime.arrays import Floats, Ints
 
-_NUMBER = r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
-_PAIR = rf"[0-9]++:{_NUMBER}"
+_PAIR = rf"[0-9]++:{NUMBER}"
+# The groups that repeat are atomic (?>…), as Python before 3.11.5 loses its place where a plain one fails half way.
 _LINE = re.compile(
-    rf"(?:(?!qid:|[0-9]++:)(?P<label>\S++)\s*+)?(?:qid:(?P<qid>\S++)\s*+)?(?P<pairs>(?:{_PAIR}(?:\s++|$))*+)",
+    rf"(?:(?!qid:|[0-9]++:)(?P<label>\S++)\s*+)?(?:qid:(?P<qid>\S++)\s*+)?(?P<pairs>(?>{_PAIR}(?:\s++|$))*+)",
     re.ASCII | re.IGNORECASE,
 )
 _ROW_LABELLED_HASH = re.compile(rf"\s*+#\s++qid:\S++\s++{_PAIR}", re.IGNORECASE)
 _FIRST_FIELD = re.compile(r"\s*+[^\s#:][^\s:]*+")
 _LABEL = re.compile(r"^(?!qid:|[0-9]++:)\S++\s*+", re.ASCII | re.IGNORECASE)
 _QID = re.compile(r"\s*+(?:[^\s#]\S*+\s++)?qid:([^\s#]++)", re.ASCII | re.IGNORECASE)
-_ROW_START = re.compile(rf"\s*+(?:\S++\s++)?(?:qid:\S|(?:{_PAIR}\s*+)++(?:#|$))", re.ASCII | re.IGNORECASE)
+_ROW_START = re.compile(rf"\s*+(?:\S++\s++)?(?:qid:\S|(?>{_PAIR}\s*+)++(?:#|$))", re.ASCII | re.IGNORECASE)
+_NUMBERS_THEN_COMMENT = re.compile(rf"\s*+{NUMBER}(?>,{NUMBER})*+#(?!\S*+\s++(?:qid:|{_PAIR}))", re.IGNORECASE)
+_USED_EARLIER = "qid {!r:.40} was used earlier; keep its lines together"
 _CHUNK = 2**20
 
 
@@ -73,13 +75,13 @@ class Table:
 
     def with_labels_of(self, known: list[Any]) -> Self:
         """Return a copy in which each label that is written like one of the `known` labels is replaced by it."""
-        meanings = _meanings(known)
+        meanings = spellings_of(known)
         return replace(self, labels=[meanings.get(label, label) for label in self.labels])
 
     def label_sets(self, known: list[Any]) -> list[set[Any]]:
         """Return each row's set of labels, which may be empty, matched to `known` as in `with_labels_of`."""
-        meanings, sets = _meanings(known), []
-        for row, members in enumerate(map(_members, self.labels)):
+        meanings, sets = spellings_of(known), []
+        for row, members in enumerate(map(members_of, self.labels)):
             sets.append({meanings.get(member, member) for member in members})
             if len(sets[-1]) < len(members):
                 raise self.error(
@@ -95,7 +97,7 @@ class Table:
                 raise self.error(row, "no qid; the lines of one sequence or query need the same qid:N after the label")
             if row == 0 or qid != self.qids[row - 1]:
                 if qid in seen:
-                    raise self.error(row, f"qid {qid!r:.40} was used earlier; keep its lines together")
+                    raise self.error(row, _USED_EARLIER.format(qid))
                 seen.add(qid)
                 starts.append(row)
         if len(starts) == len(self.qids) > 1 and all(re.fullmatch(r"[0-9]+\.[0-9]+", str(qid)) for qid in seen):
@@ -113,10 +115,10 @@ def read_svmlight(path: str, encoding: str = "utf-8") -> Table:
     return parse_svmlight(open_text(path, encoding))
 
 
-def parse_svmlight(source: Text, sets: bool = False) -> Table:
+def parse_svmlight(source: Text, sets: bool = False, known: Iterable[Any] = ()) -> Table:
     """Parse and check the rows of a text. Labels and qids may be missing; the table checks them when asked for them.
 
-    With `sets`, a row may have several labels, joined by commas.
+    With `sets`, a row may have several labels, joined by commas. A `known` label is never taken for a title.
     """
     name = source.name
     lines, labels, qids, counts = [], [], [], [0]
@@ -143,7 +145,7 @@ def parse_svmlight(source: Text, sets: bool = False) -> Table:
         raise NoExamples(f"{name} has no examples")
 
     indices, values = np.concatenate([*numbers, _parse_pairs(pending)]).T
-    meanings = _parse_labels(labels, name)
+    meanings = parse_labels(labels, name)
     table = Table(
         name,
         np.array(lines, np.int64),
@@ -154,7 +156,7 @@ def parse_svmlight(source: Text, sets: bool = False) -> Table:
         values.copy(),
     )
     _check_features(table)
-    _check_labels(table, sets)
+    _check_labels(table, sets, known)
     return table
 
 
@@ -165,64 +167,63 @@ def is_svmlight(line: str) -> bool:
 
 def qid_changes() -> Callable[[str], bool]:
     """Return a function that is given each line in turn, and returns whether the line starts a sequence."""
-    last = None
+    last, seen = None, set[str]()
 
     def changes(line: str) -> bool:
         nonlocal last
-        before, match = last, _QID.match(line)
-        last = match[1] if match else last
-        return last != before
+        if not (match := _QID.match(line)) or match[1] == last:
+            return False
+        if match[1] in seen:
+            raise InputError(_USED_EARLIER.format(match[1]))
+        seen.add(last := match[1])
+        return True
 
     return changes
 
 
+def with_qids(text: Text, sizes: Text) -> Text:
+    """Return a text with a qid in each row, given LightGBM's file with the number of rows in each query."""
+
+    def qids() -> Iterator[int]:
+        for number, line in sizes.lines:
+            for size in line.partition("#")[0].split():
+                if not re.fullmatch("0*[1-9][0-9]{0,17}", size):
+                    raise sizes.error(number, f"found {size!r:.40}; expected the number of a query's rows, 1 or more")
+                yield from repeat(next(queries), int(size))
+
+    def lines() -> Iterator[Line]:
+        for number, line in text.lines:
+            if row := _without_comment(line):
+                if (qid := next(each, None)) is None:
+                    raise text.error(number, f"this row is past the last query of {sizes.name}")
+                label = match[0] if (match := _LABEL.match(row)) else ""
+                line = f"{label} qid:{qid} {row[len(label) :]}"
+            yield number, line
+        if next(each, None):
+            raise InputError(f"the queries of {sizes.name} have more rows than {text.name} has")
+
+    queries, each = count(1), qids()
+    return replace(text, lines=lines())
+
+
 def relabel(line: str, label: str, confidence: str | None) -> str:
     """Return a row's line with its label replaced, and with any `confidence` in a comment."""
-    rest = _LABEL.sub("", line.strip(), 1)
-    return f"{label} {rest}" + (f" # confidence={confidence}" if confidence else "")
+    row = _without_comment(line)
+    rest = _LABEL.sub("", row, 1) + line.strip()[len(row) :]
+    return f"{label} {rest.lstrip()}" + (f" # confidence={confidence}" if confidence else "")
 
 
 def _without_comment(line: str) -> str:
-    """Return the line without its comment. A # inside the label, as in C#, starts no comment."""
+    """Return the line without its comment. A # inside the label, as in C#, starts none, unless it follows a number."""
     if "#" not in line:
         return line.strip()
-    label = _FIRST_FIELD.match(line)
+    label = None if _NUMBERS_THEN_COMMENT.match(line) else _FIRST_FIELD.match(line)
     comment = line.find("#", label.end() if label else 0)
     return (line if comment < 0 else line[:comment]).strip()
 
 
-def _parse_labels(labels: list[str | None], name: str) -> dict[str | None, Any]:
-    meanings = {label: parse_label(label) for label in dict.fromkeys(labels)}
-    spellings: dict[float, str | None] = {}
-    for label, meaning in meanings.items():
-        # Unlike 1 and 1.0, these may be section numbers.
-        if isinstance(meaning, float) and spellings.setdefault(meaning, label) != label:
-            warnings.warn(f"{name}: the labels {spellings[meaning]} and {label} are taken as one number", stacklevel=1)
-    return meanings
-
-
-def _meanings(known: list[Any]) -> dict[Any, Any]:
-    return {parse_label(str(label)): label for label in known if label is not None}
-
-
-def _members(label: Any) -> list[Any]:
-    """Return the labels in a row's first field."""
-    if isinstance(label, str):
-        return [parse_label(member) for member in label.split(",") if member]
-    return [] if label is None else [label]
-
-
 def _parse_pairs(texts: list[str]) -> Floats:
     return np.fromstring(" ".join(texts).replace(":", " ").strip(), sep=" ").reshape(-1, 2)
-
-
-def parse_label(label: str | None) -> Any:
-    """Return the label as a number if it is one, so that +1, 1 and 1.0 are the same class, or else unchanged."""
-    if label is None or len(label) > 100 or not re.fullmatch(_NUMBER, label):
-        return label
-    if re.fullmatch("[-+]?[0-9]+", label):
-        return int(label)
-    return int(float(label)) if float(label).is_integer() else float(label)
 
 
 def _what_is_wrong(text: str) -> str:
@@ -261,15 +262,15 @@ def _check_features(table: Table) -> None:
         raise table.error(row, f"feature {index} is given twice")
 
 
-def _check_labels(table: Table, sets: bool) -> None:
+def _check_labels(table: Table, sets: bool, known: Iterable[Any]) -> None:
     """Refuse a title, a CSV row or an unexpected set of labels, which would each pass for a class of its own."""
     bare = (np.diff(table.starts) == 0) & np.array([qid is None for qid in table.qids], bool)
-    in_use = {label for label, alone in zip(table.labels, bare, strict=True) if not alone}
+    in_use = {label for label, alone in zip(table.labels, bare, strict=True) if not alone}.union(known)
     words = {label for label in table.labels if isinstance(label, str)}
     if sets:
-        members = {member for label in in_use for member in _members(label)}
-        suspect = {word for word in words if not members.issuperset(_members(word))}
-        suspect |= {word for word in words if re.search("[0-9][;|][0-9]", word)}
+        members = {member for label in in_use for member in members_of(label)}
+        suspect = {word for word in words if not members.issuperset(members_of(word))}
+        suspect |= {word for word in words if re.search(r"[0-9][;|][0-9]|^[\[{(][^\])}]*(?:,|$)", word)}
     else:
         suspect = {word for word in words if word not in in_use or re.fullmatch("[0-9]+(,[0-9]+)+", word)}
     expected = "labels joined by commas" if sets else "one label"

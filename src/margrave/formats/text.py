@@ -16,7 +16,7 @@ from margrave.errors import InputError
 MAX_LINE = 2**26
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _ARCHIVE = re.compile(r"PK\x03\x04|.*\0ustar[ \0]")
-_SAMPLE_LINES = 50
+_OPENING_LINES, _SAMPLE_LINES = 3, 50
 PASSAGE = 2**19
 """The approximate number of characters that are held at a time, when a file is read in passages."""
 
@@ -33,24 +33,31 @@ class Text:
     sample: list[Line]
     """The file's first lines that are not blank and do not start with #, used to recognise its layout."""
 
+    is_opening: bool = True
+    """Whether these lines begin at the top of the file."""
+
     def error(self, number: int, message: object) -> InputError:
         """Return an InputError that names the file and the line `number`."""
         return InputError(f"{self.name}, line {number}: {message}")
 
-    def passages(self, may_cut: Callable[[str], bool]) -> Iterator[Self]:
-        """Yield the text in passages of bounded size.
+    def passages(self, may_cut: Callable[[str], bool], size: int | None = None) -> Iterator[Self]:
+        """Yield the text in passages of about `size` characters, or by default `PASSAGE`.
 
         `may_cut` is called with every line, and returns whether a passage may start with that line.
         """
         lines: list[Line] = []
-        size = 0
+        held, is_opening, size = 0, self.is_opening, size or PASSAGE
         for line in self.lines:
-            if may_cut(line[1]) and size >= PASSAGE:
-                yield replace(self, lines=lines)
-                lines, size = [], 0
+            try:
+                cuts = may_cut(line[1])
+            except InputError as error:
+                raise self.error(line[0], error) from None
+            if cuts and held >= size:
+                yield replace(self, lines=lines, is_opening=is_opening)
+                lines, held, is_opening = [], 0, False
             lines.append(line)
-            size += len(line[1]) + 1
-        yield replace(self, lines=lines)
+            held += len(line[1]) + 1
+        yield replace(self, lines=lines, is_opening=is_opening)
 
 
 def check_encoding(encoding: str) -> None:
@@ -76,22 +83,26 @@ def open_text(path: str, encoding: str = "utf-8") -> Text:
 
 
 def _numbered_lines(path: str, name: str, encoding: str) -> Iterator[Line]:
-    number = 0
+    number, ends_in_cr = 0, False
     try:
         with (
             nullcontext(sys.stdin.buffer) if path == "-" else _without_name(path) as raw,
             # Undecodable bytes are let through so that the error can name their line.
-            io.TextIOWrapper(xopen(raw, "rb", threads=0), encoding, errors="surrogateescape") as text,
+            io.TextIOWrapper(xopen(raw, "rb", threads=0), encoding, errors="surrogateescape", newline="") as text,
         ):
-            while line := text.readline(MAX_LINE + 1):
-                number += 1
-                if number == 1 and _ARCHIVE.match(line, 0, 512):
-                    raise InputError(f"{name} is a zip or tar archive, not text; unpack it, and name the file inside")
-                if len(line) > MAX_LINE and line[-1] != "\n":
+            while line := text.readline(MAX_LINE + 2):
+                # A program on Windows that writes CRLF in text mode ends its lines with CR CR LF.
+                is_same_end, ends_in_cr = ends_in_cr and line == "\r\n", line[-1] == "\r"
+                if is_same_end:
+                    continue
+                number, line = number + 1, line.rstrip("\r\n")
+                if number <= _OPENING_LINES:
+                    _check_opening(name, number, line)
+                if len(line) > MAX_LINE:
                     raise InputError(f"{name}, line {number}: longer than the limit of {MAX_LINE:,} characters")
                 if not line.isascii() and _UNDECODED.search(line):
                     raise UnicodeError
-                yield number, line.lstrip("\ufeff").removesuffix("\n")
+                yield number, line.lstrip("\ufeff")
     except UnicodeError:
         raise InputError(
             f"{name}, line {max(number, 1)}: not {encoding.upper()}; name the file's encoding with --encoding"
@@ -102,6 +113,17 @@ def _numbered_lines(path: str, name: str, encoding: str) -> Iterator[Line]:
     except Exception as error:
         cause = getattr(error, "strerror", None) or f"{error}; if it is damaged, fetch or compress it again"
         raise InputError(f"{name} cannot be read: {cause}") from None
+
+
+def _check_opening(name: str, number: int, line: str) -> None:
+    """Refuse an archive, and UTF-16 or UTF-32 with no byte-order mark, whose Latin letters each come with a zero."""
+    if number == 1 and _ARCHIVE.match(line, 0, 512):
+        raise InputError(f"{name} is a zip or tar archive, not text; unpack it, and name the file inside")
+    if 4 * line.count("\0") > len(line) > 1 and not _UNDECODED.search(line):
+        raise InputError(
+            f"{name}, line {number}: many zero bytes, as in UTF-16; name the file's encoding with --encoding, "
+            "such as utf-16-le"
+        )
 
 
 def _without_name(path: str) -> io.BufferedReader:

@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from array import array
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ from margrave.formats.text import Text
 from margrave.runtime.arrays import run_starts
 
 _HEADING = re.compile(r"(gold|pos|ner?|chunk|bio|iob2?)?[-_]?(label|tag|class|target)s?|[ux]?pos|ner|chunk|gold", re.I)
+
+QUOTED = re.compile('"[^"]+"')
 
 Row = tuple[Any, Any, list[str] | None]
 """A parsed line: its token, its label or None, and the labels allowed for it, or None if any is allowed."""
@@ -43,6 +46,10 @@ class TokenFormat(ABC):
     @abstractmethod
     def mark(self, line: str, label: str, confidence: str | None) -> str:
         """Return a token's line with its predicted label."""
+
+    def mark_copy(self, line: str, rank: int) -> str | None:
+        """Return a line with no token as it is written in a later one of the k best copies, or None to leave it out."""
+        return self.keep(line)
 
     def keep(self, line: str) -> str:
         """Return a line that holds no token, as it is to be written back."""
@@ -76,7 +83,18 @@ class TokenFormat(ABC):
                 tokens.append(row[0])
                 labels.append(meanings.setdefault(row[1], row[1]))
                 numbers.append(number)
+        for label in (
+            label for label in meanings if isinstance(label, str) and label not in known and QUOTED.fullmatch(label)
+        ):
+            number = numbers[list(chain(*Y)).index(label)]
+            raise text.error(number, f"the label {label:.40} is in quotes; write the file without them")
         return Tagged(X, Y, Origin(text.name, np.array(numbers)))
+
+    def each_labelling(self, text: Text) -> Iterator[tuple[int, list[Any]]]:
+        """Yield the first line and the labels of each sequence, with only a passage of the text held at a time."""
+        for passage in text.passages(self.separates):
+            tagged = self.read(passage, [])
+            yield from zip(tagged.first_lines().lines.tolist(), tagged.Y, strict=True)
 
 
 def hide_labels(tagged: Tagged, mark: str) -> Tagged:
@@ -84,14 +102,16 @@ def hide_labels(tagged: Tagged, mark: str) -> Tagged:
     return tagged._replace(Y=[[None if str(label) == mark else label for label in y] for y in tagged.Y])
 
 
-def check_labels(tagged: Tagged, partial: bool = False) -> None:
-    """Refuse a whole file that has no examples, starts with a row of headings or, unless `partial`, lacks a label."""
+def check_labels(tagged: Tagged, partial: bool = False, is_opening: bool = True) -> None:
+    """Refuse a text that has no examples, that lacks a label unless `partial`, or that opens a file with headings."""
     name, lines = tagged.origin
     labels = list(chain.from_iterable(tagged.Y))
     if not labels:
         raise NoExamples(f"{name} has no examples")
     if None in labels and not partial:
         raise InputError(f"{name}, line {lines[labels.index(None)]}: the token has no label")
+    if not is_opening:
+        return
     # Files that were joined have their headings more than once.
     tokens = list(chain.from_iterable(getattr(x, "tokens", x) for x in tagged.X))
     first = labels[0]

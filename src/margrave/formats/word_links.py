@@ -30,8 +30,21 @@ def read_sentence_pairs(text: Text, labelled: bool) -> Iterator[SentencePair]:
                 f"{len(fields)} field{'s' * (len(fields) > 1)}; expected a sentence, its translation and its links, "
                 "separated by tabs or by ||| (for no links, end the line with the separator)",
             )
-        words = first, rest[0]
-        yield SentencePair(number, words, [_link(text, number, link, words) for link in rest[1]] if labelled else [])
+        links = [_link(text, number, written) for written in rest[1]] if labelled else []
+        for i, j in links:
+            if i >= len(first) or j >= len(rest[0]):
+                raise text.error(
+                    number,
+                    f"the link {i}-{j} is out of range for {len(first)} and {len(rest[0])} words; "
+                    "words count from 0 here, so if the file counts from 1, lower every number by 1",
+                )
+        yield SentencePair(number, (first, rest[0]), links)
+
+
+def read_links(text: Text) -> Iterator[tuple[int, list[tuple[int, int]]]]:
+    """Yield the number of each line and its links, from a text that has nothing else. A blank line has none."""
+    for number, line in text.lines:
+        yield number, [_link(text, number, written) for written in line.split()]
 
 
 def links_line(links: list[tuple[int, int]]) -> str:
@@ -39,16 +52,10 @@ def links_line(links: list[tuple[int, int]]) -> str:
     return " ".join(f"{first}-{second}" for first, second in links)
 
 
-def _link(text: Text, number: int, written: str, words: tuple[list[str], list[str]]) -> tuple[int, int]:
+def _link(text: Text, number: int, written: str) -> tuple[int, int]:
     match = _LINK.fullmatch(written)
     if re.fullmatch("[0-9]+[p?][0-9]+", written):
         raise text.error(number, f"{written!r:.40} is only a possible link; drop such links, or write them with -")
     if match is None:
         raise text.error(number, f"found {written!r:.40}; expected a link such as 0-2")
-    if int(match[1]) >= len(words[0]) or int(match[2]) >= len(words[1]):
-        raise text.error(
-            number,
-            f"the link {written} is out of range for {len(words[0])} and {len(words[1])} words; "
-            "words count from 0 here, so if the file counts from 1, lower every number by 1",
-        )
     return int(match[1]), int(match[2])

@@ -44,6 +44,19 @@ class Grading:
         return ndcg_loss(self.gains(), levels, np.sort(levels)[::-1])
 
 
+def trec_scores(grades: Floats, scores: Floats, k: int) -> tuple[float, float]:
+    """Return a query's average precision and NDCG@k as trec_eval has them: the gain is the grade itself.
+
+    Both are 0 if no item is relevant. Among items that tie, the lower grade comes first.
+    """
+    gains = np.maximum(grades, 0.0)
+    if not gains.any():
+        return 0.0, 0.0
+    ranked, discounts = gains[np.lexsort((gains, -scores))], 1.0 / np.log2(np.arange(min(k, len(gains))) + 2)
+    ndcg = ranked[:k] @ discounts / (np.sort(gains)[::-1][:k] @ discounts)
+    return 1.0 - average_precision_loss(np.sign(ranked).astype(np.int64)), float(ndcg)
+
+
 def average_precision_loss(levels: Ints) -> float:
     """Return 1 − average precision, given which places of the ranking hold a relevant item."""
     places = np.flatnonzero(levels)

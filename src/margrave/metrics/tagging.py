@@ -1,6 +1,5 @@
 """Comparing predicted label sequences with true ones."""
 
-from collections import Counter
 from collections.abc import Callable
 from itertools import chain, compress
 from operator import ne
@@ -10,11 +9,14 @@ import numpy as np
 
 from margrave.errors import InputError
 from margrave.features.labels import as_list
-from margrave.features.spans import find_spans
-from margrave.metrics.counts import exact_match, overlap
+from margrave.features.spans import are_span_tags, warn_of_odd_tags
+from margrave.metrics.counts import Counts, count_exact, count_labels, counted_labels, exact_match
+from margrave.metrics.spans import count_spans, span_metrics
 from margrave.runtime.arrays import Floats, Ints
 
 Cost = Callable[[Any, Any], float]
+
+_ALL_UNKNOWN = "every label is unknown, so there is nothing to compare the predictions with"
 
 
 def flatten(Y: list[Any], lengths: Ints) -> list[Any]:
@@ -38,29 +40,32 @@ def mean_cost(Y: list[Any], predictions: list[list[Any]], cost: Cost, sample_wei
     """Return the mean cost of the tokens with known labels, each with its sequence's weight, or 0 for no tokens."""
     costs, owners = _token_costs(Y, predictions, cost)
     if not len(costs) and any(predictions):
-        raise InputError("every label is unknown, so there is nothing to compare the predictions with")
+        raise InputError(_ALL_UNKNOWN)
     weights = sample_weight[owners]
     return float(costs @ weights / weights.sum()) if weights.any() else 0.0
 
 
-def tagging_metrics(Y: list[Any], predictions: list[list[Any]], spans: bool) -> dict[str, Any]:
-    """Return the share of right tokens and of right sequences and, if the labels mark `spans`, the spans' scores.
+def count_tags(Y: list[Any], predictions: list[list[Any]], spans: bool) -> Counts:
+    """Return the counts that `tagging_metrics` needs. Spans are counted if `spans` is set and every label is known."""
+    mistakes, owners = _token_costs(Y, predictions, ne)
+    unknown = sum(map(len, predictions)) - len(mistakes)
+    counts: Counts = {"tokens": len(mistakes), "wrong": float(mistakes.sum()), "unknown": unknown}
+    counts |= count_exact(np.bincount(owners, mistakes, len(Y))) | count_labels(chain(*Y, *predictions))
+    return counts | (count_spans(Y, predictions) if spans and not unknown else {})
+
+
+def tagging_metrics(counts: Counts, labels: list[Any]) -> dict[str, Any]:
+    """Return the share of right tokens and of right sequences and, if the `labels` mark spans, the spans' scores.
 
     Unknown labels are left out. If there are any, the true spans are not known, so spans are not scored.
     """
-    spans = spans and not any(label is None for y in Y for label in y)
-    tokens = {"accuracy": 1.0 - mean_cost(Y, predictions, ne, np.ones(len(Y)))}
-    return tokens | exact_match(losses(Y, predictions, ne)) | (span_scores(Y, predictions) if spans else {})
-
-
-def span_scores(Y: list[list[Any]], predictions: list[list[Any]]) -> dict[str, Any]:
-    """Return precision, recall and F1 of whole spans, overall and under "types", counted as conlleval counts them."""
-    given, predicted = set(find_spans(Y)), set(find_spans(predictions))
-    right, true, found = (Counter(span[0] for span in spans) for spans in (given & predicted, given, predicted))
-    types = {
-        name: overlap(right[name], true[name], found[name]) | {"spans": true[name]} for name in sorted(true | found)
-    }
-    return overlap(right.total(), true.total(), found.total()) | {"types": types}
+    if counts["unknown"] and not counts["tokens"]:
+        raise InputError(_ALL_UNKNOWN)
+    tokens = {"accuracy": 1.0 - counts["wrong"] / (counts["tokens"] or 1)} | exact_match(counts)
+    warn_of_odd_tags(labels)
+    if counts["unknown"] or not are_span_tags(labels):
+        return tokens
+    return tokens | span_metrics(counts, [*labels, *counted_labels(counts)])
 
 
 def known_tokens(Y: list[Any], predictions: list[list[Any]]) -> tuple[list[Any], list[Any], Ints]:

@@ -20,6 +20,7 @@ class JoinedOracle(Oracle):
         self.rows = stack_rows([oracle.rows for oracle in oracles])
         self.heuristic = any(oracle.heuristic for oracle in oracles) and not any(map(_is_faulty, oracles))
         self.unbounded_time = any(oracle.unbounded_time for oracle in oracles)
+        self.rests_on_code = any(oracle.rests_on_code for oracle in oracles)
         self.parallel = oracles[0].parallel if len({oracle.parallel for oracle in oracles}) == 1 else None
         if all(oracle.efforts is not None for oracle in oracles):
             self.efforts = np.concatenate([oracle.efforts for oracle in oracles])

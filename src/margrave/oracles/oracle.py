@@ -28,6 +28,7 @@ class SearchOracle(Oracle):
         self.examples, self.rows, self.efforts = len(search.truth.starts) - 1, search.rows, search.efforts
         self.why_uncertified, self.heuristic, self.latent = search.why_uncertified, search.heuristic, search.latent
         self.parallel, self.unbounded_time = search.parallel, search.unbounded_time
+        self.rests_on_code = search.rests_on_code
         self._remark, self.remark = remark, f"{search.remark} {remark}".strip()
 
     def cuts(self, batch: Ints, w: Floats) -> Cuts:

@@ -66,6 +66,7 @@ class Search(ABC):
     latent = False
     parallel: Parallelism = "threads"
     unbounded_time = False
+    rests_on_code = False
     efforts: Ints | Floats | None = None
 
     deadline = math.inf

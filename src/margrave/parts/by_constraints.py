@@ -53,6 +53,7 @@ class ConstraintSearch(ListedSearch):
         if not (limit is None or (isinstance(limit, Real) and float(limit) > 0)):
             raise InputError(f"solve_time_limit must be a positive number of seconds or None, not {limit!r:.60}")
         self._time_limit, self._is_lazy = float(limit or math.inf), defines(problem, "violated_constraints")
+        self.rests_on_code = self._is_lazy
         self._constraints: list[Inequalities] = inputs.each(
             lambda x, numbering: as_inequalities(problem.constraints(x), numbering.size, "the constraints"), numberings
         )

@@ -35,7 +35,7 @@ class DecoderSearch(ListedSearch):
 
     decoder_name = "decode"
     parallel: Parallelism = "processes"
-    unbounded_time = True
+    unbounded_time = rests_on_code = True
     _careful = False
 
     def __init__(self, problem: Any, inputs: InputList, numberings: list[Numbering], table: PartTable) -> None:

@@ -44,6 +44,7 @@ class HypergraphSearch(ListedSearch):
         self._graphs = BinaryGraph(0, *map(np.concatenate, zip(*(graph[1:] for graph in graphs), strict=True)))
         self.efforts = self._places["edges"].copy()
         self.count_loss = partial(_checked_losses, problem) if defines(problem, "count_loss") else None
+        self.rests_on_code = self.count_loss is not None
         if self.count_loss and not (np.isin(table.costs, (0, 1)).all() and np.array_equal(*table.costs.T)):
             raise InputError("count_loss counts parts, so give each part cost=1 or cost=0, and no other miss_cost")
 

@@ -13,9 +13,10 @@ from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError
 from margrave.examples import Examples
 from margrave.features.encoder import Encoder
+from margrave.features.matrices import Matrix
 from margrave.features.statistics import Same, Statistics, same_width
 from margrave.features.vocabulary import FeatureCounts
-from margrave.metrics.counts import exact_match, overlap
+from margrave.metrics.counts import Counts, count_exact, count_overlap, counted_overlap, exact_match, overlap
 from margrave.oracles.oracle import SearchOracle
 from margrave.parameters import check_switches
 from margrave.parts import alternatives, checks
@@ -60,7 +61,11 @@ class ListedStructure(PartsStructure):
     """Whether each fit begins by trying the decoder, as it must where that is a user's code."""
 
     def check_inputs(self, X: Any) -> ListedInputs:
-        return X if isinstance(X, ListedInputs) else list_parts(self.problem.parts, super().check_inputs(X))
+        return (
+            X
+            if isinstance(X, ListedInputs)
+            else list_parts(self.problem.parts, super().check_inputs(X), self.composes_text)
+        )
 
     def is_partial(self, x: Any, y: Any) -> bool:
         return defines(self.problem, "hidden_parts")
@@ -104,7 +109,9 @@ class ListedStructure(PartsStructure):
     def search(self, X: ListedInputs, Y: list[Any] | None = None) -> ListedSearch:
         self._check_kinds(X)
         # The parts are numbered in the order of this declaration, which the columns of constraints follow.
-        rows = [self._rows(name, X) for name in X.kinds]
+        matrices = {name: self._translated(name, X) for name, each in X.kinds.items() if each.kind.has_features}
+        self._warn_of_new_features(X, matrices)
+        rows = [self._rows(name, matrices[name]) if name in matrices else no_rows() for name in X.kinds]
         listed, shared = list(X.kinds.values()), dict[tuple[Any, ...], Numbering]()
         numberings = [
             shared.get(shapes) or shared.setdefault(shapes, Numbering(dict(zip(X.kinds, shapes, strict=True))))
@@ -190,8 +197,16 @@ class ListedStructure(PartsStructure):
     def losses(self, Y: list[Any], predictions: Any) -> Floats:
         return predictions[:, 0]
 
-    def metrics(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
-        return overlap(*predictions[:, 1:].sum(axis=0)) | exact_match(np.ptp(predictions[:, 1:], axis=1))
+    def counts(self, Y: list[Any], predictions: Any) -> Counts:
+        rows = self.overlaps(Y, predictions)
+        return super().counts(Y, predictions) | count_overlap(rows) | count_exact(np.ptp(rows, axis=1))
+
+    def overlaps(self, Y: list[Any], predictions: Any) -> Any:
+        """Return a row for each example: how many parts with a cost are right, true and predicted."""
+        return predictions[:, 1:]
+
+    def metrics(self, counts: Counts) -> dict[str, Any]:
+        return super().metrics(counts) | overlap(*counted_overlap(counts)) | exact_match(counts)
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
         return {
@@ -225,21 +240,28 @@ class ListedStructure(PartsStructure):
                     f"the parts {name!r:.60} have {X.kinds[name].kind}, but those of the model have {kind}"
                 )
 
-    def _rows(self, name: str, X: ListedInputs) -> Rows:
+    def _translated(self, name: str, X: ListedInputs) -> Matrix:
         listed, encoder = X.kinds[name], self.encoders[name]
-        if not listed.kind.has_features:
-            return no_rows()
         try:
             if encoder.vocabulary and not listed.vocabulary and listed.matrix.shape[1]:
                 raise InputError("the features are numbers, but the model was trained on strings")
-            matrix = encoder.translate(listed.matrix, listed.vocabulary)
+            return encoder.translate(listed.matrix, listed.vocabulary)
         except InputError as error:
             raise InputError(f"the parts {name!r:.60}: {error}") from None
-        is_new = listed.matrix.nnz and not matrix.nnz and listed.matrix.shape[1] >= 10
-        if is_new and not (encoder.vocabulary and len(encoder.vocabulary.unused())):
-            warnings.warn(f"the parts {name!r:.60} have no feature that the model knows", stacklevel=1)
-        indicators = [np.arange(matrix.shape[0])] * listed.kind.intercept
-        return encoder.rows(matrix, math.prod(listed.kind.shape), indicators, self.layout.starts[name])
+
+    def _warn_of_new_features(self, X: ListedInputs, matrices: dict[str, Matrix]) -> None:
+        """Warn of a kind with no known feature. A few features may well be new, if another kind has known ones."""
+        none_known = not any(matrix.nnz for matrix in matrices.values())
+        for name, matrix in matrices.items():
+            given, vocabulary = X.kinds[name].matrix, self.encoders[name].vocabulary
+            is_new = given.nnz and not matrix.nnz and (none_known or given.shape[1] >= 10)
+            if is_new and not (vocabulary and len(vocabulary.unused())):
+                warnings.warn(f"the parts {name!r:.60} have no feature that the model knows", stacklevel=1)
+
+    def _rows(self, name: str, matrix: Matrix) -> Rows:
+        kind = self.kinds[name]
+        indicators = [np.arange(matrix.shape[0])] * kind.intercept
+        return self.encoders[name].rows(matrix, math.prod(kind.shape), indicators, self.layout.starts[name])
 
 
 def saved_weight_tables(state: dict[str, Any], w: Floats) -> dict[str, Table]:

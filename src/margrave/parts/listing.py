@@ -87,8 +87,8 @@ class ListedInputs:
         return replace(self, inputs=self.inputs.select(indices), kinds=kinds)
 
 
-def list_parts(parts: Callable[[Any], Any], inputs: InputList) -> ListedInputs:
-    """Ask for the parts of every input, and check them."""
+def list_parts(parts: Callable[[Any], Any], inputs: InputList, compose: bool) -> ListedInputs:
+    """Ask for the parts of every input, and check them. With `compose`, two spellings of a feature are one."""
     readers: dict[str, _KindReader] = {}
 
     def read(x: Any) -> None:
@@ -108,7 +108,7 @@ def list_parts(parts: Callable[[Any], Any], inputs: InputList) -> ListedInputs:
             raise InputError(f"{size:,} parts is past the limit of {MAX_PARTS:,} for one input; split it")
 
     inputs.each(read)
-    return ListedInputs(inputs, {name: reader.finish(inputs, name) for name, reader in readers.items()})
+    return ListedInputs(inputs, {name: reader.finish(inputs, name, compose) for name, reader in readers.items()})
 
 
 def _is_declaration(item: tuple[Any, Any]) -> bool:
@@ -141,10 +141,10 @@ class _KindReader:
         self._costs.append(self._costs_of(parts, rows, kind.shape))
         return self._shapes[-1]
 
-    def finish(self, inputs: InputList, name: str) -> Listed:
+    def finish(self, inputs: InputList, name: str, compose: bool) -> Listed:
         """Return the parts of all the inputs."""
         starts = np.cumsum(self._counts)
-        matrix, vocabulary = self._features.finish(partial(_row_place, inputs, name, starts))
+        matrix, vocabulary = self._features.finish(partial(_row_place, inputs, name, starts), compose)
         return Listed(self._kind, self._shapes, starts, matrix, vocabulary, self._costs)
 
     def _costs_of(self, parts: Parts, rows: Shape, labels: Shape) -> Floats:

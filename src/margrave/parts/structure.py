@@ -103,6 +103,9 @@ class PartsStructure(Structure):
         """Return a caller's weights in the form that the search takes."""
         return self.layout.checked(w)
 
+    def input_width(self) -> int | None:
+        return None if getattr(self, "vocabulary", None) else self.attributes().get("n_features_")
+
     def columns(self, X: Any) -> list[str] | None:
         return self.columns_of(X[0]) if isinstance(X, list | tuple) and X else None
 
@@ -118,6 +121,7 @@ class PartsStructure(Structure):
 
     def fitted(self, statistics: Statistics, previous: Self | None) -> Self:
         fitted = type(self)(self.problem.__sklearn_clone__())
+        fitted.composes_text = self.composes_text
         fitted.learn(statistics, previous)
         return fitted._attached()
 

@@ -14,6 +14,9 @@ from margrave.runtime.arrays import Floats
 from margrave.vectors import Vector, as_vector
 from margrave.weights.settings import as_signs
 
+_ROUND_OFF = 1e-9
+"""A loss may fall so far below 0, as when a solver gives 1 + 1e-15 for 1, and is then taken as 0."""
+
 
 class Output(NamedTuple):
     """An output's loss and joint features, which are all that training needs to know about it."""
@@ -44,7 +47,8 @@ class Example:
         self.gold = self.describe(y) if self.whole is y else self.describe_completion(self.whole)
         self.size = self.gold.features.size
         if self.gold.loss != 0:
-            raise InputError(f"loss(y, y) is {self.gold.loss:g} for y = {y!r:.60}; the true output must cost 0")
+            advice = "; if that is round-off, round y or the loss" * (self.gold.loss < 1e-3)
+            raise InputError(f"loss(y, y) is {self.gold.loss:g} for y = {y!r:.60}; the true output must cost 0{advice}")
         if self.size == 0:
             raise InputError("joint_feature returned an empty vector")
         check_size(self.size, "the joint features")
@@ -65,11 +69,12 @@ class Example:
             loss = float(answer)
         except (TypeError, ValueError):
             raise InputError(f"loss returned {answer!r:.60}; it must return one number") from None
-        if not 0.0 <= loss < math.inf:
+        if not -_ROUND_OFF <= loss < math.inf:
+            advice = "; if that is a solver's round-off, round the output" * (-1e-3 < loss < 0)
             raise InputError(
-                f"loss is {loss:g} between {self.y!r:.60} and {y!r:.60}; it must be finite and never negative"
+                f"loss is {loss:g} between {self.y!r:.60} and {y!r:.60}; it must be finite and never negative{advice}"
             )
-        return Output(loss, features)
+        return Output(max(loss, 0.0), features)
 
     def describe_completion(self, y: Any) -> Output:
         """Return Δ and Ψ of an output that the problem's `complete` gave, and check that its loss is zero."""
@@ -78,6 +83,8 @@ class Example:
             raise InputError(
                 f"complete gave {y!r:.60} for {self.y!r:.60}, with a loss of {output.loss:g}; it must agree with "
                 "what is known, and the loss must not count what is hidden"
+                + "; round the output"
+                * (output.loss < 1e-3)
             )
         return output
 

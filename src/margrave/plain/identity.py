@@ -1,4 +1,7 @@
-"""A hash of what a plain problem's cuts are made from: its data, its attributes and its code."""
+"""A hash of a problem's data, attributes and code, by which a fit tells its own checkpoint from another's.
+
+No certificate rests on this hash, which cannot see all that code depends on: see `training.confirmation`.
+"""
 
 import inspect
 from pickle import PicklingError

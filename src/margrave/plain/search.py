@@ -25,7 +25,7 @@ _TIE = 1e-12
 class PlainSearch(Search):
     """Calls the problem's own methods for one rescaling. Nothing that it does for an example has the size of w."""
 
-    unbounded_time = True
+    unbounded_time = rests_on_code = True
 
     def __init__(self, examples: list[Example], rescaling: Rescaling, fault: str | None) -> None:
         problem = examples[0].problem
@@ -55,7 +55,7 @@ class PlainSearch(Search):
         return changed
 
     def identity(self, aim: int, size: int) -> tuple[Any, ...]:
-        """Return what the cuts are made from and, since Python code can depend on anything, what they come out as.
+        """Return what the cuts are made from, and a sample of what they come out as.
 
         The latter is the true Ψ of every example, and its cut at two fixed random weights: small ones, where
         the loss decides, and ones where the score matters too. A heuristic may answer differently each time,

@@ -1,5 +1,7 @@
 """The array types that compiled functions take, and functions for runs of items laid end to end."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,6 +22,21 @@ def runs(starts: Ints, counts: Ints) -> Ints:
 def batches(items: Ints, size: int) -> list[Ints]:
     """Split the items, in order, into batches of up to `size`. An empty array gives one empty batch."""
     return np.split(items, range(size, len(items), size))
+
+
+def writable(value: Any) -> Any:
+    """Return `value` with a copy in place of each read-only array that it holds, also within margrave's own objects."""
+    if isinstance(value, np.ndarray):
+        return value if value.flags.writeable else np.array(value)
+    if type(value) is dict:
+        return {name: writable(item) for name, item in value.items()}
+    if type(value) in (list, tuple) and value and not isinstance(value[0], str):
+        return type(value)(map(writable, value))
+    if type(value).__module__.startswith(("margrave.", "scipy.sparse")):
+        if isinstance(value, tuple):
+            return type(value)(*map(writable, value))
+        getattr(value, "__dict__", {}).update(writable(getattr(value, "__dict__", {})))
+    return value
 
 
 def largest(values: Floats) -> float:

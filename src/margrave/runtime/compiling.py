@@ -1,20 +1,19 @@
-"""The compiling of functions with Numba, and the cache of their machine code."""
+"""The compiling of functions with Numba."""
 
 import hashlib
 import logging
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
 from numba.core import event
-from numba.core.caching import FunctionCache
 
 from margrave.errors import InputError
+from margrave.runtime.code_cache import attach_cache
 
 if numba.config.DISABLE_JIT:
     raise InputError("margrave's compiled code cannot run as plain Python; unset NUMBA_DISABLE_JIT")
@@ -33,47 +32,12 @@ signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 _digests: dict[str, str] = {}
 
 
-class _Cache(FunctionCache):
-    """Numba's cache on disk, changed so that no failure of the cache can stop a fit or change its result."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file: Any = _KeyedFiles(self._cache_file)
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):  # The disk is full.
-            super().save_overload(signature, compiled)
-
-
-class _KeyedFiles:
-    """Numba's cache files, with the key stored beside the code and checked on loading.
-
-    Numba numbers its files with no lock, so two processes can file one signature's code under another's key.
-    """
-
-    def __init__(self, files: Any) -> None:
-        self._files, self.flush = files, files.flush
-
-    def save(self, key: Any, code: Any) -> None:
-        self._files.save(key, (key, code))
-
-    def load(self, key: Any) -> Any:
-        try:
-            saved_key, code = self._files.load(key) or (None, None)
-        except Exception:  # Unpickling a damaged file may raise anything.
-            with suppress(OSError):
-                self.flush()
-            return None
-        return code if saved_key == key else None
-
-
 def compiled(function: Function) -> Function:
     """Compile `function` on first use, and keep the machine code on disk where a folder is writable."""
     # Numba names a cache file after the function, and notices changes to the function's own file only.
     function.__qualname__ += "_" + _digest(function.__module__)
     dispatcher = numba.njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):  # Numba found no folder that it can write to.
-        dispatcher._cache = _Cache(function)  # As cache=True does.
+    _watcher.is_cached = attach_cache(dispatcher)
     return dispatcher
 
 
@@ -106,6 +70,7 @@ class _CompileWatcher(event.Listener):
 
     def __init__(self) -> None:
         self.seconds = 0.0
+        self.is_cached = True
         self._depth = 0
         self._started: float | None = None
 
@@ -113,7 +78,8 @@ class _CompileWatcher(event.Listener):
         if not _is_ours(compilation):
             return
         if self._started is None:
-            logging.getLogger("margrave").warning("Compiling for this machine; this is done once.")
+            how_often = "this is done once" if self.is_cached else "there is no usable cache, so every run does this"
+            logging.getLogger("margrave").warning("Compiling for this machine; %s.", how_often)
         if self._depth == 0:
             self._started = time.perf_counter()
         self._depth += 1

@@ -19,7 +19,7 @@ from margrave.solvers.base import (
     WorkerSolver,
 )
 from margrave.solvers.cut_store import Store, add_cuts, cuts_of, evaluate_cuts
-from margrave.solvers.eviction import EvictionPolicy, Scratch, offer_cut
+from margrave.solvers.eviction import EvictionPolicy, Scratch
 from margrave.solvers.planes import Planes
 from margrave.solvers.snapshot import SavedPlanes, Snapshot, no_planes
 from margrave.solvers.working_set import WorkingSet
@@ -42,9 +42,7 @@ class _Cache(CutKeeper):
         )
 
     def take(self, examples: Ints, cuts: Cuts, w: Floats) -> None:
-        held = self.working_set
-        held.reserve(examples, cuts)
-        _cache_cuts(held.store, held.rows, held.policy, held.scratch, examples, cuts, w)
+        self.working_set.offer(examples, cuts, w)
 
     def snapshot(self) -> Snapshot:
         return Snapshot(self._penalties, self.working_set.save(), no_planes())
@@ -171,14 +169,6 @@ class OneSlackCoordinator(_Master, Coordinator):
         for share, plane in zip(self._shares, planes, strict=True):
             normal[plane.normal.indices] += share * plane.normal.values
         return normal, inner(self._shares, np.array([plane.offset for plane in planes]))
-
-
-@compiled
-def _cache_cuts(
-    store: Store, rows: Rows, policy: EvictionPolicy, scratch: Scratch, examples: Ints, cuts: Cuts, w: Floats
-) -> None:
-    for index, example in enumerate(examples):
-        offer_cut(store, rows, policy, scratch, example, cuts, index, w, 0.0)
 
 
 @compiled

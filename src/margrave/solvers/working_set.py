@@ -16,7 +16,7 @@ from margrave.solvers.cut_store import (
     cuts_of,
     evaluate_cuts,
 )
-from margrave.solvers.eviction import EvictionPolicy, Scratch, limit_slots, pack, space_needed
+from margrave.solvers.eviction import EvictionPolicy, Scratch, limit_slots, offer_cut, pack, space_needed
 from margrave.solvers.gram import count_entries, fill_gram, make_undo
 from margrave.solvers.snapshot import SavedCuts
 from margrave.solvers.support import empty_support
@@ -83,6 +83,11 @@ class WorkingSet:
             array.resize(int(spare * ends[0]) + terms, refcheck=False)
         self.store.records.resize(int(spare * ends[1]) + records, refcheck=False)
 
+    def offer(self, examples: Ints, cuts: Cuts, w: Floats) -> None:
+        """Add each of `cuts` that beats its example's other cuts at `w`, with α = 0."""
+        self.reserve(examples, cuts)
+        _offer_all(self.store, self.rows, self.policy, self.scratch, examples, cuts, w)
+
     def slacks(self, w: Floats) -> Floats:
         """Return each example's largest cut value at `w`, which is a lower bound on L_i(w)."""
         slacks = np.empty(len(self.store.places))
@@ -119,6 +124,14 @@ class WorkingSet:
     def _pack(self) -> None:
         # Many examples are still in order, which makes a stable sort quick.
         pack(self.store, np.argsort(self.store.places[:, RECORD_START], kind="stable"))
+
+
+@compiled
+def _offer_all(
+    store: Store, rows: Rows, policy: EvictionPolicy, scratch: Scratch, examples: Ints, cuts: Cuts, w: Floats
+) -> None:
+    for index, example in enumerate(examples):
+        offer_cut(store, rows, policy, scratch, example, cuts, index, w, 0.0)
 
 
 @compiled

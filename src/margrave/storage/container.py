@@ -1,57 +1,95 @@
 """The file format: safetensors, with a JSON header, a format version and a checksum in its metadata."""
 
 import hashlib
+import io
 import json
+import os
 import re
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 
 from margrave.errors import InputError
 from margrave.storage.atomic import PathLike, write_atomically
 
 FORMAT_VERSION = 2
 
+MAX_HEADER = 100_000_000
+"""The most bytes of header that safetensors reads. Before version 0.7 it writes more without a word."""
+
+_BYTES_A_TENSOR = 256
+
 Arrays = dict[str, NDArray[Any]]
 Contents = tuple[str, Arrays]
+Writable = PathLike | IO[bytes]
+Readable = Writable | bytes | bytearray | memoryview
 
 
-def write_container(path: PathLike, header: Any, arrays: Arrays) -> None:
+def name_of(file: Readable) -> str:
+    """Return what a message calls a path, an open file or a file's content."""
+    name = file if isinstance(file, str | os.PathLike) else getattr(file, "name", None)
+    return str(name) if isinstance(name, str | os.PathLike) else "the content given"
+
+
+def write_container(file: Writable, header: Any, arrays: Arrays) -> None:
     """Write a header that JSON can hold, and numeric arrays."""
     text = json.dumps(header, allow_nan=False)
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     metadata = {"margrave_format": str(FORMAT_VERSION), "header": text, "sha256": _checksum(text, arrays)}
-    try:
-        content = safetensors.numpy.save(arrays, metadata)
-    except SafetensorError as error:
-        raise InputError(f"cannot write {path}: {error}; safetensors takes a header of up to 100 MB") from None
-    write_atomically(path, content)
+    if len(json.dumps(metadata)) + _BYTES_A_TENSOR * len(arrays) > MAX_HEADER:
+        raise InputError(f"cannot write {name_of(file)}: its header is past the 100 MB that safetensors takes")
+    content = safetensors.numpy.save(arrays, metadata)
+    if isinstance(file, str | os.PathLike):
+        write_atomically(file, content)
+    else:
+        _binary(file, "write").write(content)
 
 
-def read_container(path: PathLike) -> Contents:
+def read_container(file: Readable) -> Contents:
     """Return a file's header text and arrays, after checking its format version and its checksum."""
+    path = name_of(file)
     try:
-        with Path(path).open("rb") as file:
-            opening = file.read(9)
-        with safe_open(path, "numpy") as file:
-            metadata = file.metadata() or {}
-            _check_version(path, metadata.get("margrave_format"))
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        with _opened(file) as opened:
+            opening = opened.read(9)
+            # A file of data that is named by mistake may be huge, so it is refused by its first bytes.
+            content = opening + opened.read() if _is_safetensors(opening) else b""
+        arrays = safetensors.numpy.load(content)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}") from None
-    except (SafetensorError, TypeError):
+    except (SafetensorError, TypeError, KeyError):
         raise InputError(f"{path} {_what_it_is(opening)}") from None
+    # safetensors gives the metadata of a named file only.
+    metadata = json.loads(content[8 : 8 + int.from_bytes(opening[:8], "little")]).get("__metadata__") or {}
+    _check_version(path, metadata.get("margrave_format"))
     text = metadata.get("header", "")
     if metadata.get("sha256") != _checksum(text, arrays):
         raise InputError(f"{path} is damaged: its checksum does not match; copy or train it again")
     return text, arrays
 
 
-def _check_version(path: PathLike, version: str | None) -> None:
+def _opened(file: Readable) -> AbstractContextManager[IO[bytes]]:
+    if isinstance(file, str | os.PathLike):
+        return Path(file).open("rb")
+    return io.BytesIO(file) if isinstance(file, bytes | bytearray | memoryview) else nullcontext(_binary(file, "read"))
+
+
+def _binary(file: IO[bytes], method: str) -> IO[bytes]:
+    if not hasattr(file, method) or hasattr(file, "encoding"):
+        raise InputError(f"found {file!r:.80}; expected a path, or a file that is open in the mode '{method[0]}b'")
+    return file
+
+
+def _is_safetensors(opening: bytes) -> bool:
+    """Return whether a file opens with a header's length in eight bytes, and then the header's brace."""
+    return opening[4:] == b"\0\0\0\0{"
+
+
+def _check_version(path: str, version: str | None) -> None:
     if version is None:
         raise InputError(f"{path} is a safetensors file, but not a margrave model")
     if not re.fullmatch("[1-9][0-9]{0,8}", version):
@@ -64,13 +102,10 @@ def _check_version(path: PathLike, version: str | None) -> None:
 
 
 def _what_it_is(opening: bytes) -> str:
-    """Describe an unreadable file from its first bytes, for an error message.
-
-    A safetensors file opens with the header's length in eight bytes, and then the header's brace.
-    """
+    """Describe an unreadable file from its first bytes, for an error message."""
     if not opening:
         return "is empty; expected a margrave model"
-    if opening[4:] == b"\0\0\0\0{":
+    if _is_safetensors(opening):
         return "is truncated or damaged; copy or train it again"
     if opening.isascii() and b"\0" not in opening:
         return "is a text file, not a margrave model"

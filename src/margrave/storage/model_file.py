@@ -20,7 +20,7 @@ from margrave.rows import MAX_WEIGHTS
 from margrave.runtime.arrays import Floats
 from margrave.solvers.snapshot import SavedCuts, SavedPlanes, Snapshot
 from margrave.storage.atomic import PathLike
-from margrave.storage.container import Arrays, Contents, read_container, write_container
+from margrave.storage.container import Arrays, Contents, Readable, Writable, name_of, read_container, write_container
 from margrave.storage.header import checked_report, checked_settings, checked_source
 from margrave.storage.values import decode, encode
 from margrave.structure import Structure
@@ -93,7 +93,7 @@ class Outline(NamedTuple):
     """The whole model, or None if loading it needs the user's code."""
 
 
-def write_model(path: PathLike, model: Model) -> None:
+def write_model(path: Writable, model: Model) -> None:
     """Write a model, with the solver's progress if it has any."""
     arrays, settings = _vector_arrays("weights", model.weights), model.settings
     state = model.structure.state_of_used(_in_use(model)) if settings["l1_ratio"] else model.structure.state()
@@ -110,6 +110,7 @@ def write_model(path: PathLike, model: Model) -> None:
         "functions": functions,
         "state": _encode_each(state, arrays),
         "settings": _encode_each(settings, arrays),
+        "composes_text": model.structure.composes_text,
         "source": model.source,
         "report": model.report.as_dict(),
         "fingerprint": model.resumable and model.resumable.fingerprint,
@@ -135,9 +136,9 @@ def read_cuts(path: PathLike, fingerprint: str) -> Snapshot | None:
     return saved.snapshot if saved and saved.fingerprint == fingerprint else None
 
 
-def read_model(path: PathLike, problem: Problem | None) -> Model:
+def read_model(path: Readable, problem: Problem | None) -> Model:
     """Read a model. `problem` is needed if it is not built in, since a file never causes an import."""
-    return parse_model(path, read_container(path), problem)
+    return parse_model(name_of(path), read_container(path), problem)
 
 
 def parse_model(path: PathLike, contents: Contents, problem: Problem | None) -> Model:
@@ -147,6 +148,7 @@ def parse_model(path: PathLike, contents: Contents, problem: Problem | None) -> 
         header = json.loads(text)
         structure, weights = as_structure(_problem(header, arrays, problem)), _vector("weights", header, arrays)
         structure = structure.restore(_decode_each(header["state"], arrays), len(weights))
+        structure.composes_text = bool(header.get("composes_text"))  # Format 1 has text as it was written.
         source, resumable = checked_source(header["source"]), _resumable(header, arrays)
         return Model(structure, weights, *_training(header, arrays, structure), source, resumable)
 

@@ -1,8 +1,8 @@
 """The structured hinge as a PyTorch loss. Only this package imports PyTorch, and nothing else imports it."""
 
-from importlib.util import find_spec
+from margrave.runtime.extras import can_import
 
-if find_spec("torch") is None:
+if not can_import("torch"):
     raise ModuleNotFoundError("margrave.torch needs PyTorch; install margrave with its extra [torch]", name="torch")
 
 from margrave.torch.chains import chain_decode, chain_hinge

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from margrave.report import Progress
 
@@ -39,7 +39,8 @@ class _Lines(Display):
         self.note(_describe(progress))
 
     def note(self, line: str) -> None:
-        print(line, file=sys.stderr, flush=True)
+        with suppress(OSError):  # A closed pipe or a full disk must not end the fit.
+            print(line, file=sys.stderr, flush=True)
 
 
 class _Live(Display):

@@ -48,6 +48,8 @@ class Start:
     weights: Floats
     snapshot: Snapshot | None
     why_uncertified: str | None
+    same_code: bool = True
+    """Whether the cuts are known to come from the code that is running now."""
 
 
 class _Point(NamedTuple):

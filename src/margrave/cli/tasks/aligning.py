@@ -1,10 +1,11 @@
 """The task `alignment`, on FASTA files."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, counted, in_batches, listed
-from margrave.formats.fasta import Record, read_pairs
+from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, at_lines, counted, in_batches, listed
+from margrave.cli.tasks.texts import TextTask
+from margrave.formats.fasta import Record, read_pairs, starts_pair
 from margrave.formats.substitutions import matrix_lines, read_matrix
 from margrave.formats.text import Text, open_text
 from margrave.storage.model_file import Model
@@ -13,13 +14,24 @@ from margrave.structures import Alignment
 Pair = tuple[Record, Record]
 
 
-class AlignmentTask(Task):
+class AlignmentTask(TextTask):
     """The task `alignment`: aligning pairs of sequences."""
 
     problem: Alignment
 
-    def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
-        text = _open(path, reading)
+    def open(self, path: str, reading: Reading) -> Text:
+        reading.require_format("fasta")
+        reading.allow_only("format", "encoding", "prior", for_what="FASTA files")
+        return open_text(path, reading.encoding)
+
+    def may_cut(self, text: Text, reading: Reading, known: Source | None) -> Callable[[str], bool]:
+        return starts_pair()
+
+    def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:
+        text = self.open(path, reading)
+        return at_lines(text, ((first.line, (first.row(), second.row())) for first, second in read_pairs(text)))
+
+    def parse(self, text: Text, reading: Reading, known: Source | None, training: bool) -> Data:
         if training and reading.prior is not None:
             self.problem.prior = read_matrix(open_text(reading.prior, reading.encoding))
         pairs = list(read_pairs(text))
@@ -31,7 +43,7 @@ class AlignmentTask(Task):
                     f"{len(first.written):,}; the two rows of an alignment have equal lengths, with - or . for gaps",
                 )
         inputs, Y = listed(text, _sequences(pairs)), [(first.row(), second.row()) for first, second in pairs]
-        if len(Y) > 1 and not any("-" in row for y in Y for row in y):
+        if text.is_opening and len(Y) > 1 and not any("-" in row for y in Y for row in y):
             warnings.warn(f"{text.name} has no gap at all; aligned FASTA marks one with -", stacklevel=1)
         letters = "".join(sorted({letter for pair in inputs for letter in "".join(pair)}))
         return Data(
@@ -40,7 +52,7 @@ class AlignmentTask(Task):
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
         writing.allow_only(for_what="the task alignment")
-        text = _open(path, reading)
+        text = self.open(path, reading)
         for pairs in in_batches(read_pairs(text)):
             inputs = listed(text, _sequences(pairs))
             for records, rows in zip(pairs, model.predict(inputs), strict=True):
@@ -52,12 +64,6 @@ class AlignmentTask(Task):
             warnings.warn("the matrix leaves out the model's context, so it will align differently", stacklevel=1)
         gaps = {f"gap {name}": score for name, score in problem.gap_scores(w).items()}
         return matrix_lines(problem.alphabet_, problem.substitution_scores(w), gaps)
-
-
-def _open(path: str, reading: Reading) -> Text:
-    reading.require_format("fasta")
-    reading.allow_only("format", "encoding", "prior", for_what="FASTA files")
-    return open_text(path, reading.encoding)
 
 
 def _sequences(pairs: list[Pair]) -> list[tuple[int, tuple[str, str]]]:

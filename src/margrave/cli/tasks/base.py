@@ -3,7 +3,7 @@
 import csv
 import io
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from itertools import islice
@@ -17,14 +17,18 @@ from margrave.features.input_list import InputList
 from margrave.features.sequences import Origin
 from margrave.formats.npz import Archive, read_archive
 from margrave.formats.text import Text, check_encoding
+from margrave.formats.written_labels import parse_label, spellings_of
 from margrave.problem import Problem
+from margrave.runtime.arrays import batches
 from margrave.storage.model_file import Model
-from margrave.structures.registry import task_of
+from margrave.structure import Structure
+from margrave.structures.registry import as_structure, task_of
 
 Source = dict[str, Any]
 """What a model remembers of its training file, to read other files the same way."""
 
 _FILES = ("template", "taxonomy", "class_names", "prior", "labels_xml")
+_ARCHIVED_AT_ONCE = 32
 
 
 class Data(NamedTuple):
@@ -35,6 +39,13 @@ class Data(NamedTuple):
     source: Source
     summary: str = ""
     labels: Sequence[Any] = ()
+
+
+class Predicted(NamedTuple):
+    """An item of a file of predictions, and its place there in words. It is most often one example's output."""
+
+    place: str
+    output: Any
 
 
 @dataclass(frozen=True)
@@ -101,8 +112,18 @@ class Task(ABC):
     blank_between_files: ClassVar[bool] = False
     """Whether the predictions for two files would run together without an empty line."""
 
+    composes_text: bool | None = None
+    """`Structure.composes_text` of any model that training continues."""
+
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+
+    def structure(self) -> Structure:
+        """Return the structure that checks this task's data."""
+        structure = as_structure(self.problem)
+        if self.composes_text is not None:
+            structure.composes_text = self.composes_text
+        return structure
 
     @abstractmethod
     def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
@@ -110,6 +131,23 @@ class Task(ABC):
 
         In `training` the file may add features, and settles those of the problem's parameters that depend on it.
         """
+
+    def batches(self, path: str, reading: Reading, known: Source | None) -> Iterator[Data]:
+        """Yield the examples of a labelled file a few at a time, for evaluation."""
+        data = self.read(path, reading, known, training=False)
+        if not (isinstance(data.X, InputList) and data.X.places):
+            yield data
+            return
+        for batch in batches(np.arange(len(data.X)), _ARCHIVED_AT_ONCE):
+            yield data._replace(X=data.X.select(batch), Y=[data.Y[index] for index in batch])
+
+    def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:
+        """Yield the items of a file that `predict`, or another tool in the same way, has written."""
+        raise InputError("the predictions of this task cannot be read back; evaluate the model without --predictions")
+
+    def predictions_for(self, data: Data, known: Source | None, take: Callable[[int], list[Predicted]]) -> list[Any]:
+        """Return the predicted output for each example of `data`. `take` gives so many of the next items."""
+        return [item.output for item in take(len(data.Y))]
 
     def settled(self) -> dict[str, Any]:
         """Return the problem's parameters, as reading the training files has left them."""
@@ -155,6 +193,18 @@ def listed(text: Text, examples: list[tuple[int, Any]]) -> InputList:
     return InputList([x for _, x in examples], Origin(text.name, np.array([line for line, _ in examples], np.int64)))
 
 
+def at_lines(text: Text, items: Iterable[tuple[int, Any]]) -> Iterator[Predicted]:
+    """Return the items of a text of predictions, from (line, output) pairs."""
+    return (Predicted(f"{text.name}, line {line}", output) for line, output in items)
+
+
+def label_reader(data: Data, known: Source | None) -> Callable[[str], Any]:
+    """Return a function from a predicted label, as it is written, to the label of the model or the data that it is."""
+    labels = [*(known or {}).get("labels", []), *data.labels]
+    exact, numeric = {str(label): label for label in labels}, spellings_of(labels)
+    return lambda written: exact[written] if written in exact else numeric.get(label := parse_label(written), label)
+
+
 def open_archive(path: str, reading: Reading, kinds: list[str]) -> Archive:
     """Check the options for reading, and open an .npz file with arrays of the given kinds."""
     reading.require_format("npz")
@@ -165,6 +215,12 @@ def open_archive(path: str, reading: Reading, kinds: list[str]) -> Archive:
 def archived(archive: Archive, examples: list[Any]) -> InputList:
     """Return the inputs of an archive with their places in it, so that an error can name the place."""
     return InputList(examples, places=list(map(archive.place, archive.examples)))
+
+
+def archived_predictions(path: str, kind: str) -> Iterator[Predicted]:
+    """Return the arrays of one kind from an .npz file of predictions."""
+    archive = read_archive(path, [kind])
+    return map(Predicted, map(archive.place, archive.examples), archive.each(kind))
 
 
 def in_batches(examples: Iterator[Any]) -> Iterator[list[Any]]:

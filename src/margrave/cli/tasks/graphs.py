@@ -5,7 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, archived, counted, joined, open_archive
+from margrave.cli.tasks.base import (
+    Data,
+    Predicted,
+    Reading,
+    Source,
+    Task,
+    Writing,
+    archived,
+    archived_predictions,
+    counted,
+    joined,
+    open_archive,
+)
 from margrave.cli.tasks.warnings import warn_of_unknown_labels
 from margrave.errors import InputError
 from margrave.features.input_list import InputList
@@ -27,6 +39,9 @@ class GraphTask(Task):
         counts = map(counted, (len(Y), sum(y.size for y in Y), len(labels)), ("example", "node", "label"))
         summary = f"Read {archive.name}: {', '.join(counts)}"
         return Data(X, Y, {"format": "npz"}, summary, labels)
+
+    def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:
+        return archived_predictions(path, "labels")
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
         for labels in self.arrays(path, reading, writing, model).values():

@@ -1,37 +1,61 @@
 """The task `multilabel`, on svmlight and ARFF files."""
 
+import csv
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, counted, joined, known_source
+from margrave.cli.tasks.base import (
+    Data,
+    Predicted,
+    Reading,
+    Source,
+    Writing,
+    at_lines,
+    counted,
+    joined,
+    known_source,
+    label_reader,
+)
 from margrave.cli.tasks.rows import read_rows
+from margrave.cli.tasks.texts import TextTask
 from margrave.errors import InputError
 from margrave.features.label_sets import as_label_sets
 from margrave.features.matrices import Matrix
-from margrave.formats.arff import Relation, is_arff, read_arff, read_label_names
+from margrave.formats.arff import Relation, is_arff, read_arff, read_arff_in_batches, read_label_names
 from margrave.formats.svmlight import Table
 from margrave.formats.text import Text, open_text
 from margrave.storage.model_file import Model
 from margrave.structures import Multilabel
 
 
-class MultilabelTask(Task):
+class MultilabelTask(TextTask):
     """The task `multilabel`: predicting a set of labels for each row."""
 
     problem: Multilabel
+    if_all_empty = "has no labels; expected them at the start of each line, as in 0,4"
 
-    def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
-        text = open_text(path, reading.encoding)
+    def parse(self, text: Text, reading: Reading, known: Source | None, training: bool) -> Data:
         if _is_arff(text, reading):
-            return _read_relation(read_arff(text), path, reading, known, training)
+            return _read_relation(read_arff(text), reading, known, training)
         table, matrix, source = _read_rows(text, reading, known, training)
         Y = table.label_sets((known or {}).get("labels", []))
-        if not any(Y):
-            raise InputError(f"{text.name} has no labels; expected them at the start of each line, as in 0,4")
         return Data(matrix, Y, source, labels=list(set().union(*Y)))
+
+    def parse_passages(self, text: Text, reading: Reading, known: Source | None) -> Iterator[Data]:
+        if _is_arff(text, reading):
+            return (_read_relation(relation, reading, known, False) for relation in read_arff_in_batches(text))
+        return super().parse_passages(text, reading, known)
+
+    def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:
+        text = open_text(path, reading.encoding)
+        return at_lines(text, ((number, _split_labels(text, number, line)) for number, line in text.lines))
+
+    def predictions_for(self, data: Data, known: Source | None, take: Callable[[int], list[Predicted]]) -> list[Any]:
+        meaning = label_reader(data, known)
+        return [set(map(meaning, written)) for written in super().predictions_for(data, known, take)]
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
         writing.allow_only("labels_only", for_what="the task multilabel")
@@ -44,11 +68,18 @@ class MultilabelTask(Task):
 
 def _matrices(text: Text, reading: Reading, known: Source) -> Iterator[Matrix]:
     if _is_arff(text, reading):
-        relation = read_arff(text)
-        yield relation.take(_features(relation, known["labels"], known, False), "feature")
+        for relation in read_arff_in_batches(text):
+            yield relation.take(_features(relation, known["labels"], known, False), "feature")
         return
     for passage in text.passages(lambda line: True):
         yield _read_rows(passage, reading, known, False)[1]
+
+
+def _split_labels(text: Text, number: int, line: str) -> list[str]:
+    try:
+        return list(filter(None, map(str.strip, next(csv.reader([line], skipinitialspace=True), []))))
+    except csv.Error as error:
+        raise text.error(number, error) from None
 
 
 def _is_arff(text: Text, reading: Reading) -> bool:
@@ -65,16 +96,17 @@ def _read_rows(text: Text, reading: Reading, known: Source | None, training: boo
     return read_rows(text, reading, known, training, sets=True)
 
 
-def _read_relation(relation: Relation, path: str, reading: Reading, known: Source | None, training: bool) -> Data:
+def _read_relation(relation: Relation, reading: Reading, known: Source | None, training: bool) -> Data:
     labels, xml = (known or {}).get("labels", []), reading.labels_xml
-    if training and not xml and not relation.marked_labels():
-        xml = _xml_beside(path)
-    labels = read_label_names(xml) if xml else (training and relation.marked_labels()) or labels
+    marked = relation.marked_labels() if training or not known else []
+    if (training or not known) and not xml and not marked:
+        xml = _xml_beside(relation.file)
+    labels = read_label_names(xml) if xml else marked or labels
     if not labels:
         raise InputError(
             f"{relation.file} does not say which attributes are labels, and no XML is beside it; give --labels-xml"
         )
-    indicators, columns = relation.labels(labels), _features(relation, labels, known, training)
+    indicators, columns = relation.labels(labels), _features(relation, labels, known, training or not known)
     if training and (texts := [each.name for each in relation.attributes if not each.columns()]):
         warnings.warn(f"{relation.file}: strings and dates, such as {texts[0]!r:.60}, are left out", stacklevel=1)
     Y = [set(y) for y in as_label_sets(indicators, labels, None)]

@@ -28,7 +28,7 @@ def conll_layout(text: Text, reading: Reading, known: Source | None, labelled: b
     Unless the file must be `labelled`, it may lack the label's column.
     """
     reading.allow_only(*_OPTIONS, "allowed_labels", for_what="conll files")
-    width, line = count_columns(text)
+    width, line, _ = columns = count_columns(text)
     own = width - reading.allowed_labels
     features = known["token_columns"] if known else max(own - 1, 1)
     if own != features + 1 and (labelled or own != features):
@@ -41,7 +41,7 @@ def conll_layout(text: Text, reading: Reading, known: Source | None, labelled: b
     label = _label_column(reading, known, "conll", [str(number) for number in range(features + 1)], features)
     template = _template(reading, label, own)
     return Layout(
-        Conll(width, label if own > features else None, reading.allowed_labels),
+        Conll(columns, label if own > features else None, reading.allowed_labels),
         {"format": "conll", "label_column": label, "token_columns": features},
         template.text_for([column for column in range(own) if column != label]) if template else None,
     )

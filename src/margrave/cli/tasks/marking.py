@@ -8,6 +8,7 @@ from margrave.cli.tasks.base import Writing
 from margrave.features.sequences import Sequences
 from margrave.fitting.settings import as_k
 from margrave.formats.text import Text
+from margrave.formats.tokens import TokenFormat
 from margrave.runtime.arrays import Ints
 from margrave.storage.model_file import Model
 
@@ -18,8 +19,16 @@ class Marker(NamedTuple):
     mark: Callable[[str, str, str | None], str]
     keep: Callable[[str], str]
 
+    mark_copy: Callable[[str, int], str | None]
+    """The way to write a line with no token in the copy of a sequence that has a given rank, from 2."""
+
     apart: Callable[[str], bool]
     """Whether a line with no token stands apart from the sequence beside it, and is not repeated with k copies."""
+
+    @classmethod
+    def of(cls, format: TokenFormat) -> "Marker":
+        """Return the way in which a format with a token on each line writes."""
+        return cls(format.mark, format.keep, format.mark_copy, format.separates)
 
 
 class Labelling(NamedTuple):
@@ -54,10 +63,13 @@ def marked_lines(passage: Text, tokens: Ints, labellings: Iterable[list[Labellin
         for rank, (heading, labels, confidences) in enumerate(choices):
             marks = dict(zip(own, zip(map(str, labels), confidences, strict=True), strict=True))
             written += [""] * (rank > 0) + ([heading] if heading else [])
-            written += (
-                marker.mark(lines[number], *marks[number]) if number in marks else marker.keep(lines[number])
-                for number in range(first, end)
-            )
+            for number in range(first, end):
+                if number in marks:
+                    written.append(marker.mark(lines[number], *marks[number]))
+                elif (
+                    line := marker.mark_copy(lines[number], rank + 1) if rank else marker.keep(lines[number])
+                ) is not None:
+                    written.append(line)
         done = end
     return written + [marker.keep(line) for number, line in lines.items() if number >= done]
 

@@ -7,42 +7,60 @@ import numpy as np
 
 from margrave.cli.tasks.base import (
     Data,
+    Predicted,
     Reading,
     Source,
     Task,
     Writing,
     archived,
+    archived_predictions,
+    at_lines,
     counted,
     in_batches,
     listed,
     open_archive,
 )
-from margrave.errors import InputError, NoExamples
+from margrave.cli.tasks.texts import TextTask
+from margrave.errors import NoExamples
 from margrave.examples import Examples
 from margrave.features.input_list import InputList
 from margrave.formats.text import Text, open_text
-from margrave.formats.word_links import SentencePair, links_line, read_sentence_pairs
+from margrave.formats.word_links import SentencePair, links_line, read_links, read_sentence_pairs
 from margrave.storage.model_file import Model
 from margrave.structures import Matching
-from margrave.structures.registry import as_structure
 
 _KINDS = ["features", "links"]
 
 
-class MatchingTask(Task):
+class MatchingTask(TextTask):
     """The task `matching`: word alignment, and any other bipartite matching."""
 
     problem: Matching
+    passage_size = 2**15
+    if_all_empty = "has no links; expected them after each pair of sentences, as in 0-0 1-2"
+
+    def open(self, path: str, reading: Reading) -> Text:
+        return _open(path, reading)
 
     def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
-        if _is_archive(path, reading):
-            archive = open_archive(path, reading, _KINDS)
-            return Data(archived(archive, archive.each("features")), archive.each("links"), {"format": "npz"})
-        text = _open(path, reading)
-        pairs = list(read_sentence_pairs(text, labelled=True))
-        if not any(pair.links for pair in pairs):
-            raise InputError(f"{text.name} has no links; expected them after each pair of sentences, as in 0-0 1-2")
-        structure = as_structure(self.problem)
+        if not _is_archive(path, reading):
+            return super().read(path, reading, known, training=training)
+        archive = open_archive(path, reading, _KINDS)
+        return Data(archived(archive, archive.each("features")), archive.each("links"), {"format": "npz"})
+
+    def batches(self, path: str, reading: Reading, known: Source | None) -> Iterator[Data]:
+        return (Task.batches if _is_archive(path, reading) else TextTask.batches)(self, path, reading, known)
+
+    def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:
+        if path.lower().endswith(".npz"):
+            return archived_predictions(path, "links")
+        text = open_text(path, reading.encoding)
+        return at_lines(text, read_links(text))
+
+    def parse(self, text: Text, reading: Reading, known: Source | None, training: bool) -> Data:
+        pairs, structure = list(read_sentence_pairs(text, labelled=True)), self.structure()
+        if not pairs:
+            raise NoExamples(f"{text.name} has no examples")
         X, Y, *_ = structure.check(Examples(_inputs(text, pairs), [pair.links for pair in pairs]))
         # Links between words are many-to-many by nature, so they are no fault in the file.
         self.problem.reduce_links = True

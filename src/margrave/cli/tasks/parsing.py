@@ -1,30 +1,39 @@
 """The tasks `grammar` and `dependency`."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, counted, in_batches, listed
+from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, at_lines, counted, in_batches, listed
 from margrave.cli.tasks.marking import Labelling, Marker, marked_lines
+from margrave.cli.tasks.texts import TextTask
 from margrave.errors import NoExamples
 from margrave.examples import Examples
 from margrave.features.input_list import InputList
-from margrave.features.trees import read_trees
+from margrave.features.trees import between_trees, read_trees
 from margrave.formats.conllu import ConlluArcs
 from margrave.formats.sentences import FORMATS, read_sentences, recognise_sentences
 from margrave.formats.text import Text, open_text
 from margrave.storage.model_file import Model
 from margrave.structures import Dependency, Grammar
 from margrave.structures.grammar.structure import NO_PARSE, is_flat
-from margrave.structures.registry import as_structure
 
 
-class GrammarTask(Task):
+class GrammarTask(TextTask):
     """The task `grammar`: phrase-structure parsing."""
 
     problem: Grammar
 
-    def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
-        text = _open(path, reading, "brackets")
+    def open(self, path: str, reading: Reading) -> Text:
+        return _open(path, reading, "brackets")
+
+    def may_cut(self, text: Text, reading: Reading, known: Source | None) -> Callable[[str], bool]:
+        return between_trees()
+
+    def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:
+        text = self.open(path, reading)
+        return at_lines(text, read_trees(text.lines, text.error))
+
+    def parse(self, text: Text, reading: Reading, known: Source | None, training: bool) -> Data:
         trees = list(read_trees(text.lines, text.error))
         if not trees:
             raise NoExamples(f"{text.name} has no examples")
@@ -50,18 +59,27 @@ class GrammarTask(Task):
             warnings.warn(f"some sentences have a flat tree, labelled {NO_PARSE}: {why}" + how, stacklevel=1)
 
 
-class DependencyTask(Task):
+class DependencyTask(TextTask):
     """The task `dependency`: dependency parsing."""
 
     problem: Dependency
     blank_between_files = True
 
-    def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
-        text = _open(path, reading, "conllu")
+    def open(self, path: str, reading: Reading) -> Text:
+        return _open(path, reading, "conllu")
+
+    def may_cut(self, text: Text, reading: Reading, known: Source | None) -> Callable[[str], bool]:
+        return ConlluArcs().separates
+
+    def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:
+        text = self.open(path, reading)
+        return at_lines(text, ConlluArcs(labelled=True).each_labelling(text))
+
+    def parse(self, text: Text, reading: Reading, known: Source | None, training: bool) -> Data:
         tagged = ConlluArcs(labelled=True).read(text, [])
         if not tagged.X:
             raise NoExamples(f"{text.name} has no examples")
-        structure = as_structure(self.problem)
+        structure = self.structure()
         inputs, Y, *_ = structure.check(Examples(InputList(tagged.X, tagged.first_lines()), tagged.Y))
         summary = f"Read {text.name}: {counted(len(Y), 'sentence')}, {counted(len(tagged.origin.lines), 'word')}"
         if training and (changed := sum(y != target for y, target in zip(Y, structure.targets(Y), strict=True))):
@@ -73,7 +91,7 @@ class DependencyTask(Task):
         text, format = _open(path, reading, "conllu"), ConlluArcs()
         if not text.sample:
             raise NoExamples(f"{text.name} has no examples")
-        marker = Marker(format.mark, format.keep, format.separates)
+        marker = Marker.of(format)
         for passage in text.passages(format.separates):
             tagged = format.read(passage, [])
             trees = model.predict(InputList(tagged.X, tagged.first_lines()))

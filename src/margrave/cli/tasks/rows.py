@@ -2,9 +2,11 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
-from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, known_source
+from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, at_lines, known_source, label_reader
+from margrave.cli.tasks.texts import TextTask
 from margrave.cli.tasks.warnings import warn_of_unknown_labels
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix
@@ -14,11 +16,11 @@ from margrave.formats.text import Text, open_text
 from margrave.storage.model_file import Model
 
 
-class RowTask(Task):
+class RowTask(TextTask):
     """The tasks `binary` and `multiclass`: predicting one class for each row."""
 
-    def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
-        table, matrix, source = read_rows(open_text(path, reading.encoding), reading, known, training)
+    def parse(self, text: Text, reading: Reading, known: Source | None, training: bool) -> Data:
+        table, matrix, source = read_rows(text, reading, known, training)
         if known and not training:
             warn_of_unknown_labels(table.name, table.labels, known.get("labels", []))
         return Data(matrix, self._labels(table), source, labels=list(set(table.labels)))
@@ -29,8 +31,20 @@ class RowTask(Task):
             _, matrix, _ = read_rows(passage, reading, known_source(model), False)
             yield list(map(str, model.predict(matrix).tolist()))
 
+    def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:
+        return first_fields(open_text(path, reading.encoding))
+
+    def predictions_for(self, data: Data, known: Source | None, take: Callable[[int], list[Predicted]]) -> list[Any]:
+        return list(map(label_reader(data, known), super().predictions_for(data, known, take)))
+
     def _labels(self, table: Table) -> list[object]:
         return table.required_labels()
+
+
+def first_fields(text: Text) -> Iterator[Predicted]:
+    """Return the first field of each line that is neither blank nor a comment."""
+    rows = ((number, line.split(maxsplit=1)) for number, line in text.lines)
+    return at_lines(text, ((number, fields[0]) for number, fields in rows if fields and fields[0][0] != "#"))
 
 
 def read_rows(
@@ -43,7 +57,7 @@ def read_rows(
     reading.require_format("svmlight")
     reading.allow_only("format", "encoding", "index_base", for_what="svmlight files")
     try:
-        table = parse_svmlight(text, sets)
+        table = parse_svmlight(text, sets, (known or {}).get("labels", []))
     except InputError as error:
         if is_arff(text):
             raise InputError(f"{error}; the file looks like ARFF, which only the task multilabel reads") from None

@@ -1,40 +1,57 @@
 """The task `chain`, on files in any of its formats."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, counted, known_source
+from margrave.cli.tasks.base import (
+    Data,
+    Predicted,
+    Reading,
+    Source,
+    Writing,
+    at_lines,
+    counted,
+    known_source,
+    label_reader,
+)
 from margrave.cli.tasks.layouts import Layout, conll_layout, conllu_layout
 from margrave.cli.tasks.marking import Marker, predicted_lines
 from margrave.cli.tasks.rows import read_rows
+from margrave.cli.tasks.texts import TextTask
 from margrave.cli.tasks.warnings import (
     warn_of_odd_columns,
-    warn_of_odd_tags,
+    warn_of_odd_sentences,
     warn_of_unknown_labels,
     warn_of_unknown_marks,
+    warn_of_unknown_predictions,
 )
 from margrave.errors import InputError, NoExamples
 from margrave.features.sequences import Sequences
 from margrave.formats import svmlight
+from margrave.formats.conll import Conll, count_columns
 from margrave.formats.crfsuite import Crfsuite
 from margrave.formats.recognition import recognise
 from margrave.formats.text import Text, open_text
 from margrave.formats.tokens import Tagged, check_labels, hide_labels
 from margrave.storage.model_file import Model
 from margrave.structures import Chain
-from margrave.structures.registry import as_structure
 
 
-class TaggingTask(Task):
+class TaggingTask(TextTask):
     """The task `chain`: labelling each token of a sequence."""
 
     problem: Chain
     blank_between_files = True
 
-    def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
-        text = open_text(path, reading.encoding)
+    def may_cut(self, text: Text, reading: Reading, known: Source | None) -> Callable[[str], bool]:
+        name = _format(text, reading, known)
+        if name == "svmlight":
+            return svmlight.qid_changes()
+        return self._layout(name, text, reading, known, labelled=True).format.separates
+
+    def parse(self, text: Text, reading: Reading, known: Source | None, training: bool) -> Data:
         name = _format(text, reading, known)
         if name == "svmlight":
             table, matrix, source = read_rows(text, reading, known, training)
@@ -50,16 +67,16 @@ class TaggingTask(Task):
                 tagged, source = hide_labels(tagged, mark), source | {"unknown": mark}
             elif training and name == "conll":
                 warn_of_unknown_marks(text.name, tagged.Y)
-            check_labels(tagged, partial=mark is not None)
+            check_labels(tagged, partial=mark is not None, is_opening=text.is_opening)
+            if text.is_opening:
+                warn_of_odd_sentences(tagged)
             if training and name != "crfsuite":
                 self.problem.template = layout.template or (known or {}).get("template") or "default"
             if name == "conll":
                 warn_of_odd_columns(tagged, [], self.problem.template == "default")
             inputs, Y = self._inputs(tagged), tagged.Y
         labels, hidden = set(chain.from_iterable(Y)) - {None}, sum(y.count(None) for y in Y)
-        if training:
-            warn_of_odd_tags(text.name, labels)
-        else:
+        if not training:
             warn_of_unknown_labels(text.name, labels, (known or {}).get("labels", []))
         self._spell_forbidden([*labels, *(known or {}).get("labels", [])])
         counts = (
@@ -78,20 +95,47 @@ class TaggingTask(Task):
         name = _format(text, reading, known)
         self._spell_forbidden(known["labels"])
         if name == "svmlight":
-            marker = Marker(svmlight.relabel, str, lambda _: True)
+            marker = Marker(svmlight.relabel, str, lambda line, rank: line, lambda _: True)
             for passage in text.passages(svmlight.qid_changes()):
                 table, matrix, _ = read_rows(passage, reading, known, False)
                 yield predicted_lines(passage, table.sequences(matrix), model, marker, writing)
         else:
             format = self._layout(name, text, reading, known, labelled=False).format
-            marker = Marker(format.mark, format.keep, format.separates)
+            marker = Marker.of(format)
             for passage in text.passages(format.separates):
                 tagged = format.read(passage, known["labels"])
+                if passage.is_opening:
+                    warn_of_odd_sentences(tagged)
                 if name == "conll":
                     warn_of_odd_columns(tagged, known["labels"], False)
                     marks = {"_", "?", "-", reading.unknown, known.get("unknown")}
                     warn_of_unknown_labels(text.name, set(chain(*tagged.Y)) - marks, known["labels"])
                 yield predicted_lines(passage, self._inputs(tagged), model, marker, writing)
+
+    def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:
+        text = open_text(path, reading.encoding)
+        name = recognise(text)
+        if name == "svmlight":
+            return at_lines(text, _svmlight_labellings(text))
+        if name == "conll":  # The prediction is the last column, wherever the true file has its label.
+            columns = count_columns(text)
+            return at_lines(text, Conll(columns, columns.width - 1, False).each_labelling(text))
+        return at_lines(text, self._layout(name, text, reading, known, labelled=True).format.each_labelling(text))
+
+    def predictions_for(self, data: Data, known: Source | None, take: Callable[[int], list[Predicted]]) -> list[Any]:
+        meaning, outputs = label_reader(data, known), []
+        for start, y in zip(data.X.starts.tolist(), data.Y, strict=False):
+            ((place, labels),) = take(1)
+            if len(labels) != len(y):
+                raise InputError(
+                    f"{place}: {counted(len(labels), 'token')}, but the sequence at {data.X.place(start)} has "
+                    f"{len(y)}; the two files must have the same sequences and tokens"
+                )
+            if None in labels:
+                raise InputError(f"{place}: a token of the sequence that starts here has no label")
+            outputs.append([meaning(str(label)) for label in labels])
+        warn_of_unknown_predictions(place, set(chain(*outputs)), [*(known or {}).get("labels", []), *data.labels])
+        return outputs
 
     def _layout(self, name: str, text: Text, reading: Reading, known: Source | None, labelled: bool) -> Layout:
         if name != "crfsuite":
@@ -103,13 +147,20 @@ class TaggingTask(Task):
         return Layout(format, {"format": "crfsuite", "token_columns": 0}, None)
 
     def _inputs(self, tagged: Tagged) -> Sequences:
-        return replace(as_structure(self.problem).check_inputs(tagged.X), origin=tagged.origin)
+        return replace(self.structure().check_inputs(tagged.X), origin=tagged.origin)
 
     def _spell_forbidden(self, labels: list[Any]) -> None:
         """Replace the text that `--forbidden` gives with the labels that it spells, which may be numbers."""
         meanings = {str(label): label for label in labels} | {label: label for label in labels}
         if self.problem.forbidden:
             self.problem.forbidden = [[meanings.get(each, each) for each in pair] for pair in self.problem.forbidden]
+
+
+def _svmlight_labellings(text: Text) -> Iterator[tuple[int, list[Any]]]:
+    for passage in text.passages(svmlight.qid_changes()):
+        table = svmlight.parse_svmlight(passage)
+        sequences = table.sequences(table.matrix(0, 0))
+        yield from zip(table.lines[sequences.starts[:-1]].tolist(), table.label_sequences(sequences), strict=True)
 
 
 def _format(text: Text, reading: Reading, known: Source | None) -> str:

@@ -35,6 +35,8 @@ class TaxonomyTask(RowTask):
         return data._replace(source=data.source | ({"class_names": names} if names else {}), summary=summary)
 
     def _labels(self, table: Table) -> list[object]:
+        if self.problem.edges is None:
+            raise InputError("the loss of the task taxonomy needs the taxonomy, so name a model and not the task")
         labels, hierarchy = table.required_labels(), Hierarchy(self.problem.edges)
         for row, label in enumerate(labels):
             if label not in hierarchy:

@@ -7,10 +7,9 @@ from itertools import chain
 from typing import Any
 
 from margrave.features.hierarchy import Hierarchy
-from margrave.features.spans import are_span_tags, parse_tag
 from margrave.formats.tokens import Tagged
 
-_ENOUGH_TOKENS = 8
+_ENOUGH_TOKENS, _LONG_SEQUENCE = 8, 100
 
 
 def warn_of_unknown_labels(name: str, labels: Iterable[Any], known: list[Any]) -> None:
@@ -25,11 +24,19 @@ def warn_of_unknown_labels(name: str, labels: Iterable[Any], known: list[Any]) -
         )
 
 
-def warn_of_odd_tags(name: str, labels: set[Any]) -> None:
-    """Warn if most labels of a training file are span tags but a few are not, so that spans cannot be scored."""
-    others = sorted(str(label) for label in labels if parse_tag(label) is None)
-    if others and 3 * len(others) < len(labels) and are_span_tags([label for label in labels if parse_tag(label)]):
-        _warn(f"{name} has span tags, but {others[0]!r:.40} is not one, so evaluate will give no scores of spans")
+def warn_of_unknown_predictions(place: str, predicted: set[Any], labels: list[Any]) -> None:
+    """Warn if no predicted label is among the `labels`, as when a column of confidences is taken for them."""
+    if predicted.isdisjoint(labels):
+        _warn(f"{place}: no predicted label is a true one; is the last column the prediction?")
+
+
+def warn_of_odd_sentences(tagged: Tagged) -> None:
+    """Warn if a file has a blank line after every token, or none at all in a long text."""
+    name, tokens = tagged.origin.name, len(tagged.origin.lines)
+    if len(tagged.Y) == tokens >= _ENOUGH_TOKENS:
+        _warn(f"{name}: a blank line follows every token, so each is a sequence of its own; is it double-spaced?")
+    if len(tagged.Y) == 1 and tokens >= _LONG_SEQUENCE:
+        _warn(f"{name}: its {tokens:,} tokens are one sequence, as no blank line separates any sentences")
 
 
 def warn_of_unknown_marks(name: str, Y: list[list[Any]]) -> None:

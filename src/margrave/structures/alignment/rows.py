@@ -5,7 +5,7 @@ from typing import Any
 
 from margrave.decoders.gotoh import FIRST_ALONE, PAIR, SECOND_ALONE
 from margrave.errors import InputError
-from margrave.features.labels import as_list, distinct_labels, is_pair
+from margrave.features.labels import as_labels, distinct_labels, is_pair
 
 Letters = str | list[Any]
 Column = tuple[int, int, int]
@@ -24,7 +24,7 @@ def _as_letters(given: Any, what: str) -> Letters:
     # Biopython's Seq and SeqRecord have this method, and write a gap as a string does.
     if isinstance(given, str) or hasattr(given, "reverse_complement"):
         return str(getattr(given, "seq", given))
-    letters = as_list(given, what)
+    letters = as_labels(given, what)
     distinct_labels(letters, lambda index: f"position {index}")
     return letters
 

@@ -12,8 +12,9 @@ from margrave.errors import InputError
 from margrave.examples import Examples
 from margrave.features.input_list import InputList
 from margrave.features.labels import distinct_labels, in_order
+from margrave.features.spelling import other_spellings, warn_of_spelling
 from margrave.features.statistics import Statistics
-from margrave.metrics.counts import exact_match
+from margrave.metrics.counts import Counts, count_exact, exact_match
 from margrave.parameters import check_count, check_switches
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import uncompiled
@@ -45,6 +46,12 @@ class AlignmentStructure(ExpandingStructure):
 
     def warn_if_unlike_training(self, X: InputList) -> None:
         warn_if_mostly_unknown(chain(*chain(*X)), self._alphabet, "letters")
+        # An alignment is written in the user's own letters, so they cannot be respelled for the model.
+        known = set(self._alphabet)
+        for text in (each for each in chain(*X) if isinstance(each, str) and not known.issuperset(each)):
+            if any(map(known.issuperset, other_spellings([text]))):
+                warn_of_spelling(text)
+                break
 
     def statistics(self, examples: Examples, previous: Self | None) -> Statistics:
         letters = Counter(chain.from_iterable(chain(*examples.X)))
@@ -90,16 +97,16 @@ class AlignmentStructure(ExpandingStructure):
         return rows.write_rows(x, zip(i.tolist(), j.tolist(), holds.tolist(), strict=True))
 
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
-        return _mean_share(Y, predictions, sample_weight)
+        return float(np.average(_shares(Y, predictions), weights=sample_weight))
 
-    def metrics(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
-        equal = np.ones(len(Y))
-        wrong = np.array([len(rows.paired(y) ^ rows.paired(found)) for y, found in zip(Y, predictions, strict=True)])
-        shares = {
-            "pair_precision": _mean_share(predictions, Y, equal),
-            "pair_recall": _mean_share(Y, predictions, equal),
-        }
-        return shares | exact_match(wrong)
+    def counts(self, Y: list[Any], predictions: Any) -> Counts:
+        wrong = [len(rows.paired(y) ^ rows.paired(found)) for y, found in zip(Y, predictions, strict=True)]
+        shares = {"pair_precision": sum(_shares(predictions, Y)), "pair_recall": sum(_shares(Y, predictions))}
+        return super().counts(Y, predictions) | shares | count_exact(wrong)
+
+    def metrics(self, counts: Counts) -> dict[str, Any]:
+        means = {name: counts[name] / counts["examples"] for name in ("pair_precision", "pair_recall")}
+        return super().metrics(counts) | means | exact_match(counts)
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
         tables = {name: self.layout.table(name, w) for name in self.layout.blocks}
@@ -140,10 +147,10 @@ def _mirrored(upper: Floats) -> Floats:
     return np.triu(upper) + np.triu(upper, 1).T
 
 
-def _mean_share(wholes: list[Any], others: list[Any], weights: Floats) -> float:
-    """Return the mean share of an alignment's pairs that the other has too. It is 1 for an alignment with none."""
+def _shares(wholes: list[Any], others: list[Any]) -> list[float]:
+    """Return the share of each alignment's pairs that the other has too. It is 1 for an alignment with none."""
     pairs = zip(map(rows.paired, wholes), map(rows.paired, others), strict=True)
-    return float(np.average([len(whole & other) / len(whole) if whole else 1.0 for whole, other in pairs], 0, weights))
+    return [len(whole & other) / len(whole) if whole else 1.0 for whole, other in pairs]
 
 
 def _is_score(value: Any) -> bool:

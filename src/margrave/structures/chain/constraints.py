@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from margrave.errors import InputError
-from margrave.features.labels import Labels, as_list
+from margrave.features.labels import Labels, as_labels, plain
 from margrave.features.sequences import Sequences
 from margrave.features.spans import OUTSIDE, Tag, continues, parse_tag
 from margrave.runtime.arrays import Floats, Ints
@@ -113,8 +113,8 @@ def forbidden_pairs(forbidden: Any) -> list[tuple[Any, Any]] | None:
     """Check the `forbidden` parameter, and return it as a list of (previous, next) pairs, or None if it is None."""
     if forbidden is None:
         return None
-    pairs = list(forbidden) if isinstance(forbidden, set | frozenset) else as_list(forbidden, "forbidden")
+    pairs = list(forbidden) if isinstance(forbidden, set | frozenset) else as_labels(forbidden, "forbidden")
     for pair in pairs:
         if not isinstance(pair, list | tuple | np.ndarray) or len(pair) != 2:
             raise InputError(f"forbidden holds {pair!r:.60}; expected pairs of labels, (previous, next)")
-    return [(before, after) for before, after in pairs]
+    return [(plain(before), plain(after)) for before, after in pairs]

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 from numbers import Integral
@@ -16,15 +16,15 @@ from margrave.errors import InputError
 from margrave.examples import Examples
 from margrave.features.columns import column_names
 from margrave.features.encoder import Encoder, KernelSettings
-from margrave.features.labels import used_labels
+from margrave.features.labels import as_labels, distinct_labels, used_labels, warn_if_split
 from margrave.features.matrices import Matrix
 from margrave.features.sequences import Sequences, as_sequences, template_text
-from margrave.features.spans import are_span_tags
+from margrave.features.spans import are_span_tags, warn_of_odd_tags
 from margrave.features.statistics import Statistics
 from margrave.features.templates import parse_template
 from margrave.features.vocabulary import UNUSED, Vocabulary
 from margrave.metrics import tagging
-from margrave.metrics.counts import count_confusions
+from margrave.metrics.counts import Counts, counted_labels
 from margrave.parts.structure import best_outputs
 from margrave.rows import MAX_WEIGHTS
 from margrave.runtime.arrays import Floats, Ints
@@ -35,6 +35,9 @@ from margrave.structures.labelled import OneLabelEach
 from margrave.weights.layout import Block, Table
 
 _INTERCEPTS = ["(any token)", "(first token)", "(last token)"]
+
+_LENGTHS_BEYOND_DOUBT = 5
+"""Strings of so many different lengths, which all fit their sequences, are surely meant as a label for each token."""
 
 
 class ChainStructure(OneLabelEach):
@@ -49,7 +52,16 @@ class ChainStructure(OneLabelEach):
         template = self.problem.template
         if template not in (None, "default") and not (isinstance(template, str) and "%" in template):
             raise InputError(f"template must be 'default' or the text of a template file, not {template!r:.60}")
-        return as_sequences(X, template)
+        return as_sequences(X, template, self.composes_text)
+
+    def check(self, examples: Examples) -> Examples:
+        X, given, *_ = examples = super().check(examples)
+        Y = [as_labels(y, f"Y[{index}]") for index, y in enumerate(given)]
+        distinct_labels(tagging.flatten(Y, np.diff(X.starts)), X.place)
+        strings = [y for y in given if isinstance(y, str | bytes)]
+        if strings and len(set(map(len, strings))) < _LENGTHS_BEYOND_DOUBT:
+            warn_if_split(max(strings, key=len), "an output in Y")
+        return examples._replace(Y=Y)
 
     def columns(self, X: Any) -> list[str] | None:
         return column_names(X)
@@ -78,6 +90,7 @@ class ChainStructure(OneLabelEach):
             raise InputError("the features are numbers, but a template and a minimum count are for strings")
         if None in self.labels.values:
             raise InputError("labels holds None, which stands for an unknown label")
+        warn_of_odd_tags(self.labels.values)
         problem.forbidden = forbidden_pairs(problem.forbidden)
         if self.vocabulary and problem.template:
             # A model keeps its features, whatever a later release's default may be.
@@ -145,11 +158,16 @@ class ChainStructure(OneLabelEach):
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
         return 1.0 - tagging.mean_cost(Y, predictions, self.cost(), sample_weight)
 
-    def metrics(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
-        return tagging.tagging_metrics(Y, predictions, are_span_tags(self.labels.values))
+    def counts(self, Y: list[Any], predictions: Any) -> Counts:
+        spans = not hasattr(self, "labels") or are_span_tags(self.labels.values)
+        return super().counts(Y, predictions) | tagging.count_tags(Y, predictions, spans)
 
-    def confusion(self, Y: list[Any], predictions: Any) -> Table:
-        return count_confusions(self.labels.values, *tagging.known_tokens(Y, predictions)[:2])
+    def metrics(self, counts: Counts) -> dict[str, Any]:
+        labels = self.labels.values if hasattr(self, "labels") else counted_labels(counts)
+        return super().metrics(counts) | tagging.tagging_metrics(counts, labels)
+
+    def label_pairs(self, Y: list[Any], predictions: Any) -> Iterable[tuple[Any, Any]]:
+        return zip(*tagging.known_tokens(Y, predictions)[:2], strict=True)
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
         tables = {"features": self.layout.stacked(w, "features", "intercept")}
@@ -158,13 +176,13 @@ class ChainStructure(OneLabelEach):
 
     def _translated(self, X: Sequences) -> Matrix:
         matrix = self.encoder.translate(X.matrix, X.vocabulary)
-        # A word or two may well be new, but not a whole file.
-        if (
-            self.vocabulary
-            and matrix.shape[0]
-            and not matrix.nnz
-            and (X.origin or (X.vocabulary and X.vocabulary.width >= 10))
-        ):
+        if not self.vocabulary:
+            return matrix
+        if X.vocabulary and not self.composes_text:
+            self.vocabulary.warn_if_spelled_otherwise(X.vocabulary)
+        # A sparse model has forgotten the names that it does not use, so a few tokens may well have no other.
+        is_new = not matrix.nnz and (X.matrix.nnz or (X.origin and matrix.shape[0]))
+        if is_new and (X.origin or X.matrix.shape[1] >= 10 or not len(self.vocabulary.unused())):
             name = X.origin.name if X.origin else "X"
             such = next((each for each in reversed(self.vocabulary.names) if each != UNUSED), "")
             warnings.warn(

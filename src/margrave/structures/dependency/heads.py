@@ -4,12 +4,12 @@ from numbers import Integral
 from typing import Any
 
 from margrave.errors import InputError
-from margrave.features.labels import as_list, distinct_labels
+from margrave.features.labels import as_labels, distinct_labels, plain
 
 
 def as_arcs(y: Any, words: int) -> list[tuple[int, Any]]:
     """Check that a list of (head, relation) makes one tree with a single root, and return the list."""
-    arcs = as_list(y, "the tree")
+    arcs = [tuple(map(plain, arc)) if type(arc) is list else arc for arc in as_labels(y, "the tree")]
     if len(arcs) != words:
         raise InputError(f"the sentence has {words} words but {len(arcs)} heads")
     for word, arc in enumerate(arcs, 1):

@@ -1,6 +1,8 @@
 """The structure behind `Dependency`."""
 
 from collections import Counter
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +12,10 @@ from margrave.examples import Examples
 from margrave.features import arcs as arc_features
 from margrave.features.input_list import InputList
 from margrave.features.labels import Labels, in_order, used_labels
+from margrave.features.spelling import composed
 from margrave.features.statistics import Statistics
 from margrave.features.tagged import Contexts, Sentence, as_sentence
-from margrave.metrics.counts import count_confusions, exact_match, share_right
+from margrave.metrics.counts import Counts, count_exact, exact_match, share_right
 from margrave.parameters import check_count, check_switches
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import uncompiled
@@ -56,7 +59,9 @@ class DependencyStructure(ExpandingStructure):
             "of root": used_labels([relation for head, relation in arcs if not head], str),
             "of others": used_labels([relation for head, relation in arcs if head], str),
             "tags": Counter(tag for x in examples.X for _, tag in x),
-            "contexts": Contexts.statistics(arc_features.WORD_TEMPLATE, _rooted(examples.X), known),
+            "contexts": Contexts.statistics(
+                arc_features.WORD_TEMPLATE, self._rooted(examples.X), known, self.composes_text
+            ),
         }
 
     def learn(self, statistics: Statistics, previous: Self | None) -> None:
@@ -93,9 +98,9 @@ class DependencyStructure(ExpandingStructure):
         return {"labels_": self.labels.values, "tags_": self._tags}
 
     def encode(self, X: InputList) -> DependencySearch:
-        rooted, (arcs, relations) = _rooted(X), self._templates
+        rooted, (arcs, relations) = self._rooted(X), self._templates
         words = arc_features.make_words(rooted, arcs, relations, self._bits)
-        rows = self._contexts.rows(rooted, len(ROLES) * len(self.labels))
+        rows = self._contexts.rows(rooted, len(ROLES) * len(self.labels), self.composes_text)
         return DependencySearch(
             Sentences(words, rows, self.layout.starts["slots"], self._masks), bool(self.problem.projective)
         )
@@ -120,18 +125,23 @@ class DependencyStructure(ExpandingStructure):
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
         return share_right(self.losses(Y, predictions), map(len, Y), sample_weight)
 
-    def metrics(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
-        heads = [
-            true[0] == found[0] for pair in zip(Y, predictions, strict=True) for true, found in zip(*pair, strict=True)
-        ]
-        return {
-            "uas": sum(heads) / len(heads) if heads else 1.0,
-            "las": self.score(Y, predictions, np.ones(len(Y))),
-        } | exact_match(self.losses(Y, predictions))
+    def counts(self, Y: list[Any], predictions: Any) -> Counts:
+        arcs = list(zip(chain(*Y), chain(*predictions), strict=True))
+        attached = [(true, found) for (head, true), (found_head, found) in arcs if head == found_head]
+        right = {
+            "uas": len(attached),
+            "las": sum(true == found for true, found in attached),
+            "conll18_las": sum(_universal(true) == _universal(found) for true, found in attached),
+        }
+        return super().counts(Y, predictions) | right | {"words": len(arcs)} | count_exact(self.losses(Y, predictions))
 
-    def confusion(self, Y: list[Any], predictions: Any) -> Table:
-        true, found = ([relation for y in trees for _, relation in y] for trees in (Y, predictions))
-        return count_confusions(self.labels.values, true, found)
+    def metrics(self, counts: Counts) -> dict[str, Any]:
+        words = counts["words"]
+        shares = {name: counts[name] / words if words else 1.0 for name in ("uas", "las", "conll18_las")}
+        return super().metrics(counts) | shares | exact_match(counts)
+
+    def label_pairs(self, Y: list[Any], predictions: Any) -> Iterable[tuple[Any, Any]]:
+        return ((true, found) for (_, true), (_, found) in zip(chain(*Y), chain(*predictions), strict=True))
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
         names = [f"{role}: {name}" for name in self._contexts.encoder.names for role in ROLES]
@@ -152,6 +162,12 @@ class DependencyStructure(ExpandingStructure):
         slots = Block([f"{self._bits} bits"], range(2**self._bits + len(self.labels)))
         self.layout = WeightLayout({"words": words, "slots": slots}, f"{len(words.rows):,} features and the arcs' own")
 
+    def _rooted(self, X: InputList) -> list[Sentence]:
+        """Return the sentences as their features are made: each after a root, and in the model's spelling."""
+        spelled = composed if self.composes_text else str
+        return [[arc_features.ROOT, *((spelled(word), tag) for word, tag in x)] for x in X]
 
-def _rooted(X: InputList) -> list[Sentence]:
-    return [[arc_features.ROOT, *x] for x in X]
+
+def _universal(relation: Any) -> Any:
+    """Return a relation without its subtype, such as nmod for nmod:poss."""
+    return relation.partition(":")[0] if isinstance(relation, str) else relation

@@ -1,6 +1,8 @@
 """What `Binary`, `Multiclass` and `Taxonomy` share."""
 
+import warnings
 from abc import abstractmethod
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +10,10 @@ from numpy.typing import NDArray
 
 from margrave.examples import Examples
 from margrave.features.encoder import Encoder, KernelSettings
-from margrave.features.labels import used_labels
+from margrave.features.labels import as_labels, as_list, refuse_missing, used_labels, warn_if_split
 from margrave.features.matrices import Matrix
 from margrave.features.statistics import Statistics
-from margrave.metrics.counts import count_confusions
+from margrave.metrics.counts import Counts, count_exact
 from margrave.parts.problem import structure_of
 from margrave.rows import Rows, split_references
 from margrave.runtime.arrays import Floats, Ints, batches
@@ -46,6 +48,18 @@ class FlatStructure(Tabular, OneLabelEach):
         """Return Δ between the classes, or an empty matrix for the 0/1 loss."""
         return np.zeros((0, 0)) if self.labels.costs is None else self.labels.costs
 
+    def list_outputs(self, Y: Any) -> list[Any]:
+        warn_if_split(Y, "Y")
+        labels = as_labels(Y, "Y")
+        refuse_missing(labels, self.labels.values if hasattr(self, "labels") else [None], "example {}".format)
+        if None in labels and hasattr(Y, "__array__") and self.problem.labels is None:
+            warnings.warn(
+                f"example {labels.index(None)}: the label is None, which is taken as a class; if it is missing, leave "
+                "the example out, and otherwise name every class in labels=",
+                stacklevel=1,
+            )
+        return labels
+
     def statistics(self, examples: Examples, previous: Self | None) -> Statistics:
         features = Encoder.statistics(
             examples.X, None, previous.encoder if previous else None, KernelSettings.of(self.problem)
@@ -68,16 +82,17 @@ class FlatStructure(Tabular, OneLabelEach):
         nearest = (2.0 * (given @ codes.T).toarray() - (codes * codes).sum(axis=1)).argmax(axis=1)
         return self.labels.decode(nearest).tolist()
 
-    def class_scores(self, X: Matrix, w: Floats) -> Floats:
-        """Return ⟨w, Ψ(x, y)⟩ as (examples, classes)."""
-        return class_scores(self._rows(X), self.codes(), self.checked_weights(w))
+    def label_scores(self, X: Matrix, w: Floats) -> Floats:
+        portions = batches(np.arange(X.shape[0]), min(self.encoder.portion, X.shape[0] + 1))
+        scores = np.concatenate([self._class_scores(X[portion], w) for portion in portions])
+        return scores[:, 1] - scores[:, 0] if len(self.labels) == 2 else scores
 
     def predict(self, X: Matrix, w: Floats) -> NDArray[Any]:
         best = np.empty(X.shape[0], np.int64)
 
         def decode(share: Ints) -> None:
             for run in batches(share, min(_SCORES_AT_ONCE // len(self.labels) + 1, self.encoder.portion)):
-                best[run] = self.class_scores(X[run[0] : run[-1] + 1], w).argmax(axis=1)
+                best[run] = self._class_scores(X[run[0] : run[-1] + 1], w).argmax(axis=1)
 
         in_threads(decode, np.arange(len(best)))
         return self.labels.decode(best)
@@ -90,17 +105,24 @@ class FlatStructure(Tabular, OneLabelEach):
         return 1.0 + super().score(Y, predictions, sample_weight)
 
     def losses(self, Y: list[Any], predictions: Any) -> Floats:
-        return np.fromiter(map(self.cost(), Y, predictions.tolist()), np.float64, len(Y))
+        return np.fromiter(map(self.cost(), Y, as_list(predictions, "the predictions")), np.float64, len(Y))
 
-    def metrics(self, Y: list[Any], predictions: Any) -> dict[str, float]:
-        return {"accuracy": float(np.mean(self.losses(Y, predictions) == 0))}
+    def counts(self, Y: list[Any], predictions: Any) -> Counts:
+        return super().counts(Y, predictions) | count_exact(self.losses(Y, predictions))
 
-    def confusion(self, Y: list[Any], predictions: Any) -> Table:
-        return count_confusions(self.labels.values, Y, predictions.tolist())
+    def metrics(self, counts: Counts) -> dict[str, Any]:
+        return super().metrics(counts) | {"accuracy": counts["exact"] / counts["examples"]}
+
+    def label_pairs(self, Y: list[Any], predictions: Any) -> Iterable[tuple[Any, Any]]:
+        return zip(Y, as_list(predictions, "the predictions"), strict=True)
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
         names, _, values = self.layout.stacked(w, "features", "intercept")
         return {"features": Table(names, self.labels.values, values @ self.codes().T)}
+
+    def _class_scores(self, X: Matrix, w: Floats) -> Floats:
+        """Return ⟨w, Ψ(x, y)⟩ as (examples, classes)."""
+        return class_scores(self._rows(X), self.codes(), self.checked_weights(w))
 
     def _rows(self, X: Matrix) -> Rows:
         indicators = [np.arange(X.shape[0])] * self.problem.intercept

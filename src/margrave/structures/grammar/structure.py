@@ -1,7 +1,7 @@
 """The structure behind `Grammar`."""
 
 from collections import Counter
-from itertools import compress
+from itertools import compress, starmap
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +13,16 @@ from margrave.features.input_list import InputList
 from margrave.features.statistics import Statistics
 from margrave.features.tagged import Contexts, Sentence, as_sentence
 from margrave.features.trees import TRACE, Tree, as_tree, escaped
-from margrave.metrics.counts import exact_match, overlap
+from margrave.metrics.brackets import count_as_evalb, count_brackets
+from margrave.metrics.counts import (
+    Counts,
+    count_exact,
+    count_overlap,
+    counted_overlap,
+    exact_match,
+    overlap,
+    standard_overlap,
+)
 from margrave.parameters import check_choice, check_count, check_switches
 from margrave.rows import no_rows
 from margrave.runtime.arrays import Floats, Ints
@@ -79,11 +88,12 @@ class GrammarStructure(ExpandingStructure):
         used = [(x, as_tree(y)) for x, y in zip(examples.X, examples.Y, strict=True) if self._takes(x)]
         uses = [use for x, tree in used for use in self._derivation(x, tree)]
         sentences = [x for x, _ in used if self.problem.span_features]
+        known = previous._contexts if previous else None
         return {
             "binary": Counter(use.rule for use in uses if use.split),
             "stacks": Counter(use.rule for use in uses if not use.split),
             "wrappers": Counter(tree.wrapper for _, tree in used if tree.wrapper is not None),
-            "contexts": Contexts.statistics(_TEMPLATE, sentences, previous._contexts if previous else None),
+            "contexts": Contexts.statistics(_TEMPLATE, sentences, known, self.composes_text),
         }
 
     def learn(self, statistics: Statistics, previous: Self | None) -> None:
@@ -118,7 +128,7 @@ class GrammarStructure(ExpandingStructure):
             rules.arrays,
             np.array([rules.symbols.get(("tag", tag), NONE) for x in taken for _, tag in x], np.int64),
             np.cumsum([0, *map(len, taken)]),
-            self._contexts.rows(taken, 3 * len(rules.columns)) if self._contexts else no_rows(),
+            self._contexts.rows(taken, 3 * len(rules.columns), self.composes_text) if self._contexts else no_rows(),
             len(rules.columns),
             starts["rules"],
             starts.get("lengths", NONE),
@@ -158,18 +168,32 @@ class GrammarStructure(ExpandingStructure):
         return super().losses(Y, predictions) * self._taken(Y)
 
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
-        counts = np.array(list(map(count_spans, Y, predictions)))
-        return overlap(*(sample_weight * self._some_taken(Y)) @ counts)["f1"]
+        taken = self._taken(Y)
+        self._check_some_taken(sum(taken))
+        return overlap(*(sample_weight * taken) @ np.array(list(map(count_spans, Y, predictions))))["f1"]
 
-    def evaluation(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
-        taken = self._some_taken(Y)
-        results = super().evaluation(list(compress(Y, taken)), list(compress(predictions, taken)))
-        return results | {"left_out": taken.count(False)}
+    def counts(self, Y: list[Any], predictions: Any) -> Counts:
+        taken = self._taken(Y)
+        Y, predictions = list(compress(Y, taken)), list(compress(predictions, taken))
+        pairs = list(zip(map(as_tree, Y), map(as_tree, predictions), strict=True))
+        brackets = np.reshape([count_brackets(true.brackets, found.brackets) for true, found in pairs], (-1, 3))
+        return (
+            super().counts(Y, predictions)
+            | count_overlap(brackets)
+            | count_overlap(list(starmap(count_as_evalb, pairs)), "evalb")
+            | count_exact(np.ptp(brackets, axis=1))
+            | {"unparsed": sum(map(is_flat, predictions)), "left_out": taken.count(False)}
+        )
 
-    def metrics(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
-        counts = np.array(list(map(count_spans, Y, predictions)))
-        unparsed = {"unparsed": sum(map(is_flat, predictions))}
-        return overlap(*counts.sum(axis=0)) | exact_match(np.ptp(counts, axis=1)) | unparsed
+    def metrics(self, counts: Counts) -> dict[str, Any]:
+        self._check_some_taken(counts["examples"])
+        return (
+            super().metrics(counts)
+            | overlap(*counted_overlap(counts))
+            | standard_overlap("evalb", *counted_overlap(counts, "evalb"))
+            | exact_match(counts)
+            | {name: counts[name] for name in ("unparsed", "left_out")}
+        )
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
         tables, labels = {name: self.layout.table(name, w) for name in self.layout.blocks}, self.rules.labels
@@ -203,11 +227,9 @@ class GrammarStructure(ExpandingStructure):
     def _taken(self, Y: list[Any]) -> list[bool]:
         return [self._takes(as_tree(y).tokens) for y in Y]
 
-    def _some_taken(self, Y: list[Any]) -> list[bool]:
-        taken = self._taken(Y)
-        if not any(taken):
+    def _check_some_taken(self, taken: int) -> None:
+        if not taken:
             raise InputError(f"every sentence is longer than the maximum length, {self.problem.max_length}")
-        return taken
 
     def _derivation(self, x: Sentence, tree: Tree) -> list[Use]:
         return list(derivation([tag for _, tag in x], tree.brackets, int(self.problem.siblings)))
@@ -228,5 +250,4 @@ def is_flat(y: str) -> bool:
 
 def count_spans(y_true: Any, y: Any) -> tuple[int, int, int]:
     """Return how many labelled spans are in both trees, in the true one, and in the other."""
-    true, found = Counter(as_tree(y_true).brackets), Counter(as_tree(y).brackets)
-    return (true & found).total(), true.total(), found.total()
+    return count_brackets(as_tree(y_true).brackets, as_tree(y).brackets)

@@ -1,8 +1,8 @@
 """The structure behind `Graph`."""
 
 import warnings
-from collections.abc import Callable
-from itertools import combinations_with_replacement, pairwise, product
+from collections.abc import Callable, Iterable
+from itertools import chain, combinations_with_replacement, pairwise, product
 from typing import Any, Self
 
 import numpy as np
@@ -14,10 +14,10 @@ from margrave.features.columns import column_names
 from margrave.features.encoder import Encoder
 from margrave.features.graphs import Network, Networks, as_image, as_network, join_networks
 from margrave.features.input_list import InputList
-from margrave.features.labels import Labels, as_list, chosen_labels, used_labels
+from margrave.features.labels import Labels, as_labels, chosen_labels, plain, refuse_missing, used_labels, warn_if_split
 from margrave.features.pixels import MAX_CHANNELS, Colours, Pixels, bare_grid
 from margrave.features.statistics import Same, Statistics
-from margrave.metrics.counts import count_confusions, exact_match, share_right
+from margrave.metrics.counts import Counts, count_exact, exact_match, share_right
 from margrave.oracles.fields import GRAPH_CUT, HEURISTIC, LP, METHODS
 from margrave.parameters import check_choice, check_switches
 from margrave.parts.structure import PartsStructure
@@ -59,12 +59,15 @@ class GraphStructure(PartsStructure):
         return image
 
     def check_output(self, x: Any, y: Any) -> Any:
+        labels, given = flat_labels(y), self.problem.labels
+        known = self.labels.values if hasattr(self, "labels") else [] if given is None else as_labels(given, "labels")
+        refuse_missing(labels, known, "node {}".format)
         if isinstance(x, Network):
-            labels = flat_labels(y)
             if len(labels) != x.nodes.shape[0]:
                 raise InputError(f"there are {x.nodes.shape[0]} nodes but {len(labels)} labels")
+            warn_if_split(y, "an output in Y")
             return labels
-        mask = y if isinstance(y, np.ndarray) else np.array(y, object)
+        mask = y if isinstance(y, np.ndarray) else np.array(plain(y), object)
         if mask.shape != x.shape[:2]:
             raise InputError(
                 f"the image is {x.shape[0]} by {x.shape[1]}, but its labels have shape {mask.shape}"
@@ -164,13 +167,16 @@ class GraphStructure(PartsStructure):
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
         return share_right(self.losses(Y, predictions), map(np.size if self._pixels else len, Y), sample_weight)
 
-    def metrics(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
-        return {"accuracy": self.score(Y, predictions, np.ones(len(Y)))} | exact_match(self.losses(Y, predictions))
+    def counts(self, Y: list[Any], predictions: Any) -> Counts:
+        nodes = sum(len(flat_labels(y)) for y in Y)
+        return super().counts(Y, predictions) | {"nodes": nodes} | count_exact(self.losses(Y, predictions))
 
-    def confusion(self, Y: list[Any], predictions: Any) -> Table:
-        return count_confusions(
-            self.labels.values, *([label for y in each for label in flat_labels(y)] for each in (Y, predictions))
-        )
+    def metrics(self, counts: Counts) -> dict[str, Any]:
+        accuracy = 1.0 - counts["loss"] / (counts["nodes"] or 1)
+        return super().metrics(counts) | {"accuracy": accuracy} | exact_match(counts)
+
+    def label_pairs(self, Y: list[Any], predictions: Any) -> Iterable[tuple[Any, Any]]:
+        return zip(*(chain.from_iterable(map(flat_labels, each)) for each in (Y, predictions)), strict=True)
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
         tables = {"features": self.layout.stacked(w, "features", "intercept")}
@@ -213,6 +219,6 @@ def _networks(X: InputList, of_image: Callable[[Any], Network] | None) -> Networ
 
 def flat_labels(y: Any) -> list[Any]:
     """Return the labels of a graph, or of an image row by row."""
-    labels = as_list(y.ravel() if isinstance(y, np.ndarray) else y, "the labelling")
-    in_rows = labels and all(isinstance(row, list | np.ndarray) for row in labels)
+    labels = as_labels(y.ravel() if isinstance(y, np.ndarray) else y, "the labelling")
+    in_rows = labels and all(isinstance(row, list) for row in labels)
     return [label for row in labels for label in flat_labels(row)] if in_rows else labels

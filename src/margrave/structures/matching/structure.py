@@ -1,5 +1,7 @@
 """What `Matching` has beyond any problem of listed parts: its checks, its metrics and the form of its model file."""
 
+import warnings
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -7,9 +9,10 @@ import numpy as np
 from margrave.errors import InputError
 from margrave.examples import Examples
 from margrave.features.encoder import Encoder
+from margrave.features.spelling import are_composed, composed
 from margrave.features.statistics import Statistics
 from margrave.features.vocabulary import Vocabulary
-from margrave.metrics.counts import exact_match, overlap
+from margrave.metrics.counts import Counts, overlap
 from margrave.oracles.rescaling import SLACK
 from margrave.parameters import check_switches
 from margrave.parts.by_decoder import DecoderSearch
@@ -27,7 +30,7 @@ class _MatchingSearch(DecoderSearch):
     """SciPy's solver releases Python's lock, and gives the same outputs in every release."""
 
     parallel = "threads"
-    unbounded_time = False
+    unbounded_time = rests_on_code = False
 
     def identity(self, aim: int, size: int) -> tuple[object, ...]:
         sides, partners = np.array([x.sides for x in self.inputs], np.int64), []
@@ -50,7 +53,14 @@ class MatchingStructure(ListedStructure):
         return self.encoders["link"].vocabulary if hasattr(self, "encoders") else None
 
     def check_input(self, x: Any) -> Pairing:
-        return as_pairing(x)
+        pairing = as_pairing(x)
+        if not pairing.words or are_composed(chain(*pairing.words)):
+            return pairing
+        if not self.composes_text:
+            warnings.warn("some words have decomposed accents, which this model counts as letters", stacklevel=1)
+            return pairing
+        first, second = (list(map(composed, words)) for words in pairing.words)
+        return pairing._replace(words=(first, second))
 
     def check_output(self, x: Pairing, y: Any) -> Links:
         return as_links(y, x.sides)
@@ -89,11 +99,16 @@ class MatchingStructure(ListedStructure):
         return _MatchingSearch
 
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
-        return overlap(*sample_weight @ _counts(Y, predictions))["f1"]
+        return overlap(*sample_weight @ self.overlaps(Y, predictions))["f1"]
 
-    def metrics(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
-        links = overlap(*_counts(Y, predictions).sum(axis=0))
-        return links | {"error_rate": 1.0 - links["f1"]} | exact_match(self.losses(Y, predictions))
+    def overlaps(self, Y: list[Any], predictions: Any) -> Ints:
+        pairs = zip(Y, predictions, strict=True)
+        return np.array([(len(set(y) & set(found)), len(y), len(found)) for y, found in pairs])
+
+    def metrics(self, counts: Counts) -> dict[str, Any]:
+        metrics = super().metrics(counts)
+        exact_match = metrics.pop("exact_match")
+        return metrics | {"error_rate": 1.0 - metrics["f1"], "exact_match": exact_match}
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
         return {
@@ -106,8 +121,3 @@ class MatchingStructure(ListedStructure):
         check_switches(self.problem, "reduce_links", "intercept")
         check_features(encoder.width)
         self.lay_out({"link": Kind(True, (), bool(self.problem.intercept))}, {"link": encoder})
-
-
-def _counts(Y: list[Any], predictions: Any) -> Ints:
-    """Return, for each example, how many links are true and found, how many are true, and how many are found."""
-    return np.array([(len(set(y) & set(found)), len(y), len(found)) for y, found in zip(Y, predictions, strict=True)])

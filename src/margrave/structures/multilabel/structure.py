@@ -5,24 +5,35 @@ from itertools import chain, pairwise
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from margrave.errors import InputError
 from margrave.examples import Examples
 from margrave.features.columns import column_names, refuse_collections
 from margrave.features.encoder import Encoder, KernelSettings
 from margrave.features.label_sets import DENSE, FORMS, SETS, Marked, as_label_sets
-from margrave.features.labels import Labels, as_list, chosen_labels, used_labels
+from margrave.features.labels import Labels, as_labels, chosen_labels, used_labels
 from margrave.features.matrices import Matrix
 from margrave.features.statistics import Same, Statistics
-from margrave.metrics.counts import exact_match, overlap
+from margrave.metrics.counts import (
+    Counts,
+    count_exact,
+    count_labels,
+    count_overlap,
+    counted_labels,
+    counted_overlap,
+    exact_match,
+    overlap,
+)
 from margrave.oracles.fields import HEURISTIC, ILP, LP, MAX_PRODUCT
 from margrave.oracles.subsets import MAX_ENUMERATED
 from margrave.parameters import check_choice, check_switches
 from margrave.parts.structure import best_outputs
-from margrave.rows import split_references
+from margrave.rows import Rows, split_references
 from margrave.runtime.arrays import Floats, Ints, batches
 from margrave.sparse_vectors import SparseVectors, join_vectors
 from margrave.structures.built_in import check_features
+from margrave.structures.flat.search import class_scores
 from margrave.structures.labelled import Tabular
 from margrave.structures.multilabel.interactions import MAX_LABELS, Cooccurrence, chosen_interactions, label_pairs
 from margrave.structures.multilabel.search import ENUMERATION, LabelField, SetSearch, set_losses
@@ -88,9 +99,7 @@ class MultilabelStructure(Tabular):
         return learned | {"pairs_": self.layout.blocks["pairs"].rows, "heuristic": method in (HEURISTIC, LP)}
 
     def search(self, X: Matrix, Y: list[Any] | None = None) -> SetSearch:
-        indicators = [np.arange(X.shape[0])] * self.problem.intercept
-        rows = self.encoder.rows(self.encoder.translate(X, None), len(self.labels), indicators)
-        return SetSearch(self._field, rows, None if Y is None else _indicators(Y, self.labels))
+        return SetSearch(self._field, self._rows(X), None if Y is None else _indicators(Y, self.labels))
 
     def outputs_of(self, X: Matrix, parts: SparseVectors) -> Any:
         rows, numbers = split_references(parts.indices[: parts.starts[-1]])
@@ -109,18 +118,42 @@ class MultilabelStructure(Tabular):
     def losses(self, Y: list[Any], predictions: Any) -> Floats:
         return set_losses(self._counts(Y, predictions), self.problem.loss_type == "f1")
 
+    def label_scores(self, X: Matrix, w: Floats) -> Floats:
+        w, count = self.checked_weights(w), len(self.labels)
+        portions = batches(np.arange(X.shape[0]), min(self.encoder.portion, X.shape[0] + 1))
+        codes = Matrix(sparse.identity(count, format="csr"))
+        own = np.concatenate([class_scores(self._rows(X[portion]), codes, w) for portion in portions])
+        together = Matrix((self.layout.matrix("pairs", w).ravel(), tuple(self._field.pairs.T)), shape=(count, count))
+        if not together.nnz:
+            return own
+        return own + (_indicators(self.label_sets(self.predict(X, w)), self.labels) @ (together + together.T)).toarray()
+
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
-        labels = self._scored_labels(Y)
+        self._check_columns(Y)
+        labels = self._scored_labels(set().union(*Y))
         return 1.0 + super().score(Y, predictions, sample_weight) / (1 if self._field.f1 else labels)
 
-    def metrics(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
+    def counts(self, Y: list[Any], predictions: Any) -> Counts:
+        self._check_columns(Y)
         true, right, false = counts = self._counts(Y, predictions)
         wrong = set_losses(counts, False)
-        return {
-            "hamming": float(wrong.mean()) / self._scored_labels(Y),
-            **overlap(right.sum(), true.sum(), (right + false).sum()),
-            "mean_f1": 1.0 - float(set_losses(counts, True).mean()),
-        } | exact_match(wrong)
+        return (
+            super().counts(Y, predictions)
+            | {"wrong": float(wrong.sum()), "f1_loss": float(set_losses(counts, True).sum())}
+            | count_overlap(np.column_stack([right, true, right + false]))
+            | count_exact(wrong)
+            | count_labels(chain(*Y, *([] if hasattr(self, "labels") else predictions)))
+        )
+
+    def metrics(self, counts: Counts) -> dict[str, Any]:
+        examples, labels = counts["examples"], self._scored_labels(set(counted_labels(counts)))
+        return (
+            super().metrics(counts)
+            | {"hamming": counts["wrong"] / examples / labels}
+            | overlap(*counted_overlap(counts))
+            | {"mean_f1": 1.0 - counts["f1_loss"] / examples}
+            | exact_match(counts)
+        )
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
         pairs, tables = self.layout.table("pairs", w), {"features": self.layout.stacked(w, "features", "intercept")}
@@ -128,7 +161,7 @@ class MultilabelStructure(Tabular):
 
     def label_sets(self, Y: Any) -> list[frozenset[Any]]:
         """Check outputs in any of their forms, and return them as sets."""
-        given = None if self.problem.labels is None else as_list(self.problem.labels, "labels")
+        given = None if self.problem.labels is None else as_labels(self.problem.labels, "labels")
         labels = self.labels.values if hasattr(self, "labels") else given
         sets = as_label_sets(Y, labels, self._form)
         by_place = sets and isinstance(sets[0], Marked) and not column_names(Y)
@@ -170,14 +203,22 @@ class MultilabelStructure(Tabular):
             )
         return HEURISTIC if self.problem.inference == "auto" else self.problem.inference
 
-    def _scored_labels(self, Y: list[Any]) -> int:
-        """Return how many labels the model and Y have between them. Y should be able to hold those of the model."""
-        known, used = set(self.labels.values), set().union(*Y)
+    def _rows(self, X: Matrix) -> Rows:
+        indicators = [np.arange(X.shape[0])] * self.problem.intercept
+        return self.encoder.rows(self.encoder.translate(X, None), len(self.labels), indicators)
+
+    def _check_columns(self, Y: list[Any]) -> None:
+        """Refuse a Y that is a matrix in which some label of the model has no column."""
+        known = set(self.labels.values if hasattr(self, "labels") else ())
         for label in sorted(known.difference(getattr(Y[0], "columns", known)), key=repr)[:1]:
             raise InputError(f"Y has no column for the model's label {label!r:.60}")
+
+    def _scored_labels(self, used: set[Any]) -> int:
+        """Return how many labels there are between the model and those that are `used` in Y."""
+        known = self.labels.values if hasattr(self, "labels") else list(used)
         if used and used.isdisjoint(known):
-            warnings.warn(f"Y has none of the model's labels, which are {self.labels.values!r:.100}", stacklevel=1)
-        return len(known | used)
+            warnings.warn(f"Y has none of the model's labels, which are {known!r:.100}", stacklevel=1)
+        return len(used.union(known)) or 1
 
     def _counts(self, Y: list[Any], predictions: Any) -> Ints:
         """Return, for each example, how many labels are true, how many of those are found, and how many others."""

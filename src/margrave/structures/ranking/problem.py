@@ -11,7 +11,8 @@ class Ranking(BuiltIn):
     """An order of the items of a query, by a score that is linear in each item's features.
 
     X is a list with an (items, features) matrix for each query, dense or sparse. Y has a list of grades for each, where
-    higher is better. A prediction is a list of scores. There is a weight for each feature.
+    higher is better. A prediction is a list of scores. There is a weight for each feature. X and Y may
+    also be flat, with a row for each item, if `qid` or `group` is given with them; `predict` then needs neither.
 
     Ψ is the mean of ±(x_i − x_j) / 2 over the pairs of items whose true grades differ, with + where i is put above j.
     So an output's Ψ depends on the grades, and the loss-augmented methods return a named tuple that carries them:

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
+from numpy.typing import NDArray
 
 from margrave.decoders.swaps import count_swaps
 from margrave.errors import InputError
@@ -16,13 +16,15 @@ from margrave.features.encoder import Encoder
 from margrave.features.input_list import InputList
 from margrave.features.matrices import Matrix, as_finite_rows, stack
 from margrave.features.statistics import Statistics
-from margrave.metrics.ranking import AP, MEASURES, NDCG, PAIRS, Grading
+from margrave.metrics.counts import Counts
+from margrave.metrics.ranking import AP, MEASURES, NDCG, PAIRS, Grading, trec_scores
 from margrave.oracles.search import check_scores
 from margrave.parameters import check_choice, check_count
 from margrave.parts.structure import PartsStructure
 from margrave.rows import Rows, dot_rows, row_references, sum_references
 from margrave.runtime.arrays import Floats, Ints
 from margrave.structures.built_in import check_features
+from margrave.structures.ranking.queries import into_queries, is_flat
 from margrave.structures.ranking.search import RankingSearch
 from margrave.weights.layout import Block, Table, WeightLayout
 
@@ -49,15 +51,28 @@ class _Graded(NamedTuple):
     grades: Floats
 
 
+class _Items(InputList):
+    """The rows of a flat X as one query. An item's score does not depend on the rest of its query."""
+
+
 class RankingStructure(PartsStructure):
     """The structure whose parts are ordered pairs of items. A prediction is the items' scores, and needs no search."""
 
     encoder: Encoder
 
     def check_inputs(self, X: Any) -> InputList:
-        if sparse.issparse(X) or getattr(X, "ndim", None) == 2:
-            raise InputError("X is one matrix; expected a list with a matrix for each query")
-        return super().check_inputs(X)
+        return _Items([self.check_input(X)]) if is_flat(X) else super().check_inputs(X)
+
+    def check(self, examples: Examples) -> Examples:
+        if is_flat(examples.X):
+            raise InputError("X is one matrix; expected a list with a matrix for each query, or qid= or group= with it")
+        return super().check(examples)
+
+    def grouped(self, examples: Examples, qid: Any, group: Any) -> Examples:
+        return into_queries(examples, qid, group)
+
+    def columns(self, X: Any) -> list[str] | None:
+        return column_names(X)
 
     def columns_of(self, x: Any) -> list[str] | None:
         return column_names(x)
@@ -98,11 +113,11 @@ class RankingStructure(PartsStructure):
     def search(self, X: InputList, Y: list[Any] | None = None) -> RankingSearch:
         return RankingSearch(*self._rows(X), X.each(self._searchable, Y) if Y else [])
 
-    def predict(self, X: InputList, w: Floats) -> list[list[float]]:
+    def predict(self, X: InputList, w: Floats) -> Any:
         rows, starts = self._rows(X)
         scores = dot_rows(rows, self.checked_weights(w))
         check_scores(scores)
-        return [scores[start:end].tolist() for start, end in pairwise(starts)]
+        return scores if isinstance(X, _Items) else [scores[start:end].tolist() for start, end in pairwise(starts)]
 
     def joint_feature(self, x: Any, y: Any) -> Any:
         ready, (X, (grades,), *_) = self.one_example(x, y.grades if isinstance(y, Swaps) else y)
@@ -138,16 +153,30 @@ class RankingStructure(PartsStructure):
         return Swaps(Y[0], drops, count)
 
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
-        loss = self._mean_loss(self.problem.loss_type, Y, predictions, sample_weight)
-        if loss is None:
+        losses, graded = self._losses_by(self.problem.loss_type, Y, predictions)
+        if not (sample_weight * graded).any():
             warnings.warn("the items of every query tie, so any model scores 1", stacklevel=1)
-        return 1.0 - (loss or 0.0)
+            return 1.0
+        return 1.0 - float(np.average(losses, weights=sample_weight * graded))
 
-    def metrics(self, Y: list[Any], predictions: Any) -> dict[str, Any]:
-        names = {NDCG: f"ndcg@{self.problem.k}", AP: "map", PAIRS: "pair_accuracy"}
-        losses = {name: self._mean_loss(measure, Y, predictions, np.ones(len(Y))) for measure, name in names.items()}
+    def counts(self, Y: list[Any], predictions: Any) -> Counts:
+        counts, k = super().counts(Y, predictions), int(self.problem.k)
+        for measure in MEASURES:
+            losses, graded = self._losses_by(measure, Y, predictions)
+            counts |= {(measure, "loss"): float(losses.sum()), (measure, "queries"): int(graded.sum())}
+        precision, gain = np.sum(
+            [trec_scores(y, np.array(scores), k) for y, scores in zip(Y, predictions, strict=True)], 0
+        )
         tied = sum(len(set(y.tolist())) < 2 for y in Y)
-        return {name: 1.0 - loss for name, loss in losses.items() if loss is not None} | {"left_out": tied}
+        return counts | {"trec_map": float(precision), "trec_ndcg": float(gain), "left_out": tied}
+
+    def metrics(self, counts: Counts) -> dict[str, Any]:
+        k, metrics = self.problem.k, super().metrics(counts)
+        for measure, name in {NDCG: f"ndcg@{k}", AP: "map", PAIRS: "pair_accuracy"}.items():
+            if counts[measure, "queries"]:
+                metrics[name] = 1.0 - counts[measure, "loss"] / counts[measure, "queries"]
+        trec = {f"trec_ndcg@{k}": counts["trec_ndcg"], "trec_map": counts["trec_map"]}
+        return metrics | {"left_out": counts["left_out"]} | {name: trec[name] / counts["examples"] for name in trec}
 
     def weight_tables(self, w: Floats) -> dict[str, Table]:
         return {"features": Table(self.encoder.names, ["up", "down"], np.column_stack([w, -w]))}
@@ -180,12 +209,11 @@ class RankingStructure(PartsStructure):
         matrix = self.encoder.translate(stack(X.items, X.place), None)
         return self.encoder.rows(matrix, 1), np.cumsum([0, *(x.shape[0] for x in X)])
 
-    def _mean_loss(self, measure: str, Y: list[Any], predictions: Any, weights: Floats) -> float | None:
-        """Return the mean loss over the queries whose items differ by that measure, if there are any."""
+    def _losses_by(self, measure: str, Y: list[Any], predictions: Any) -> tuple[Floats, NDArray[np.bool]]:
+        """Return each query's loss by one measure, and whether that measure tells any of its items apart."""
         gradings = [Grading(y, measure, int(self.problem.k)) for y in Y]
-        weights = weights * [grading.pairs > 0 for grading in gradings]
         losses = [each.loss(each.order(np.array(scores))) for each, scores in zip(gradings, predictions, strict=True)]
-        return float(np.average(losses, weights=weights)) if weights.any() else None
+        return np.array(losses), np.array([grading.pairs > 0 for grading in gradings])
 
 
 def _numbers(given: Any, name: str, items: int | None = None) -> Floats:
