@@ -160,3 +160,8 @@ def test_a_query_file_stands_for_the_qids(train, margrave):
     for wrong, message in [(sizes + "1", "have more rows"), ("2", "line 3: this row is past"), ("x", "line 1: found")]:
         Path("data.query").write_text(wrong)
         assert message in train("ranking", content, status=1)[1]
+
+
+@pytest.mark.filterwarnings("always")
+def test_a_title_above_sentence_pairs_gives_a_warning(train):
+    assert "line 1: one sentence is empty" in train("matching", "Phrases\t\t\na b\tc d\t0-0 1-1\n")[1]

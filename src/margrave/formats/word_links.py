@@ -1,6 +1,7 @@
 """Sentence pairs with their word alignment: `a b<TAB>c d<TAB>0-0 1-1`, or with ` ||| ` for each tab."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -30,6 +31,8 @@ def read_sentence_pairs(text: Text, labelled: bool) -> Iterator[SentencePair]:
                 f"{len(fields)} field{'s' * (len(fields) > 1)}; expected a sentence, its translation and its links, "
                 "separated by tabs or by ||| (for no links, end the line with the separator)",
             )
+        if number == 1 and bool(first) != bool(rest[0]):
+            warnings.warn(f"{text.name}, line 1: one sentence is empty; if this is a title, remove it", stacklevel=1)
         links = [_link(text, number, written) for written in rest[1]] if labelled else []
         for i, j in links:
             if i >= len(first) or j >= len(rest[0]):
