@@ -222,9 +222,41 @@ def test_an_alignment_warns_of_another_spelling():
         svm.predict([respelled(("détente", "tente"), "NFD")])
 
 
-@pytest.mark.parametrize("labels", ["PER-B PER-I O", "B_PER I_PER O", "b-per i-per o", "B-PER I-PER B-LOC 0"])
+@pytest.mark.parametrize(
+    "labels", ["PER-B PER-I O", "B_PER I_PER O", "b-per i-per o", "B-PER I-PER 0", "B-PER I-PER OTHER"]
+)
 def test_tags_that_are_nearly_span_tags_are_named(labels):
     X, Y = [np.eye(len(labels.split()))], [labels.split()]
-    with pytest.warns(UserWarning, match="look like span tags, but '(PER-B|B_PER|b-per|0)' is not one") as warned:
+    with pytest.warns(UserWarning, match="look like span tags, but '(PER-B|B_PER|b-per|0|OTHER)' is not one") as warned:
         results = fit(Chain(), X, Y).evaluate(X, Y)
     assert (len(warned), "f1" in results) == (2, False)
+
+
+def test_missing_labels_in_sets_relations_and_masks_are_errors():
+    with pytest.raises(InputError, match="example 1: the label is None"):
+        fit(Multilabel(), EYE, [{"a"}] * 4).evaluate(EYE, [{"a"}, {None}, set(), set()])
+    with pytest.raises(InputError, match="example 0: word 2: the label is None"):
+        fit(Dependency(), [TAGGED[:2]], [[(0, "root"), (1, "a")]]).score([TAGGED[:2]], [[(0, "root"), (1, None)]])
+    with pytest.raises(InputError, match=r"Y is masked at \[0, 0\]"):
+        fit(Multilabel(), EYE, np.ma.masked_equal(EYE, 1))
+    with pytest.raises(InputError, match=r"a grade is masked at \[3\]"):
+        fit(structures.Ranking(), [EYE], [np.ma.masked_equal([0, 0, 1, 99], 99)])
+
+
+@pytest.mark.parametrize("Y", [[[1, -1], [1, -1], [-1, 1], [-1, 1]], [[1, 0], [1, None], [0, 1], [0, 1]]])
+def test_lists_that_are_nearly_a_matrix_of_indicators_give_a_warning(Y):
+    with pytest.warns(UserWarning, match="Y is taken as lists of labels"):
+        fit(Multilabel(), EYE, Y)
+
+
+def test_true_labels_of_another_type_give_a_warning():
+    with pytest.warns(UserWarning, match="the label '1' is not the model's 1"):
+        assert fit(Multiclass(), EYE, [0, 0, 1, 1]).score(EYE[2:], ["1", "1"]) == 0
+
+
+def test_a_fit_from_another_models_problem_leaves_that_model_as_it_is():
+    old = load(FORMAT_1 / "chain-strings.mgv")
+    X, Y = respelled([[["été"]], [["à"]]], "NFD"), [[label] for label in old.problem_.labels_[:2]]
+    new = fit(Chain(), X, Y)
+    fit(new.problem_, X, Y, prior=old)
+    assert new.predict(X) == Y

@@ -108,6 +108,9 @@ class StructuredSVM(BaseEstimator):
     problem_: Any
     report_: Report
 
+    _same_code = False
+    """Whether the problem's code is known to stay the same from one fit to the next, as it does within `tune`."""
+
     def __init__(
         self,
         problem: Problem,
@@ -176,7 +179,23 @@ class StructuredSVM(BaseEstimator):
         StructuredSVM
             This estimator, now fitted.
         """
-        return self._fit(self._examples(X, Y, sample_weight, qid, group), same_code=False)
+        examples = self._examples(X, Y, sample_weight, qid, group)
+        previous = self._current() if self.warm_start and hasattr(self, "coef_") else None
+        params = self.get_params(deep=False) | {"prior": self._prior()}
+        if any(map(is_collection, examples)):
+            from margrave.cluster import partitions, shards
+
+            shards.check_plan(make_plan(params))
+            with partitions.as_shards(examples) as data:
+                outcome = fit_model(params, data, previous, {})
+        else:
+            outcome = fit_model(params, LocalShards([examples]), previous, {}, self._same_code)
+        self._adopt(outcome.model, examples.X)
+        if outcome.warn:
+            warnings.warn(self.report_.message, ConvergenceWarning, stacklevel=3)
+        if outcome.signal == signal.SIGTERM:
+            raise SystemExit(128 + signal.SIGTERM)
+        return self
 
     def predict(self, X: Any) -> Any:
         """Return the best output for each input.
@@ -362,25 +381,6 @@ class StructuredSVM(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = tags.input_tags.sparse = True
         return tags
-
-    def _fit(self, examples: Examples, same_code: bool) -> Self:
-        """Do the work of `fit`. `same_code` says that the problem's code is still that of the last fit."""
-        previous = self._current() if self.warm_start and hasattr(self, "coef_") else None
-        params = self.get_params(deep=False) | {"prior": self._prior()}
-        if any(map(is_collection, examples)):
-            from margrave.cluster import partitions, shards
-
-            shards.check_plan(make_plan(params))
-            with partitions.as_shards(examples) as data:
-                outcome = fit_model(params, data, previous, {})
-        else:
-            outcome = fit_model(params, LocalShards([examples]), previous, {}, same_code)
-        self._adopt(outcome.model, examples.X)
-        if outcome.warn:
-            warnings.warn(self.report_.message, ConvergenceWarning, stacklevel=4)
-        if outcome.signal == signal.SIGTERM:
-            raise SystemExit(128 + signal.SIGTERM)
-        return self
 
     def _examples(self, X: Any, Y: Any, sample_weight: Any, qid: Any, group: Any) -> Examples:
         examples = Examples(X, Y, sample_weight)

@@ -1,5 +1,6 @@
 """Choosing C along a warm-started path."""
 
+import copy
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
@@ -12,13 +13,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.model_selection import KFold, check_cv
 
-from margrave.errors import InputError
+from margrave.errors import InputError, in_shard
 from margrave.estimator import StructuredSVM
 from margrave.examples import Examples, also_lower_case_y
 from margrave.features.columns import check_columns
 from margrave.fitting.settings import as_sample_weights, make_plan, seed_from
 from margrave.metrics.counts import LOWER_IS_BETTER
 from margrave.runtime.arrays import Floats
+from margrave.storage.model_file import PriorModel
 from margrave.structures.registry import as_structure
 
 DEFAULT_CS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
@@ -109,7 +111,9 @@ def tune(
         raise InputError("there is no value of C to try")
     path = tuple(sorted({float(C) for C in values}))
 
-    structure = as_structure(svm.problem)
+    structure = copy.copy(as_structure(svm.problem))
+    if isinstance(prior := svm._prior(), PriorModel):
+        structure.composes_text = prior.structure.composes_text
     X, Y, sample_weight, _ = svm._examples(X, Y, sample_weight, qid, group)
     X_checked, Y, *_ = structure.check(Examples(X, Y))
     examples = Examples(X_checked, Y, as_sample_weights(sample_weight, len(Y)))
@@ -121,6 +125,10 @@ def tune(
 
     if validation is None:
         splits = [(np.asarray(train), np.asarray(test)) for train, test in _splits(cv, Y, svm.random_state)]
+        if any(
+            indices.dtype.kind in "iu" and indices.max(initial=0) >= len(Y) for split in splits for indices in split
+        ):
+            raise InputError(f"cv has indices past the {len(Y)} examples; in a ranking, an example is a whole query")
         folds: Iterable[tuple[Examples, Examples]] = ((subset(train), subset(test)) for train, test in splits)
     else:
         check_columns(structure.columns(validation[0]), structure.columns(X), "the validation data", "X")
@@ -128,7 +136,8 @@ def tune(
         held_out = Examples(
             validation[0], list(validation[1]) if isinstance(validation[1], Iterator) else validation[1]
         )
-        folds = [(examples, held_out._replace(X=structure.check(held_out).X))]
+        with in_shard("validation"):
+            folds = [(examples, held_out._replace(X=structure.check(held_out).X))]
 
     walks = (_walk(svm, path, train, test, fold, metric) for fold, (train, test) in enumerate(folds, 1))
     scores, certified = np.array(list(map(list, walks))).T
@@ -152,11 +161,12 @@ def _walk(
     # A terminal shows each fit live. A log gets one line for it, rather than one for each of its passes.
     live = svm.verbose and sys.stderr.isatty()
     walker = clone(svm).set_params(warm_start=True, checkpoint=None, resume=False, verbose=live)
+    walker._same_code = True
     for C in path:
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Not certified: interrupted")  # Here no weights are kept.
-                report = walker.set_params(C=C)._fit(train, same_code=True).report_
+                report = walker.set_params(C=C).fit(*train[:3]).report_
         except InputError as error:
             raise InputError(f"in the training part of fold {fold}: {error}") from error
         if report.stop_reason == "interrupted":

@@ -141,7 +141,10 @@ def test_the_k_best_copies_in_conllu_have_ids_of_their_own(train, margrave):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le"])
-@pytest.mark.parametrize(("task", "content"), [("chain", CLEAN), ("multiclass", "\n1 1:1\n2 2:1\n")])
+@pytest.mark.parametrize(
+    ("task", "content"),
+    [("chain", CLEAN), ("chain", "Московский\tB\nгородской\tO\n"), ("multiclass", "\n1 1:1\n2 2:1\n")],
+)
 def test_utf_16_without_a_byte_order_mark_is_named_and_can_be_read(train, task, content, encoding):
     assert "--encoding, such as utf-16-le" in train(task, content, status=1, encoding=encoding)[1]
     assert train(task, content, f"--encoding {encoding}", encoding=encoding)[0].report_.certified
@@ -165,3 +168,10 @@ def test_a_query_file_stands_for_the_qids(train, margrave):
 @pytest.mark.filterwarnings("always")
 def test_a_title_above_sentence_pairs_gives_a_warning(train):
     assert "line 1: one sentence is empty" in train("matching", "Phrases\t\t\na b\tc d\t0-0 1-1\n")[1]
+
+
+@pytest.mark.parametrize(("trained", "given"), [("é,è", "e\u0301,e\u0300"), ("0,1,2", "0.0,1.0"), ("a,b", "A,B")])
+def test_an_arff_value_that_is_written_otherwise_is_not_taken_as_a_new_one(train, margrave, trained, given):
+    train("multilabel", arff(trained, f"1,{trained[0]}", f"0,{trained[2]}"))
+    Path("new").write_text(arff(given, f"1,{given.split(',')[0]}"), encoding="utf-8")
+    assert "write it so" in margrave("predict m.mgv new", 1).stderr

@@ -116,3 +116,34 @@ def test_tune_compares_the_metric_that_it_is_given(margrave, evaluate, metric, b
     assert (found["best_C"], found["scores"][0] != found["scores"][1]) == (1, True)
     assert best(found["scores"]) == evaluate(f"m.mgv {new}")[metric]
     assert "no metric 'F'; it has loss, accuracy" in margrave(f"{line} F", 1).stderr
+
+
+@pytest.mark.filterwarnings("always")
+@pytest.mark.parametrize(
+    ("task", "true", "predicted", "status", "message"),
+    [
+        (
+            "ranking",
+            "1 qid:1 1:1\n0 qid:1 1:0",
+            "1\t0\t0.9\n1\t1\t0.1",
+            1,
+            "line 1: found '1\\t0\\t0.9'; expected a score",
+        ),
+        ("binary", "+1 1:1\n-1 1:0", "0.93\n-1.2", 0, "predicts '-1.2', which is none of the true labels"),
+        ("binary", "+1 1:1\n-1 1:0", "1\n0", 0, "predicts '0'"),
+        ("multilabel", "0,1 1:1\n2 1:0", "1,1,0\n0,0,1", 1, "line 1: '1,1,0' repeats a label"),
+        ("multilabel", "0,1 1:1\n2 1:0", "0 1\n2", 0, "predicts '0 1'"),
+        ("chain", "a A\nb B\n\nc A\nd B", "c A\nd B\n\na A\nb B", 0, "line 1: this sequence lacks the true word 'a'"),
+        ("chain", "a A\nb B", "a A 0.5\nb B 1.5", 0, "no scores or confidences"),
+    ],
+)
+def test_a_file_that_is_not_the_predictions_is_not_scored_in_silence(margrave, task, true, predicted, status, message):
+    Path("true").write_text(true)
+    Path("predicted").write_text(predicted)
+    assert message in margrave(f"evaluate {task} true --predictions predicted", status).stderr
+
+
+def test_a_file_with_both_columns_needs_the_true_one_named(margrave, evaluate):
+    Path("both").write_text("Ana B-PER O\nruns O O\n")
+    assert "--label-column" in margrave("evaluate chain both --predictions both", 1).stderr
+    assert evaluate("chain both --predictions both --label-column 1")["accuracy"] == 0.5

@@ -1,13 +1,17 @@
 """A fit that goes on from saved cuts, after the user's code has changed in a way that no hash can see."""
 
+import signal
 from functools import cache
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from scipy.optimize import LinearConstraint
+from sklearn.exceptions import ConvergenceWarning
 
 from margrave import Hypergraph, Parts, PartsProblem, Problem, StructuredSVM, tune
 from margrave.solvers import SOLVERS
+from margrave.training import confirmation, interrupts
 
 import sharding
 from catalogue import own
@@ -174,3 +178,29 @@ def test_tune_needs_to_confirm_nothing():
     svm = StructuredSVM(case.problem, warm_start=True, random_state=0)
     by_hand = calls_of(lambda: [svm.set_params(C=C).fit(case.X, case.Y) for C in path])
     assert calls_of(lambda: tune(svm, case.X, case.Y, path, validation=(case.X, case.Y))) < by_hand
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_fit_in_short_runs_reaches_the_optimum(solver):
+    svm = StructuredSVM(ByDecoders(), C=10, tol=1e-3, solver=solver, warm_start=True, max_passes=2, random_state=0)
+    assert any(svm.fit(*tagging_data(count=20)).report_.certified for _ in range(20))
+
+
+def test_ctrl_c_during_the_confirming_costs_no_saved_cut(tmp_path, monkeypatch):
+    svm, (X, Y) = StructuredSVM(Counting(), tol=TOL, checkpoint=tmp_path / "saved", resume=True), tagging_data(count=20)
+    svm.fit(X, Y)
+    monkeypatch.setattr(confirmation._Questioner, "ask_for", lambda *_: signal.raise_signal(signal.SIGINT))
+    with pytest.warns(ConvergenceWarning, match="interrupted"):
+        svm.fit(X, Y)
+    monkeypatch.undo()
+    assert svm.fit(X, Y).report_.passes == 1
+
+
+def test_the_confirming_does_not_use_up_the_time_limit(monkeypatch):
+    svm, (X, Y) = StructuredSVM(ByDecoders(), warm_start=True, time_limit=1000), tagging_data(count=20)
+    svm.fit(X, Y)
+    slow = Mock(side_effect=confirmation._favour)
+    monkeypatch.setattr(confirmation, "_favour", slow)
+    monkeypatch.setattr(interrupts, "clock", lambda: 1000.0 * slow.call_count)
+    assert svm.set_params(C=10).fit(X, Y).report_.certified

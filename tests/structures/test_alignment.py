@@ -66,12 +66,10 @@ def test_columns_of_two_gaps_make_no_difference():
 
 
 def test_metrics_are_means_over_the_pairs():
-    metrics = structure_of(Alignment()).metrics(
-        [("ab-", "abc"), ("abcd", "abcd")], [("a-b", "abc"), ("abc-d", "abcd-")]
-    )
-    assert metrics == pytest.approx(
-        {"pair_recall": (1 / 2 + 3 / 4) / 2, "pair_precision": (1 / 2 + 1) / 2, "exact_match": 0}
-    )
+    structure = structure_of(Alignment())
+    counts = structure.counts([("ab-", "abc"), ("abcd", "abcd")], [("a-b", "abc"), ("abc-d", "abcd-")])
+    shares = {"pair_recall": (1 / 2 + 3 / 4) / 2, "pair_precision": (1 / 2 + 1) / 2, "exact_match": 0}
+    assert structure.metrics(counts) == pytest.approx({"examples": 2, "loss": 1} | shares)
 
 
 def test_a_warm_start_keeps_each_weight_with_its_letters():

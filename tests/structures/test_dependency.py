@@ -55,7 +55,14 @@ def test_a_projective_model_learns_the_lifted_tree_and_is_scored_on_the_true_one
     assert fit(projective=False).predict(X) == CROSSING
     svm = fit()
     assert svm.predict(X) == [[(2, "x"), (0, "root"), (2, "y"), (2, "x")]]
-    assert svm.evaluate(X, CROSSING) == {"examples": 1, "loss": 2, "uas": 0.5, "las": 0.5, "exact_match": 0}
+    assert svm.evaluate(X, CROSSING) == {
+        "examples": 1,
+        "loss": 2,
+        "uas": 0.5,
+        "las": 0.5,
+        "conll18_las": 0.5,
+        "exact_match": 0,
+    }
 
 
 def test_a_wrong_relation_counts_against_las_alone():

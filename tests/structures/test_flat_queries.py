@@ -45,7 +45,7 @@ def test_the_folds_of_tune_hold_whole_queries():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({}, "or qid= or group="),
+        ({}, "or its own qid= or group="),
         ({"qid": QID, "group": SIZES}, "not both"),
         ({"qid": SIZES}, "qid has 4; for the size of each query, use group="),
         ({"group": np.arange(1, 14)}, "group adds up to 91"),

@@ -54,7 +54,9 @@ def test_sentences_without_a_parse_or_too_long_are_counted():
     trees = ["(S (N (n c)) (v d))", "(S (N (new c)) (v d))", "(S (n a) (n a) (n a))"]
     assert svm.predict(trees)[1:] == ["(NOPARSE (new c) (v d))", "(NOPARSE (n a) (n a) (n a))"]
     counts = {"examples": 2, "unparsed": 1, "left_out": 1, "loss": 3 / 2, "exact_match": 1 / 2}
-    assert svm.evaluate(trees, trees) == pytest.approx(counts | {"precision": 2 / 3, "recall": 2 / 4, "f1": 4 / 7})
+    for prefix in ("", "evalb_"):
+        counts |= {f"{prefix}precision": 2 / 3, f"{prefix}recall": 2 / 4, f"{prefix}f1": 4 / 7}
+    assert svm.evaluate(trees, trees) == pytest.approx(counts)
     assert svm.score(trees, trees) == pytest.approx(4 / 7)
 
 

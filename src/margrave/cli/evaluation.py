@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
+from os.path import realpath
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from margrave.cli.outputs import write_lines
 from margrave.cli.places import open_place
 from margrave.cli.tasks import set_parameters, task_named
 from margrave.cli.tasks.base import Predicted, Reading, Source, Task, known_source
+from margrave.cli.tasks.warnings import warn_of_unknown_predictions
 from margrave.cli.using import on_file, open_model
 from margrave.errors import InputError, NoExamples
 from margrave.examples import Examples
@@ -41,6 +43,11 @@ def evaluate(
     with open_place(files, options) as place:
         if predictions and (len(place.files) > 1 or predictions == "-" == place.files[0]):
             raise click.UsageError("--predictions is compared with one FILE, and only one of the two may be -")
+        if predictions and realpath(predictions) == realpath(place.files[0]) and reading.label_column is None:
+            raise InputError(
+                f"{predictions} would be compared with itself; if it has a column of true labels before that of the "
+                "predictions, name it with --label-column"
+            )
         if plot_confusion:
             plots.check_picture(plot_confusion, model, *place.files, problem, predictions)
         task, saved = _open(model, problem, bool(predictions), options)
@@ -86,6 +93,7 @@ class _Work(NamedTuple):
         """Yield the counts for the predictions in a file."""
         task, structure, known = self.task, self.task.structure(), self._known()
         given = _Given(predictions, file, task.read_predictions(predictions, self.reading, known))
+        true, predicted = set[Any](), set[Any]()
         for data in task.batches(file, self.reading, known):
             X, Y, *_ = structure.check(Examples(data.X, data.Y))
             outputs = task.predictions_for(data, known, given.take)
@@ -93,8 +101,11 @@ class _Work(NamedTuple):
                 outputs = structure.check(Examples(X, outputs)).Y
             except InputError as error:
                 raise InputError(f"{predictions} does not fit {error}") from None
+            true.update(task.labels_in(Y))
+            predicted.update(task.labels_in(outputs))
             yield self._counted(Y, outputs)
         given.check_end()
+        warn_of_unknown_predictions(predictions, predicted, true, known["labels"] if known else [])
 
     def _predicted(self, file: str) -> Iterator[_Batch]:
         for data in self.task.batches(file, self.reading, self._known()):
@@ -127,15 +138,17 @@ class _Given(NamedTuple):
         return taken
 
     def check_end(self) -> None:
-        for place, output in self.items:
+        for place, output, _ in self.items:
             if not (isinstance(output, list) and not output):  # A blank line is an empty set, or nothing.
                 raise InputError(f"{place}: this prediction is past the end of {self.true_name}")
 
 
 def _open(name: str, problem: str | None, has_predictions: bool, options: dict[str, Any]) -> tuple[Task, Model | None]:
     """Return the task and the model that MODEL names. Beside a file of predictions, it may name only a task."""
-    if not (has_predictions and name.lower() in BUILT_IN and not Path(name).is_file()):
+    if name.lower() not in BUILT_IN or Path(name).exists():
         return open_model(name, problem, options)
+    if not has_predictions:
+        raise InputError(f"{name} is a task and not a model; name a model's file, or give --predictions FILE")
     task = task_named(name)
     set_parameters(task, options)
     return task, None

@@ -83,6 +83,7 @@ def tune(
     if output is not None:
         _check_model_path(output, file, task, validation, prior_path, *reading.files())
     prior = _take_prior(prior_path, chosen, params)
+    chosen.composes_text = _composes_text(None, prior, chosen)
     data = chosen.read(file, reading, known_source(prior) if prior else None, training=True)
     _summarise([data.summary], params["verbose"])
     known = data.source | {"labels": data.labels}

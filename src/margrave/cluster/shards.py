@@ -60,7 +60,10 @@ class ClusterShards(Shards):
         job = job._replace(checkpoint=job.checkpoint and abspath(job.checkpoint))  # noqa: PTH100
         saved = as_vector(start.weights).compact() if start and job.resumed else None
         later = job._replace(resumed=True), shares, checksums, saved
+        started = stopping.seconds()
         findings = self._workers.set_up(Worker.start, job, shares, checksums, saved, later=later)
+        if saved:  # As on one machine, taking up saved cuts does not count against the limit.
+            stopping.time_limit += stopping.seconds() - started
         exchange = _Exchange(self._workers, stopping, list(filter(None, findings)))
         objective = Objective(job.C * weights[weights > 0], job.squared, job.regulariser)
         guess = start.weights if start else None

@@ -1,5 +1,6 @@
 """Sets of labels, given as sets or as the rows of an indicator matrix."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Set
 from itertools import pairwise
 from typing import Any
@@ -9,7 +10,7 @@ from scipy import sparse
 
 from margrave.errors import InputError
 from margrave.features.columns import column_names
-from margrave.features.labels import as_list, distinct_labels, plain
+from margrave.features.labels import as_list, distinct_labels, plain, refuse_masked
 
 SETS, DENSE, SPARSE = FORMS = "sets", "dense", "sparse"
 
@@ -31,16 +32,24 @@ def as_label_sets(Y: Any, labels: list[Any] | None, form: str | None) -> list[fr
         if Y and all(map(sparse.issparse, Y)):
             Y = sparse.vstack([y.reshape((1, -1)) for y in Y])
         elif form == SETS or not _are_indicators(Y, labels):
-            return [_as_set(y, index) for index, y in enumerate(Y)]
+            sets = [_as_set(y, index) for index, y in enumerate(Y)]
+            if len(Y) > 1 and set().union(*sets) <= {-1, 0, 1, None} and _are_rows(Y, None) and form != SETS:
+                warnings.warn("Y is taken as lists of labels; as a matrix, it must hold only 0 and 1", stacklevel=1)
+            return sets
     return _rows_of(Y, labels)
 
 
 def _are_indicators(Y: list[Any], labels: list[Any] | None) -> bool:
     """Return whether Y is lists of zeros and ones, all of one length, which are indicators and not labels 0 and 1."""
-    if not Y or not all(isinstance(y, list | tuple) or getattr(y, "ndim", None) == 1 for y in Y):
+    return _are_rows(Y, labels) and all(np.isscalar(value) and value in (0, 1) for y in Y for value in map(plain, y))
+
+
+def _are_rows(Y: list[Any], labels: list[Any] | None) -> bool:
+    """Return whether Y is lists of one length, which is that of any `labels`, or else 2 or more."""
+    if not Y or not all(isinstance(y, list | tuple) for y in Y):
         return False
     width = len(labels) if labels else max(len(Y[0]), 2)
-    return all(len(y) == width and all(np.isscalar(value) and value in (0, 1) for value in map(plain, y)) for y in Y)
+    return all(len(y) == width for y in Y)
 
 
 def _as_set(y: Any, index: int) -> frozenset[Any]:
@@ -57,6 +66,7 @@ def _as_set(y: Any, index: int) -> frozenset[Any]:
 
 def _rows_of(Y: Any, labels: list[Any] | None) -> list[frozenset[Any]]:
     form = SPARSE if sparse.issparse(Y) else DENSE
+    refuse_masked(Y, "Y")
     try:
         matrix = sparse.csr_array(Y if form == SPARSE else np.asarray(Y, np.float64), copy=True)
     except (ValueError, TypeError):

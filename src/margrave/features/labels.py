@@ -44,7 +44,7 @@ def plain(value: Any) -> Any:
     """Return a scalar or an array of any library, or a tuple of those, in Python's own types. Leave anything else."""
     if type(value) is tuple:
         return tuple(map(plain, value))
-    if isinstance(value, np.generic) or type(value) in _PLAIN_TYPES:
+    if isinstance(value, np.generic | type) or type(value) in _PLAIN_TYPES:
         return value
     if hasattr(value, "as_py"):  # Arrow
         return value.as_py()
@@ -63,13 +63,29 @@ def warn_if_split(text: Any, name: str) -> None:
         )
 
 
-def refuse_missing(labels: list[Any], known: Iterable[Any], place: Place) -> None:
-    """Refuse NaN and its like among true labels, and None too unless it is among the `known` labels."""
-    if None in distinct_labels(labels, place) and None not in known:
+def check_true_labels(labels: list[Any], known: list[Any], place: Place, takes_none: bool = False) -> None:
+    """Refuse NaN and its like among true labels, and None too unless it is `known` or the structure `takes_none`.
+
+    Warn of a label that is a known one in another type, as "1" is 1.
+    """
+    distinct, spellings = distinct_labels(labels, place), {str(label): label for label in known}
+    if None in distinct and not (takes_none or None in known):
         raise InputError(
             f"{place(labels.index(None))}: the label is None, and so missing; fill it in, or leave the example out "
             "(if None is a class, name it in labels=)"
         )
+    for label in [label for label in set(distinct).difference(known, [None]) if str(label) in spellings][:1]:
+        warnings.warn(
+            f"the label {label!r:.40} is not the model's {spellings[str(label)]!r:.40}, and counts as a mistake; "
+            "give the labels in the type that they had in training",
+            stacklevel=1,
+        )
+
+
+def refuse_masked(values: Any, name: str) -> None:
+    """Refuse an array with masked entries, whose mask a conversion to numbers would drop without a word."""
+    if np.ma.is_masked(values):
+        raise InputError(f"{name} is masked at {np.argwhere(values.mask)[0].tolist()}; fill it in, or leave it out")
 
 
 def is_pair(item: Any) -> bool:

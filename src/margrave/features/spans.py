@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 _TAG = re.compile(r"([BIESLUM])(?:-(.+))?", re.DOTALL)
-_NEAR_TAG = re.compile(r"([BIESLUM])[-_:.].+|.+[-_]([BIESLUM])|[O0]", re.DOTALL | re.IGNORECASE)
+_NEAR_TAG = re.compile(r"([BIESLUM])[-–_:.].+|.+[-_]([BIESLUM])|[O0]", re.DOTALL | re.IGNORECASE)
 _ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
 
 
@@ -40,7 +40,7 @@ def warn_of_odd_tags(labels: list[Any]) -> None:
     near = [match for label in labels if (match := _NEAR_TAG.fullmatch(str(label)))]
     opens_spans = any((match[1] or match[2]) in ("B", "I", "b", "i") for match in near)
     odd = sorted((label for label in labels if not parse_tag(label)), key=str)
-    if odd and 3 * len(near) > 2 * len(labels) and opens_spans:
+    if odd and 3 * len(near) >= 2 * len(labels) and opens_spans:
         warnings.warn(
             f"the labels look like span tags, but {odd[0]!r:.40} is not one, so evaluate gives no scores of spans; "
             "write them as B-PER, I-PER and O",

@@ -1,5 +1,6 @@
 """One fit, from data and parameters to a model: warm starts and checkpoints around the training loop."""
 
+import copy
 import math
 import warnings
 from collections.abc import Callable
@@ -43,7 +44,7 @@ def fit_model(
     """
     plan, checkpoint = make_plan(params), params["checkpoint"]
     saved = None if checkpoint is None else _open_checkpoint(checkpoint, params["resume"])
-    structure = as_structure(params["problem"])
+    structure = copy.copy(as_structure(params["problem"]))  # The structure of a fitted problem is another model's.
     resumed = parse_model(checkpoint, saved, structure.problem) if saved else None
     prior = params["prior"] if isinstance(params["prior"], PriorModel) else None
     for earlier in (each.structure for each in (previous, prior, resumed) if each):
@@ -85,7 +86,7 @@ def fit_model(
         start = Start(weights, same.snapshot, same.why_uncertified, same_code) if same else Start(weights, None, None)
 
     def model(report: Report) -> Model:
-        progress = Resumable(fingerprint, training.snapshot(), training.fault()) if fingerprint else None
+        progress = Resumable(fingerprint, untouched or training.snapshot(), training.fault()) if fingerprint else None
         return Model(structure, training.weights(), report, settings, source, progress)
 
     job = Job(float(params["C"]), bool(params["squared_slacks"]), regulariser, plan, checkpoint, bool(saved))
@@ -93,6 +94,8 @@ def fit_model(
     with Interrupts() as interrupts, open_display(params["verbose"]) as display:
         stopping = Stopping(interrupts, plan.time_limit)
         training = (ConcaveConvex if data.latent else Convex)(data, job, start, stopping)
+        # A signal that came while the saved cuts were being confirmed must not cost the rest of them.
+        untouched = start.snapshot if start and interrupts.received else None
         schedule = CheckpointSchedule(lambda: checkpoints.write(lambda: model(training.report("interrupted"))))
         result = model(training.run(display, schedule))
         checkpoints.write(lambda: result)

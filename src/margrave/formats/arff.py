@@ -16,15 +16,17 @@ from scipy import sparse
 
 from margrave.errors import InputError, NoExamples
 from margrave.features.matrices import Matrix, check_values
+from margrave.features.spelling import composed
 from margrave.formats import text as texts
 from margrave.formats.text import Line, Text
+from margrave.formats.written_labels import parse_label
 
 _QUOTED = r"""'(?>[^'\\]|\\.)*+'|"(?>[^"\\]|\\.)*+\""""
 # An open quote takes the rest of the line, which would otherwise be searched again from each later quote.
 _TOKEN = re.compile(rf"""{_QUOTED}|[%'"].*|[{{}}]|[^\s,{{}}%'"]++""", re.ASCII)
 _SPECIAL = re.compile("""['"%{}]""")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
-_LABEL_COUNT = re.compile(r"(?<!\S)-[Cc]\s+([-+]?[0-9]{1,9})")
+_LABEL_COUNT = re.compile(r"(?<!\S)-([Cc])\s+([-+]?[0-9]{1,9})")
 _TRUTHS = {"0": 0.0, "1": 1.0, "false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
 _EXPECTED = "expected @relation, @attribute NAME TYPE or @data (start a comment with %)"
 
@@ -85,13 +87,13 @@ class Relation(NamedTuple):
             wanted = _TRUTHS.get(name.removeprefix(f"{attribute.name}=").lower())
             return Matrix(0.0 * truth if wanted is None else truth if wanted else 1.0 - truth)
         if name != attribute.name:
-            for column in (column for column in attribute.columns() if column.lower() == name.lower()):
+            for column in (column for column in attribute.columns() if _loosely(column) == _loosely(name)):
                 raise InputError(f"{self.file} declares {column!r:.60}, but the model has {name!r:.60}; write it so")
             return Matrix(0.0 * own[:, [0]].toarray())  # The value occurs in no row, but a row may be missing.
         for row, at in zip(*own.nonzero(), strict=True):
             if values[at].lower() not in _TRUTHS and own[row, at] == 1:
                 raise InputError(
-                    f"{self.place(row)}: {name!r:.60} is {values[at]!r:.40}, but was yes or no in training"
+                    f"{self.place(row)}: {name!r:.60} is {values[at]!r:.40}, but the model takes a number, or yes or no"
                 )
         return Matrix(own @ np.array([[_TRUTHS.get(value.lower(), 0.0)] for value in values]))
 
@@ -116,9 +118,11 @@ class Relation(NamedTuple):
 
     def marked_labels(self) -> list[str]:
         """Return the labels that the relation's name marks, as in MEKA: `-C 6` for the first six, `-C -6` the last."""
-        options = self.name.partition(":")[2]
-        match, names = _LABEL_COUNT.search(options) or _LABEL_COUNT.search(self.name), [a.name for a in self.attributes]
-        count = int(match[1]) if match else 0
+        found = _LABEL_COUNT.findall(self.name.partition(":")[2]) or _LABEL_COUNT.findall(self.name)
+        count, names = (
+            int(min(found, key=lambda option: option[0])[1]) if found else 0,
+            [a.name for a in self.attributes],
+        )
         return names[:count] if count >= 0 else names[count:]
 
 
@@ -167,6 +171,12 @@ def read_label_names(path: str) -> list[str]:
     if not names:
         raise InputError(f'{path} names no label; expected elements such as <label name="beach"/>')
     return list(dict.fromkeys(names))
+
+
+def _loosely(column: str) -> tuple[str, Any]:
+    """Return a column's attribute and value, without regard to case, spelling or the form of a number."""
+    attribute, _, value = composed(column).lower().rpartition("=")
+    return attribute, parse_label(value)
 
 
 def _tokens(line: str) -> list[str]:

@@ -13,7 +13,7 @@ from margrave.formats.tokens import QUOTED, Row, Tagged, TokenFormat
 
 _TAB = re.compile("(?<! ) *+\t[ \t]*+")
 _COMMENT = re.compile(r"# (?:[^ \t]+ =|\w[\w ]*+:) ")
-_NAMED_COMMENT = re.compile(r"# (?:newdoc|newpar|sent_id|doc_id|id)(?:[ =]|$)|#(?:begin|end) document\b")
+_NAMED_COMMENT = re.compile(r"# (?:newdoc|newpar)(?: |$)|# (?:sent_id|doc_id|id)[ =]|#(?:begin|end) document\b")
 _BOUNDARY = re.compile(r"-DOCSTART-|-X-(?:[ \t]|$)")
 
 

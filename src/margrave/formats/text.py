@@ -16,6 +16,7 @@ from margrave.errors import InputError
 MAX_LINE = 2**26
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _ARCHIVE = re.compile(r"PK\x03\x04|.*\0ustar[ \0]")
+_BETWEEN_ZEROS = re.compile("\0[^\0]\0")
 _OPENING_LINES, _SAMPLE_LINES = 3, 50
 PASSAGE = 2**19
 """The approximate number of characters that are held at a time, when a file is read in passages."""
@@ -119,7 +120,7 @@ def _check_opening(name: str, number: int, line: str) -> None:
     """Refuse an archive, and UTF-16 or UTF-32 with no byte-order mark, whose Latin letters each come with a zero."""
     if number == 1 and _ARCHIVE.match(line, 0, 512):
         raise InputError(f"{name} is a zip or tar archive, not text; unpack it, and name the file inside")
-    if 4 * line.count("\0") > len(line) > 1 and not _UNDECODED.search(line):
+    if (4 * line.count("\0") > len(line) > 1 or _BETWEEN_ZEROS.search(line)) and not _UNDECODED.search(line):
         raise InputError(
             f"{name}, line {number}: many zero bytes, as in UTF-16; name the file's encoding with --encoding, "
             "such as utf-16-le"

@@ -18,6 +18,7 @@ from margrave.runtime.arrays import run_starts
 _HEADING = re.compile(r"(gold|pos|ner?|chunk|bio|iob2?)?[-_]?(label|tag|class|target)s?|[ux]?pos|ner|chunk|gold", re.I)
 
 QUOTED = re.compile('"[^"]+"')
+_QUOTED_LABEL = re.compile("\"[^\"]*\"|'[^']+'")
 
 Row = tuple[Any, Any, list[str] | None]
 """A parsed line: its token, its label or None, and the labels allowed for it, or None if any is allowed."""
@@ -84,17 +85,19 @@ class TokenFormat(ABC):
                 labels.append(meanings.setdefault(row[1], row[1]))
                 numbers.append(number)
         for label in (
-            label for label in meanings if isinstance(label, str) and label not in known and QUOTED.fullmatch(label)
+            label
+            for label in meanings
+            if isinstance(label, str) and label not in known and _QUOTED_LABEL.fullmatch(label)
         ):
             number = numbers[list(chain(*Y)).index(label)]
             raise text.error(number, f"the label {label:.40} is in quotes; write the file without them")
         return Tagged(X, Y, Origin(text.name, np.array(numbers)))
 
-    def each_labelling(self, text: Text) -> Iterator[tuple[int, list[Any]]]:
-        """Yield the first line and the labels of each sequence, with only a passage of the text held at a time."""
+    def each_labelling(self, text: Text) -> Iterator[tuple[int, list[Any], list[Any]]]:
+        """Yield the first line, the labels and the tokens of each sequence, a passage of the text at a time."""
         for passage in text.passages(self.separates):
             tagged = self.read(passage, [])
-            yield from zip(tagged.first_lines().lines.tolist(), tagged.Y, strict=True)
+            yield from zip(tagged.first_lines().lines.tolist(), tagged.Y, tagged.X, strict=True)
 
 
 def hide_labels(tagged: Tagged, mark: str) -> Tagged:

@@ -28,6 +28,7 @@ from margrave.vectors import Vector, as_vector
 _CACHE_SLOTS = 11
 _PLANES_A_PASS = 30
 _STEP = 0.1
+_MOST_REBUILDS, _LEAST_RISE = 50, 1e-6
 
 
 class _Cache(CutKeeper):
@@ -117,6 +118,16 @@ class OneSlackSolver(_Cache, _Master, Solver):
             planes = start.planes._replace(alphas=start.planes.alphas * (self._penalties.sum() / old_total))
         _Master.__init__(self, setup, planes)
         self.weights = self._planes.weights
+        if len(start.cuts.offsets) and not len(planes.offsets):
+            self._rebuild_planes()
+
+    def _rebuild_planes(self) -> None:
+        """Make planes from the cached cuts for as long as the dual rises, which takes no call of the oracle."""
+        for _ in range(_MOST_REBUILDS):
+            before = self.dual()
+            self.refine(np.inf)
+            if self.dual() <= before * (1.0 + _LEAST_RISE) or self._must_stop():
+                return
 
     def snapshot(self) -> Snapshot:
         return super().snapshot()._replace(planes=self._planes.save())

@@ -48,6 +48,7 @@ def write_container(file: Writable, header: Any, arrays: Arrays) -> None:
         write_atomically(file, content)
     else:
         _binary(file, "write").write(content)
+        file.flush()
 
 
 def read_container(file: Readable) -> Contents:
@@ -62,7 +63,8 @@ def read_container(file: Readable) -> Contents:
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}") from None
     except (SafetensorError, TypeError, KeyError):
-        raise InputError(f"{path} {_what_it_is(opening)}") from None
+        hint = "; an open file is read from where it stands, so try seek(0)" * (hasattr(file, "seek") and not opening)
+        raise InputError(f"{path} {_what_it_is(opening)}{hint}") from None
     # safetensors gives the metadata of a named file only.
     metadata = json.loads(content[8 : 8 + int.from_bytes(opening[:8], "little")]).get("__metadata__") or {}
     _check_version(path, metadata.get("margrave_format"))
@@ -79,7 +81,8 @@ def _opened(file: Readable) -> AbstractContextManager[IO[bytes]]:
 
 
 def _binary(file: IO[bytes], method: str) -> IO[bytes]:
-    if not hasattr(file, method) or hasattr(file, "encoding"):
+    is_able = getattr(file, "readable" if method == "read" else "writable", lambda: hasattr(file, method))
+    if not is_able() or hasattr(file, "encoding"):
         raise InputError(f"found {file!r:.80}; expected a path, or a file that is open in the mode '{method[0]}b'")
     return file
 

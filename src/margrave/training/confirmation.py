@@ -35,7 +35,8 @@ def confirmed(snapshot: Snapshot, oracle: Oracle, w: Floats, signs: Floats, stop
     """Return a snapshot that holds only answers of `oracle`, and is as like the saved one as they allow.
 
     `w` is the earlier fit's weights, and the oracle is asked only at weights with these `signs`. Cuts with α = 0 are
-    dropped, and so are the planes and any cuts that there is no time for.
+    dropped, and so are the planes and any cuts that a signal leaves unconfirmed. The time limit is put off by the time
+    that this takes, or else a job that is resumed in short runs might never get past it.
     """
     saved = snapshot.cuts
     examples = np.repeat(np.arange(oracle.examples), saved.cut_counts)
@@ -44,12 +45,13 @@ def confirmed(snapshot: Snapshot, oracle: Oracle, w: Floats, signs: Floats, stop
     wanted = np.flatnonzero(saved.alphas) if saved.alphas.any() else np.arange(len(examples))
     if not len(wanted):
         return cold_start(oracle.examples)
-    questioner, answers = _Questioner(oracle, saved, w, signs), []
+    questioner, answers, started = _Questioner(oracle, saved, w, signs), [], stopping.seconds()
     for example, slot in zip(examples[wanted].tolist(), slots[wanted].tolist(), strict=True):
-        oracle.allow(stopping.time_limit - stopping.seconds())
-        if stopping() or not (answer := stopping.interrupts.breakable(partial(questioner.ask_for, example, slot))):
+        oracle.allow(stopping.time_limit)
+        if not (answer := stopping.interrupts.breakable(partial(questioner.ask_for, example, slot))):
             break
         answers.append(answer)
+    stopping.time_limit += stopping.seconds() - started
     if not answers:
         return cold_start(oracle.examples)
     done = wanted[: len(answers)]

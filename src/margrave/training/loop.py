@@ -161,7 +161,7 @@ class Training:
             fixed = self._best.weights
         elif passes % self._solver.measure_every == 0 or expected_gap <= 1.2 * self._plan.tol * self._solver.dual():
             fixed = self._solver.candidate()
-        elif self._passes.findings().unbounded_time and started + 2 * self._pass_seconds > self._plan.time_limit:
+        elif self._passes.findings().unbounded_time and started + 2 * self._pass_seconds > self._stopping.time_limit:
             fixed = self._solver.candidate()  # A later measurement might be cut short.
         else:
             fixed = None

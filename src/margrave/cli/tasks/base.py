@@ -39,6 +39,8 @@ class Data(NamedTuple):
     source: Source
     summary: str = ""
     labels: Sequence[Any] = ()
+    tokens: Sequence[Any] = ()
+    """The tokens of each example, as rows that start with the word, where a file of predictions may have them too."""
 
 
 class Predicted(NamedTuple):
@@ -46,6 +48,7 @@ class Predicted(NamedTuple):
 
     place: str
     output: Any
+    tokens: Sequence[Any] = ()
 
 
 @dataclass(frozen=True)
@@ -149,6 +152,10 @@ class Task(ABC):
         """Return the predicted output for each example of `data`. `take` gives so many of the next items."""
         return [item.output for item in take(len(data.Y))]
 
+    def labels_in(self, outputs: list[Any]) -> Iterable[Any]:
+        """Return the labels that some outputs hold, where the task has labels."""
+        return ()
+
     def settled(self) -> dict[str, Any]:
         """Return the problem's parameters, as reading the training files has left them."""
         return self.problem.get_params()
@@ -193,9 +200,9 @@ def listed(text: Text, examples: list[tuple[int, Any]]) -> InputList:
     return InputList([x for _, x in examples], Origin(text.name, np.array([line for line, _ in examples], np.int64)))
 
 
-def at_lines(text: Text, items: Iterable[tuple[int, Any]]) -> Iterator[Predicted]:
-    """Return the items of a text of predictions, from (line, output) pairs."""
-    return (Predicted(f"{text.name}, line {line}", output) for line, output in items)
+def at_lines(text: Text, items: Iterable[tuple[Any, ...]]) -> Iterator[Predicted]:
+    """Return the items of a text of predictions, from each one's line, its output and any tokens."""
+    return (Predicted(f"{text.name}, line {line}", *rest) for line, *rest in items)
 
 
 def label_reader(data: Data, known: Source | None) -> Callable[[str], Any]:

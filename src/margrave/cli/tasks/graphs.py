@@ -1,6 +1,6 @@
 """The task `graph`, on .npz files of images or of general graphs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ class GraphTask(Task):
     def read(self, path: str, reading: Reading, known: Source | None, *, training: bool) -> Data:
         archive = open_archive(path, reading, _KINDS)
         X, Y = _inputs(archive), archive.each("labels")
-        labels = list({label for y in Y for label in np.unique(y).tolist()})
+        labels = list(set(self.labels_in(Y)))
         if known and not training:
             warn_of_unknown_labels(archive.name, labels, known.get("labels", []))
         counts = map(counted, (len(Y), sum(y.size for y in Y), len(labels)), ("example", "node", "label"))
@@ -42,6 +42,9 @@ class GraphTask(Task):
 
     def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:
         return archived_predictions(path, "labels")
+
+    def labels_in(self, outputs: list[Any]) -> Iterable[Any]:
+        return (label for y in outputs for label in np.unique(y).tolist())
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
         for labels in self.arrays(path, reading, writing, model).values():

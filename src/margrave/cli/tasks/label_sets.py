@@ -3,7 +3,7 @@
 import csv
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +57,9 @@ class MultilabelTask(TextTask):
         meaning = label_reader(data, known)
         return [set(map(meaning, written)) for written in super().predictions_for(data, known, take)]
 
+    def labels_in(self, outputs: list[Any]) -> Iterable[Any]:
+        return set().union(*outputs)
+
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
         writing.allow_only("labels_only", for_what="the task multilabel")
         labels, known = self.problem.labels_, known_source(model)
@@ -77,9 +80,12 @@ def _matrices(text: Text, reading: Reading, known: Source) -> Iterator[Matrix]:
 
 def _split_labels(text: Text, number: int, line: str) -> list[str]:
     try:
-        return list(filter(None, map(str.strip, next(csv.reader([line], skipinitialspace=True), []))))
+        labels = list(filter(None, map(str.strip, next(csv.reader([line], skipinitialspace=True), []))))
     except csv.Error as error:
         raise text.error(number, error) from None
+    if len(set(labels)) < len(labels):
+        raise text.error(number, f"{line!r:.40} repeats a label; list those that apply, not 0 or 1 for each")
+    return labels
 
 
 def _is_arff(text: Text, reading: Reading) -> bool:

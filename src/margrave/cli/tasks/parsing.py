@@ -2,10 +2,12 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, at_lines, counted, in_batches, listed
 from margrave.cli.tasks.marking import Labelling, Marker, marked_lines
 from margrave.cli.tasks.texts import TextTask
+from margrave.cli.tasks.warnings import warn_of_other_words
 from margrave.errors import NoExamples
 from margrave.examples import Examples
 from margrave.features.input_list import InputList
@@ -74,6 +76,12 @@ class DependencyTask(TextTask):
     def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:
         text = self.open(path, reading)
         return at_lines(text, ConlluArcs(labelled=True).each_labelling(text))
+
+    def predictions_for(self, data: Data, known: Source | None, take: Callable[[int], list[Predicted]]) -> list[Any]:
+        items = take(len(data.Y))
+        if list(map(len, data.Y)) == [len(item.output) for item in items]:  # Otherwise it is an error.
+            warn_of_other_words(items, data.X.items)
+        return [item.output for item in items]
 
     def parse(self, text: Text, reading: Reading, known: Source | None, training: bool) -> Data:
         tagged = ConlluArcs(labelled=True).read(text, [])

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, counted, known_source, listed
-from margrave.cli.tasks.rows import first_fields, read_rows
+from margrave.cli.tasks.rows import read_rows, single_fields
 from margrave.cli.tasks.texts import TextTask
 from margrave.errors import InputError
 from margrave.formats.svmlight import qid_changes, with_qids
@@ -53,7 +53,7 @@ class RankingTask(TextTask):
             yield list(map(repr, self.problem.argmax(matrix, model.weights)))
 
     def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:
-        return map(_as_score, first_fields(open_text(path, reading.encoding)))
+        return map(_as_score, single_fields(open_text(path, reading.encoding), "a score"))
 
     def predictions_for(self, data: Data, known: Source | None, take: Callable[[int], list[Predicted]]) -> list[Any]:
         return [[item.output for item in take(len(grades))] for grades in data.Y]

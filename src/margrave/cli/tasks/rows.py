@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, at_lines, known_source, label_reader
@@ -32,19 +32,27 @@ class RowTask(TextTask):
             yield list(map(str, model.predict(matrix).tolist()))
 
     def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:
-        return first_fields(open_text(path, reading.encoding))
+        return single_fields(open_text(path, reading.encoding), "a label")
 
     def predictions_for(self, data: Data, known: Source | None, take: Callable[[int], list[Predicted]]) -> list[Any]:
         return list(map(label_reader(data, known), super().predictions_for(data, known, take)))
+
+    def labels_in(self, outputs: list[Any]) -> Iterable[Any]:
+        return outputs
 
     def _labels(self, table: Table) -> list[object]:
         return table.required_labels()
 
 
-def first_fields(text: Text) -> Iterator[Predicted]:
-    """Return the first field of each line that is neither blank nor a comment."""
-    rows = ((number, line.split(maxsplit=1)) for number, line in text.lines)
-    return at_lines(text, ((number, fields[0]) for number, fields in rows if fields and fields[0][0] != "#"))
+def single_fields(text: Text, what: str) -> Iterator[Predicted]:
+    """Yield the one field of each line that is neither blank nor a comment. `what` names the field."""
+    for number, line in text.lines:
+        field, *rest = line.split(maxsplit=2) or ["#"]
+        if field[0] == "#":
+            continue
+        if rest and rest[0][0] != "#":
+            raise text.error(number, f"found {line!r:.40}; expected {what} alone")
+        yield from at_lines(text, [(number, field)])
 
 
 def read_rows(

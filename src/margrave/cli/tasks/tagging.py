@@ -1,6 +1,6 @@
 """The task `chain`, on files in any of its formats."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -23,9 +23,9 @@ from margrave.cli.tasks.texts import TextTask
 from margrave.cli.tasks.warnings import (
     warn_of_odd_columns,
     warn_of_odd_sentences,
+    warn_of_other_words,
     warn_of_unknown_labels,
     warn_of_unknown_marks,
-    warn_of_unknown_predictions,
 )
 from margrave.errors import InputError, NoExamples
 from margrave.features.sequences import Sequences
@@ -52,7 +52,7 @@ class TaggingTask(TextTask):
         return self._layout(name, text, reading, known, labelled=True).format.separates
 
     def parse(self, text: Text, reading: Reading, known: Source | None, training: bool) -> Data:
-        name = _format(text, reading, known)
+        name, tokens = _format(text, reading, known), []
         if name == "svmlight":
             table, matrix, source = read_rows(text, reading, known, training)
             inputs = table.sequences(matrix)
@@ -74,7 +74,7 @@ class TaggingTask(TextTask):
                 self.problem.template = layout.template or (known or {}).get("template") or "default"
             if name == "conll":
                 warn_of_odd_columns(tagged, [], self.problem.template == "default")
-            inputs, Y = self._inputs(tagged), tagged.Y
+            inputs, Y, tokens = self._inputs(tagged), tagged.Y, [] if training or name == "crfsuite" else tagged.X
         labels, hidden = set(chain.from_iterable(Y)) - {None}, sum(y.count(None) for y in Y)
         if not training:
             warn_of_unknown_labels(text.name, labels, (known or {}).get("labels", []))
@@ -84,7 +84,7 @@ class TaggingTask(TextTask):
         )
         counts += f"; the labels of {hidden:,} tokens are unknown" * ("unknown" in source)
         summary = "" if name == "svmlight" else f"Read {text.name} as {name}: {counts}"
-        return Data(inputs, Y, source, summary, list(labels))
+        return Data(inputs, Y, source, summary, list(labels), tokens)
 
     def settle(self, params: dict[str, Any], labels: list[Any]) -> None:
         super().settle(params, labels)
@@ -120,12 +120,12 @@ class TaggingTask(TextTask):
         if name == "conll":  # The prediction is the last column, wherever the true file has its label.
             columns = count_columns(text)
             return at_lines(text, Conll(columns, columns.width - 1, False).each_labelling(text))
-        return at_lines(text, self._layout(name, text, reading, known, labelled=True).format.each_labelling(text))
+        labellings = self._layout(name, text, reading, known, labelled=True).format.each_labelling(text)
+        return at_lines(text, labellings if name == "conllu" else (labelling[:2] for labelling in labellings))
 
     def predictions_for(self, data: Data, known: Source | None, take: Callable[[int], list[Predicted]]) -> list[Any]:
-        meaning, outputs = label_reader(data, known), []
-        for start, y in zip(data.X.starts.tolist(), data.Y, strict=False):
-            ((place, labels),) = take(1)
+        meaning, items = label_reader(data, known), take(len(data.Y))
+        for start, y, (place, labels, _) in zip(data.X.starts.tolist(), data.Y, items, strict=False):
             if len(labels) != len(y):
                 raise InputError(
                     f"{place}: {counted(len(labels), 'token')}, but the sequence at {data.X.place(start)} has "
@@ -133,9 +133,11 @@ class TaggingTask(TextTask):
                 )
             if None in labels:
                 raise InputError(f"{place}: a token of the sequence that starts here has no label")
-            outputs.append([meaning(str(label)) for label in labels])
-        warn_of_unknown_predictions(place, set(chain(*outputs)), [*(known or {}).get("labels", []), *data.labels])
-        return outputs
+        warn_of_other_words(items, data.tokens)
+        return [[meaning(str(label)) for label in item.output] for item in items]
+
+    def labels_in(self, outputs: list[Any]) -> Iterable[Any]:
+        return chain.from_iterable(outputs)
 
     def _layout(self, name: str, text: Text, reading: Reading, known: Source | None, labelled: bool) -> Layout:
         if name != "crfsuite":

@@ -2,11 +2,13 @@
 
 import unicodedata
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
+from margrave.cli.tasks.base import Predicted
 from margrave.features.hierarchy import Hierarchy
+from margrave.features.spelling import composed
 from margrave.formats.tokens import Tagged
 
 _ENOUGH_TOKENS, _LONG_SEQUENCE = 8, 100
@@ -24,10 +26,23 @@ def warn_of_unknown_labels(name: str, labels: Iterable[Any], known: list[Any]) -
         )
 
 
-def warn_of_unknown_predictions(place: str, predicted: set[Any], labels: list[Any]) -> None:
-    """Warn if no predicted label is among the `labels`, as when a column of confidences is taken for them."""
-    if predicted.isdisjoint(labels):
-        _warn(f"{place}: no predicted label is a true one; is the last column the prediction?")
+def warn_of_unknown_predictions(name: str, predicted: set[Any], true: set[Any], known: list[Any]) -> None:
+    """Warn of predicted labels that are neither true nor `known` to the model. With no model, a few are no surprise."""
+    unseen = predicted.difference(true, known)
+    if unseen and (known or 2 * len(unseen) >= len(predicted)):
+        _warn(
+            f"{name} predicts {min(map(str, unseen))!r:.40}, which is none of the true labels; it must hold labels "
+            "as the true file writes them, and no scores or confidences"
+        )
+
+
+def warn_of_other_words(items: list[Predicted], true: Sequence[Any]) -> None:
+    """Warn if some predictions are written beside other words than those of the `true` tokens."""
+    for item, x in zip(items, true, strict=False):
+        for own, (word, *_) in zip(item.tokens, getattr(x, "tokens", x), strict=False):
+            if own and word not in own and composed(word) not in map(composed, own):
+                _warn(f"{item.place}: this sequence lacks the true word {word!r:.40}; are the files in the same order?")
+                return
 
 
 def warn_of_odd_sentences(tagged: Tagged) -> None:

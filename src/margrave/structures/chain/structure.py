@@ -16,7 +16,7 @@ from margrave.errors import InputError
 from margrave.examples import Examples
 from margrave.features.columns import column_names
 from margrave.features.encoder import Encoder, KernelSettings
-from margrave.features.labels import as_labels, distinct_labels, used_labels, warn_if_split
+from margrave.features.labels import as_labels, check_true_labels, used_labels, warn_if_split
 from margrave.features.matrices import Matrix
 from margrave.features.sequences import Sequences, as_sequences, template_text
 from margrave.features.spans import are_span_tags, warn_of_odd_tags
@@ -57,7 +57,8 @@ class ChainStructure(OneLabelEach):
     def check(self, examples: Examples) -> Examples:
         X, given, *_ = examples = super().check(examples)
         Y = [as_labels(y, f"Y[{index}]") for index, y in enumerate(given)]
-        distinct_labels(tagging.flatten(Y, np.diff(X.starts)), X.place)
+        known = self.labels.values if hasattr(self, "labels") else []
+        check_true_labels(tagging.flatten(Y, np.diff(X.starts)), known, X.place, takes_none=True)
         strings = [y for y in given if isinstance(y, str | bytes)]
         if strings and len(set(map(len, strings))) < _LENGTHS_BEYOND_DOUBT:
             warn_if_split(max(strings, key=len), "an output in Y")

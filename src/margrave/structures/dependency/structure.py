@@ -11,7 +11,7 @@ from margrave.errors import InputError
 from margrave.examples import Examples
 from margrave.features import arcs as arc_features
 from margrave.features.input_list import InputList
-from margrave.features.labels import Labels, in_order, used_labels
+from margrave.features.labels import Labels, check_true_labels, in_order, used_labels
 from margrave.features.spelling import composed
 from margrave.features.statistics import Statistics
 from margrave.features.tagged import Contexts, Sentence, as_sentence
@@ -44,7 +44,10 @@ class DependencyStructure(ExpandingStructure):
         return sentence
 
     def check_output(self, x: Sentence, y: Any) -> Any:
-        return as_arcs(y, len(x))
+        arcs = as_arcs(y, len(x))
+        if hasattr(self, "labels"):
+            check_true_labels([relation for _, relation in arcs], self.labels.values, lambda at: f"word {at + 1}")
+        return arcs
 
     def warn_if_unlike_training(self, X: InputList) -> None:
         warn_if_mostly_unknown((tag for x in X for _, tag in x), self._tags, "tags")

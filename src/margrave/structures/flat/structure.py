@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from margrave.examples import Examples
 from margrave.features.encoder import Encoder, KernelSettings
-from margrave.features.labels import as_labels, as_list, refuse_missing, used_labels, warn_if_split
+from margrave.features.labels import as_labels, as_list, check_true_labels, used_labels, warn_if_split
 from margrave.features.matrices import Matrix
 from margrave.features.statistics import Statistics
 from margrave.metrics.counts import Counts, count_exact
@@ -51,7 +51,8 @@ class FlatStructure(Tabular, OneLabelEach):
     def list_outputs(self, Y: Any) -> list[Any]:
         warn_if_split(Y, "Y")
         labels = as_labels(Y, "Y")
-        refuse_missing(labels, self.labels.values if hasattr(self, "labels") else [None], "example {}".format)
+        known = self.labels.values if hasattr(self, "labels") else []
+        check_true_labels(labels, known, "example {}".format, takes_none=not known)
         if None in labels and hasattr(Y, "__array__") and self.problem.labels is None:
             warnings.warn(
                 f"example {labels.index(None)}: the label is None, which is taken as a class; if it is missing, leave "

@@ -14,7 +14,15 @@ from margrave.features.columns import column_names
 from margrave.features.encoder import Encoder
 from margrave.features.graphs import Network, Networks, as_image, as_network, join_networks
 from margrave.features.input_list import InputList
-from margrave.features.labels import Labels, as_labels, chosen_labels, plain, refuse_missing, used_labels, warn_if_split
+from margrave.features.labels import (
+    Labels,
+    as_labels,
+    check_true_labels,
+    chosen_labels,
+    plain,
+    used_labels,
+    warn_if_split,
+)
 from margrave.features.pixels import MAX_CHANNELS, Colours, Pixels, bare_grid
 from margrave.features.statistics import Same, Statistics
 from margrave.metrics.counts import Counts, count_exact, exact_match, share_right
@@ -61,7 +69,7 @@ class GraphStructure(PartsStructure):
     def check_output(self, x: Any, y: Any) -> Any:
         labels, given = flat_labels(y), self.problem.labels
         known = self.labels.values if hasattr(self, "labels") else [] if given is None else as_labels(given, "labels")
-        refuse_missing(labels, known, "node {}".format)
+        check_true_labels(labels, known, "node {}".format)
         if isinstance(x, Network):
             if len(labels) != x.nodes.shape[0]:
                 raise InputError(f"there are {x.nodes.shape[0]} nodes but {len(labels)} labels")

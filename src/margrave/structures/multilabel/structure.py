@@ -12,7 +12,7 @@ from margrave.examples import Examples
 from margrave.features.columns import column_names, refuse_collections
 from margrave.features.encoder import Encoder, KernelSettings
 from margrave.features.label_sets import DENSE, FORMS, SETS, Marked, as_label_sets
-from margrave.features.labels import Labels, as_labels, chosen_labels, used_labels
+from margrave.features.labels import Labels, as_labels, check_true_labels, chosen_labels, used_labels
 from margrave.features.matrices import Matrix
 from margrave.features.statistics import Same, Statistics
 from margrave.metrics.counts import (
@@ -54,7 +54,11 @@ class MultilabelStructure(Tabular):
 
     def check(self, examples: Examples) -> Examples:
         refuse_collections(examples.X, examples.Y)
-        return super().check(examples._replace(Y=self.label_sets(examples.Y)))
+        Y = self.label_sets(examples.Y)
+        if hasattr(self, "labels"):
+            owners = [index for index, y in enumerate(Y) for _ in y]
+            check_true_labels(list(chain(*Y)), self.labels.values, lambda at: f"example {owners[at]}")
+        return super().check(examples._replace(Y=Y))
 
     def statistics(self, examples: Examples, previous: Self | None) -> Statistics:
         Y, kernel = examples.Y, KernelSettings.of(self.problem)
@@ -142,7 +146,7 @@ class MultilabelStructure(Tabular):
             | {"wrong": float(wrong.sum()), "f1_loss": float(set_losses(counts, True).sum())}
             | count_overlap(np.column_stack([right, true, right + false]))
             | count_exact(wrong)
-            | count_labels(chain(*Y, *([] if hasattr(self, "labels") else predictions)))
+            | count_labels(chain(*Y, self._unknown_in(predictions)))
         )
 
     def metrics(self, counts: Counts) -> dict[str, Any]:
@@ -206,6 +210,12 @@ class MultilabelStructure(Tabular):
     def _rows(self, X: Matrix) -> Rows:
         indicators = [np.arange(X.shape[0])] * self.problem.intercept
         return self.encoder.rows(self.encoder.translate(X, None), len(self.labels), indicators)
+
+    def _unknown_in(self, predictions: Any) -> set[Any]:
+        """Return the predicted labels that the model lacks, as those of another tool may be."""
+        return (
+            set().union(*self.label_sets(predictions)).difference(self.labels.values if hasattr(self, "labels") else ())
+        )
 
     def _check_columns(self, Y: list[Any]) -> None:
         """Refuse a Y that is a matrix in which some label of the model has no column."""

@@ -16,6 +16,8 @@ from margrave.runtime.arrays import Ints
 
 def is_flat(X: Any) -> bool:
     """Return whether X is one matrix, and not a list of them."""
+    if type(X) is list and X and type(X[0]) is list and X[0]:
+        return isinstance(X[0][0], Real)
     return bool(sparse.issparse(X) or getattr(X, "ndim", None) == 2)
 
 

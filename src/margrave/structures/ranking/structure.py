@@ -14,6 +14,7 @@ from margrave.examples import Examples
 from margrave.features.columns import column_names
 from margrave.features.encoder import Encoder
 from margrave.features.input_list import InputList
+from margrave.features.labels import refuse_masked
 from margrave.features.matrices import Matrix, as_finite_rows, stack
 from margrave.features.statistics import Statistics
 from margrave.metrics.counts import Counts
@@ -65,7 +66,7 @@ class RankingStructure(PartsStructure):
 
     def check(self, examples: Examples) -> Examples:
         if is_flat(examples.X):
-            raise InputError("X is one matrix; expected a list with a matrix for each query, or qid= or group= with it")
+            raise InputError("X is one matrix; expected a list with a matrix for each query, or its own qid= or group=")
         return super().check(examples)
 
     def grouped(self, examples: Examples, qid: Any, group: Any) -> Examples:
@@ -217,6 +218,7 @@ class RankingStructure(PartsStructure):
 
 
 def _numbers(given: Any, name: str, items: int | None = None) -> Floats:
+    refuse_masked(given, f"a {name}")
     try:
         numbers = np.asarray(given)
         if numbers.ndim != 1 or numbers.dtype.kind not in "biufO":
