@@ -25,7 +25,7 @@ from margrave.features.trees import read_trees
 from margrave.formats import arff, conll, conllu, edges, fasta, npz, sentences, substitutions, svmlight, word_links
 from margrave.formats.crfsuite import Crfsuite
 from margrave.formats.recognition import recognise
-from margrave.formats.text import open_text
+from margrave.formats.text import Text, open_text
 from margrave.formats.tokens import TokenFormat, check_labels
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -36,6 +36,11 @@ def rows(path: str) -> object:
     table = svmlight.read_svmlight(path)
     matrix = table.matrix(0, table.width(0))
     return table.label_sequences(table.sequences(matrix)) if any(table.qids) else table.required_labels()
+
+
+def queries(path: str) -> object:
+    text = Text("rows", list(enumerate(["1 1:1"] * 6, 1)), [(1, "1 1:1")])
+    return svmlight.parse_svmlight(svmlight.with_qids(text, open_text(path)))
 
 
 def tokens(path: str, format: TokenFormat) -> object:
@@ -104,6 +109,7 @@ TARGETS: dict[str, tuple[Callable[[str], object], list[bytes]]] = {
         lambda path: svmlight.parse_svmlight(open_text(path), sets=True).label_sets([1]),
         [b"0,4 1:0.5 7:2\n3:1\nsea,1.5 2:1\n4\n"],
     ),
+    "query-sizes": (queries, [b"3\n# a comment\n2 1\n"]),
     "conll": (columns, [*examples("trips.conll"), b"-DOCSTART- O\n\n# id = 1\nO\tNew York\tN\tO|B\nO\tis\tV\t_\n"]),
     "conllu": (words, examples("trips.conllu")),
     "crfsuite": (lambda path: tokens(path, Crfsuite()), [b"B\tw=a\\:b\tsize:0.5\nO\tw=c\t__EOS__\n\nB\tw=\\\\\n"]),

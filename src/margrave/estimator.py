@@ -30,7 +30,7 @@ from margrave.storage.container import Readable, Writable
 from margrave.storage.model_file import Model, read_model, write_model
 from margrave.structures import Multilabel
 from margrave.structures.flat.structure import Flat
-from margrave.structures.registry import as_structure
+from margrave.structures.registry import as_structure, task_of
 
 _BATCH = 256
 
@@ -422,10 +422,9 @@ class StructuredSVM(BaseEstimator):
         self._model = model
         self.coef_, self.problem_, self.report_ = model.weights, model.structure.problem, model.report
         columns, width = model.source.get("columns"), model.structure.input_width()
-        known = {
-            "n_features_in_": width or (X.shape[1] if getattr(X, "ndim", None) == 2 else None),
-            "feature_names_in_": columns and np.array(columns, object),
-        }
+        if not task_of(self.problem_) and getattr(X, "ndim", None) == 2:
+            width = X.shape[1]
+        known = {"n_features_in_": width, "feature_names_in_": columns and np.array(columns, object)}
         for name, value in known.items():
             setattr(self, name, value)
             if value is None:
@@ -438,8 +437,8 @@ def load(path: Readable, problem: Problem | None = None) -> StructuredSVM:
     Parameters
     ----------
     path
-        A file that `StructuredSVM.save`, a checkpoint or the command line wrote: its name, the file
-        open for binary reading, or its content as bytes.
+        A file that `StructuredSVM.save`, a checkpoint or the command line wrote: its name, the file open for binary
+        reading, or its content as bytes.
     problem
         The problem, if it is your own, since a model file never causes an import. A built-in structure comes from the
         file, with its parameters; only a kernel that is a function is taken from here.

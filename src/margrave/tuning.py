@@ -39,8 +39,8 @@ class Tuning:
     certified
         For each value, whether every one of its fits was certified.
     best_C
-        The value with the best mean score, which is the lowest for a metric that counts mistakes. Ties
-        go to the smallest value.
+        The value with the best mean score, which is the lowest for a metric that counts mistakes. Ties go to the
+        smallest value.
     """
 
     Cs: tuple[float, ...]
@@ -125,9 +125,7 @@ def tune(
 
     if validation is None:
         splits = [(np.asarray(train), np.asarray(test)) for train, test in _splits(cv, Y, svm.random_state)]
-        if any(
-            indices.dtype.kind in "iu" and indices.max(initial=0) >= len(Y) for split in splits for indices in split
-        ):
+        if max((indices.max(initial=0) for split in splits for indices in split), default=0) >= len(Y):
             raise InputError(f"cv has indices past the {len(Y)} examples; in a ranking, an example is a whole query")
         folds: Iterable[tuple[Examples, Examples]] = ((subset(train), subset(test)) for train, test in splits)
     else:

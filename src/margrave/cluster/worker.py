@@ -111,10 +111,8 @@ class Worker:
             if held is None and job.resumed:
                 saved = read_cuts(self._path, digest(self.fingerprints()))
         weights = resumed_from.dense() if resumed_from else np.zeros(self._size)
-        start, random = (
-            Start(weights, held or saved, None, saved is None),
-            np.random.default_rng([job.plan.seed, self.index]),
-        )
+        start = Start(weights, held or saved, None, same_code=saved is None)
+        random = np.random.default_rng([job.plan.seed, self.index])
         self._stopping.time_limit = self._stopping.seconds() + job.plan.time_limit
         oracle, setup = self.shards.setup(job, start, random, self._stopping)
         self._solver = COORDINATORS[job.plan.solver].worker_solver(setup, shares[self.index])

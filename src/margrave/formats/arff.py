@@ -65,6 +65,12 @@ class Relation(NamedTuple):
     def take(self, names: list[str], what: str) -> Matrix:
         """Return the named columns, which must exist and have no missing value. `what` names them in errors."""
         numbers = {name: number for number, name in enumerate(self.columns())}
+        lacking = {_loosely(str(name)): name for name in names if name not in numbers}
+        for column in [column for column in numbers.keys() - names if _loosely(column) in lacking and "=" in column][
+            :1
+        ]:
+            wanted = lacking[_loosely(column)]
+            raise InputError(f"{self.file} declares {column!r:.60}, but the model has {wanted!r:.60}; write it so")
         derived = {name: self._derived(name, numbers, what) for name in names if name not in numbers}
         numbers |= {name: len(numbers) + at for at, name in enumerate(derived)}
         whole = sparse.hstack([self.matrix, *derived.values()], format="csr") if derived else self.matrix
@@ -87,8 +93,6 @@ class Relation(NamedTuple):
             wanted = _TRUTHS.get(name.removeprefix(f"{attribute.name}=").lower())
             return Matrix(0.0 * truth if wanted is None else truth if wanted else 1.0 - truth)
         if name != attribute.name:
-            for column in (column for column in attribute.columns() if _loosely(column) == _loosely(name)):
-                raise InputError(f"{self.file} declares {column!r:.60}, but the model has {name!r:.60}; write it so")
             return Matrix(0.0 * own[:, [0]].toarray())  # The value occurs in no row, but a row may be missing.
         for row, at in zip(*own.nonzero(), strict=True):
             if values[at].lower() not in _TRUTHS and own[row, at] == 1:
@@ -119,10 +123,8 @@ class Relation(NamedTuple):
     def marked_labels(self) -> list[str]:
         """Return the labels that the relation's name marks, as in MEKA: `-C 6` for the first six, `-C -6` the last."""
         found = _LABEL_COUNT.findall(self.name.partition(":")[2]) or _LABEL_COUNT.findall(self.name)
-        count, names = (
-            int(min(found, key=lambda option: option[0])[1]) if found else 0,
-            [a.name for a in self.attributes],
-        )
+        count = int(min(found, key=lambda option: option[0])[1]) if found else 0  # A -C comes before any -c.
+        names = [attribute.name for attribute in self.attributes]
         return names[:count] if count >= 0 else names[count:]
 
 

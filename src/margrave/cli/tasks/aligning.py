@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Callable, Iterator
 
-from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, at_lines, counted, in_batches, listed
+from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, counted, in_batches, listed
+from margrave.cli.tasks.predicted import at_lines
 from margrave.cli.tasks.texts import TextTask
 from margrave.formats.fasta import Record, read_pairs, starts_pair
 from margrave.formats.substitutions import matrix_lines, read_matrix

@@ -17,7 +17,6 @@ from margrave.features.input_list import InputList
 from margrave.features.sequences import Origin
 from margrave.formats.npz import Archive, read_archive
 from margrave.formats.text import Text, check_encoding
-from margrave.formats.written_labels import parse_label, spellings_of
 from margrave.problem import Problem
 from margrave.runtime.arrays import batches
 from margrave.storage.model_file import Model
@@ -200,18 +199,6 @@ def listed(text: Text, examples: list[tuple[int, Any]]) -> InputList:
     return InputList([x for _, x in examples], Origin(text.name, np.array([line for line, _ in examples], np.int64)))
 
 
-def at_lines(text: Text, items: Iterable[tuple[Any, ...]]) -> Iterator[Predicted]:
-    """Return the items of a text of predictions, from each one's line, its output and any tokens."""
-    return (Predicted(f"{text.name}, line {line}", *rest) for line, *rest in items)
-
-
-def label_reader(data: Data, known: Source | None) -> Callable[[str], Any]:
-    """Return a function from a predicted label, as it is written, to the label of the model or the data that it is."""
-    labels = [*(known or {}).get("labels", []), *data.labels]
-    exact, numeric = {str(label): label for label in labels}, spellings_of(labels)
-    return lambda written: exact[written] if written in exact else numeric.get(label := parse_label(written), label)
-
-
 def open_archive(path: str, reading: Reading, kinds: list[str]) -> Archive:
     """Check the options for reading, and open an .npz file with arrays of the given kinds."""
     reading.require_format("npz")
@@ -222,12 +209,6 @@ def open_archive(path: str, reading: Reading, kinds: list[str]) -> Archive:
 def archived(archive: Archive, examples: list[Any]) -> InputList:
     """Return the inputs of an archive with their places in it, so that an error can name the place."""
     return InputList(examples, places=list(map(archive.place, archive.examples)))
-
-
-def archived_predictions(path: str, kind: str) -> Iterator[Predicted]:
-    """Return the arrays of one kind from an .npz file of predictions."""
-    archive = read_archive(path, [kind])
-    return map(Predicted, map(archive.place, archive.examples), archive.each(kind))
 
 
 def in_batches(examples: Iterator[Any]) -> Iterator[list[Any]]:

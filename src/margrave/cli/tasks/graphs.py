@@ -13,11 +13,11 @@ from margrave.cli.tasks.base import (
     Task,
     Writing,
     archived,
-    archived_predictions,
     counted,
     joined,
     open_archive,
 )
+from margrave.cli.tasks.predicted import archived_predictions
 from margrave.cli.tasks.warnings import warn_of_unknown_labels
 from margrave.errors import InputError
 from margrave.features.input_list import InputList

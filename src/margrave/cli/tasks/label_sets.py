@@ -7,18 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from margrave.cli.tasks.base import (
-    Data,
-    Predicted,
-    Reading,
-    Source,
-    Writing,
-    at_lines,
-    counted,
-    joined,
-    known_source,
-    label_reader,
-)
+from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, counted, joined, known_source
+from margrave.cli.tasks.predicted import at_lines, label_reader
 from margrave.cli.tasks.rows import read_rows
 from margrave.cli.tasks.texts import TextTask
 from margrave.errors import InputError

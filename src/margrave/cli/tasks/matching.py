@@ -13,13 +13,12 @@ from margrave.cli.tasks.base import (
     Task,
     Writing,
     archived,
-    archived_predictions,
-    at_lines,
     counted,
     in_batches,
     listed,
     open_archive,
 )
+from margrave.cli.tasks.predicted import archived_predictions, at_lines
 from margrave.cli.tasks.texts import TextTask
 from margrave.errors import NoExamples
 from margrave.examples import Examples

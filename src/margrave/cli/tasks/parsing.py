@@ -4,8 +4,9 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, at_lines, counted, in_batches, listed
+from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, counted, in_batches, listed
 from margrave.cli.tasks.marking import Labelling, Marker, marked_lines
+from margrave.cli.tasks.predicted import at_lines
 from margrave.cli.tasks.texts import TextTask
 from margrave.cli.tasks.warnings import warn_of_other_words
 from margrave.errors import NoExamples

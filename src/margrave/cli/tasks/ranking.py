@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, counted, known_source, listed
-from margrave.cli.tasks.rows import read_rows, single_fields
+from margrave.cli.tasks.predicted import single_fields
+from margrave.cli.tasks.rows import read_rows
 from margrave.cli.tasks.texts import TextTask
 from margrave.errors import InputError
 from margrave.formats.svmlight import qid_changes, with_qids

@@ -5,7 +5,8 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, at_lines, known_source, label_reader
+from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, known_source
+from margrave.cli.tasks.predicted import label_reader, single_fields
 from margrave.cli.tasks.texts import TextTask
 from margrave.cli.tasks.warnings import warn_of_unknown_labels
 from margrave.errors import InputError
@@ -42,17 +43,6 @@ class RowTask(TextTask):
 
     def _labels(self, table: Table) -> list[object]:
         return table.required_labels()
-
-
-def single_fields(text: Text, what: str) -> Iterator[Predicted]:
-    """Yield the one field of each line that is neither blank nor a comment. `what` names the field."""
-    for number, line in text.lines:
-        field, *rest = line.split(maxsplit=2) or ["#"]
-        if field[0] == "#":
-            continue
-        if rest and rest[0][0] != "#":
-            raise text.error(number, f"found {line!r:.40}; expected {what} alone")
-        yield from at_lines(text, [(number, field)])
 
 
 def read_rows(

@@ -5,19 +5,10 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from margrave.cli.tasks.base import (
-    Data,
-    Predicted,
-    Reading,
-    Source,
-    Writing,
-    at_lines,
-    counted,
-    known_source,
-    label_reader,
-)
+from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, counted, known_source
 from margrave.cli.tasks.layouts import Layout, conll_layout, conllu_layout
 from margrave.cli.tasks.marking import Marker, predicted_lines
+from margrave.cli.tasks.predicted import at_lines, label_reader
 from margrave.cli.tasks.rows import read_rows
 from margrave.cli.tasks.texts import TextTask
 from margrave.cli.tasks.warnings import (

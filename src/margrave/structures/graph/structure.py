@@ -68,7 +68,7 @@ class GraphStructure(PartsStructure):
 
     def check_output(self, x: Any, y: Any) -> Any:
         labels, given = flat_labels(y), self.problem.labels
-        known = self.labels.values if hasattr(self, "labels") else [] if given is None else as_labels(given, "labels")
+        known = self.labels.values if hasattr(self, "labels") else [] if given is None else Labels(given).values
         check_true_labels(labels, known, "node {}".format)
         if isinstance(x, Network):
             if len(labels) != x.nodes.shape[0]:
