@@ -6,7 +6,7 @@ BIN = $(VENV)/bin
 
 # The tests that run what users get: on real data, on clusters, in other processes, and from the manual.
 REAL = $(wildcard tests/test_real_*.py) tests/cluster tests/cli/test_shards.py tests/cli/test_processes.py \
-	tests/training/test_worker_processes.py tests/runtime/test_compiling.py tests/test_manual.py
+	tests/training/test_worker_processes.py tests/runtime/test_compiling.py tests/runtime/test_lanes.py tests/test_manual.py
 
 demo: $(VENV)/installed
 	@$(BIN)/margrave demo
@@ -15,9 +15,10 @@ demo: $(VENV)/installed
 test: $(VENV)/installed-test
 	@$(MAKE) --no-print-directory --jobs 2 test-checked test-real
 
-# Compiled functions check no bounds, so all tests but the long ones run with checks compiled in.
+# Compiled functions check no bounds, so all tests but the long ones run with checks compiled in. Their data
+# is tiny, so they gain more from a quick compiler than from quick code.
 test-checked: $(VENV)/installed-test
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest $(addprefix --ignore=,$(REAL))
+	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(BIN)/pytest $(addprefix --ignore=,$(REAL))
 
 # Its output is held back, so that it is not mixed into the other's.
 test-real: $(VENV)/installed-test
