@@ -13,7 +13,7 @@ from margrave.examples import Examples
 from margrave.features.columns import column_names, refuse_collections
 from margrave.features.labels import as_list
 from margrave.features.statistics import Statistics
-from margrave.metrics.counts import Counts
+from margrave.metrics.counts import Counts, count_exact
 from margrave.runtime.arrays import Floats, Ints, writable
 from margrave.weights.layout import Table
 
@@ -37,6 +37,11 @@ class Structure(ABC):
     def __setstate__(self, state: dict[str, Any]) -> None:
         # joblib maps large arrays read-only, and compiled functions take only arrays that they may write to.
         vars(self).update({name: own if name == "problem" else writable(own) for name, own in state.items()})
+
+    @property
+    def learned_labels(self) -> list[Any]:
+        """The labels of the model. There are none before a fit, or if the structure has no labels."""
+        return self.labels.values if hasattr(self, "labels") else []
 
     @abstractmethod
     def check_inputs(self, X: Any) -> Any:
@@ -140,8 +145,9 @@ class Structure(ABC):
         return -float(np.average(self.losses(Y, predictions), weights=sample_weight))
 
     def counts(self, Y: list[Any], predictions: Any) -> Counts:
-        """Return the sums over a batch of examples that `metrics` needs."""
-        return {"examples": len(Y), "loss": float(self.losses(Y, predictions).sum())}
+        """Return the sums over a batch that `metrics` needs. By default an example is exact if its loss is 0."""
+        losses = self.losses(Y, predictions)
+        return {"examples": len(Y), "loss": float(losses.sum())} | count_exact(losses)
 
     def metrics(self, counts: Counts) -> dict[str, Any]:
         """Return the number of examples, their mean loss and the task's own metrics, from the counts of all batches."""

@@ -25,6 +25,7 @@ from margrave.fitting.predicting import predict_shard
 from margrave.fitting.settings import as_jobs
 from margrave.metrics.counts import Counts, confusion_table
 from margrave.storage.model_file import Model
+from margrave.structure import Structure
 from margrave.structures.registry import BUILT_IN
 
 
@@ -51,7 +52,8 @@ def evaluate(
         if plot_confusion:
             plots.check_picture(plot_confusion, model, *place.files, problem, predictions)
         task, saved = _open(model, problem, bool(predictions), options)
-        work = _Work(task, saved, place.reading(reading), as_jobs(n_jobs), len(place.files) == 1, bool(plot_confusion))
+        structure, alone = saved.structure if saved else task.structure(), len(place.files) == 1
+        work = _Work(task, structure, saved, place.reading(reading), as_jobs(n_jobs), alone, bool(plot_confusion))
         each_file = [work.compared(place.files[0], predictions)] if predictions else place.each(work.each_batch)
         for batch in chain.from_iterable(each_file):
             counts.update(batch.counts)
@@ -59,11 +61,11 @@ def evaluate(
     if not counts:
         raise NoExamples("there are no examples")
     with task.running():
-        results = (saved.structure if saved else task.structure()).metrics(counts)
+        results = structure.metrics(counts)
     if results.get("types") == {}:
         say("Warning: no span is true and none is predicted; precision, recall and f1 are then 100% by definition.")
     if plot_confusion:
-        labels = known_source(saved)["labels"] if saved else in_order(dict.fromkeys(chain(*pairs)))
+        labels = structure.learned_labels or in_order(dict.fromkeys(chain(*pairs)))
         plots.confusion(confusion_table(labels, pairs), plot_confusion)
     write_lines([[json.dumps(results)] if as_json else _lines(**results)])
 
@@ -79,6 +81,7 @@ class _Work(NamedTuple):
     """The comparison of each file with the predictions for it. Where those are given, there need be no model."""
 
     task: Task
+    structure: Structure
     model: Model | None
     reading: Reading
     jobs: int
@@ -91,7 +94,7 @@ class _Work(NamedTuple):
 
     def compared(self, file: str, predictions: str) -> Iterator[_Batch]:
         """Yield the counts for the predictions in a file."""
-        task, structure, known = self.task, self.task.structure(), self._known()
+        task, structure, known = self.task, self.structure, self._known()
         given = _Given(predictions, file, task.read_predictions(predictions, self.reading, known))
         true, predicted = set[Any](), set[Any]()
         for data in task.batches(file, self.reading, known):
@@ -105,7 +108,7 @@ class _Work(NamedTuple):
             predicted.update(task.labels_in(outputs))
             yield self._counted(Y, outputs)
         given.check_end()
-        warn_of_unknown_predictions(predictions, predicted, true, known["labels"] if known else [])
+        warn_of_unknown_predictions(predictions, predicted, true, structure.learned_labels)
 
     def _predicted(self, file: str) -> Iterator[_Batch]:
         for data in self.task.batches(file, self.reading, self._known()):
@@ -119,9 +122,8 @@ class _Work(NamedTuple):
         return known_source(self.model) if self.model else None
 
     def _counted(self, Y: list[Any], predictions: Any) -> _Batch:
-        structure = self.model.structure if self.model else self.task.structure()
-        pairs = structure.label_pairs(Y, predictions) if self.counts_pairs else ()
-        return _Batch(structure.counts(Y, predictions), Counter(pairs))
+        pairs = self.structure.label_pairs(Y, predictions) if self.counts_pairs else ()
+        return _Batch(self.structure.counts(Y, predictions), Counter(pairs))
 
 
 class _Given(NamedTuple):

@@ -66,10 +66,10 @@ def marked_lines(passage: Text, tokens: Ints, labellings: Iterable[list[Labellin
             for number in range(first, end):
                 if number in marks:
                     written.append(marker.mark(lines[number], *marks[number]))
-                elif (
-                    line := marker.mark_copy(lines[number], rank + 1) if rank else marker.keep(lines[number])
-                ) is not None:
-                    written.append(line)
+                elif not rank:
+                    written.append(marker.keep(lines[number]))
+                elif (copied := marker.mark_copy(lines[number], rank + 1)) is not None:
+                    written.append(copied)
         done = end
     return written + [marker.keep(line) for number, line in lines.items() if number >= done]
 

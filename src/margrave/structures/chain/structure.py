@@ -57,8 +57,7 @@ class ChainStructure(OneLabelEach):
     def check(self, examples: Examples) -> Examples:
         X, given, *_ = examples = super().check(examples)
         Y = [as_labels(y, f"Y[{index}]") for index, y in enumerate(given)]
-        known = self.labels.values if hasattr(self, "labels") else []
-        check_true_labels(tagging.flatten(Y, np.diff(X.starts)), known, X.place, takes_none=True)
+        check_true_labels(tagging.flatten(Y, np.diff(X.starts)), self.learned_labels, X.place, takes_none=True)
         strings = [y for y in given if isinstance(y, str | bytes)]
         if strings and len(set(map(len, strings))) < _LENGTHS_BEYOND_DOUBT:
             warn_if_split(max(strings, key=len), "an output in Y")
@@ -160,11 +159,11 @@ class ChainStructure(OneLabelEach):
         return 1.0 - tagging.mean_cost(Y, predictions, self.cost(), sample_weight)
 
     def counts(self, Y: list[Any], predictions: Any) -> Counts:
-        spans = not hasattr(self, "labels") or are_span_tags(self.labels.values)
+        spans = not self.learned_labels or are_span_tags(self.learned_labels)
         return super().counts(Y, predictions) | tagging.count_tags(Y, predictions, spans)
 
     def metrics(self, counts: Counts) -> dict[str, Any]:
-        labels = self.labels.values if hasattr(self, "labels") else counted_labels(counts)
+        labels = self.learned_labels or counted_labels(counts)
         return super().metrics(counts) | tagging.tagging_metrics(counts, labels)
 
     def label_pairs(self, Y: list[Any], predictions: Any) -> Iterable[tuple[Any, Any]]:

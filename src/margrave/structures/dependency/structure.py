@@ -15,7 +15,7 @@ from margrave.features.labels import Labels, check_true_labels, in_order, used_l
 from margrave.features.spelling import composed
 from margrave.features.statistics import Statistics
 from margrave.features.tagged import Contexts, Sentence, as_sentence
-from margrave.metrics.counts import Counts, count_exact, exact_match, share_right
+from margrave.metrics.counts import Counts, exact_match, share_right
 from margrave.parameters import check_count, check_switches
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import uncompiled
@@ -45,8 +45,8 @@ class DependencyStructure(ExpandingStructure):
 
     def check_output(self, x: Sentence, y: Any) -> Any:
         arcs = as_arcs(y, len(x))
-        if hasattr(self, "labels"):
-            check_true_labels([relation for _, relation in arcs], self.labels.values, lambda at: f"word {at + 1}")
+        if self.learned_labels:
+            check_true_labels([relation for _, relation in arcs], self.learned_labels, lambda at: f"word {at + 1}")
         return arcs
 
     def warn_if_unlike_training(self, X: InputList) -> None:
@@ -136,7 +136,7 @@ class DependencyStructure(ExpandingStructure):
             "las": sum(true == found for true, found in attached),
             "conll18_las": sum(_universal(true) == _universal(found) for true, found in attached),
         }
-        return super().counts(Y, predictions) | right | {"words": len(arcs)} | count_exact(self.losses(Y, predictions))
+        return super().counts(Y, predictions) | right | {"words": len(arcs)}
 
     def metrics(self, counts: Counts) -> dict[str, Any]:
         words = counts["words"]

@@ -13,7 +13,7 @@ from margrave.features.encoder import Encoder, KernelSettings
 from margrave.features.labels import as_labels, as_list, check_true_labels, used_labels, warn_if_split
 from margrave.features.matrices import Matrix
 from margrave.features.statistics import Statistics
-from margrave.metrics.counts import Counts, count_exact
+from margrave.metrics.counts import Counts
 from margrave.parts.problem import structure_of
 from margrave.rows import Rows, split_references
 from margrave.runtime.arrays import Floats, Ints, batches
@@ -51,8 +51,7 @@ class FlatStructure(Tabular, OneLabelEach):
     def list_outputs(self, Y: Any) -> list[Any]:
         warn_if_split(Y, "Y")
         labels = as_labels(Y, "Y")
-        known = self.labels.values if hasattr(self, "labels") else []
-        check_true_labels(labels, known, "example {}".format, takes_none=not known)
+        check_true_labels(labels, self.learned_labels, "example {}".format, takes_none=not self.learned_labels)
         if None in labels and hasattr(Y, "__array__") and self.problem.labels is None:
             warnings.warn(
                 f"example {labels.index(None)}: the label is None, which is taken as a class; if it is missing, leave "
@@ -84,7 +83,7 @@ class FlatStructure(Tabular, OneLabelEach):
         return self.labels.decode(nearest).tolist()
 
     def label_scores(self, X: Matrix, w: Floats) -> Floats:
-        portions = batches(np.arange(X.shape[0]), min(self.encoder.portion, X.shape[0] + 1))
+        portions = batches(np.arange(X.shape[0]), self.encoder.portion)
         scores = np.concatenate([self._class_scores(X[portion], w) for portion in portions])
         return scores[:, 1] - scores[:, 0] if len(self.labels) == 2 else scores
 
@@ -107,9 +106,6 @@ class FlatStructure(Tabular, OneLabelEach):
 
     def losses(self, Y: list[Any], predictions: Any) -> Floats:
         return np.fromiter(map(self.cost(), Y, as_list(predictions, "the predictions")), np.float64, len(Y))
-
-    def counts(self, Y: list[Any], predictions: Any) -> Counts:
-        return super().counts(Y, predictions) | count_exact(self.losses(Y, predictions))
 
     def metrics(self, counts: Counts) -> dict[str, Any]:
         return super().metrics(counts) | {"accuracy": counts["exact"] / counts["examples"]}

@@ -25,7 +25,7 @@ from margrave.features.labels import (
 )
 from margrave.features.pixels import MAX_CHANNELS, Colours, Pixels, bare_grid
 from margrave.features.statistics import Same, Statistics
-from margrave.metrics.counts import Counts, count_exact, exact_match, share_right
+from margrave.metrics.counts import Counts, exact_match, share_right
 from margrave.oracles.fields import GRAPH_CUT, HEURISTIC, LP, METHODS
 from margrave.parameters import check_choice, check_switches
 from margrave.parts.structure import PartsStructure
@@ -68,7 +68,7 @@ class GraphStructure(PartsStructure):
 
     def check_output(self, x: Any, y: Any) -> Any:
         labels, given = flat_labels(y), self.problem.labels
-        known = self.labels.values if hasattr(self, "labels") else [] if given is None else Labels(given).values
+        known = self.learned_labels or ([] if given is None else Labels(given).values)
         check_true_labels(labels, known, "node {}".format)
         if isinstance(x, Network):
             if len(labels) != x.nodes.shape[0]:
@@ -177,7 +177,7 @@ class GraphStructure(PartsStructure):
 
     def counts(self, Y: list[Any], predictions: Any) -> Counts:
         nodes = sum(len(flat_labels(y)) for y in Y)
-        return super().counts(Y, predictions) | {"nodes": nodes} | count_exact(self.losses(Y, predictions))
+        return super().counts(Y, predictions) | {"nodes": nodes}
 
     def metrics(self, counts: Counts) -> dict[str, Any]:
         accuracy = 1.0 - counts["loss"] / (counts["nodes"] or 1)

@@ -115,7 +115,7 @@ class MultilabelStructure(Tabular):
         return indicators.toarray() if self._form == DENSE else indicators
 
     def predict(self, X: Matrix, w: Floats) -> Any:
-        w, portions = self.checked_weights(w), batches(np.arange(X.shape[0]), min(self.encoder.portion, X.shape[0] + 1))
+        w, portions = self.checked_weights(w), batches(np.arange(X.shape[0]), self.encoder.portion)
         searches = ((self.search(X if len(portions) == 1 else X[portion]), len(portion)) for portion in portions)
         return self.outputs_of(X, join_vectors([best_outputs(*each, w).parts for each in searches]))
 
@@ -124,7 +124,7 @@ class MultilabelStructure(Tabular):
 
     def label_scores(self, X: Matrix, w: Floats) -> Floats:
         w, count = self.checked_weights(w), len(self.labels)
-        portions = batches(np.arange(X.shape[0]), min(self.encoder.portion, X.shape[0] + 1))
+        portions = batches(np.arange(X.shape[0]), self.encoder.portion)
         codes = Matrix(sparse.identity(count, format="csr"))
         own = np.concatenate([class_scores(self._rows(X[portion]), codes, w) for portion in portions])
         together = Matrix((self.layout.matrix("pairs", w).ravel(), tuple(self._field.pairs.T)), shape=(count, count))
@@ -213,19 +213,17 @@ class MultilabelStructure(Tabular):
 
     def _unknown_in(self, predictions: Any) -> set[Any]:
         """Return the predicted labels that the model lacks, as those of another tool may be."""
-        return (
-            set().union(*self.label_sets(predictions)).difference(self.labels.values if hasattr(self, "labels") else ())
-        )
+        return set().union(*self.label_sets(predictions)).difference(self.learned_labels)
 
     def _check_columns(self, Y: list[Any]) -> None:
         """Refuse a Y that is a matrix in which some label of the model has no column."""
-        known = set(self.labels.values if hasattr(self, "labels") else ())
+        known = set(self.learned_labels)
         for label in sorted(known.difference(getattr(Y[0], "columns", known)), key=repr)[:1]:
             raise InputError(f"Y has no column for the model's label {label!r:.60}")
 
     def _scored_labels(self, used: set[Any]) -> int:
         """Return how many labels there are between the model and those that are `used` in Y."""
-        known = self.labels.values if hasattr(self, "labels") else list(used)
+        known = self.learned_labels or list(used)
         if used and used.isdisjoint(known):
             warnings.warn(f"Y has none of the model's labels, which are {known!r:.100}", stacklevel=1)
         return len(used.union(known)) or 1
