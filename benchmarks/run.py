@@ -18,6 +18,8 @@ SECTIONS = [
     "startup",
     "solvers",
     "tagging",
+    "spans",
+    "tables",
     "taxonomy",
     "alignment",
     "parsing",

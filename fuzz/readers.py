@@ -7,6 +7,7 @@ are left in a temporary folder; name that input in place of the flags to run it 
 import gc
 import gzip
 import io
+import math
 import sys
 import tempfile
 import warnings
@@ -20,16 +21,30 @@ from typing import Any
 import numpy as np
 
 from margrave import InputError
+from margrave.cli.costs import set_costs
+from margrave.cli.pages import Page, sections
+from margrave.cli.tasks import task_named
+from margrave.cli.tasks.base import Reading
+from margrave.cli.tasks.span_files import open_spans
+from margrave.cli.tasks.table_reader import TableReader
+from margrave.features.documents import as_document
+from margrave.features.tables.table_encoder import TableEncoder
 from margrave.features.templates import parse_template
 from margrave.features.trees import read_trees
 from margrave.formats import arff, conll, conllu, edges, fasta, npz, sentences, substitutions, svmlight, word_links
 from margrave.formats.crfsuite import Crfsuite
 from margrave.formats.recognition import recognise
+from margrave.formats.spans.offsets import Offsets
+from margrave.formats.table_labels import listed_labels, single_labels
 from margrave.formats.text import Text, open_text
 from margrave.formats.tokens import TokenFormat, check_labels
+from margrave.structures.spans.annotations import annotate
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
-INSTRUMENTED = ("margrave.formats", "margrave.features.templates", "margrave.features.trees", "zipfile", "numpy.lib._f")
+INSTRUMENTED = (
+    *(f"margrave.{name}" for name in ("formats", "cli", "features.templates", "features.trees", "features.tables")),
+    *("zipfile", "numpy.lib._f"),
+)
 
 
 def rows(path: str) -> object:
@@ -84,6 +99,43 @@ def template(path: str) -> object:
     return parse_template(found.text_for(sorted(found.columns())))
 
 
+def spans(path: str, format: str | None = None) -> object:
+    file = open_spans(path, Reading(format), None, labelled=True)
+    entries, offsets = list(file.entries()), Offsets(None, None, file.tally)
+    found = [
+        annotate(as_document(entry.text), y) for entry, y in zip(entries, offsets.in_characters(entries), strict=True)
+    ]
+    lines = [file.lines(entry, offsets.as_counted(entry, y.target)) for entry, y in zip(entries, found, strict=True)]
+    Page(path, True).add(
+        sections([path] * len(found), [entry.text for entry in entries], found, [y.target for y in found])
+    )
+    return lines, file.closing(), file.source()
+
+
+def standoff(path: str) -> object:
+    """A text, a form feed, and the text's .ann file."""
+    for suffix, content in zip((".txt", ".ann"), Path(path).read_bytes().partition(b"\f")[::2], strict=True):
+        Path(path).with_suffix(suffix).write_bytes(content)
+    return spans(str(Path(path).with_suffix(".ann")))
+
+
+def table(path: str) -> object:
+    reader = TableReader(open_text(path), Reading(label_column=("team",)), None)
+    reader.require_labels()
+    ((cells, frame),) = reader.batches(math.inf)
+    reader.settle_types(frame)
+    X, label = reader.features(frame), reader.labels[0]
+    features = TableEncoder.fitted(TableEncoder.statistics(X, None), None).entries(X)
+    assert np.isfinite(features.values).all()
+    labels = listed_labels(frame, label, "|", [], path), single_labels(frame, label, [], path)
+    return reader.summary(frame), labels, list(map(reader.file.line, cells))
+
+
+def costs(path: str) -> object:
+    set_costs(task := task_named("multiclass"), path, "utf-8", ["a", 1])
+    return task.problem
+
+
 def member(path: str) -> object:
     """One array of an archive, whose checksum would otherwise refuse every change to it."""
     content = Path(path).read_bytes()
@@ -103,6 +155,11 @@ def saved(save: Callable[..., None], **arrays: Any) -> bytes:
 
 
 SPARSE = b"@relation 'a: -C 1'\n@attribute y {0,1}\n@attribute x {a,'b\\'c'}\n@attribute s string\n@data\n{0 1,1 a}%\n"
+EMOJI = b'{"text":"\\ud83d\\ude00 Bo x","tokens":[{"start":3,"end":5}],"spans":[{"start":3,"end":5,"label":"P"}]}\n'
+LABEL_STUDIO = (
+    b'[{"data":{"text":"Bo"},"annotations":[{"result":[{"type":"labels","to_name":"text",'
+    b'"value":{"start":0,"end":2,"text":"Bo","labels":["P"]}}]}]}]'
+)
 TARGETS: dict[str, tuple[Callable[[str], object], list[bytes]]] = {
     "svmlight": (rows, [*examples("shop.svm", "searches.svm", "weather.svm"), gzip.compress(b"C# 1:1e-3 # note\n")]),
     "label-sets": (
@@ -126,6 +183,12 @@ TARGETS: dict[str, tuple[Callable[[str], object], list[bytes]]] = {
         lambda path: list(word_links.read_sentence_pairs(open_text(path), labelled=True)),
         [*examples("phrases.tsv"), b"a b ||| c ||| 1-0\n"],
     ),
+    "jsonl": (spans, [*examples("trips.jsonl"), EMOJI, LABEL_STUDIO]),
+    "pubtator": (spans, [b"1|t|A flu\n1|a|Mild.\n1\t2\t5\tflu\tDisease\tD1\n1\tCID\tD1\tD2\n\n"]),
+    "brat": (standoff, [b"A bad\r\nflu\fT1\tDisease 2 5;6 9\tbad flu\nR1\tIs Arg1:T1 Arg2:T1\n"]),
+    "bio": (spans, examples("trips.conll")),
+    "table": (table, [b'id,team,note\n1,a|b,"two\nlines of it"\n1,b,x y z\n', b"Title\nsize;team\n1.234,5;1\nNA;2\n"]),
+    "costs": (costs, [b",a,1\na,0,2.5\n1,1,\n"]),
     "npz": (
         lambda path: npz.read_archive(path, ["image", "labels"]),
         [saved(save, image_1=np.eye(2), labels_1=[b"a"]) for save in (np.savez, np.savez_compressed)],

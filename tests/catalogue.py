@@ -25,14 +25,17 @@ from margrave.structures import (
     Multiclass,
     Multilabel,
     Ranking,
+    Spans,
     Taxonomy,
 )
 from margrave.structures.ranking.structure import Swaps
+from margrave.structures.registry import as_structure
 
 import parsing_cases
 import parts_cases
 import program_cases
 import relational_cases
+import span_cases
 import toy_problems
 from internals import fitted_to
 from reference import Enumerated, dense
@@ -344,6 +347,23 @@ def brackets(f1):
     return Case(problem, *parts_cases.bracketing_data(), *definition)
 
 
+def spans(vectors=False, **params):
+    """Spans that touch, a text with none, and one with no token. Only the commonest features are kept."""
+    X = [list(word) for word in ("abab", "bba", "", "ab", "aab")]
+    Y = [[(0, 2, "x"), (2, 3, "y")], [(0, 1, "y"), (2, 3, "x")], [], [], [(0, 3, "x")]]
+    X = [(x, np.random.default_rng(len(x)).normal(size=(len(x), 2))) for x in X] if vectors else X
+    problem, texts = Spans(min_count=8, **params), ["a b", "a", "b", "a a b"]
+    names = cache(lambda: list(as_structure(fitted_to(problem, X, Y)).encoder.names))
+    return Case(
+        problem,
+        X,
+        Y,
+        lambda x, y: span_cases.span_features(x, y, names(), ["x", "y"], texts),
+        partial(span_cases.span_loss, f1=params.pop("loss_type", None) == "f1", **params),
+        lambda x: span_cases.span_sets(len(x[0] if vectors else x), "xy"),
+    )
+
+
 BUILT_IN = {
     "binary": binary(),
     "binary-sparse": binary(sparse.csr_matrix, intercept=False),
@@ -353,6 +373,8 @@ BUILT_IN = {
     "chain-costs-sparse": chain(sparse.csr_array, costs=COSTS),
     "chain-constrained": constrained_chain(),
     "chain-template": template_chain(),
+    "spans-costs-vectors": spans(True, miss_cost=np.sqrt(2), false_cost=0.7),
+    "spans-f1": spans(loss_type="f1"),
     "taxonomy": taxonomy(),
     "alignment": alignment(intercept=False),
     "alignment-prior-context": alignment(prior={("a", "a"): 2, ("c", "a"): -0.7, ("b", "c"): 0.4}, context=2),

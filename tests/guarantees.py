@@ -46,6 +46,8 @@ ROWS = [
     ("`Multiclass`", "0/1, or `costs`", small(multiclass, costs=COSTS)),
     ("`Taxonomy`", "the tree loss", small(taxonomy)),
     ("`Chain`", "Hamming, or `costs`", small(chain, costs=COSTS)),
+    ("`Spans`", "`hamming`, with costs", partial(enumerated, "spans")),
+    ("`Spans`", "`f1`", partial(enumerated, "spans-f1")),
     ("`Alignment`", "missed pairs", partial(enumerated, "alignment")),
     ("`Grammar`", "`hamming`", partial(enumerated, "grammar")),
     ("`Grammar`", "`f1`", partial(enumerated, "grammar-f1")),

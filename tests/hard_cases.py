@@ -4,12 +4,13 @@ from functools import cache, partial
 
 import numpy as np
 
-from margrave.structures import Alignment, Dependency, Grammar
+from margrave.structures import Alignment, Dependency, Grammar, Spans
 
 import parsing_cases
 import parts_cases
-from internals import fitted_to
-from reference import Enumerated, dense
+import span_cases
+from internals import fitted_to, joint_features
+from reference import Enumerated
 
 AMBIGUOUS = ["(A (A (t x) (t y)) (t x))", "(A (t y) (B (A (t x) (t x))))", "(A (A (t x) (t x)) (A (t y) (t y)))"]
 
@@ -30,6 +31,12 @@ def dependencies(random, projective):
     return Dependency(projective=projective, hash_bits=6), X, outputs
 
 
+def spans(random, labels, sizes, **params):
+    X = [list(random.choice(list("ab"), size)) for size in sizes]
+    problem = Spans(word_lists={"list": ["a b", "b", "".join(X[0][:7])]}, labels=list(labels), min_count=4, **params)
+    return problem, X, [list(span_cases.span_sets(len(x), labels)) for x in X]
+
+
 def segments(random, problem):
     X = ["".join(random.choice(list("ab"), size)) for size in (7, 6)]
     return problem, X, list(map(parts_cases.segmentations, X))
@@ -44,6 +51,8 @@ MAKERS = {
     "alignment": alignments,
     "grammar": parses,
     "grammar-f1": lambda random: parses(random, loss_type="f1"),
+    "spans": partial(spans, labels="x", sizes=(8, 7)),  # Some spans are longer than those with an edge each.
+    "spans-f1": partial(spans, labels="xy", sizes=(6, 5, 6), loss_type="f1"),
     "projective": lambda random: dependencies(random, True),
     "crossing": lambda random: dependencies(random, False),
     "decode": partial(segments, problem=parts_cases.SegmentsByDecoder()),
@@ -64,7 +73,7 @@ def enumerated(name):
     fitted = fitted_to(problem, X + extra, Y + extra)
     differences, losses = [], []
     for x, y_true, every in zip(X, Y, outputs, strict=True):
-        features = np.array([dense(fitted.joint_feature(x, y)) for y in [y_true, *every]])
+        features = joint_features(fitted, x, [y_true, *every])
         differences.append(features[0] - features[1:])
         losses.append(np.array([fitted.loss(y_true, y, x=x) for y in every]))
     return fitted, X, Y, Enumerated(differences, losses)

@@ -3,8 +3,11 @@
 from contextlib import ExitStack
 from unittest.mock import patch
 
+import numpy as np
+
 from margrave.examples import Examples
 from margrave.oracles import branch_and_bound, charts, paths, trees
+from margrave.rows import sum_references
 from margrave.structures.registry import as_structure
 
 
@@ -19,6 +22,17 @@ def oracle_of(fitted, X, Y, rescaling):
     return structure.oracle(structure.check(Examples(X, Y)), rescaling)
 
 
+def joint_features(fitted, x, outputs):
+    """Return Ψ of many outputs as a matrix. The input is encoded in one batch, which is far quicker than one by one."""
+    structure = as_structure(fitted)
+    search = structure.search(*structure.check(Examples([x] * len(outputs), outputs))[:2])
+    starts, references, coefficients = search.terms(np.arange(len(outputs)), search.truth)
+    features = np.zeros((len(outputs), structure.layout.size))
+    for row, start, end in zip(features, starts, starts[1:], strict=False):
+        row[:] = sum_references(search.rows, references[start:end], coefficients[start:end], len(row)).toarray()
+    return features
+
+
 def carried_over(svm, later, size):
     """Return the weights of an estimator in the layout of a later problem."""
     return as_structure(later).carry_over(as_structure(svm.problem_), svm.coef_, size)
@@ -26,7 +40,7 @@ def carried_over(svm, later, size):
 
 def cramped(problem):
     """Give every search next to no budget, so that a small example is cut short as a large one would be."""
-    stack, edges_of_one_output = ExitStack(), {"Alignment": 14, "Grammar": 23}.get(type(problem).__name__)
+    stack, edges_of_one_output = ExitStack(), {"Alignment": 14, "Grammar": 23, "Spans": 17}.get(type(problem).__name__)
     small_workspace, small_graph = paths.make_workspace, charts.make_pruned_graph
     for module, name, value in [
         (paths, "make_workspace", lambda length, labels, _: small_workspace(length, labels, 4)),

@@ -100,6 +100,9 @@ RING = [(0, 1), (1, 2), (2, 0)]
 MASK = np.add.outer(np.arange(5), np.arange(6)) > 4
 PHOTOGRAPH = 90 * MASK[:, :, None] + np.arange(90).reshape(5, 6, 3) * 37 % 101
 PHRASES = [(["The", "red", "planet", "."], ["El", "planeta", "rojo", "."]), (["3", "nations"], ["3", "naciones"])]
+TEXTS = ["We fly to São Paulo (SP).", "Oslo-2 is far from SP", "東京都のタワーへ行く"]
+SPANS = [[(10, 19, "x"), (21, 23, "x")], [(0, 6, "y")], [(0, 3, "x"), (4, 7, "y")]]
+TABLE = {"size": [1, None, 3, 4, 2, 9], "kind": ["a", "b", None, "a", "b", "b"], "note": [*TEXTS, *TEXTS[::-1]]}
 
 CASES = {
     "binary": Saved(structures.Binary(), ROWS, [-1, -1, 1, 1, 1, -1], {"signs": {0: -1}}),
@@ -110,6 +113,8 @@ CASES = {
     "chain-template": Saved(structures.Chain(template="default", scheme="bio"), WORDS, TAGS),
     "chain-strings": Saved(structures.Chain(forbidden=[("B-x", "B-x")]), TOKENS, TAGS),
     "chain-many-strings": Saved(structures.Chain(), [[list(map(str, range(1000))), ["a"]]], [[0, 1]]),
+    "spans": Saved(structures.Spans(word_lists={"towns": ["Oslo", "são paulo"]}), TEXTS, SPANS),
+    "multiclass-table": Saved(structures.Multiclass(column_types={"note": "text"}), TABLE, CLASSES),
     "alignment": Saved(
         structures.Alignment(context=1, prior={(letter, letter): 2 for letter in "acefgilnorsuvz"}),
         [tuple(row.replace("-", "") for row in y) for y in ALIGNED],
@@ -154,6 +159,8 @@ FROM_FILES = {
     "from-conllu": "chain trips.conllu --min-count 4",
     "from-svmlight": "multiclass weather.svm",
     "from-arff": "multilabel photos.arff -C 10",
+    "from-jsonl": "spans trips.jsonl",
+    "from-csv": "multiclass tickets.csv --label-column team",
 }
 
 

@@ -37,6 +37,49 @@ def test_learned_scores_align_proteins_better_than_blosum62(data, run):
     assert run("evaluate", "model", data / "balibase/pairs-test.fasta.gz", "--json")["pair_recall"] >= 0.72
 
 
+@pytest.mark.filterwarnings("default:for training")
+def test_spans_find_the_diseases_in_abstracts(data, run):
+    train, test = (data / f"ncbi-disease/NCBI{part}set_corpus.txt.gz" for part in ("train", "test"))
+    assert run("train", "spans", train, "-o", "model", "--json")["certified"]
+    assert run("evaluate", "model", test, "--json")["f1"] >= 0.74
+
+
+@pytest.mark.filterwarnings("default:for training", "default:tasks have predictions")
+@pytest.mark.parametrize(
+    ("sample", "spans"),
+    [
+        ("formats/doccano/admin.jsonl", 200),
+        ("formats/prodigy/fashion_brands_eval.jsonl", 12),
+        ("formats/label-studio/NER-portfolio.json", 103),
+        ("formats/brat", 550),
+        ("ner-wikipedia-ja/dev.json.gz", 1371),
+    ],
+)
+def test_the_file_of_an_annotation_tool_trains_and_its_predictions_are_read_back(data, run, sample, spans):
+    run("train", "spans", data / sample, "--tol", 0.2, "-o", "model")
+    run("predict", "model", data / sample, "-o", "out")
+    own = run("evaluate", "model", data / sample, "--json")
+    assert sum(each["spans"] for each in own["types"].values()) == spans
+    assert run("evaluate", "spans", data / sample, "--predictions", "out", "--json") == own
+    assert run("evaluate", "model", "out", "--json")["exact_match"] == 1
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "most_loss"),
+    [
+        ("adult/{}", "binary --label-column income", 0.15),
+        ("banking77/{}", "multiclass --label-column category --text-column text", 0.1),
+        ("wine-quality/red-{}", "multiclass --label-column quality", 0.44),
+        ("wine-quality/red-{}", "multiclass --label-column quality --costs ordered", 0.462),
+        ("wine-quality/white-{}", "multiclass --label-column quality --costs ordered", 0.572),
+    ],
+)
+def test_a_table_needs_no_option_but_its_columns(data, run, files, options, most_loss):
+    train, test = (data / f"{files.format(part)}.csv.gz" for part in ("train", "test"))
+    assert run("train", *options.split(), train, "-o", "model", "--json")["certified"]
+    assert run("evaluate", "model", test, "--json")["loss"] < most_loss
+
+
 def without_traces(tree):
     if tree.height() == 2:
         return None if tree.label() == "-NONE-" else tree

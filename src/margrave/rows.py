@@ -175,8 +175,16 @@ def score_row(rows: Rows, row: int, w: Floats, scores: Floats) -> None:
         for k in range(width):
             scores[k] = dot_reference(rows, row_reference(row, k), w)
         return
-    # Four vectors of sums stay in registers. Near the end they overlap, which needs no padding in w.
+    # Two or four vectors of sums stay in registers. Near the end they overlap, which needs no padding in w.
     last = width - LANES
+    if last <= LANES:
+        sum_a = sum_b = spread(0.0)
+        for entry in range(first, end):
+            at, value = rows.positions[entry], spread(row_value(rows, entry))
+            sum_a, sum_b = sum_a + value * load(w, signed(at)), sum_b + value * load(w, at + last)
+        store(scores, 0, sum_a)
+        store(scores, last, sum_b)
+        return
     for k in range(0, width, 4 * LANES):
         a, b, c, d = min(k, last), min(k + LANES, last), min(k + 2 * LANES, last), min(k + 3 * LANES, last)
         sum_a = sum_b = sum_c = sum_d = spread(0.0)

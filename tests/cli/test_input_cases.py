@@ -27,6 +27,8 @@ FILES = [
     ("chain", "weather.svm"),
     ("chain", "trips.conll"),
     ("chain", "trips.conllu"),
+    ("spans", "trips.jsonl"),
+    ("multiclass --label-column team", "tickets.csv"),
     ("alignment", "spellings.fasta"),
     ("grammar", "trips.mrg"),
     ("dependency", "trips.conllu"),

@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import fields
+from itertools import product
 from pathlib import Path
 
 import click
@@ -17,7 +18,7 @@ from catalogue import BUILT_IN
 
 PINNED = set(Path(__file__).with_name("interface.txt").read_text(encoding="utf-8").splitlines())
 # The methods of a built-in structure, beyond those of a PartsProblem.
-OWN_METHODS = {"Alignment": ["gap_scores", "substitution_scores"]}
+OWN_METHODS = {"Alignment": ["gap_scores", "substitution_scores"], "Spans": ["tokenize"]}
 
 
 def parameters(name, function):
@@ -60,8 +61,8 @@ def commands():
         yield f"$ {name} " + " ".join(each.name.upper() for each in command.params if isinstance(each, click.Argument))
         for option in (each for each in command.params if isinstance(each, click.Option)):
             default = option.default if type(option.default) in (int, float, str) else None
-            shape = "" if option.is_flag else " VALUE" * option.nargs + " ..." * option.multiple
-            for flag in (*option.opts, *option.secondary_opts):
+            once = "" if option.is_flag else " VALUE" * option.nargs
+            for flag, shape in product((*option.opts, *option.secondary_opts), {once, once + " ..." * option.multiple}):
                 yield f"$ {name} {flag}{shape}" + ("" if default is None else f" = {default}")
             yield from (f"$ {name} {option.opts[-1]} {choice}" for choice in getattr(option.type, "choices", []))
 
@@ -87,4 +88,4 @@ def test_the_losses_for_pytorch_are_as_promised():
 def test_an_option_for_a_structure_has_the_name_of_its_parameter():
     names = {name for kind in structures.__all__ for name in getattr(structures, kind)().get_params()}
     options = {option.name.removeprefix("no_") for option in main.commands["train"].params}
-    assert names - options == {"costs", "labels", "edges"}  # The first two are for Python, and --taxonomy is a file.
+    assert names - options == {"labels", "edges", "column_types"}  # The last two come from --taxonomy and --…-column.

@@ -136,7 +136,7 @@ def test_a_fitted_problem_shows_only_public_names(case):
     fitted = case.fit().problem_
     own = set(dir(case.problem)) if type(case.problem).__name__ not in structures.__all__ else set()
     shown = {name for name in dir(fitted) if not name.startswith("_") and not name.endswith("_")}
-    assert shown - {*dir(PartsProblem), *fitted.get_params(), *own} <= {"gap_scores", "substitution_scores"}
+    assert shown - {*dir(PartsProblem), *fitted.get_params(), *own} <= {"gap_scores", "substitution_scores", "tokenize"}
 
 
 @each_case

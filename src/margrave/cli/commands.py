@@ -12,6 +12,11 @@ from margrave.cli.messages import plain_messages
 
 Command = Callable[..., None]
 
+_FORMATS = (
+    *("svmlight", "csv", "arff", "npz", "jsonl", "pubtator", "brat", "text"),
+    *("conll", "conllu", "crfsuite", "fasta", "brackets", "tagged", "links"),
+)
+
 
 def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
     def apply(command: Command) -> Command:
@@ -34,8 +39,8 @@ def _switch(name: str, help: str) -> Callable[[Command], Command]:
 _reading = _options(
     click.option(
         "--format",
-        type=_choice("svmlight", "conll", "conllu", "crfsuite", "fasta", "brackets", "tagged", "arff", "npz", "links"),
-        help="The format of FILE.  [default: the model's; in training, told from the first lines]",
+        type=_choice(*_FORMATS),
+        help="The format of FILE.  [default: told from its first lines, or the model's]",
     ),
     click.option("--encoding", default="utf-8", help="The text encoding of FILE."),
     click.option(
@@ -46,8 +51,20 @@ _reading = _options(
     click.option(
         "--label-column",
         metavar="COLUMN",
-        help="conll, conllu: the label's column, counted from 0 or by name.  [default: the model's; the last, or UPOS]",
+        multiple=True,
+        help="csv: the name of the label's column. conll, conllu: its number from 0, or its name.  "
+        "[default: the model's; in conll the last, in conllu UPOS]",
     ),
+    click.option(
+        "--offsets",
+        type=_choice("characters", "utf-16"),
+        help="spans: what the offsets count.  [default: told from the spans]",
+    ),
+    click.option(
+        "--query-column", metavar="NAME", help="csv: in a ranking, the query's column.  [default: the model's]"
+    ),
+    click.option("--no-header", is_flag=True, help="csv: there are no headings; columns are named 0, 1 and so on."),
+    click.option("--decimal", type=_choice(".", ","), help="csv: the decimal mark.  [default: told from the numbers]"),
     click.option(
         "--unknown",
         metavar="MARK",
@@ -71,7 +88,10 @@ _k = click.option("--k", type=click.IntRange(1), help="ranking: the places that 
 
 _features = _options(
     click.option("--template", metavar="FILE", help="conll, conllu: a CRF++ template.  [default: built-in features]"),
-    click.option("--min-count", type=click.IntRange(1), help="chain: leave out string features that are rarer."),
+    click.option("--min-count", type=click.IntRange(1), help="chain, spans: leave out string features that are rarer."),
+    click.option("--word-list", "word_lists", multiple=True, metavar="FILE", help="spans: a phrase on each line."),
+    click.option("--miss-cost", type=float, help="spans: the cost of a span that is missed.  [default: 2]"),
+    click.option("--false-cost", type=float, help="spans: the cost of a false span.  [default: 1]"),
     click.option("--taxonomy", metavar="FILE", help="taxonomy: a parent and a child on each line."),
     click.option("--class-names", metavar="FILE", help="taxonomy: a numeric label and its name on each line."),
     click.option("--prior", metavar="FILE", help="alignment: a known substitution matrix, as one more feature."),
@@ -79,7 +99,7 @@ _features = _options(
     click.option(
         "--loss-type",
         type=_choice("hamming", "f1", "pairs", "map", "ndcg"),
-        help="grammar, multilabel: hamming or f1; ranking: pairs, map or ndcg.  [default: the first]",
+        help="spans, grammar, multilabel: hamming or f1; ranking: pairs, map or ndcg.  [default: the first]",
     ),
     _switch("--no-span-features", "grammar: score the rules alone."),
     click.option("--siblings", type=click.IntRange(0, 100), help="grammar: earlier children that a rule sees."),
@@ -102,6 +122,25 @@ _features = _options(
     click.option("--labels-xml", metavar="FILE", help="arff: Mulan's list of labels.  [default: the one beside FILE]"),
     _switch("--reduce-links", "matching: train on a one-to-one part of an .npz file's links."),
     _switch("--nearest-feasible", "integerprogram: where a truth breaks a constraint, train on the nearest output."),
+)
+
+_columns = _options(
+    click.option("--text-column", multiple=True, metavar="NAME", help="csv: read this column as free text."),
+    click.option("--category-column", multiple=True, metavar="NAME", help="csv: read this column as categories."),
+    click.option("--number-column", multiple=True, metavar="NAME", help="csv: read this column as numbers."),
+    click.option("--ignore-column", multiple=True, metavar="NAME", help="csv: leave this column out."),
+    click.option("--weight-column", metavar="NAME", help="csv: the column of sample weights."),
+    click.option(
+        "--class-weight",
+        multiple=True,
+        metavar="LABEL=WEIGHT",
+        help="binary, multiclass, taxonomy: the weight of a class's examples; or balanced.",
+    ),
+    click.option(
+        "--costs",
+        metavar="FILE",
+        help="multiclass, chain: a table of the costs of mistakes; or ordered, for the distance between grades.",
+    ),
 )
 
 _kernel = _options(
@@ -141,6 +180,7 @@ _cluster = _options(
 )
 
 _own_problem = click.option("--problem", metavar="FILE.py", help="The problem, if the model is for one of your own.")
+_html = click.option("--html", metavar="PAGE", help="spans: also write a page that shows the texts and their spans.")
 _json = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 
 
@@ -166,6 +206,7 @@ def main() -> None:
 @_cluster
 @_reading
 @_features
+@_columns
 @_kernel
 @_constraints
 @_k
@@ -177,8 +218,8 @@ def main() -> None:
 def train(**options: Any) -> None:
     """Learn a model from FILE.
 
-    TASK is binary, multiclass, taxonomy, chain, alignment, grammar, dependency, multilabel, graph, ranking, matching,
-    integerprogram, or a Python file with a problem of your own (FILE.py or FILE.py:Class).
+    TASK is binary, multiclass, taxonomy, spans, chain, alignment, grammar, dependency, multilabel, graph, ranking,
+    matching, integerprogram, or a Python file with a problem of your own (FILE.py or FILE.py:Class).
     """
     from margrave.cli import learning
 
@@ -198,6 +239,7 @@ def train(**options: Any) -> None:
 @_learning
 @_reading
 @_features
+@_columns
 @_kernel
 @_constraints
 @_k
@@ -216,10 +258,13 @@ def tune(**options: Any) -> None:
 @main.command()
 @click.argument("model")
 @_files
-@click.option("-o", "--output", metavar="OUT", help="The file to write.  [default: standard output]")
+@click.option(
+    "-o", "--output", metavar="OUT", help="The file to write, or for brat the folder.  [default: standard output]"
+)
 @click.option("--labels-only", is_flag=True, help="chain: write just the labels, with a blank line after a sequence.")
 @click.option("--k-best", type=click.IntRange(1), metavar="K", help="chain, PartsProblem: write the K best outputs.")
 @click.option("--confidence", is_flag=True, help="chain: add the score lost if a token's label had to change.")
+@_html
 @_own_problem
 @_jobs
 @_cluster
@@ -229,9 +274,9 @@ def tune(**options: Any) -> None:
 def predict(**options: Any) -> None:
     """Predict the labels for FILE, which need not have any.
 
-    The tasks chain, alignment and dependency write FILE back with their predictions, and the others write one on
-    each line; ranking writes a score for each item. The output has the encoding of FILE. If both FILE and OUT end in
-    .npz, it is arrays.
+    The tasks spans, chain, alignment and dependency write FILE back with their predictions, and so does any task for a
+    table. The others write one on each line; ranking writes a score for each item. The output has the encoding of
+    FILE. If both FILE and OUT end in .npz, it is arrays.
     """
     from margrave.cli import using
 
@@ -243,6 +288,7 @@ def predict(**options: Any) -> None:
 @_files
 @click.option("--predictions", metavar="FILE", help="Score this file, as predict writes it, and not the model's own.")
 @click.option("--plot-confusion", metavar="PICTURE", help="Draw the confusion matrix, as .png, .svg or .pdf.")
+@_html
 @_own_problem
 @_jobs
 @_cluster

@@ -12,10 +12,11 @@ import click
 
 from margrave.cli import plots
 from margrave.cli.messages import one_line, say
-from margrave.cli.outputs import write_lines
+from margrave.cli.outputs import check_output, write_lines
+from margrave.cli.pages import Page, Sections
 from margrave.cli.places import open_place
 from margrave.cli.tasks import set_parameters, task_named
-from margrave.cli.tasks.base import Predicted, Reading, Source, Task, known_source
+from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Task, known_source
 from margrave.cli.tasks.warnings import warn_of_unknown_predictions
 from margrave.cli.using import on_file, open_model
 from margrave.errors import InputError, NoExamples
@@ -37,6 +38,7 @@ def evaluate(
     n_jobs: int,
     as_json: bool,
     plot_confusion: str | None,
+    html: str | None,
     **options: Any,
 ) -> None:
     """Print the mean loss and the task's metrics on some labelled files, taken together."""
@@ -44,7 +46,7 @@ def evaluate(
     with open_place(files, options) as place:
         if predictions and (len(place.files) > 1 or predictions == "-" == place.files[0]):
             raise click.UsageError("--predictions is compared with one FILE, and only one of the two may be -")
-        if predictions and realpath(predictions) == realpath(place.files[0]) and reading.label_column is None:
+        if predictions and realpath(predictions) == realpath(place.files[0]) and not reading.label_column:
             raise InputError(
                 f"{predictions} would be compared with itself; if it has a column of true labels before that of the "
                 "predictions, name it with --label-column"
@@ -52,12 +54,20 @@ def evaluate(
         if plot_confusion:
             plots.check_picture(plot_confusion, model, *place.files, problem, predictions)
         task, saved = _open(model, problem, bool(predictions), options)
+        if html and not task.has_pages:
+            raise InputError("--html applies only to the task spans")
+        if html:
+            check_output(html, model, *place.files, predictions, plot_confusion)
+        page = Page(f"The spans of {predictions or model}, beside the true ones", has_truth=True)
         structure, alone = saved.structure if saved else task.structure(), len(place.files) == 1
-        work = _Work(task, structure, saved, place.reading(reading), as_jobs(n_jobs), alone, bool(plot_confusion))
+        work = _Work(
+            task, structure, saved, place.reading(reading), as_jobs(n_jobs), alone, bool(plot_confusion), bool(html)
+        )
         each_file = [work.compared(place.files[0], predictions)] if predictions else place.each(work.each_batch)
         for batch in chain.from_iterable(each_file):
             counts.update(batch.counts)
             pairs.update(batch.pairs)
+            page.add(batch.sections)
     if not counts:
         raise NoExamples("there are no examples")
     with task.running():
@@ -67,14 +77,17 @@ def evaluate(
     if plot_confusion:
         labels = structure.learned_labels or in_order(dict.fromkeys(chain(*pairs)))
         plots.confusion(confusion_table(labels, pairs), plot_confusion)
+    if html:
+        page.write(html, _lines(**results))
     write_lines([[json.dumps(results)] if as_json else _lines(**results)])
 
 
 class _Batch(NamedTuple):
-    """The counts for the metrics and, for a confusion matrix, those of each true label with each predicted one."""
+    """The counts for the metrics, those of each true label with each predicted one, and the texts for a page."""
 
     counts: Counts
     pairs: Counter[tuple[Any, Any]]
+    sections: Sections
 
 
 class _Work(NamedTuple):
@@ -87,6 +100,7 @@ class _Work(NamedTuple):
     jobs: int
     alone: bool
     counts_pairs: bool
+    shows: bool
 
     def each_batch(self, file: str) -> Iterator[_Batch]:
         """Yield the counts for the model's own predictions."""
@@ -106,7 +120,7 @@ class _Work(NamedTuple):
                 raise InputError(f"{predictions} does not fit {error}") from None
             true.update(task.labels_in(Y))
             predicted.update(task.labels_in(outputs))
-            yield self._counted(Y, outputs)
+            yield self._counted(data, Y, outputs)
         given.check_end()
         warn_of_unknown_predictions(predictions, predicted, true, structure.learned_labels)
 
@@ -114,16 +128,17 @@ class _Work(NamedTuple):
         for data in self.task.batches(file, self.reading, self._known()):
             with self.task.running():
                 found = self.model and predict_shard(self.model, Examples(data.X, data.Y), self.jobs)
-                batch = found and self._counted(found.true, found.predicted)
+                batch = found and self._counted(data, found.true, found.predicted)
             if batch:
                 yield batch
 
     def _known(self) -> Source | None:
         return known_source(self.model) if self.model else None
 
-    def _counted(self, Y: list[Any], predictions: Any) -> _Batch:
+    def _counted(self, data: Data, Y: list[Any], predictions: Any) -> _Batch:
         pairs = self.structure.label_pairs(Y, predictions) if self.counts_pairs else ()
-        return _Batch(self.structure.counts(Y, predictions), Counter(pairs))
+        sections = self.task.shown(data.X, Y, predictions) if self.shows else Sections([])
+        return _Batch(self.structure.counts(Y, predictions), Counter(pairs), sections)
 
 
 class _Given(NamedTuple):
@@ -167,7 +182,7 @@ def _lines(examples: int, loss: float, types: dict[str, Any] | None = None, **me
     if types and set(types) != {""}:
         lines += ["", "precision   recall       f1    spans  type"]
         lines += (
-            f"{row['precision']:9.2%} {row['recall']:8.2%} {row['f1']:8.2%} {row['spans']:8}  {one_line(name)}"
+            f"{row['precision']:9.2%} {row['recall']:8.2%} {row['f1']:8.2%} {row['spans']:8}  {one_line(str(name))}"
             for name, row in types.items()
         )
     return lines

@@ -62,6 +62,8 @@ def _description(outline: Outline, top: int) -> dict[str, Any]:
         found |= {"parameters": listed, "source": source}
         if hasattr(problem, "inference_"):
             found["inference"] = problem.inference_
+        if getattr(problem, "column_types_", None):
+            found["column_types"] = problem.column_types_
     if "features" in tables:
         found |= _top_features(tables.pop("features"), source, top)
     if "transitions" in tables:
@@ -106,16 +108,28 @@ def _lines(found: dict[str, Any], outline: Outline, top: int) -> Iterator[str]:
         parameters |= dict.fromkeys(("degree", "gamma", "components"))
     if template := parameters.get("template"):
         parameters["template"] = f"{len(template.splitlines())} lines; --json prints them"
+    if lists := parameters.get("word_lists"):
+        parameters["word_lists"] = ", ".join(f"{name} ({len(phrases):,})" for name, phrases in lists)
+    parameters.pop("column_types", None)
+    source = {name: value for name, value in found.get("source", {}).items() if name not in ("table", "style")}
+    source |= (
+        {"label_column": ", ".join(found["source"]["table"]["labels"])} if "table" in found.get("source", {}) else {}
+    )
     labels = found.get("labels", [])
     model = {"task": found["task"], "weights": f"{found['weights']:,}", "labels": " ".join(map(str, labels)) or None}
     sections = {
         "Model": model | parameters | {"inference": found.get("inference")},
-        "Training file": found.get("source", {}),
+        "Training file": source,
+        "Columns": found.get("column_types", {}),
         "Settings": found["settings"],
         outline.report.message: report_fields(outline.report),
     }
     for title, fields in sections.items():
-        shown = {name.replace("_", " "): value for name, value in fields.items() if value is not None}
+        shown = {
+            name if title == "Columns" else name.replace("_", " "): value
+            for name, value in fields.items()
+            if value is not None
+        }
         rows = (f"  {name:15} {_plain(value)!s:.300}" for name, value in shown.items())
         yield from [title, *rows, ""] if shown else []
     for kind, part in {"": found, **found.get("parts", {})}.items():

@@ -7,6 +7,7 @@ import json
 import secrets
 import tempfile
 import warnings
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import Any
 
 import click
 
+from margrave.cli.costs import check_costs, class_weights, sample_weights, set_costs
 from margrave.cli.messages import say
 from margrave.cli.outputs import check_distinct, check_output
 from margrave.cli.places import open_place
@@ -36,11 +38,11 @@ def train(
 ) -> None:
     """Fit a model to some files, and save it even if training is interrupted."""
     with open_place(files, options) as place:
-        checkpoint, prior_path = options["checkpoint"], options["prior_model"]
+        checkpoint, prior_path, costs = options["checkpoint"], options["prior_model"], options["costs"]
         chosen, reading, params = _prepare(task, options)
         place.check(make_plan(params))
-        _check_model_path(output, *place.files, task, checkpoint, prior_path, *reading.files())
-        check_distinct(checkpoint, *place.files, task, warm_start, prior_path, *reading.files())
+        _check_model_path(output, *place.files, task, checkpoint, prior_path, costs, *reading.files())
+        check_distinct(checkpoint, *place.files, task, warm_start, prior_path, costs, *reading.files())
         prior = _take_prior(prior_path, chosen, params)
         previous = None if warm_start is None else _open_previous(warm_start, chosen, params)
         if params["resume"] and not Path(checkpoint).exists():
@@ -50,6 +52,7 @@ def train(
         chosen.composes_text = _composes_text(checkpoint if params["resume"] else None, basis, chosen)
         with place.dataset(chosen, reading, known_source(basis) if basis else None) as (data, notes):
             _summarise([note.summary for note in notes], params["verbose"])
+            _settle_costs(chosen, costs, reading, [label for note in notes for label in note.labels], basis)
             outcome = _fit_and_save(params, chosen, data, notes[0].source, previous, output)
     report = outcome.model.report
     summary = "\n".join(f"{name:12} {value}" for name, value in report_fields(report).items())
@@ -78,19 +81,30 @@ def tune(
         values = [float(value) for listed in Cs for value in listed.replace(",", " ").split()]
     except ValueError as error:
         raise click.UsageError(f"-C takes numbers separated by commas: {error}") from None
-    prior_path = options["prior_model"]
+    prior_path, costs = options["prior_model"], options["costs"]
     chosen, reading, params = _prepare(task, options)
     if output is not None:
-        _check_model_path(output, file, task, validation, prior_path, *reading.files())
+        _check_model_path(output, file, task, validation, prior_path, costs, *reading.files())
     prior = _take_prior(prior_path, chosen, params)
     chosen.composes_text = _composes_text(None, prior, chosen)
     data = chosen.read(file, reading, known_source(prior) if prior else None, training=True)
     _summarise([data.summary], params["verbose"])
+    _settle_costs(chosen, costs, reading, list(data.labels), prior)
+    weights = sample_weights(data, class_weights(reading.class_weight, Counter(data.Y if chosen.has_classes else ())))
     known = data.source | {"labels": data.labels}
     held_out = chosen.read(validation, reading, known, training=False)[:2] if validation else None
     with chosen.running():
         path, cv = values if Cs else tuning.DEFAULT_CS, 5 if folds is None else folds
-        found = tuning.tune(StructuredSVM(**params), data.X, data.Y, path, cv=cv, validation=held_out, metric=metric)
+        found = tuning.tune(
+            StructuredSVM(**params),
+            data.X,
+            data.Y,
+            path,
+            cv=cv,
+            validation=held_out,
+            sample_weight=weights,
+            metric=metric,
+        )
 
     means = found.scores.mean(axis=1).tolist()
     if as_json:
@@ -104,7 +118,7 @@ def tune(
     if len(found.Cs) > 1 and found.best_C in (found.Cs[0], found.Cs[-1]):
         say("The best value is at one end of those tried; a better one may lie beyond it.")
     if output is not None:
-        whole = LocalShards([Examples(data.X, data.Y)])
+        whole = LocalShards([Examples(data.X, data.Y, weights)])
         _pass_on_signal(_fit_and_save(params | {"C": found.best_C}, chosen, whole, data.source, None, output))
 
 
@@ -117,6 +131,9 @@ def _check_model_path(output: str, *others: str | None) -> None:
 def _prepare(name: str, options: dict[str, Any]) -> tuple[Task, Reading, dict[str, Any]]:
     """Check the options before a large file is read. Return the task, how to read, and the estimator's parameters."""
     task, reading, verbose = task_named(name), Reading.taken_from(options), not options.pop("quiet")
+    check_costs(task, options.pop("costs"))
+    if reading.class_weight and not task.has_classes:
+        raise InputError("--class-weight applies to the tasks binary, multiclass and taxonomy")
     set_parameters(task, options)
     del options["prior_model"]
     without_option = SAVED_SETTINGS | {"warm_start": False, "checkpoint": None, "resume": False}
@@ -146,8 +163,6 @@ def _take_prior(path: str | None, task: Task, params: dict[str, Any]) -> Model |
 
 def _open_earlier(path: str, task: Task) -> Model:
     earlier = read_model(path, task.problem)
-    if getattr(earlier.structure.problem, "costs", None) is not None:
-        say(f"Warning: {path} has a cost matrix, but the command line trains with the default loss.")
     for name in ("scheme", "forbidden"):
         if getattr(earlier.structure.problem, name, None) and not getattr(task.problem, name, None):
             say(f"Warning: the constraints of {path} ({name}) are not kept unless they are given again.")
@@ -155,6 +170,13 @@ def _open_earlier(path: str, task: Task) -> Model:
         if earlier.settings[name] is not None:
             say(f"Warning: {path} has {what}, but the command line trains without them.")
     return earlier
+
+
+def _settle_costs(task: Task, given: str | None, reading: Reading, labels: list[Any], basis: Model | None) -> None:
+    """Set any `--costs`, for the labels of the data and of the model that is continued."""
+    set_costs(task, given, reading.encoding, labels + (basis.structure.learned_labels if basis else []))
+    if basis and given is None and getattr(basis.structure.problem, "costs", None) is not None:
+        say("Warning: the earlier model has a cost matrix, which is not kept unless --costs gives it again.")
 
 
 def _composes_text(checkpoint: str | None, basis: Model | None, task: Task) -> bool:

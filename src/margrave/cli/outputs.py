@@ -13,7 +13,7 @@ from xopen import xopen
 
 from margrave.cli.messages import printable
 from margrave.errors import InputError
-from margrave.storage.atomic import check_writable, open_atomically
+from margrave.storage.atomic import check_writable, open_atomically, write_atomically
 
 _COMPRESSIONS = {".gz": "gz", ".bz2": "bz2", ".xz": "xz"}
 
@@ -46,10 +46,32 @@ def write_lines(batches: Iterable[list[str]], output: str | None = None, encodin
                 file.write(content)
                 file.flush()
         except UnicodeEncodeError as error:
-            raise InputError(
-                f"the output has {error.object[error.start : error.end]!r:.40}, which {encoding} cannot hold; "
-                "convert the input to UTF-8"
-            ) from None
+            raise _unwritable(error, encoding) from None
+
+
+class Folder:
+    """A folder for the files of one output, each of which is written atomically. It is made when it is first needed."""
+
+    def __init__(self, path: str, encoding: str) -> None:
+        self._path, self._encoding, self._written = Path(path), encoding, set[str]()
+
+    def write(self, name: str, content: str, original: str) -> None:
+        """Write a file, unless that would replace the `original` that it is made from, or another of this output."""
+        path = self._path / name
+        check_distinct(str(path), original)
+        if name in self._written:
+            raise InputError(f"two inputs would both be written as {path}; name the folder that holds them")
+        self._written.add(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            write_atomically(path, content.encode(self._encoding))
+        except UnicodeEncodeError as error:
+            raise _unwritable(error, self._encoding) from None
+
+
+def _unwritable(error: UnicodeEncodeError, encoding: str | None) -> InputError:
+    text = error.object[error.start : error.end]
+    return InputError(f"the output has {text!r:.40}, which {encoding} cannot hold; convert the input to UTF-8")
 
 
 @contextmanager

@@ -1,12 +1,14 @@
 """Training data in several files, which must all be read the same way."""
 
 import glob
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from margrave.cli.costs import class_weights, sample_weights
 from margrave.cli.tasks.base import Data, Reading, Source, Task
 from margrave.errors import InputError, NoExamples
 from margrave.examples import Examples
@@ -28,6 +30,8 @@ class Note(NamedTuple):
     summary: str
     labels: list[Any]
     params: dict[str, Any]
+    classes: Counter[Any]
+    """How many examples have each class, if the classes are to be weighted."""
 
 
 def expand(names: list[str]) -> list[str]:
@@ -79,22 +83,32 @@ class Reader:
                     raise
         params = self._task.settled()
         return [
-            Note(data.source, data.summary * (not share.number), list(data.labels), params)
+            Note(data.source, data.summary * (not share.number), list(data.labels), params, self._classes(share, data))
             for share, data in self._data.items()
         ]
 
-    def shards(self) -> list[Examples]:
+    def shards(self, class_weights: dict[Any, float]) -> list[Examples]:
         """Return the examples of each share. The reader no longer holds them afterwards."""
-        return [self._shard(share, self._data.pop(share)) for share in list(self._data)]
+        return [self._shard(share, self._data.pop(share), class_weights) for share in list(self._data)]
 
-    def _shard(self, share: FileShare, data: Data) -> Examples:
+    def _classes(self, share: FileShare, data: Data) -> Counter[Any]:
+        return Counter(data.Y if self._reading.class_weight and not share.number else ())
+
+    def _shard(self, share: FileShare, data: Data, class_weights: dict[Any, float]) -> Examples:
+        weights = sample_weights(data, class_weights)
         if share.runs == 1:
-            return Examples(data.X, data.Y, name="" if self._alone else share.path)
+            return Examples(data.X, data.Y, weights, "" if self._alone else share.path)
         structure = as_structure(self._task.problem)
         X, Y, *_ = structure.check(Examples(data.X, data.Y))
         start, end = (len(Y) * number // share.runs for number in (share.number, share.number + 1))
+        own = structure.select(X, np.arange(start, end)) if start < end else []
         name = f"{share.path} (counting from its example {start})"
-        return Examples(structure.select(X, np.arange(start, end)) if start < end else [], Y[start:end], name=name)
+        return Examples(own, Y[start:end], None if weights is None else weights[start:end], name)
+
+
+def weights_of_classes(reading: Reading, notes: list[Note]) -> dict[Any, float]:
+    """Return the weights that `--class-weight` gives the classes of all the files."""
+    return class_weights(reading.class_weight, sum((note.classes for note in notes), Counter()))
 
 
 def read_alike(task: Task, read: Callable[[Source | None], list[Note]], known: Source | None) -> list[Note]:

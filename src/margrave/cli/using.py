@@ -2,20 +2,23 @@
 
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import click
 
 from margrave.cli.messages import say
-from margrave.cli.outputs import check_output, write_arrays, write_lines
+from margrave.cli.outputs import Folder, check_output, write_arrays, write_lines
+from margrave.cli.pages import Page, Sections
 from margrave.cli.places import open_place
 from margrave.cli.problem_file import ProblemFile
 from margrave.cli.tasks import set_parameters, task_for
-from margrave.cli.tasks.base import Reading, Task, Writing
+from margrave.cli.tasks.base import Output, OutputFile, Reading, Task, Writing
 from margrave.cli.tasks.own import OwnTask
 from margrave.errors import InputError, NoExamples, in_shard
 from margrave.fitting.settings import as_jobs
 from margrave.runtime.threads import threads
+from margrave.storage.atomic import is_folder
 from margrave.storage.model_file import Model, read_model
 
 Batch = TypeVar("Batch")
@@ -31,18 +34,23 @@ def predict(
     if output == "-":
         output = None
     with open_place(files, options) as place:
-        if output is not None:
+        into_folder = output is not None and (is_folder(output) or any(map(is_folder, place.files)))
+        if output is not None and not into_folder:
             check_output(output, model, *place.files, problem)
-        work = _Work(
-            *open_model(model, problem, options),
-            place.reading(reading),
-            writing,
-            as_jobs(n_jobs),
-            len(place.files) == 1,
-        )
+        if writing.html:
+            check_output(writing.html, model, output, *place.files, problem)
+        writing = replace(writing, into_folder=into_folder, one_of_many=len(place.files) > 1)
+        work = _Work(*open_model(model, problem, options), place.reading(reading), writing, as_jobs(n_jobs))
         if output is None or not output.lower().endswith(".npz"):
-            write_lines(_in_turn(place.each(work.lines), work.task.blank_between_files), output, reading.encoding)
-        elif work.alone:
+            page = Page(f"The spans that {model} finds", has_truth=False)
+            folder = Folder(output or "", reading.encoding)
+            lines = (_only_lines(outputs, page, folder) for outputs in place.each(work.lines))
+            write_lines(
+                _in_turn(lines, work.task.blank_between_files), None if into_folder else output, reading.encoding
+            )
+            if writing.html:
+                page.write(writing.html)
+        elif not writing.one_of_many:
             write_arrays(next(next(place.each(work.arrays))), output)
         else:
             raise InputError("the arrays of several files cannot go into one .npz file; predict for one at a time")
@@ -56,14 +64,14 @@ class _Work(NamedTuple):
     reading: Reading
     writing: Writing
     jobs: int
-    alone: bool
 
-    def lines(self, file: str) -> Iterator[list[str]]:
-        return on_file(file, self.alone, self.jobs, self.task.predictions(file, self.reading, self.writing, self.model))
+    def lines(self, file: str) -> Iterator[Output]:
+        outputs = self.task.predictions(file, self.reading, self.writing, self.model)
+        return on_file(file, not self.writing.one_of_many, self.jobs, outputs)
 
     def arrays(self, file: str) -> Iterator[dict[str, Any]]:
         arrays = (self.task.arrays(each, self.reading, self.writing, self.model) for each in [file])
-        return on_file(file, self.alone, self.jobs, arrays)
+        return on_file(file, True, self.jobs, arrays)
 
 
 def on_file(file: str, alone: bool, jobs: int, batches: Iterator[Batch]) -> Iterator[Batch]:
@@ -76,6 +84,17 @@ def on_file(file: str, alone: bool, jobs: int, batches: Iterator[Batch]) -> Iter
         if batch is None:
             return
         yield batch
+
+
+def _only_lines(outputs: Iterator[Output], page: Page, folder: Folder) -> Iterator[list[str]]:
+    """Yield the lines among some outputs, and hand the others to the page and the folder."""
+    for output in outputs:
+        if isinstance(output, Sections):
+            page.add(output)
+        elif isinstance(output, OutputFile):
+            folder.write(*output)
+        else:
+            yield output
 
 
 def _in_turn(files: Iterator[Iterator[list[str]]], blank_between: bool) -> Iterator[list[str]]:

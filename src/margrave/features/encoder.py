@@ -1,9 +1,9 @@
-"""The input encoder: from users' matrices and string features to a model's feature rows."""
+"""The input encoder: from users' matrices, tables and string features to a model's feature rows."""
 
 import math
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
@@ -14,6 +14,8 @@ from margrave.features.landmarks import Sample
 from margrave.features.matrices import Matrix, lay_out
 from margrave.features.nystroem import MAX_LANDMARKS, Kernel, KernelMap, check_mapping, usual_gamma
 from margrave.features.statistics import Statistics, same_width, value_of
+from margrave.features.tables.frame import Frame
+from margrave.features.tables.table_encoder import TableEncoder
 from margrave.features.vocabulary import Vocabulary
 from margrave.parameters import check_count
 from margrave.rows import Rows
@@ -61,30 +63,46 @@ class _Mapping(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoder:
-    """What a model knows of its input features: their number, their names if they are strings, and any kernel's map."""
+    """What a model knows of its features: their number, the strings or the table behind them, and any kernel's map."""
 
     width: int
     vocabulary: Vocabulary | None = None
     _mapping: _Mapping | None = None
+    table: TableEncoder | None = None
 
     @staticmethod
     def statistics(
-        matrix: Matrix, own: Vocabulary | None, previous: "Encoder | None" = None, kernel: KernelSettings | None = None
+        matrix: Matrix | Frame,
+        own: Vocabulary | None,
+        previous: "Encoder | None" = None,
+        kernel: KernelSettings | None = None,
     ) -> Statistics:
         """Return what `fitted` needs to know of some training rows. `own` names their columns, if they are strings."""
-        sample = kernel and Sample.of(matrix, own, min(kernel.components, MAX_LANDMARKS + 1))
+        size = min(kernel.components, MAX_LANDMARKS + 1) if kernel else 0
+        found: Statistics
+        if isinstance(matrix, Frame):
+            table = TableEncoder.statistics(matrix, previous.table if previous else None)
+            found = {"strings": None, "width": None, "table": table, "sample": kernel and Sample.of_table(matrix, size)}
+        else:
+            found = {
+                "strings": own and own.count_features(matrix),
+                "width": None if own else same_width(matrix.shape[1]),
+            }
+            found |= {"table": None, "sample": kernel and Sample.of(matrix, own, size)}
+        sample = found["sample"]
         if kernel and sample and previous is None:
             every_row_fits = len(sample.rows) <= sample.size
             landmarks = len(sample.rows) if every_row_fits else min(kernel.components, matrix.shape[0])
             check_mapping(matrix.shape[0], landmarks, decomposing=True)
-        width = None if own else same_width(matrix.shape[1])
-        return {"strings": own and own.count_features(matrix), "width": width, "sample": sample}
+        return found
 
     @classmethod
     def fitted(
         cls, statistics: Statistics, previous: Self | None, kernel: KernelSettings | None = None, min_count: int = 1
     ) -> Self:
         """Return the encoder of the training data. The features of a model that is being continued come first."""
+        if statistics.get("table") or (previous and previous.table):
+            return cls._fitted_to_table(statistics, previous, kernel)
         strings, known = statistics["strings"], previous.vocabulary if previous else None
         if strings and statistics["width"]:
             raise InputError("the features are strings in some shards, and numbers in others")
@@ -100,11 +118,30 @@ class Encoder:
             )
         return cls(width, vocabulary, _fitted_mapping(statistics["sample"], width, vocabulary, previous, kernel))
 
+    @classmethod
+    def _fitted_to_table(cls, statistics: Statistics, previous: Self | None, kernel: KernelSettings | None) -> Self:
+        if statistics["width"] or (previous and not previous.table):
+            raise InputError(
+                "some of the data, or the model being continued, has plain numbers, and the rest is a table whose "
+                "columns are encoded; give all of it in one way, as column_types='auto' does for data frames"
+            )
+        table = TableEncoder.fitted(statistics["table"], previous.table if previous else None)
+        if previous and previous.table and previous._mapping:  # The landmarks know the features by their places.
+            table = previous.table
+        encoder, cells = cls(len(table.names), table=table), statistics["sample"]
+        sample = cells and Sample.of(encoder.translate(cells.as_table(), None), None, cells.size)
+        mapping = _fitted_mapping(sample, encoder.width, None, previous, kernel)
+        if mapping and len(cells.rows) > cells.size:  # Rows that were left out may differ, even if these do not.
+            mapping = mapping._replace(has_every_row=False)
+        return replace(encoder, _mapping=mapping)
+
     @property
     def names(self) -> Sequence[Any]:
         """The name of each row of weights: a string feature, the number of a column, or a component of the kernel."""
         if self._mapping:
             return [f"(component {number})" for number in range(self._mapping.map.size)]
+        if self.table:
+            return self.table.names
         return FeatureNames(self.vocabulary) if self.vocabulary else range(self.width)
 
     @property
@@ -126,8 +163,17 @@ class Encoder:
             f"The objective is that of a map with {landmarks}, which approximates the kernel." + rough * has_every_row
         )
 
-    def translate(self, matrix: Matrix, own: Vocabulary | None) -> Matrix:
+    def translate(self, matrix: Matrix | Frame, own: Vocabulary | None) -> Matrix:
         """Return a matrix with the model's columns. `own` names the matrix's columns, if they are strings."""
+        if isinstance(matrix, Frame) and self.table:
+            rows, features, values = self.table.entries(matrix)
+            return Matrix((values, (rows, features)), shape=(matrix.shape[0], self.width))
+        if isinstance(matrix, Frame):
+            raise InputError("X is a table that is not all numbers, but the model was trained on a matrix of numbers")
+        if self.table and matrix.shape[0]:
+            raise InputError(
+                f"the model was trained on a table, so X needs the columns {[*self.table.encoders]!r:.200}"
+            )
         if self.vocabulary and (own or not matrix.shape[1]):
             return self.vocabulary.translate(matrix, own or Vocabulary.of([]))
         if own and matrix.shape[0]:
@@ -150,6 +196,8 @@ class Encoder:
     def state(self) -> dict[str, Any]:
         """Return the fields for a model file."""
         state = {"features": self.width, "vocabulary": self.vocabulary and self.vocabulary.state()}
+        if self.table:
+            state["table"] = self.table.state()
         if self._mapping:
             state["map"] = self._mapping.map.state() | {"hashes": np.array(self._mapping.hashes, np.uint64)}
         return state
@@ -164,7 +212,8 @@ class Encoder:
         if saved and kernel:
             restored = KernelMap.restore(saved, width, kernel.kernel)
             mapping = _Mapping(kernel, restored, saved["hashes"].ravel().tolist(), False)
-        return cls(width, Vocabulary.restore(names, width) if names else None, mapping)
+        table = TableEncoder.restore(state["table"], width) if "table" in state else None
+        return cls(width, Vocabulary.restore(names, width) if names else None, mapping, table)
 
 
 def _fitted_mapping(

@@ -5,20 +5,19 @@ feature, and not once for each token that has it.
 """
 
 import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache, lru_cache
-from itertools import chain, count, groupby
-from typing import Any, NamedTuple
+from functools import cache, lru_cache, partial
+from itertools import chain, groupby
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from margrave.errors import InputError
+from margrave.features.coded import Coded, coded
 from margrave.features.labels import Place
 from margrave.features.matrices import Matrix
-from margrave.features.spelling import are_composed, composed
 from margrave.features.strings import Strings, chained, joined, pack
 from margrave.features.templates import Macro, Rule, Template
 from margrave.features.vocabulary import Vocabulary
@@ -26,26 +25,12 @@ from margrave.runtime.arrays import Ints
 from margrave.runtime.compiling import compiled
 
 
-class _Coded(NamedTuple):
-    """A string for each token, stored as a code: token i has the string `values[codes[i]]`."""
-
-    codes: Ints
-    values: list[str]
-
-    def composed(self) -> "_Coded":
-        """Return the strings in their composed form, in which two spellings of a word have one code."""
-        if are_composed(self.values):
-            return self
-        merged = _code(list(map(composed, self.values)))
-        return _Coded(merged.codes[self.codes], merged.values)
-
-
-def as_columns(tokens: Iterable[Any], place: Place) -> list[_Coded]:
+def as_columns(tokens: Iterable[Any], place: Place) -> list[Coded]:
     """Check that the tokens are words or rows of strings, and return their columns."""
     rows = list(tokens)
     kinds = set(map(type, rows))
     if all(issubclass(kind, str) for kind in kinds):
-        return [_code(rows)] if rows else []
+        return [coded(rows)] if rows else []
     # The tokens lie all over memory, so the usual ones are checked by their distinct values alone.
     if kinds <= {list, tuple} and len(set(map(len, rows))) == 1:
         with suppress(TypeError):
@@ -61,12 +46,12 @@ def as_columns(tokens: Iterable[Any], place: Place) -> list[_Coded]:
     return _code_rows(rows)
 
 
-def _code_rows(rows: list[Any]) -> list[_Coded]:
+def _code_rows(rows: list[Any]) -> list[Coded]:
     width, fields = len(rows[0]), list(chain.from_iterable(rows))
-    return [_code(fields[column::width]) for column in range(width)]
+    return [coded(fields[column::width]) for column in range(width)]
 
 
-def expand(template: Template, columns: list[_Coded], starts: Ints) -> tuple[Matrix, Vocabulary]:
+def expand(template: Template, columns: list[Coded], starts: Ints) -> tuple[Matrix, Vocabulary]:
     """Return a template's features, as a row for each token with a 1 for each rule, and the features' names."""
     if not columns:
         return Matrix((0, 0)), Vocabulary.of([])
@@ -77,12 +62,8 @@ def expand(template: Template, columns: list[_Coded], starts: Ints) -> tuple[Mat
     after = np.repeat(lengths, lengths) - 1 - before
 
     @cache
-    def viewed(view: str, column: int) -> _Coded:
-        if view == "x":
-            return columns[column]
-        plain = columns[column]
-        seen = _code([_view(view, value) for value in plain.values])
-        return _Coded(seen.codes[plain.codes], seen.values)
+    def viewed(view: str, column: int) -> Coded:
+        return columns[column] if view == "x" else columns[column].mapped(partial(view_of, view))
 
     @cache
     def packed(view: str, column: int) -> Strings:
@@ -107,11 +88,6 @@ def expand(template: Template, columns: list[_Coded], starts: Ints) -> tuple[Mat
     row_starts = np.arange(0, features.size + 1, len(template.rules), dtype=index_type)
     matrix = Matrix((np.broadcast_to(1.0, features.size), features.T.ravel(), row_starts), shape=(tokens, width))
     return matrix, Vocabulary(chained(names), columns=len(columns))
-
-
-def _code(strings: list[str]) -> _Coded:
-    numbers: dict[str, int] = defaultdict(count().__next__)
-    return _Coded(np.fromiter(map(numbers.__getitem__, strings), np.int64, len(strings)), list(numbers))
 
 
 def _apply(rule: Rule, macros: list[tuple[Ints, Strings]], tokens: int) -> tuple[Ints, Strings]:
@@ -150,7 +126,8 @@ def _refine(codes: Ints, more: Ints, choices: int, table: NDArray[np.int32], key
     return found
 
 
-def _view(view: str, value: str) -> str:
+def view_of(view: str, value: str) -> str:
+    """Return what a template's macro other than %x makes of a value: its shape, its lower case or an affix."""
     if view == "shape":
         return "".join(kind for kind, _ in groupby(filter(None, map(_kind, value))))
     if view == "lower":

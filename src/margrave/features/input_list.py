@@ -47,7 +47,7 @@ class InputList:
         """Return some of the inputs."""
         origin = self.origin and Origin(self.origin.name, self.origin.lines[indices])
         places = self.places and [self.places[index] for index in indices]
-        return type(self)([self.items[index] for index in indices], origin, places)
+        return replace(self, items=[self.items[index] for index in indices], origin=origin, places=places)
 
     def with_items(self, items: list[Any]) -> Self:
         """Return the same inputs in another form."""

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from margrave.features.matrices import Matrix
+from margrave.features.tables.frame import Frame, as_frame
 from margrave.features.vocabulary import Vocabulary
-from margrave.runtime.arrays import Floats, batches
+from margrave.runtime.arrays import batches
 
 Hashes = NDArray[np.uint64]
 
@@ -25,7 +26,7 @@ class Sample:
     """A sample of up to `size` rows, plus one that shows that some were left out. A row is its columns and values."""
 
     size: int
-    rows: dict[int, tuple[Any, Floats]]
+    rows: dict[int, tuple[Any, Any]]
 
     @classmethod
     def of(cls, matrix: Matrix, own: Vocabulary | None, size: int) -> Self:
@@ -38,6 +39,18 @@ class Sample:
             columns = matrix.indices[entries].copy()
             rows[key] = [names[column] for column in columns] if names else columns, matrix.data[entries].copy()
         return cls(size, rows)
+
+    @classmethod
+    def of_table(cls, frame: Frame, size: int) -> Self:
+        """Return the sample of a table's rows, as their cells, since the features are not yet known."""
+        names = sorted(frame.columns)
+        each = zip(*(frame.strings(name).strings() for name in names), strict=True)
+        rows = {int.from_bytes(blake2b(ascii(cells).encode(), digest_size=8).digest()): cells for cells in each}
+        return cls(size, {key: (names, rows[key]) for key in sorted(rows)[: size + 1]})
+
+    def as_table(self) -> Frame:
+        """Return the rows of a sample that `of_table` made."""
+        return as_frame([dict(zip(*row, strict=True)) for row in self.rows.values()], None)
 
     def __add__(self, other: Self) -> Self:
         rows = other.rows | self.rows

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain
+from pathlib import Path
 from typing import Self
 
 from xopen import xopen
@@ -81,6 +82,20 @@ def open_text(path: str, encoding: str = "utf-8") -> Text:
         if len(sample) == _SAMPLE_LINES or (sample and size >= PASSAGE):
             break
     return Text(name, chain(opening, lines), sample)
+
+
+def read_whole(path: str, encoding: str) -> str:
+    """Return a plain text file exactly as it is, for a format whose offsets count its line ends too."""
+    try:
+        with Path(path).open(encoding=encoding, newline="") as file:
+            content = file.read(MAX_LINE + 1)
+    except UnicodeError:
+        raise InputError(f"{path}: not {encoding.upper()}; name the file's encoding with --encoding") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None
+    if len(content) > MAX_LINE:
+        raise InputError(f"{path}: longer than the limit of {MAX_LINE:,} characters")
+    return content
 
 
 def _numbered_lines(path: str, name: str, encoding: str) -> Iterator[Line]:

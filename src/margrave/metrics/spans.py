@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import chain, pairwise
 from typing import Any
 
+from margrave.features.labels import in_order
 from margrave.features.spans import find_spans, parse_tag
 from margrave.metrics.counts import Counts, count_overlap, counted_overlap, overlap, standard_overlap
 
@@ -39,16 +40,19 @@ def span_metrics(counts: Counts, labels: list[Any]) -> dict[str, Any]:
             _, kind, name, begun, ended = key
             lenient[kind][name] += number
             strict[kind] += number * ((begun or "B" not in roles) and (ended or "E" not in roles))
-    right, true, found = lenient.values()
-    types = {
-        name: overlap(right[name], true[name], found[name]) | {"spans": true[name]} for name in sorted(true | found)
-    }
     return (
-        overlap(right.total(), true.total(), found.total())
-        | {"types": types}
+        overlap_by_type(*lenient.values())
         | standard_overlap("strict", *strict.values())
         | standard_overlap("conlleval", *counted_overlap(counts, "conlleval"))
     )
+
+
+def overlap_by_type(right: Counter[Any], true: Counter[Any], found: Counter[Any]) -> dict[str, Any]:
+    """Return precision, recall and F1 from the numbers of spans of each type, with those of each under "types"."""
+    types = {
+        name: overlap(right[name], true[name], found[name]) | {"spans": true[name]} for name in in_order(true | found)
+    }
+    return overlap(right.total(), true.total(), found.total()) | {"types": types}
 
 
 def _count_as_conlleval(y: list[Any], predicted: list[Any]) -> tuple[int, int, int]:

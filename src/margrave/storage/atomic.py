@@ -48,9 +48,14 @@ def check_writable(path: PathLike) -> None:
                 temporary.touch(exist_ok=False)
 
 
+def is_folder(path: PathLike) -> bool:
+    """Return whether a path is a folder, or is written as one."""
+    return Path(path).is_dir() or os.fspath(path).endswith(("/", os.sep))
+
+
 def _is_stream(path: PathLike) -> bool:
     """Return whether `path` is a device or a pipe, which must be written to and never replaced."""
-    if Path(path).is_dir() or os.fspath(path).endswith(("/", os.sep)):
+    if is_folder(path):
         raise InputError(f"cannot write {path}: it is a folder; name a file")
     return Path(path).exists() and not Path(path).is_file()
 

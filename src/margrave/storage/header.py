@@ -4,6 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from margrave.errors import InputError
+from margrave.features.tables.frame import TYPES
+from margrave.formats.spans.records import is_style
+from margrave.formats.table_labels import SEPARATORS
+from margrave.formats.tables import DELIMITERS
 from margrave.report import Report
 from margrave.rows import MAX_WEIGHTS
 
@@ -38,6 +42,12 @@ def _is_list_of(value: Any, *kinds: type) -> bool:
     return isinstance(value, list | tuple) and all(type(item) in kinds for item in value)
 
 
+def _is_table(table: Any) -> bool:
+    are_names = _is_list_of(table["labels"], str) and _is_list_of([table["query"]], str, type(None))
+    are_marks = table["delimiter"] in list(DELIMITERS) and table["decimal"] in (".", ",", None)
+    return are_names and are_marks and type(table["headings"]) is bool and set(table["types"].values()) <= set(TYPES)
+
+
 _SOURCE: dict[str, Callable[[Any], bool]] = {
     "format": lambda value: type(value) is str,
     "index_base": lambda value: _is_count(value, 1),
@@ -48,6 +58,10 @@ _SOURCE: dict[str, Callable[[Any], bool]] = {
     "conllu_columns": lambda value: _is_list_of(value, int) and {*value} <= {*range(_CONLLU_COLUMNS)} and bool(value),
     "unknown": lambda value: type(value) is str,
     "class_names": lambda value: type(value) is dict,
+    "table": _is_table,
+    "label_separator": lambda value: value in list(SEPARATORS),
+    "style": is_style,
+    "offsets": lambda value: value == "utf-16",
 }
 
 

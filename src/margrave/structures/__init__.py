@@ -12,6 +12,7 @@ from margrave.structures.integer_program.problem import IntegerProgram
 from margrave.structures.matching.problem import Matching
 from margrave.structures.multilabel.problem import Multilabel
 from margrave.structures.ranking.problem import Ranking
+from margrave.structures.spans.problem import Spans
 
 __all__ = [
     "Alignment",
@@ -25,5 +26,6 @@ __all__ = [
     "Multiclass",
     "Multilabel",
     "Ranking",
+    "Spans",
     "Taxonomy",
 ]

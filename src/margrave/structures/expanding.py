@@ -21,15 +21,15 @@ MAX_WEIGHT = 1e100
 class ExpandingSearch(Search):
     """A search that scores the parts as it decodes, and expands those that it has chosen into terms."""
 
-    most_terms: Ints
-    """For each example, the most terms that one part adds to Ψ."""
-
     f1 = False
     """Whether the loss is 1 − F1. Otherwise it is the number of missed and false parts."""
 
-    def __init__(self, rows: Rows, most_terms: Ints) -> None:
-        self.rows, self.most_terms = rows, most_terms
-        self.truth, self.true_amounts = empty_vectors(len(most_terms), 0), np.zeros(len(most_terms), np.int64)
+    def __init__(self, rows: Rows, examples: int) -> None:
+        self.rows, self.truth, self.true_amounts = rows, empty_vectors(examples, 0), np.zeros(examples, np.int64)
+
+    @abstractmethod
+    def count_terms(self, batch: Ints, parts: SparseVectors) -> int:
+        """Return the most terms that `expand` may write. Each example's parts are those of at most two outputs."""
 
     @abstractmethod
     def expand(self, batch: Ints, parts: SparseVectors, terms: SparseVectors) -> None:
@@ -46,7 +46,7 @@ class ExpandingSearch(Search):
         self.truth, self.true_amounts = tidy(given), np.array(amounts, np.int64)
 
     def terms(self, batch: Ints, parts: SparseVectors) -> SparseVectors:
-        terms = empty_vectors(len(batch), int(np.diff(parts.starts) @ self.most_terms[batch]))
+        terms = empty_vectors(len(batch), self.count_terms(batch, parts))
         self.expand(batch, parts, terms)
         return terms
 

@@ -12,6 +12,7 @@ from margrave.features.encoder import Encoder, KernelSettings
 from margrave.features.labels import Labels, chosen_labels
 from margrave.features.matrices import Matrix, as_matrix, as_row
 from margrave.features.statistics import Statistics
+from margrave.features.tables.frame import Frame, as_frame, is_matrix, is_table
 from margrave.parameters import check_switches
 from margrave.parts.structure import PartsStructure
 from margrave.runtime.arrays import Ints
@@ -19,20 +20,42 @@ from margrave.structures.built_in import check_classes, check_features
 from margrave.weights.layout import Block, WeightLayout
 
 
-class Tabular(PartsStructure):
-    """A structure whose inputs are the rows of one matrix."""
+class TakesTables(PartsStructure):
+    """A structure whose rows of features are numbers, or a table that it encodes. Its problem has `column_types`."""
 
-    def check_inputs(self, X: Any) -> Matrix:
-        return as_matrix(X)
+    encoder: Encoder
+
+    def is_to_encode(self, X: Any) -> bool:
+        """Return whether X is a table to encode. A data frame of numbers is a matrix, unless it is asked to be one."""
+        types = self.problem.column_types
+        if types is not None and not is_table(X) and not (isinstance(X, list) and not X):
+            raise InputError("column_types is for a table with named columns, such as a data frame, but X has none")
+        is_asked = self.encoder.table is not None if hasattr(self, "encoder") else types is not None
+        return is_table(X) and (is_asked or not is_matrix(X))
 
     def columns(self, X: Any) -> list[str] | None:
-        return column_names(X)
+        names = column_names(X)
+        return None if names and self.is_to_encode(X[0] if isinstance(X, list | tuple) else X) else names
+
+    def input_width(self) -> int | None:
+        return None if self.encoder.table else super().input_width()
+
+    def table_attributes(self) -> dict[str, Any]:
+        """Return the attribute of a fitted problem that says how it reads a table."""
+        return {"column_types_": self.encoder.table and dict(self.encoder.table.types)}
+
+
+class Tabular(TakesTables):
+    """A structure whose inputs are the rows of one matrix or table."""
+
+    def check_inputs(self, X: Any) -> Matrix | Frame:
+        return as_frame(X, self.problem.column_types) if self.is_to_encode(X) else as_matrix(X)
 
     def select(self, X: Matrix, indices: Ints) -> Matrix:
         return X[indices]
 
     def batch_of(self, x: Any) -> Any:
-        return as_row(x)
+        return x if isinstance(x, Frame) else as_row(x)
 
     def each_input(self, examples: Examples) -> list[Any]:
         return [examples.X[row : row + 1] for row in range(len(examples.Y))]
@@ -80,8 +103,8 @@ class OneLabelEach(PartsStructure):
         if hasattr(self, "layout"):
             return self
         name, ready = type(self.problem).__name__, type(self)(self.problem)
-        if self.problem.kernel is not None or getattr(X, "vocabulary", None):
-            what = "strings" if self.problem.kernel is None else f"kernel={self.problem.kernel!r:.60}"
+        if self.problem.kernel is not None or getattr(X, "vocabulary", None) or isinstance(X, Frame):
+            what = "such features" if self.problem.kernel is None else f"kernel={self.problem.kernel!r:.60}"
             raise InputError(f"this {name} has not been fitted with {what}; fit an estimator, and use its problem_")
         ready.lay_out(self.known_labels().values, Encoder(getattr(X, "matrix", X).shape[1]))
         return ready

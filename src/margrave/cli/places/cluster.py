@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from margrave.cli.places.local import Place, Result
-from margrave.cli.shards import FileShare, Note, Reader, expand, read_alike, share_out
+from margrave.cli.shards import FileShare, Note, Reader, expand, read_alike, share_out, weights_of_classes
 from margrave.cli.tasks.base import Reading, Source, Task
 from margrave.cluster.clients import joined_client, local_client, shared
 from margrave.cluster.messages import pack, serve, unpack
@@ -46,7 +46,7 @@ class OnCluster(Place):
         with Workers(self._client, _FileWorker, [[] for _ in groups]) as workers:
             workers.set_up(_FileWorker.open, task, self.reading(reading), groups, len(self.files) == 1)
             notes = read_alike(task, lambda source: sum(workers.set_up(_FileWorker.read, source), []), known)  # noqa: RUF017
-            workers.set_up(_FileWorker.hold)
+            workers.set_up(_FileWorker.hold_files, weights_of_classes(reading, notes))
             yield ClusterShards(workers), notes
 
     def each(self, work: Callable[[str], Iterator[Result]]) -> Iterator[Iterator[Result]]:
@@ -75,8 +75,8 @@ class _FileWorker(Worker):
     def read(self, known: Source | None) -> list[Note]:
         return self._reader.read(known)
 
-    def hold(self) -> None:
-        self.shards = LocalShards(self._reader.shards())
+    def hold_files(self, class_weights: dict[Any, float]) -> None:
+        self.shards = LocalShards(self._reader.shards(class_weights))
 
 
 def _whole(file: str, work: Callable[[str], Iterator[Result]]) -> list[Result]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from margrave.cli.shards import FileShare, Note, Reader, expand, read_alike
+from margrave.cli.shards import FileShare, Note, Reader, expand, read_alike, weights_of_classes
 from margrave.cli.tasks.base import Reading, Source, Task
 from margrave.fitting.shards import LocalShards, Shards
 from margrave.training.loop import Plan
@@ -30,7 +30,7 @@ class Place:
         """Yield the files as training data, with the notes on what was learned by reading them."""
         reader = Reader(task, reading, list(map(FileShare, self.files)), len(self.files) == 1)
         notes = read_alike(task, reader.read, known)
-        yield LocalShards(reader.shards()), notes
+        yield LocalShards(reader.shards(weights_of_classes(reading, notes))), notes
 
     def each(self, work: Callable[[str], Iterator[Result]]) -> Iterator[Iterator[Result]]:
         """Return an iterator that gives, for each file in turn, an iterator over what `work` yields for that file."""

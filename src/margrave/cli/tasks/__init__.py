@@ -13,6 +13,7 @@ from margrave.cli.tasks.parsing import DependencyTask, GrammarTask
 from margrave.cli.tasks.programs import ProgramTask
 from margrave.cli.tasks.ranking import RankingTask
 from margrave.cli.tasks.rows import RowTask
+from margrave.cli.tasks.spans import SpansTask
 from margrave.cli.tasks.tagging import TaggingTask
 from margrave.cli.tasks.taxonomy import TaxonomyTask
 from margrave.errors import InputError
@@ -29,6 +30,7 @@ from margrave.structures import (
     Multiclass,
     Multilabel,
     Ranking,
+    Spans,
     Taxonomy,
 )
 from margrave.structures.registry import BUILT_IN
@@ -38,6 +40,7 @@ _TASKS: dict[type[Problem], type[Task]] = {
     Multiclass: RowTask,
     Taxonomy: TaxonomyTask,
     Chain: TaggingTask,
+    Spans: SpansTask,
     Alignment: AlignmentTask,
     Grammar: GrammarTask,
     Dependency: DependencyTask,

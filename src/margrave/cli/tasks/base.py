@@ -5,13 +5,14 @@ import io
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from margrave.cli.pages import Sections
 from margrave.errors import InputError
 from margrave.features.input_list import InputList
 from margrave.features.sequences import Origin
@@ -27,6 +28,7 @@ Source = dict[str, Any]
 """What a model remembers of its training file, to read other files the same way."""
 
 _FILES = ("template", "taxonomy", "class_names", "prior", "labels_xml")
+_FLAGS = {"word_lists": "--word-list", "into_folder": "a folder as the output"}
 _ARCHIVED_AT_ONCE = 32
 
 
@@ -38,8 +40,10 @@ class Data(NamedTuple):
     source: Source
     summary: str = ""
     labels: Sequence[Any] = ()
-    tokens: Sequence[Any] = ()
-    """The tokens of each example, as rows that start with the word, where a file of predictions may have them too."""
+    for_matching: Sequence[Any] = ()
+    """What the task needs to match a file of predictions with the examples, such as the tokens of each."""
+
+    weights: Any = None
 
 
 class Predicted(NamedTuple):
@@ -50,19 +54,31 @@ class Predicted(NamedTuple):
     tokens: Sequence[Any] = ()
 
 
+class OutputFile(NamedTuple):
+    """One file of an output that is a folder: its name there, its content, and the input that it must not replace."""
+
+    name: str
+    content: str
+    original: str
+
+
+Output = list[str] | OutputFile | Sections
+"""What a prediction gives: lines to write, a file for the output's folder, or texts for the page of `--html`."""
+
+
 @dataclass(frozen=True)
 class _Options:
     @classmethod
     def taken_from(cls, options: dict[str, Any]) -> Self:
         """Remove this group's options from a command's `options`, and return them as one object."""
-        return cls(**{field.name: options.pop(field.name) for field in fields(cls) if field.name in options})
+        return cls(**{each.name: options.pop(each.name) for each in fields(cls) if each.name in options})
 
     def allow_only(self, *names: str, for_what: str) -> None:
         """Refuse any option that was given and is not among `names`, since it would be ignored."""
-        for field in fields(self):
-            if field.name not in names and getattr(self, field.name) != field.default:
-                meant = "; for a model as the prior, use --prior-model" * (field.name == "prior")
-                raise InputError(f"{flag(field.name)} does not apply to {for_what}{meant}")
+        for option in fields(self):
+            if option.compare and option.name not in names and getattr(self, option.name) != option.default:
+                meant = "; for a model as the prior, use --prior-model" * (option.name == "prior")
+                raise InputError(f"{flag(option.name)} does not apply to {for_what}{meant}")
 
 
 @dataclass(frozen=True)
@@ -72,7 +88,7 @@ class Reading(_Options):
     format: str | None = None
     encoding: str = "utf-8"
     index_base: int | None = None
-    label_column: str | None = None
+    label_column: tuple[str, ...] = ()
     unknown: str | None = None
     allowed_labels: bool = False
     template: str | None = None
@@ -80,18 +96,31 @@ class Reading(_Options):
     class_names: str | None = None
     prior: str | None = None
     labels_xml: str | None = None
+    offsets: str | None = None
+    word_lists: tuple[str, ...] = ()
+    number_column: tuple[str, ...] = ()
+    category_column: tuple[str, ...] = ()
+    text_column: tuple[str, ...] = ()
+    ignore_column: tuple[str, ...] = ()
+    query_column: str | None = None
+    weight_column: str | None = None
+    no_header: bool = False
+    decimal: str | None = None
+
+    class_weight: tuple[str, ...] = field(default=(), compare=False)
+    """The weights of classes, which hold for a file of any format."""
 
     def __post_init__(self) -> None:
         check_encoding(self.encoding)
 
     def files(self) -> list[str | None]:
         """Return the files that these options name, with None for each that is not given."""
-        return [getattr(self, name) for name in _FILES]
+        return [*(getattr(self, name) for name in _FILES), *self.word_lists]
 
     def absolute(self) -> Self:
         """Return these options with absolute paths, for a process with another working folder."""
         paths: dict[str, Any] = {name: str(Path(path).absolute()) for name in _FILES if (path := getattr(self, name))}
-        return replace(self, **paths)
+        return replace(self, word_lists=tuple(str(Path(path).absolute()) for path in self.word_lists), **paths)
 
     def require_format(self, *names: str) -> None:
         """Raise InputError if `--format` is given and is not among `names`."""
@@ -106,6 +135,11 @@ class Writing(_Options):
     k_best: int | None = None
     confidence: bool = False
     labels_only: bool = False
+    html: str | None = None
+    into_folder: bool = False
+
+    one_of_many: bool = field(default=False, compare=False)
+    """Whether other files are predicted into the same output."""
 
 
 class Task(ABC):
@@ -114,11 +148,22 @@ class Task(ABC):
     blank_between_files: ClassVar[bool] = False
     """Whether the predictions for two files would run together without an empty line."""
 
+    has_classes: ClassVar[bool] = False
+    """Whether an output is one class."""
+
+    has_pages: ClassVar[bool] = False
+    """Whether the task can show its predictions on a page of HTML."""
+
     composes_text: bool | None = None
     """`Structure.composes_text` of any model that training continues."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+
+    @property
+    def has_costs(self) -> bool:
+        """Whether the problem is a built-in one that takes a matrix of costs between its labels."""
+        return bool(task_of(self.problem)) and "costs" in self.problem.get_params()
 
     def structure(self) -> Structure:
         """Return the structure that checks this task's data."""
@@ -164,8 +209,12 @@ class Task(ABC):
         self.problem.set_params(**params)
 
     @abstractmethod
-    def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
-        """Yield the lines of predictions to write for a file, a batch at a time."""
+    def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[Output]:
+        """Yield the predictions to write for a file, a batch at a time."""
+
+    def shown(self, X: Any, Y: list[Any] | None, predictions: list[Any]) -> Sections:
+        """Return the inputs of a `Data` with their predictions and any true outputs, if the task `has_pages`."""
+        raise NotImplementedError
 
     def arrays(self, path: str, reading: Reading, writing: Writing, model: Model) -> dict[str, Any]:
         """Return the predictions for a file, as the arrays of an .npz file."""
@@ -190,6 +239,8 @@ def known_source(model: Model) -> Source:
         "features": getattr(problem, "n_features_", 0),
         "labels": getattr(problem, "labels_", []),
         "template": getattr(problem, "template", None),
+        "column_types": getattr(problem, "column_types_", None),
+        "word_lists": getattr(problem, "word_lists", None),
         "token_columns": vocabulary and vocabulary.columns,
     } | model.source
 
@@ -231,4 +282,4 @@ def counted(count: int, noun: str) -> str:
 
 def flag(option: str) -> str:
     """Return an option as the user types it, such as "--index-base" for "index_base"."""
-    return "--" + option.replace("_", "-")
+    return _FLAGS.get(option) or "--" + option.replace("_", "-")

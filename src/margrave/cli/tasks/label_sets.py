@@ -1,46 +1,76 @@
-"""The task `multilabel`, on svmlight and ARFF files."""
+"""The task `multilabel`, on svmlight files, ARFF files and tables."""
 
 import csv
+import math
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, counted, joined, known_source
+from margrave.cli.tasks.base import Data, Predicted, Reading, Source, counted, joined, known_source
 from margrave.cli.tasks.predicted import at_lines, label_reader
 from margrave.cli.tasks.rows import read_rows
-from margrave.cli.tasks.texts import TextTask
+from margrave.cli.tasks.table_reader import TableReader
+from margrave.cli.tasks.tables import TabularTask
 from margrave.errors import InputError
 from margrave.features.label_sets import as_label_sets
 from margrave.features.matrices import Matrix
+from margrave.features.tables.frame import Frame
 from margrave.formats.arff import Relation, is_arff, read_arff, read_arff_in_batches, read_label_names
 from margrave.formats.svmlight import Table
-from margrave.formats.text import Text, open_text
+from margrave.formats.table_labels import (
+    SEPARATORS,
+    label_meanings,
+    listed_labels,
+    marked_labels,
+    separator_in,
+    split_labels,
+)
+from margrave.formats.text import Text
 from margrave.storage.model_file import Model
 from margrave.structures import Multilabel
 
 
-class MultilabelTask(TextTask):
+class MultilabelTask(TabularTask):
     """The task `multilabel`: predicting a set of labels for each row."""
 
     problem: Multilabel
-    if_all_empty = "has no labels; expected them at the start of each line, as in 0,4"
+    if_all_empty = "has no labels; expected them at the start of each line, as in 0,4, or in a table's column"
+    most_label_columns = math.inf
 
-    def parse(self, text: Text, reading: Reading, known: Source | None, training: bool) -> Data:
+    def parse_rows(self, text: Text, reading: Reading, known: Source | None, training: bool) -> Data:
         if _is_arff(text, reading):
             return _read_relation(read_arff(text), reading, known, training)
         table, matrix, source = _read_rows(text, reading, known, training)
         Y = table.label_sets((known or {}).get("labels", []))
         return Data(matrix, Y, source, labels=list(set().union(*Y)))
 
-    def parse_passages(self, text: Text, reading: Reading, known: Source | None) -> Iterator[Data]:
+    def parse_row_passages(self, text: Text, reading: Reading, known: Source | None) -> Iterator[Data]:
         if _is_arff(text, reading):
             return (_read_relation(relation, reading, known, False) for relation in read_arff_in_batches(text))
-        return super().parse_passages(text, reading, known)
+        return super().parse_row_passages(text, reading, known)
 
-    def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:
-        text = open_text(path, reading.encoding)
+    def labelled(self, data: Data, frame: Frame, table: TableReader, known: Source | None, training: bool) -> Data:
+        labels, name, source = (known or {}).get("labels", []), table.file.name, data.source
+        if len(table.labels) > 1:
+            Y = marked_labels(frame, label_meanings(table.labels, labels, name))
+        else:
+            separator = _separator(frame.strings(table.labels[0]).values, known)
+            Y = listed_labels(frame, table.labels[0], separator, labels, name)
+            source = source | {"label_separator": separator}
+        return data._replace(Y=Y, source=source, labels=list(set().union(*Y)))
+
+    def predicted_cells(self, X: Any, table: TableReader, model: Model) -> list[str]:
+        separators = (known_source(model).get("label_separator", ""), *SEPARATORS)
+        written = "".join(map(str, self.problem.labels_))
+        separator = next((each for each in separators if each not in written), SEPARATORS[0])
+        return [separator.join(map(str, y)) for y in self._in_order(model, X)]
+
+    def prediction_in(self, item: Predicted, known: Source | None) -> Predicted:
+        return item._replace(output=split_labels(item.output, _separator([item.output], known)))
+
+    def read_predicted_rows(self, text: Text) -> Iterator[Predicted]:
         return at_lines(text, ((number, _split_labels(text, number, line)) for number, line in text.lines))
 
     def predictions_for(self, data: Data, known: Source | None, take: Callable[[int], list[Predicted]]) -> list[Any]:
@@ -50,13 +80,24 @@ class MultilabelTask(TextTask):
     def labels_in(self, outputs: list[Any]) -> Iterable[Any]:
         return set().union(*outputs)
 
-    def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
-        writing.allow_only("labels_only", for_what="the task multilabel")
-        labels, known = self.problem.labels_, known_source(model)
-        places = {label: place for place, label in enumerate(labels)}
-        for matrix in _matrices(open_text(path, reading.encoding), reading, known):
-            found = as_label_sets(model.predict(matrix), labels, None)
-            yield [joined(sorted(y, key=places.__getitem__), ",") for y in found]
+    def predict_rows(self, text: Text, reading: Reading, model: Model) -> Iterator[list[str]]:
+        for matrix in _matrices(text, reading, known_source(model)):
+            yield [joined(y, ",") for y in self._in_order(model, matrix)]
+
+    def _in_order(self, model: Model, X: Any) -> list[list[Any]]:
+        """Return the predicted labels of each row, in the model's order."""
+        places = {label: place for place, label in enumerate(self.problem.labels_)}
+        return [sorted(y, key=places.__getitem__) for y in as_label_sets(model.predict(X), self.problem.labels_, None)]
+
+
+def _separator(cells: list[str], known: Source | None) -> str:
+    """Return what parts the labels in some cells: that of the model's training file if they have it, or their own."""
+    usual = (known or {}).get("label_separator")
+    return (
+        usual
+        if usual and any(usual in cell for cell in cells)
+        else separator_in(cells, (known or {}).get("labels", []))
+    )
 
 
 def _matrices(text: Text, reading: Reading, known: Source) -> Iterator[Matrix]:

@@ -68,9 +68,9 @@ def conllu_layout(text: Text, reading: Reading, known: Source | None, labelled: 
 
 
 def _label_column(reading: Reading, known: Source | None, format: str, names: list[str], default: int) -> int:
-    given = reading.label_column
-    if given is None:
+    if not reading.label_column:
         return known.get("label_column", default) if known and known.get("format") == format else default
+    given = reading.label_column[-1]
     with suppress(ValueError, IndexError):
         return names.index(given.upper()) if given.upper() in names else range(len(names))[int(given)]
     raise InputError(f"--label-column is {given!r:.40}; the columns are {', '.join(names)}, and -1 is the last")

@@ -7,18 +7,27 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, counted, known_source, listed
+import numpy as np
+
+from margrave.cli.tasks.base import Data, Predicted, Reading, Source, counted, known_source, listed
 from margrave.cli.tasks.predicted import single_fields
 from margrave.cli.tasks.rows import read_rows
-from margrave.cli.tasks.texts import TextTask
+from margrave.cli.tasks.table_reader import TableReader
+from margrave.cli.tasks.tables import TabularTask
 from margrave.errors import InputError
+from margrave.examples import Examples
+from margrave.features.input_list import InputList
+from margrave.features.tables.frame import Frame
 from margrave.formats.svmlight import qid_changes, with_qids
 from margrave.formats.text import Text, open_text
 from margrave.storage.model_file import Model
+from margrave.structures.ranking.queries import into_queries
 
 
-class RankingTask(TextTask):
+class RankingTask(TabularTask):
     """The task `ranking`: learning to rank the items of each query."""
+
+    has_queries = True
 
     def open(self, path: str, reading: Reading) -> Text:
         text = open_text(path, reading.encoding)
@@ -31,7 +40,7 @@ class RankingTask(TextTask):
     def may_cut(self, text: Text, reading: Reading, known: Source | None) -> Callable[[str], bool]:
         return qid_changes()
 
-    def parse(self, text: Text, reading: Reading, known: Source | None, training: bool) -> Data:
+    def parse_rows(self, text: Text, reading: Reading, known: Source | None, training: bool) -> Data:
         table, matrix, source = read_rows(text, reading, known, training)
         if table.qids and not any(table.qids):
             raise table.error(0, "no qid; write qid:N after each grade, or each query's size in a file FILE.query")
@@ -41,23 +50,54 @@ class RankingTask(TextTask):
         queries = table.sequences(matrix)
         X = listed(text, list(zip(table.lines[queries.starts[:-1]], queries, strict=True)))
         Y = table.label_sequences(queries)
-        summary = f"Read {text.name}: {counted(len(table.lines), 'item')} in {len(Y):,} queries"
-        if tied := sum(len(set(grades)) == 1 for grades in Y):
-            summary += f", of which {tied:,} have one grade only and are left out"
-        return Data(X, Y, source, summary)
+        return Data(X, Y, source, f"Read {text.name}: {_count_queries(Y)}")
 
-    def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
-        writing.allow_only(for_what="the task ranking")
-        for passage in open_text(path, reading.encoding).passages(lambda line: True):
+    def labelled(self, data: Data, frame: Frame, table: TableReader, known: Source | None, training: bool) -> Data:
+        if not table.query:
+            raise InputError(
+                f"name the query's column with --query-column; {table.file.name} has {table.file.names!r:.400}"
+            )
+        grades, queries = table.filled_numbers(frame, table.labels[0]), frame.strings(table.find(table.query)).strings()
+        if "" in queries:
+            raise frame.error(queries.index(""), f"the query {table.query!r:.60} is empty")
+        rows, Y, weights, _ = into_queries(
+            Examples(None, grades, data.weights), np.arange(len(grades)), len(grades), queries, None
+        )
+        X = InputList(
+            [data.X[own] for own in rows], places=[f"{frame.place_of_row} {frame.rows[own[0]]}" for own in rows]
+        )
+        return data._replace(
+            X=X, Y=Y, summary=f"{data.summary}\n{_count_queries(Y)}", for_matching=rows, weights=weights
+        )
+
+    def predict_rows(self, text: Text, reading: Reading, model: Model) -> Iterator[list[str]]:
+        for passage in text.passages(lambda line: True):
             # An item's score does not depend on the rest of its query.
             _, matrix, _ = read_rows(passage, reading, known_source(model), False)
             yield list(map(repr, self.problem.argmax(matrix, model.weights)))
 
-    def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:
-        return map(_as_score, single_fields(open_text(path, reading.encoding), "a score"))
+    def predicted_cells(self, X: Any, table: TableReader, model: Model) -> list[str]:
+        return [repr(score).replace(".", table.decimals.of_file or ".") for score in model.predict(X).tolist()]
+
+    def read_predicted_rows(self, text: Text) -> Iterator[Predicted]:
+        return map(_as_score, single_fields(text, "a score"))
+
+    def prediction_in(self, item: Predicted, known: Source | None) -> Predicted:
+        return _as_score(item._replace(output=item.output.replace(",", ".")))
 
     def predictions_for(self, data: Data, known: Source | None, take: Callable[[int], list[Predicted]]) -> list[Any]:
-        return [[item.output for item in take(len(grades))] for grades in data.Y]
+        if not len(data.for_matching):
+            return [[item.output for item in take(len(grades))] for grades in data.Y]
+        items = take(
+            sum(map(len, data.Y))
+        )  # They are in the order of the table, and `for_matching` has each query's rows.
+        return [[items[row].output for row in rows] for rows in data.for_matching]
+
+
+def _count_queries(Y: list[Any]) -> str:
+    counts = f"{counted(sum(map(len, Y)), 'item')} in {len(Y):,} queries"
+    tied = sum(len(set(grades)) == 1 for grades in Y)
+    return counts + f", of which {tied:,} have one grade only and are left out" * bool(tied)
 
 
 def _as_score(item: Predicted) -> Predicted:

@@ -5,44 +5,60 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, known_source
+from margrave.cli.tasks.base import Data, Predicted, Reading, Source, known_source
 from margrave.cli.tasks.predicted import label_reader, single_fields
-from margrave.cli.tasks.texts import TextTask
+from margrave.cli.tasks.table_reader import TableReader
+from margrave.cli.tasks.tables import TabularTask
 from margrave.cli.tasks.warnings import warn_of_unknown_labels
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix
+from margrave.features.tables.frame import Frame
 from margrave.formats.arff import is_arff
 from margrave.formats.svmlight import Table, parse_svmlight
-from margrave.formats.text import Text, open_text
+from margrave.formats.table_labels import single_labels
+from margrave.formats.text import Text
 from margrave.storage.model_file import Model
 
 
-class RowTask(TextTask):
+class RowTask(TabularTask):
     """The tasks `binary` and `multiclass`: predicting one class for each row."""
 
-    def parse(self, text: Text, reading: Reading, known: Source | None, training: bool) -> Data:
+    has_classes = True
+
+    def parse_rows(self, text: Text, reading: Reading, known: Source | None, training: bool) -> Data:
         table, matrix, source = read_rows(text, reading, known, training)
         if known and not training:
             warn_of_unknown_labels(table.name, table.labels, known.get("labels", []))
-        return Data(matrix, self._labels(table), source, labels=list(set(table.labels)))
+        self.check_labels(labels := table.required_labels(), table.error)
+        return Data(matrix, labels, source, labels=list(set(labels)))
 
-    def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
-        writing.allow_only("labels_only", for_what=f"the task {type(self.problem).__name__.lower()}")
-        for passage in open_text(path, reading.encoding).passages(lambda line: True):
+    def labelled(self, data: Data, frame: Frame, table: TableReader, known: Source | None, training: bool) -> Data:
+        name, known_labels = table.file.name, (known or {}).get("labels", [])
+        labels = single_labels(frame, table.labels[0], known_labels, name)
+        if not training:
+            warn_of_unknown_labels(name, labels, known_labels)
+        self.check_labels(labels, frame.error)
+        return data._replace(Y=labels, labels=list(set(labels)))
+
+    def check_labels(self, labels: list[Any], error: Callable[[int, str], InputError]) -> None:
+        """Refuse a label that the problem cannot have. `error` makes the error for a row."""
+
+    def predict_rows(self, text: Text, reading: Reading, model: Model) -> Iterator[list[str]]:
+        for passage in text.passages(lambda line: True):
             _, matrix, _ = read_rows(passage, reading, known_source(model), False)
             yield list(map(str, model.predict(matrix).tolist()))
 
-    def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:
-        return single_fields(open_text(path, reading.encoding), "a label")
+    def predicted_cells(self, X: Any, table: TableReader, model: Model) -> list[str]:
+        return list(map(str, model.predict(X).tolist()))
+
+    def read_predicted_rows(self, text: Text) -> Iterator[Predicted]:
+        return single_fields(text, "a label")
 
     def predictions_for(self, data: Data, known: Source | None, take: Callable[[int], list[Predicted]]) -> list[Any]:
         return list(map(label_reader(data, known), super().predictions_for(data, known, take)))
 
     def labels_in(self, outputs: list[Any]) -> Iterable[Any]:
         return outputs
-
-    def _labels(self, table: Table) -> list[object]:
-        return table.required_labels()
 
 
 def read_rows(
@@ -59,6 +75,8 @@ def read_rows(
     except InputError as error:
         if is_arff(text):
             raise InputError(f"{error}; the file looks like ARFF, which only the task multilabel reads") from None
+        if all(re.fullmatch(r"[^:,;]*[,;][^:]*", line) for _, line in text.sample[:3]):
+            raise InputError(f"{error}; if the file is a table, name its label's column with --label-column") from None
         if not sets and re.match(r"\s*\w+,\w", "".join(line for _, line in text.sample[:1])):
             raise InputError(f"{error}; labels that are joined by commas are for the task multilabel") from None
         raise

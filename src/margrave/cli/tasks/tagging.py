@@ -82,6 +82,7 @@ class TaggingTask(TextTask):
         self._spell_forbidden(labels)
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
+        writing.allow_only("k_best", "confidence", "labels_only", for_what="the task chain")
         text, known = open_text(path, reading.encoding), known_source(model)
         name = _format(text, reading, known)
         self._spell_forbidden(known["labels"])
@@ -124,7 +125,7 @@ class TaggingTask(TextTask):
                 )
             if None in labels:
                 raise InputError(f"{place}: a token of the sequence that starts here has no label")
-        warn_of_other_words(items, data.tokens)
+        warn_of_other_words(items, data.for_matching)
         return [[meaning(str(label)) for label in item.output] for item in items]
 
     def labels_in(self, outputs: list[Any]) -> Iterable[Any]:

@@ -1,6 +1,8 @@
 """The task `taxonomy`."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from margrave.cli.tasks.base import Data, Reading, Source, counted
 from margrave.cli.tasks.rows import RowTask
@@ -8,7 +10,6 @@ from margrave.cli.tasks.warnings import warn_of_odd_taxonomy
 from margrave.errors import InputError
 from margrave.features.hierarchy import Hierarchy
 from margrave.formats.edges import read_class_names, read_taxonomy
-from margrave.formats.svmlight import Table
 from margrave.formats.text import open_text
 from margrave.structures import Taxonomy
 
@@ -31,17 +32,16 @@ class TaxonomyTask(RowTask):
         data = super().read(path, rows, known, training=True)
         warn_of_odd_taxonomy(text.name, hierarchy, set(data.labels))
         roots = ", ".join(map(str, hierarchy.roots))
-        summary = f"Read {text.name}: {counted(len(hierarchy.nodes), 'node')}, under {roots:.80}"
+        summary = (
+            f"{data.summary}\nRead {text.name}: {counted(len(hierarchy.nodes), 'node')}, under {roots:.80}".lstrip()
+        )
         return data._replace(source=data.source | ({"class_names": names} if names else {}), summary=summary)
 
-    def _labels(self, table: Table) -> list[object]:
+    def check_labels(self, labels: list[Any], error: Callable[[int, str], InputError]) -> None:
         if self.problem.edges is None:
             raise InputError("the loss of the task taxonomy needs the taxonomy, so name a model and not the task")
-        labels, hierarchy = table.required_labels(), Hierarchy(self.problem.edges)
+        hierarchy = Hierarchy(self.problem.edges)
         for row, label in enumerate(labels):
             if label not in hierarchy:
                 advice = "; to join numbers to its names, give --class-names with a number and a name on each line"
-                raise table.error(
-                    row, f"the class {label!r:.60} is not in the taxonomy{advice * isinstance(label, int)}"
-                )
-        return labels
+                raise error(row, f"the class {label!r:.60} is not in the taxonomy{advice * isinstance(label, int)}")

@@ -53,7 +53,7 @@ class AlignmentSearch(ExpandingSearch):
 
     def __init__(self, pairs: Pairs) -> None:
         self._pairs, self._lengths = pairs, np.diff(pairs.starts).reshape(-1, 2)
-        super().__init__(no_rows(), np.full(len(self._lengths), 4 + 2 * pairs.context))
+        super().__init__(no_rows(), len(self._lengths))
         self.efforts = self._lengths.prod(axis=1)
 
     def find(self, batch: Ints, w: Floats, aim: int) -> Found:
@@ -67,6 +67,9 @@ class AlignmentSearch(ExpandingSearch):
         )
         _search(self._pairs, batch, w, self.truth, buffers, search)
         return search.found
+
+    def count_terms(self, batch: Ints, parts: SparseVectors) -> int:
+        return int(parts.starts[-1]) * (4 + 2 * self._pairs.context)
 
     def expand(self, batch: Ints, parts: SparseVectors, terms: SparseVectors) -> None:
         _expand(self._pairs, batch, parts, terms)

@@ -45,7 +45,8 @@ class DependencySearch(ExpandingSearch):
 
     def __init__(self, sentences: Sentences, projective: bool) -> None:
         self._sentences, self._projective, self._lengths = sentences, projective, np.diff(sentences.words.starts) - 1
-        super().__init__(sentences.rows, 2 * len(sentences.words.templates) + 2 + self._lengths)
+        super().__init__(sentences.rows, len(self._lengths))
+        self._most_terms = 2 * len(sentences.words.templates) + 2 + self._lengths
         self.efforts = self._lengths**2
 
     def find(self, batch: Ints, w: Floats, aim: int) -> Found:
@@ -53,6 +54,9 @@ class DependencySearch(ExpandingSearch):
         decode = _projective if self._projective else _crossing
         decode(self._sentences, batch, w, self.truth, self._buffers(batch), search)
         return search.found
+
+    def count_terms(self, batch: Ints, parts: SparseVectors) -> int:
+        return int(np.diff(parts.starts) @ self._most_terms[batch])
 
     def expand(self, batch: Ints, parts: SparseVectors, terms: SparseVectors) -> None:
         _expand(self._sentences, batch, parts, self._buffers(batch), terms)
@@ -70,7 +74,7 @@ class DependencySearch(ExpandingSearch):
             true_parts=np.empty(size, np.int64),
             roles=np.empty((size, len(ROLES), relations)),
             hashes=np.empty((2, size, len(self._sentences.words.templates)), np.uint64),
-            slots=np.empty(self.most_terms[batch].max(), np.int64),
+            slots=np.empty(self._most_terms[batch].max(), np.int64),
             relations=np.empty(relations),
         )
 

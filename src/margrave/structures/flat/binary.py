@@ -1,5 +1,6 @@
 """The problem `Binary`: classification into two classes."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 from margrave.errors import InputError
@@ -26,7 +27,7 @@ class _BinaryStructure(FlatStructure):
 class Binary(Flat):
     """Two classes, with Ψ(x, y) = y·x for y in {−1, 1} and the 0/1 loss: the ordinary SVM.
 
-    X is (examples, features), dense or sparse. The weights are one for each feature, then the intercept.
+    X is (examples, features), dense or sparse, or a table. The weights are one for each feature, then the intercept.
     The minimiser is half that of scikit-learn's `LinearSVC(loss="hinge")` with four times the C.
 
     Parameters
@@ -35,7 +36,7 @@ class Binary(Flat):
         The label for y = −1, then that for y = 1. By default, the two in the data, sorted.
     intercept
         Whether to add a feature that is always 1. Its weight is regularised like any other.
-    kernel, degree, gamma, components
+    kernel, degree, gamma, components, column_types
         As for `Multiclass`.
     """
 
@@ -48,6 +49,7 @@ class Binary(Flat):
         degree: int = 3,
         gamma: float | None = None,
         components: int = 1000,
+        column_types: str | Mapping[str, str] | None = None,
     ) -> None:
         self.labels = labels
         self.intercept = intercept
@@ -55,6 +57,7 @@ class Binary(Flat):
         self.degree = degree
         self.gamma = gamma
         self.components = components
+        self.column_types = column_types
 
     def _new_structure(self) -> _BinaryStructure:
         return _BinaryStructure(self)

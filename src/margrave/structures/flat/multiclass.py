@@ -1,5 +1,6 @@
 """The problem `Multiclass`: classification into one of many classes."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ class _MulticlassStructure(FlatStructure):
 class Multiclass(Flat):
     """One class of many, with a weight for each feature and class (Crammer and Singer 2001).
 
-    X is (examples, features), dense or sparse. The weights are a (features, classes) matrix flattened row
+    X is (examples, features), dense or sparse, or a table. The weights are a (features, classes) matrix flattened row
     by row, with the intercept as its last row.
 
     Parameters
@@ -41,6 +42,17 @@ class Multiclass(Flat):
         The degree of "poly", and the kernel's scale γ. By default γ is 1 / (features × the variance of their values).
     components
         How many training rows become landmarks, and so how many features the kernel gives.
+    column_types
+        How to encode a table, such as a data frame: "auto", or a dict that gives some columns the type "number",
+        "category", "text" or "ignore". The other columns are judged by their cells. By default a data frame that is
+        all numbers is taken as a matrix, as it stands, and any other table as under "auto".
+
+    Attributes
+    ----------
+    labels_
+        The classes, in the order of the columns of the weights.
+    column_types_
+        The type of each column of a table that was encoded, and otherwise None.
     """
 
     def __init__(
@@ -53,6 +65,7 @@ class Multiclass(Flat):
         degree: int = 3,
         gamma: float | None = None,
         components: int = 1000,
+        column_types: str | Mapping[str, str] | None = None,
     ) -> None:
         self.costs = costs
         self.labels = labels
@@ -61,6 +74,7 @@ class Multiclass(Flat):
         self.degree = degree
         self.gamma = gamma
         self.components = components
+        self.column_types = column_types
 
     def _new_structure(self) -> _MulticlassStructure:
         return _MulticlassStructure(self)

@@ -69,6 +69,9 @@ class FlatStructure(Tabular, OneLabelEach):
     def learn(self, statistics: Statistics, previous: Self | None) -> None:
         self.learn_labels(statistics, previous)
 
+    def attributes(self) -> dict[str, Any]:
+        return super().attributes() | self.table_attributes()
+
     def search(self, X: Matrix, Y: list[Any] | None = None) -> ClassSearch:
         return ClassSearch(
             self._rows(X), self.codes(), self.cost_matrix(), self.labels.encode(Y or [], "example {}".format)

@@ -1,5 +1,6 @@
 """The problem `Taxonomy`: classification into classes that form a hierarchy."""
 
+from collections.abc import Mapping
 from functools import cache, cached_property
 from typing import Any, Self
 
@@ -67,9 +68,9 @@ class _TaxonomyStructure(FlatStructure):
 class Taxonomy(Flat):
     """One class of many, where classes share the weights of their ancestors, and near misses cost less.
 
-    X is (examples, features), dense or sparse. A class scores the sum of its own weights and its ancestors'. The
-    loss is half the number of nodes that lie above, or are, one class and not the other: in a tree, half the
-    length of the path between them. The weights are a (features, nodes) matrix flattened row by row, with the
+    X is (examples, features), dense or sparse, or a table. A class scores the sum of its own weights and its
+    ancestors'. The loss is half the number of nodes that lie above, or are, one class and not the other: in a tree,
+    half the length of the path between them. The weights are a (features, nodes) matrix flattened row by row, with the
     intercept as its last row.
 
     Parameters
@@ -80,7 +81,7 @@ class Taxonomy(Flat):
         The classes to choose among. By default, those in the data, sorted.
     intercept
         Whether to add a feature that is always 1.
-    kernel, degree, gamma, components
+    kernel, degree, gamma, components, column_types
         As for `Multiclass`.
 
     Attributes
@@ -105,6 +106,7 @@ class Taxonomy(Flat):
         degree: int = 3,
         gamma: float | None = None,
         components: int = 1000,
+        column_types: str | Mapping[str, str] | None = None,
     ) -> None:
         self.edges = edges
         self.labels = labels
@@ -113,6 +115,7 @@ class Taxonomy(Flat):
         self.degree = degree
         self.gamma = gamma
         self.components = components
+        self.column_types = column_types
 
     def _new_structure(self) -> _TaxonomyStructure:
         return _TaxonomyStructure(self)

@@ -47,7 +47,7 @@ class GrammarSearch(ExpandingSearch):
 
     def __init__(self, sentences: Sentences, height: int, f1: bool) -> None:
         self._sentences, self._height, self.f1, self._lengths = sentences, height, f1, np.diff(sentences.starts)
-        super().__init__(sentences.rows, np.full(len(self._lengths), 4 + 3 * height))
+        super().__init__(sentences.rows, len(self._lengths))
         self.efforts = self._lengths**3
 
     def find(self, batch: Ints, w: Floats, aim: int) -> Found:
@@ -63,6 +63,9 @@ class GrammarSearch(ExpandingSearch):
         search = make_search(aim, 3 * sizes, 12 * sizes + 4, loss, self.true_scores(batch, w))
         _search(sentences, batch, w, self.truth, buffers, search)
         return search.found
+
+    def count_terms(self, batch: Ints, parts: SparseVectors) -> int:
+        return int(parts.starts[-1]) * (4 + 3 * self._height)
 
     def expand(self, batch: Ints, parts: SparseVectors, terms: SparseVectors) -> None:
         _expand(self._sentences, batch, parts, terms)

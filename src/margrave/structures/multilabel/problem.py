@@ -1,5 +1,6 @@
 """`Multilabel`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from margrave.parts.problem import structure_of
@@ -10,8 +11,8 @@ from margrave.structures.multilabel.structure import MultilabelStructure
 class Multilabel(BuiltIn):
     """Any number of labels for each row of features, with a score for each label and for pairs that occur together.
 
-    X is (examples, features), dense or sparse. Y is a list with a set of labels for each example, or an (examples,
-    labels) matrix of 0 and 1, dense or sparse. Predictions have the form that Y had in training.
+    X is (examples, features), dense or sparse, or a table. Y is a list with a set of labels for each example, or
+    an (examples, labels) matrix of 0 and 1, dense or sparse. Predictions have the form that Y had in training.
 
     The weights are a (features, labels) matrix flattened row by row, with the intercept as its last row; and then one
     for each of `pairs_`.
@@ -30,7 +31,7 @@ class Multilabel(BuiltIn):
         Every label, which also names the columns of a matrix. By default, those in the data, sorted.
     intercept
         Whether each label has a bias.
-    kernel, degree, gamma, components
+    kernel, degree, gamma, components, column_types
         As for `Multiclass`.
 
     Attributes
@@ -64,6 +65,7 @@ class Multilabel(BuiltIn):
         degree: int = 3,
         gamma: float | None = None,
         components: int = 1000,
+        column_types: str | Mapping[str, str] | None = None,
     ) -> None:
         self.interactions = interactions
         self.loss_type = loss_type
@@ -74,6 +76,7 @@ class Multilabel(BuiltIn):
         self.degree = degree
         self.gamma = gamma
         self.components = components
+        self.column_types = column_types
 
     def loss(self, y_true: Any, y: Any, *, x: Any = None) -> float:
         structure = structure_of(self)

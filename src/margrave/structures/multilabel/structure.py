@@ -100,7 +100,11 @@ class MultilabelStructure(Tabular):
     def attributes(self) -> dict[str, Any]:
         method = self._field.method
         learned = {"labels_": self.labels.values, "n_features_": self.encoder.width, "inference_": method}
-        return learned | {"pairs_": self.layout.blocks["pairs"].rows, "heuristic": method in (HEURISTIC, LP)}
+        return (
+            learned
+            | self.table_attributes()
+            | {"pairs_": self.layout.blocks["pairs"].rows, "heuristic": method in (HEURISTIC, LP)}
+        )
 
     def search(self, X: Matrix, Y: list[Any] | None = None) -> SetSearch:
         return SetSearch(self._field, self._rows(X), None if Y is None else _indicators(Y, self.labels))

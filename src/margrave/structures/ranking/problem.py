@@ -1,5 +1,6 @@
 """`Ranking`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from margrave.parts.problem import structure_of
@@ -28,6 +29,8 @@ class Ranking(BuiltIn):
         is relevant. "ndcg" is 1 − NDCG@k, with the gain 2^grade − 1.
     k
         How many places NDCG counts, as a loss and as a metric.
+    column_types
+        As for `Multiclass`, where the items are the rows of a table.
 
     Examples
     --------
@@ -40,9 +43,12 @@ class Ranking(BuiltIn):
 
     _adjustable = ("k",)
 
-    def __init__(self, *, loss_type: str = "pairs", k: int = 10) -> None:
+    def __init__(
+        self, *, loss_type: str = "pairs", k: int = 10, column_types: str | Mapping[str, str] | None = None
+    ) -> None:
         self.loss_type = loss_type
         self.k = k
+        self.column_types = column_types
 
     def loss(self, y_true: Any, y: Any, *, x: Any = None) -> float:
         return structure_of(self).loss(y_true, y)

@@ -8,28 +8,28 @@ from scipy import sparse
 
 from margrave.errors import InputError
 from margrave.examples import Examples
-from margrave.features.columns import refuse_collections
 from margrave.features.labels import Labels, as_labels, distinct_labels
-from margrave.features.matrices import as_finite_rows
+from margrave.features.tables.frame import is_table
 from margrave.runtime.arrays import Ints
 
 
 def is_flat(X: Any) -> bool:
-    """Return whether X is one matrix, and not a list of them."""
+    """Return whether X is one matrix or table, and not a list of them."""
     if type(X) is list and X and type(X[0]) is list and X[0]:
         return isinstance(X[0][0], Real)
-    return bool(sparse.issparse(X) or getattr(X, "ndim", None) == 2)
+    return bool(sparse.issparse(X) or getattr(X, "ndim", None) == 2 or is_table(X))
 
 
-def into_queries(examples: Examples, qid: Any, group: Any) -> Examples:
-    """Return flat rows, grades and weights with one entry for each query, in the order of the queries' first rows."""
-    refuse_collections(examples.X, examples.Y)
-    matrix, grades = as_finite_rows(examples.X, "X", "item"), as_labels(examples.Y, "Y")
-    numbers = _query_numbers(qid, group, matrix.shape[0])
+def into_queries(examples: Examples, items: Any, count: int, qid: Any, group: Any) -> Examples:
+    """Return flat rows, grades and weights with one entry for each query, in the order of the queries' first rows.
+
+    `items` gives some of the `count` rows of X by their numbers.
+    """
+    grades, numbers = as_labels(examples.Y, "Y"), _query_numbers(qid, group, count)
     if len(grades) != len(numbers):
         raise InputError(f"X has {len(numbers)} rows, but Y has {len(grades)} grades")
     queries = np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers)))[:-1]
-    X = [examples.X.iloc[rows] if hasattr(examples.X, "iloc") else matrix[rows] for rows in queries]
+    X = [items[rows] for rows in queries]
     Y = [[grades[row] for row in rows.tolist()] for rows in queries]
     return Examples(X, Y, _query_weights(examples.sample_weight, queries, len(numbers)))
 

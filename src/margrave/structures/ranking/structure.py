@@ -11,20 +11,21 @@ from numpy.typing import NDArray
 from margrave.decoders.swaps import count_swaps
 from margrave.errors import InputError
 from margrave.examples import Examples
-from margrave.features.columns import column_names
+from margrave.features.columns import column_names, refuse_collections
 from margrave.features.encoder import Encoder
 from margrave.features.input_list import InputList
 from margrave.features.labels import refuse_masked
 from margrave.features.matrices import Matrix, as_finite_rows, stack
 from margrave.features.statistics import Statistics
+from margrave.features.tables.frame import Frame, as_frame, join_frames
 from margrave.metrics.counts import Counts
 from margrave.metrics.ranking import AP, MEASURES, NDCG, PAIRS, Grading, trec_scores
 from margrave.oracles.search import check_scores
 from margrave.parameters import check_choice, check_count
-from margrave.parts.structure import PartsStructure
 from margrave.rows import Rows, dot_rows, row_references, sum_references
 from margrave.runtime.arrays import Floats, Ints
 from margrave.structures.built_in import check_features
+from margrave.structures.labelled import TakesTables
 from margrave.structures.ranking.queries import into_queries, is_flat
 from margrave.structures.ranking.search import RankingSearch
 from margrave.weights.layout import Block, Table, WeightLayout
@@ -56,10 +57,8 @@ class _Items(InputList):
     """The rows of a flat X as one query. An item's score does not depend on the rest of its query."""
 
 
-class RankingStructure(PartsStructure):
+class RankingStructure(TakesTables):
     """The structure whose parts are ordered pairs of items. A prediction is the items' scores, and needs no search."""
-
-    encoder: Encoder
 
     def check_inputs(self, X: Any) -> InputList:
         return _Items([self.check_input(X)]) if is_flat(X) else super().check_inputs(X)
@@ -70,16 +69,17 @@ class RankingStructure(PartsStructure):
         return super().check(examples)
 
     def grouped(self, examples: Examples, qid: Any, group: Any) -> Examples:
-        return into_queries(examples, qid, group)
-
-    def columns(self, X: Any) -> list[str] | None:
-        return column_names(X)
+        refuse_collections(examples.X, examples.Y)
+        rows = self._checked_rows(examples.X, "X")
+        # A data frame of numbers stays one, so that the names of its columns are kept.
+        items = rows if isinstance(rows, Frame) else getattr(examples.X, "iloc", rows)
+        return into_queries(examples, items, rows.shape[0], qid, group)
 
     def columns_of(self, x: Any) -> list[str] | None:
         return column_names(x)
 
     def check_input(self, x: Any) -> Any:
-        return as_finite_rows(x.features if isinstance(x, _Graded) else x, "the query", "item")
+        return self._checked_rows(x.features if isinstance(x, _Graded) else x, "the query")
 
     def check_output(self, x: Any, y: Any) -> Floats:
         return _numbers(y, "grade", x.shape[0])
@@ -88,7 +88,8 @@ class RankingStructure(PartsStructure):
         return list(map(_Graded, examples.X, examples.Y))
 
     def statistics(self, examples: Examples, previous: Self | None) -> Statistics:
-        features = Encoder.statistics(Matrix((0, max(x.shape[1] for x in examples.X))), None)
+        rows = _as_one_table(examples.X) or Matrix((0, max(x.shape[1] for x in examples.X)))
+        features = Encoder.statistics(rows, None, previous.encoder if previous else None)
         return {"features": features, "graded": int(any(self.grading(y).pairs for y in examples.Y))}
 
     def learn(self, statistics: Statistics, previous: Self | None) -> None:
@@ -109,7 +110,7 @@ class RankingStructure(PartsStructure):
         self._lay_out(Encoder.restore(state))
 
     def attributes(self) -> dict[str, Any]:
-        return {"n_features_": self.encoder.width}
+        return {"n_features_": self.encoder.width} | self.table_attributes()
 
     def search(self, X: InputList, Y: list[Any] | None = None) -> RankingSearch:
         return RankingSearch(*self._rows(X), X.each(self._searchable, Y) if Y else [])
@@ -188,6 +189,9 @@ class RankingStructure(PartsStructure):
         check_count(self.problem, "k", 1, 2**31)
         return Grading(grades, self.problem.loss_type, int(self.problem.k))
 
+    def _checked_rows(self, x: Any, name: str) -> Any:
+        return as_frame(x, self.problem.column_types) if self.is_to_encode(x) else as_finite_rows(x, name, "item")
+
     def _searchable(self, x: Any, grades: Floats) -> Grading:
         grading = self.grading(grades)
         levels, depth = len(grading.sizes), grading.depth
@@ -207,7 +211,7 @@ class RankingStructure(PartsStructure):
         self.layout = WeightLayout({"features": Block(encoder.names, ["score"])}, f"{encoder.width:,} features")
 
     def _rows(self, X: InputList) -> tuple[Rows, Ints]:
-        matrix = self.encoder.translate(stack(X.items, X.place), None)
+        matrix = self.encoder.translate(_as_one_table(X) or stack(X.items, X.place), None)
         return self.encoder.rows(matrix, 1), np.cumsum([0, *(x.shape[0] for x in X)])
 
     def _losses_by(self, measure: str, Y: list[Any], predictions: Any) -> tuple[Floats, NDArray[np.bool]]:
@@ -215,6 +219,14 @@ class RankingStructure(PartsStructure):
         gradings = [Grading(y, measure, int(self.problem.k)) for y in Y]
         losses = [each.loss(each.order(np.array(scores))) for each, scores in zip(gradings, predictions, strict=True)]
         return np.array(losses), np.array([grading.pairs > 0 for grading in gradings])
+
+
+def _as_one_table(X: InputList) -> Frame | None:
+    """Return the items of all the queries as one table, if they are tables."""
+    tables = [x for x in X if isinstance(x, Frame)]
+    for index in [index for index, x in enumerate(X) if tables and x.shape[0] and not isinstance(x, Frame)][:1]:
+        raise InputError(f"{X.place(index)} is all numbers, but other queries are not; give column_types='auto'")
+    return join_frames(tables) if tables else None
 
 
 def _numbers(given: Any, name: str, items: int | None = None) -> Floats:

@@ -1,0 +1,1 @@
+"""Tables with named columns of numbers, categories and free text. Applying their encoders needs only NumPy."""

@@ -1,0 +1,38 @@
+"""Splitting a text into tokens, and the form of a token that features are made from."""
+
+from unicodedata import normalize
+
+import numpy as np
+import regex
+
+from margrave.runtime.arrays import Ints
+
+_IN_A_WORD = r"[[\p{WB=ALetter}\p{WB=Hebrew_Letter}\p{WB=Numeric}]--\p{Hangul}]"
+_TOKEN = regex.compile(
+    r"([A-Za-z0-9]++(?![^\x00-\x7f])"  # This is only a short cut for the next line.
+    rf"|{_IN_A_WORD}[{_IN_A_WORD}\p{{WB=Extend}}\p{{WB=ZWJ}}\p{{WB=Format}}]*(?<!\p{{WB=Format}})"
+    r"|\p{WB=Katakana}[\p{WB=Katakana}\p{WB=Extend}]*"
+    r"|(?![\s\p{Cc}\p{Cf}])\X)",
+    regex.VERSION1,
+)
+"""A run of letters and digits, or of katakana, by Unicode's Word_Break property; or else one grapheme cluster.
+
+That is finer than Unicode's words (UAX #29), since a name may end where they go on: at an apostrophe or a full stop,
+and before a Korean particle. Chinese, Japanese and Thai get a token for each character. Saved models rely on this rule.
+"""
+
+
+def tokenize(text: str) -> tuple[list[str], Ints]:
+    """Return the tokens of a text, and the start and the end of each in characters, as (tokens, 2)."""
+    pieces = _TOKEN.split(text)  # The tokens, with what lies before, between and after them.
+    return pieces[1::2], np.cumsum(np.fromiter(map(len, pieces), np.int64, len(pieces)))[:-1].reshape(-1, 2)
+
+
+def split_text(text: str) -> list[str]:
+    """Return the tokens of a text."""
+    return _TOKEN.findall(text)
+
+
+def normalised(token: str) -> str:
+    """Return a token in Unicode's compatibility form (NFKC), in which Ａ is A and ﬁ is fi, and without white space."""
+    return "".join(normalize("NFKC", token).split())

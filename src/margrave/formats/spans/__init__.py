@@ -1,0 +1,1 @@
+"""Files of texts with labelled spans, as annotation tools save them."""

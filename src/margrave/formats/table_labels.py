@@ -1,0 +1,80 @@
+"""The labels in the cells of a table: one in each, several in each, or a column of yes and no for each label."""
+
+import re
+import warnings
+from collections import Counter
+from typing import Any
+
+from margrave.features.tables.frame import Frame, simplified
+from margrave.formats.tables import from_text_cell
+from margrave.formats.written_labels import parse_labels, spellings_of
+
+SEPARATORS = "|;,"
+_YES, _NO = {"1", "1.0", "1,0", "true", "yes", "y", "x"}, {"", "0", "0.0", "0,0", "false", "no", "n"}
+_CODE = re.compile(r"0\d+|\d+[eE]\d+")
+
+
+def label_meanings(written: list[str], known: list[Any], name: str) -> dict[str, Any]:
+    """Return the label that each cell stands for: one that is `known` and is written like it, a number, or its text."""
+    exact, numeric = {str(label): label for label in known}, spellings_of(known)
+    forms = Counter(map(simplified, exact))
+    alike = {simplified(text): label for text, label in exact.items() if forms[simplified(text)] == 1}
+    parsed, meanings = parse_labels(list(written), name), {}
+    for cell in written:
+        own = parsed[cell] if not (isinstance(parsed[cell], str) or _CODE.fullmatch(cell)) else from_text_cell(cell)
+        meanings[cell] = exact.get(from_text_cell(cell), numeric.get(own, alike.get(simplified(cell), own)))
+    spellings: dict[str, Any] = {}
+    for label in meanings.values():
+        if (other := spellings.setdefault(simplified(str(label)), label)) != label and label not in known:
+            warnings.warn(f"{name}: {other!r:.40} and {label!r:.40} are two labels; is that meant?", stacklevel=1)
+            break
+    return meanings
+
+
+def single_labels(frame: Frame, column: str, known: list[Any], name: str) -> list[Any]:
+    """Return the label of each row, and refuse a row that has none."""
+    cells = frame.strings(column)
+    if "" in cells.values:
+        raise frame.error(
+            cells.strings().index(""), f"the label {column!r:.60} is empty; fill it in, or remove the row"
+        )
+    for mark in sorted(
+        {"?", "NA", "N/A", "NaN", "nan", "NULL", "null", "#N/A"}.intersection(cells.values).difference(known)
+    )[:1]:
+        warnings.warn(f"{name}: the label {mark} is taken as a class; if it is missing, remove its rows", stacklevel=1)
+    return list(map(label_meanings(cells.values, known, name).__getitem__, cells.strings()))
+
+
+def separator_in(cells: list[str], known: list[Any]) -> str:
+    """Return the first of the separators that occurs in a cell which is not a known label, or else the first of all."""
+    texts = "".join(set(cells).difference(map(str, known)))
+    return next((separator for separator in SEPARATORS if separator in texts), SEPARATORS[0])
+
+
+def split_labels(cell: str, separator: str) -> list[str]:
+    """Return the labels that a cell lists. It may be written as Python writes a list of strings."""
+    if re.fullmatch(r"[\[{]\s*(?:['\"\d].*)?[\]}]", cell, re.DOTALL):
+        return [label for item in cell[1:-1].split(",") if (label := item.strip().strip("'\""))]
+    return list(filter(None, map(str.strip, cell.split(separator))))
+
+
+def listed_labels(frame: Frame, column: str, separator: str, known: list[Any], name: str) -> list[set[Any]]:
+    """Return the set of labels of each row, from a column that lists them."""
+    codes, cells = frame.strings(column)
+    lists = [split_labels(from_text_cell(cell), separator) for cell in cells]
+    meanings = label_meanings(list({label: None for labels in lists for label in labels}), known, name)
+    if max(map(len, lists)) == 1 and 2 * sum(" " in label for label in set(meanings).difference(known)) > len(meanings):
+        warnings.warn(f"{name}: no row has two labels; separate them by |, ; or a comma, not by spaces", stacklevel=1)
+    return [{meanings[label] for label in lists[code]} for code in codes.tolist()]
+
+
+def marked_labels(frame: Frame, columns: dict[str, Any]) -> list[set[Any]]:
+    """Return the set of labels of each row, from a column for each label that says whether the row has it."""
+    sets = [set[Any]() for _ in frame.rows]
+    for column, label in columns.items():
+        for row, cell in enumerate(frame.strings(column).mapped(str.lower).strings()):
+            if cell in _YES:
+                sets[row].add(label)
+            elif cell not in _NO:
+                raise frame.error(row, f"the label {column!r:.60} is {cell!r:.40}; expected 1 or 0, or yes or no")
+    return sets

@@ -1,0 +1,1 @@
+"""Labelled spans of a raw text, or of a list of tokens."""
