@@ -43,6 +43,10 @@ class Structure(ABC):
         """The labels of the model. There are none before a fit, or if the structure has no labels."""
         return self.labels.values if hasattr(self, "labels") else []
 
+    def continue_from(self, earlier: Any) -> None:
+        """Read inputs from now on as a fitted structure of the same kind does, which training is to continue."""
+        self.composes_text = earlier.composes_text
+
     @abstractmethod
     def check_inputs(self, X: Any) -> Any:
         """Check a user's X, and return it in this structure's own form, which passes the check too."""

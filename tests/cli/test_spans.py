@@ -121,6 +121,30 @@ def test_columns_without_tags_get_them(margrave):
     write("conll")
     margrave("train spans data -o m.mgv")
     assert margrave("predict m.mgv -", stdin="to X\nNew X\nYork X\n").stdout == "to X O\nNew X B-LOC\nYork X I-LOC\n"
+    assert margrave("predict m.mgv -", stdin="to\nNew\nYork\n").stdout.split()[-2:] == ["York", "I-LOC"]
+    assert json.loads(margrave("predict m.mgv -", stdin="Ana has type O\n").stdout)["text"] == "Ana has type O"
+
+
+def test_a_column_that_counts_the_tokens_is_not_taken_for_them(margrave):
+    Path("data").write_text("1 Ana B-PER\n2 sings O\n\n1 Hear O\n2 Ana B-PER\n")
+    margrave("train spans data -o m.mgv")
+    assert "word[0]=ana" in margrave("inspect m.mgv --top 50").stdout
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda x, y: {"text": x, "label": ["travel"], "entities": y},
+        lambda x, y: {"text": x, "spans": [*y, {"start": 0, "end": 1, "label": "X", "answer": "reject"}]},
+        lambda x, y: {"text": x, "ner": SPANS["json-min"](x, y)["label"]},
+        lambda x, y: task(x, y) | {"data": {"source": "mail", "content": x}},
+    ],
+    ids=["labels-of-the-text", "rejected-span", "own-key", "own-field"],
+)
+def test_other_keys_and_fields_do_not_change_the_model(margrave, clean, record):
+    write_lines(record(*each) for each in TEXTS)
+    margrave("train spans data -o m.mgv")
+    assert_array_equal(load("m.mgv").coef_, clean.coef_)
 
 
 @pytest.mark.parametrize(
@@ -171,6 +195,8 @@ def test_brat_texts_may_have_gained_windows_line_ends_and_spans_may_cross_lines(
     assert load("m.mgv").predict(["To\nNew\nYork"]) == [[(3, 11, "LOC")]]
     assert margrave("predict m.mgv data/0.txt").stdout == "T1\tLOC 3 6;7 11\tNew York\n"
     assert "would destroy" in margrave("predict m.mgv data -o data", 1).stderr
+    for line in ("predict m.mgv data/0.txt -o data/0.ann", "evaluate m.mgv data --html data/0.txt"):
+        assert "would destroy" in margrave(line, 1).stderr
     assert "name a folder" in margrave("predict m.mgv data", 1).stderr
 
 
@@ -198,6 +224,7 @@ def test_word_lists_and_costs_reach_the_model_and_a_warm_start_keeps_the_lists(m
         ("1|t|A flu\n1|a|x\n1\t3\t6\tflu\tD\t-\n", "covers 'lu ', but the file quotes 'flu'"),
         ("1|t|A flu\n2\t2\t5\tflu\tD\t-\n", "data, line 2: found"),
         ("a O\nb B-x\nc NOUN\n", "line 3: 'NOUN' is not a tag"),
+        ('[["a", {"entities": []}]]', "item 1: found ['a', "),
         ("Only some words.\n", "shows no spans"),
         ("[]", "no examples"),
     ],

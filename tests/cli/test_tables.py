@@ -103,8 +103,8 @@ def test_predict_writes_the_table_back_in_which_no_label_is_a_formula(train, mar
 
 
 def test_a_table_without_headings_has_numbered_columns(train, margrave):
-    clean = train().coef_
-    assert_array_equal(train(text_of(ROWS), "--no-header --label-column 3").coef_, clean)
+    svm = train(text_of(ROWS), "--no-header --label-column 3")
+    assert svm.problem_.column_types_ == {"0": "number", "1": "category", "2": "text"}
     assert margrave("predict m.mgv data").stdout == text_of([[*row, row[-1]] for row in ROWS])
 
 
@@ -125,6 +125,46 @@ def test_a_number_that_could_be_read_in_two_ways_needs_its_mark(train):
         )
 
 
+def test_only_columns_of_numbers_show_the_decimal_mark(train, margrave):
+    svm = train('x,tags,y\n1.500,"3,4",low\n9.500,"1,2",high\n', "--label-column y --ignore-column tags")
+    assert svm.predict({"x": [1.5, 9.5]}).tolist() == ["low", "high"]
+    assert margrave("predict m.mgv data --labels-only").stdout == "low\nhigh\n"
+
+
+def test_labels_and_a_single_column_may_have_decimal_commas(train, margrave):
+    assert train("x;y\n1,25;0,5\n9,5;2\n", "--label-column y --costs ordered").problem_.loss(0.5, 2) == 1.5
+    margrave("predict m.mgv - -o out", stdin="x\n1,25\n9,5\n")
+    assert Path("out").read_text() == "x;predicted\n1,25;0,5\n9,5;2\n"
+    assert json.loads(margrave("evaluate m.mgv data --predictions out --json").stdout)["accuracy"] == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x,y\na,1\nb,2\nTotal,3\n", "line 4: the last row says 'Total'"),
+        ("x,y\nkg,points\na,1\nb,2\nb,3\n", "the label 'points' is taken as a class"),
+        ("x,y\na,Yes\nb,yes\n", "'Yes' and 'yes' are two labels"),
+        ("x,y\nInc,1\ninc.,2\n", "'Inc' and 'inc.' are two categories of the column 'x'"),
+    ],
+)
+def test_a_doubtful_row_gives_a_warning(train, content, message):
+    train(content, "--label-column y")
+    assert message in train.said
+
+
+def test_predictions_in_another_order_give_a_warning(train, margrave):
+    train()
+    for rows, warns in ((with_commas(ROWS), False), (ROWS[::-1], True)):
+        Path("out").write_text(text_of([[*HEADINGS, "predicted"], *([*row, "fox"] for row in rows)]))
+        assert ("same order" in margrave("evaluate m.mgv data --predictions out").stderr) == warns
+
+
+def test_svmlight_rows_in_a_file_that_is_named_as_a_table_stay_so(margrave):
+    Path("rows.csv").write_text("1\n" * 60 + "2 2:1\n")
+    margrave("train multiclass rows.csv -o m.mgv")
+    assert margrave("predict m.mgv rows.csv").stdout.split()[0] == "1"
+
+
 def test_weights_of_rows_and_of_classes_are_sample_weights(train):
     content = text_of([[*row, weight] for row, weight in zip([HEADINGS, *ROWS], ["w", 1, 2, 0.5, 0, 3], strict=True)])
     frame = pd.read_csv(io.StringIO(content))
@@ -137,6 +177,8 @@ def test_weights_of_rows_and_of_classes_are_sample_weights(train):
         assert_allclose(
             train(content, f"--label-column kind --weight-column w --class-weight {options}").coef_, svm.coef_
         )
+    train(content, "--warm-start m.mgv")
+    assert "w       the sample weight" in train.said
 
 
 def test_costs_come_from_a_file_or_from_the_order_of_grades(train, margrave):
@@ -192,6 +234,10 @@ def test_several_files_are_read_alike(train, margrave):
     Path("second").write_text(text_of([row[::-1] for row in [HEADINGS, *with_commas(ROWS[3:])]], delimiter=";"))
     margrave("train multiclass first second --label-column kind --category-column colour -C 10 -o m.mgv")
     assert_allclose(load("m.mgv").coef_, whole, atol=1e-9)
+    Path("first").write_text("x,z,y\n1,,a\n2,,b\n")
+    Path("second").write_text("x,z,y\nA,5,a\nB,6,b\n")
+    margrave("train multiclass first second --label-column y -o m.mgv")
+    assert load("m.mgv").problem_.column_types_ == {"x": "category", "z": "number"}
 
 
 @pytest.mark.parametrize(
@@ -210,6 +256,7 @@ def test_several_files_are_read_alike(train, margrave):
         (CLEAN + '1,red,"a,fox\n2,red,b,hen\n', "--label-column kind", "line 8: a cell opens with a double quote"),
         (CLEAN + "1,red,a,\n", "--label-column kind", "line 8: the label 'kind' is empty"),
         ("a,a,kind\n1,2,x\n", "--label-column kind", "two columns are named 'a'"),
+        ("\f", "--label-column kind", "no examples"),
         ("a,kind\n", "--label-column kind", "no examples"),
     ],
     ids=lambda value: value[-20:],

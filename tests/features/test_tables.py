@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -125,9 +126,31 @@ def test_a_warm_start_keeps_the_scores_and_takes_new_values_and_columns():
     assert len(kept.coef_) == len(svm.coef_) + 2 * (1 + 3)
 
 
-def test_tune_takes_a_table():
-    problem = Multiclass(column_types={"note": "ignore"})
-    assert tune(StructuredSVM(problem), TABLE, CLASSES, [10], cv=[([0, 1, 2], [3, 5])]).scores.item() == 1
+def test_a_fold_and_a_warm_start_read_a_column_as_the_whole_table_does():
+    frame = pd.DataFrame({"code": ["10", "20", "A", "10", "B", "C"]})
+    assert tune(StructuredSVM(Multiclass()), frame, CLASSES, [10], cv=[([0, 1, 1], [3, 4])]).scores.item() == 1
+    svm = fit(Multiclass(), frame).set_params(warm_start=True).fit(frame[:2], CLASSES[:2])
+    assert svm.problem_.column_types_ == {"code": "category"}
+
+
+def test_dates_durations_and_long_codes_are_the_same_in_every_form():
+    columns = {"day": pd.to_datetime(["2024-01-01", "2024-02-01"]), "wait": pd.to_timedelta([1, 2], "D")}
+    frame = pd.DataFrame(columns | {"code": [2**60 + 1, 2**60 + 2]})
+    svm = fit(Binary(column_types={"code": "category"}), frame, [0, 1])
+    assert len(svm.coef_) == 2 + 3 + 2 + 1
+    for X in (frame.to_dict("records"), frame.astype({"day": str, "code": str})):
+        assert_array_equal(svm.decision_function(X), svm.decision_function(frame))
+
+
+def test_a_sparse_matrix_that_is_a_dict_is_no_table():
+    assert_array_equal(fit(Binary(), sparse.dok_array(np.eye(6))).coef_, fit(Binary(), np.eye(6)).coef_)
+
+
+def test_a_frame_that_is_taken_as_a_matrix_says_how_to_encode_it():
+    with pytest.warns(UserWarning, match="used as numbers.*column_types='auto'"):
+        fit(Binary(), pd.DataFrame({"code": pd.Categorical([1, 2, 3] * 2)}))
+    with pytest.raises(InputError, match=r"is nan.*column_types='auto'"):
+        fit(Binary(), TABLE[["size"]])
 
 
 @pytest.mark.parametrize(
@@ -136,7 +159,8 @@ def test_tune_takes_a_table():
         ("userId", range(0, 300, 10), "ignore", "looks like an id, and is left out"),
         ("year", range(1990, 2020), "number", "looks like an id, but is used"),
         ("code", [f"c{number}" for number in range(30)], "category", "looks like an id, but is used"),
-        ("day", [f"2020-01-{min(day, 25):02}" for day in range(30)], "category", "most occur once"),
+        ("day", [f"2020-01-{min(day, 25):02}" for day in range(30)], "category", "has dates"),
+        ("town", [f"t{min(town, 25)}" for town in range(30)], "category", "most occur once"),
         ("doors", ["2", "4", "5more"] * 10, "category", "mostly numbers"),
     ],
 )

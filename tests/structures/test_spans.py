@@ -153,6 +153,13 @@ def test_the_k_best_and_the_max_marginals_match_enumeration():
         svm.predict_k_best([["a"] * 3000], 2)
 
 
+def test_a_model_of_longer_tokens_warns_of_raw_text_and_labels_that_are_alike_are_questioned():
+    with pytest.warns(UserWarning, match="'LOC' and 'Loc' are two labels"):
+        svm = fit([["서울", "부산", "간다"]], [[(0, 1, "LOC"), (1, 2, "Loc")]])
+    with pytest.warns(UserWarning, match="longer tokens"):
+        svm.predict(["서울 간다"])
+
+
 def test_a_long_text_has_the_spans_of_its_sentences():
     text = " ".join(X[:2] * 500)
     assert covered(text, fit().predict([text])[0]) == (covered(X[0], Y[0]) + covered(X[1], Y[1])) * 500

@@ -57,7 +57,8 @@ def evaluate(
         if html and not task.has_pages:
             raise InputError("--html applies only to the task spans")
         if html:
-            check_output(html, model, *place.files, predictions, plot_confusion)
+            inputs = [*place.files, *filter(None, [predictions])]
+            check_output(html, model, plot_confusion, *inputs, *chain.from_iterable(map(task.files_behind, inputs)))
         page = Page(f"The spans of {predictions or model}, beside the true ones", has_truth=True)
         structure, alone = saved.structure if saved else task.structure(), len(place.files) == 1
         work = _Work(

@@ -12,7 +12,10 @@ from margrave.cli.costs import class_weights, sample_weights
 from margrave.cli.tasks.base import Data, Reading, Source, Task
 from margrave.errors import InputError, NoExamples
 from margrave.examples import Examples
+from margrave.features.tables.frame import CATEGORY, IGNORE, NUMBER, TEXT
 from margrave.structures.registry import as_structure
+
+_GENERALITY = IGNORE, NUMBER, CATEGORY, TEXT
 
 
 class FileShare(NamedTuple):
@@ -135,6 +138,10 @@ def _common(sources: list[Source]) -> Source:
         common["features"] = max(each["index_base"] + each["features"] for each in numbered) - common["index_base"]
     if "columns" in common:
         common["columns"] = list(dict.fromkeys(name for source in sources for name in source.get("columns", [])))
+    if "table" in common:  # A column gets the most general type that any file shows.
+        each = [source["table"]["types"] for source in sources if "table" in source]
+        types = {name: max((own.get(name, IGNORE) for own in each), key=_GENERALITY.index) for name in each[0]}
+        common["table"] = common["table"] | {"types": types}
     return common
 
 

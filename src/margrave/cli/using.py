@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import click
 
 from margrave.cli.messages import say
-from margrave.cli.outputs import Folder, check_output, write_arrays, write_lines
+from margrave.cli.outputs import Folder, check_distinct, check_output, write_arrays, write_lines
 from margrave.cli.pages import Page, Sections
 from margrave.cli.places import open_place
 from margrave.cli.problem_file import ProblemFile
@@ -41,6 +42,8 @@ def predict(
             check_output(writing.html, model, output, *place.files, problem)
         writing = replace(writing, into_folder=into_folder, one_of_many=len(place.files) > 1)
         work = _Work(*open_model(model, problem, options), place.reading(reading), writing, as_jobs(n_jobs))
+        for written in (output, writing.html):
+            check_distinct(written, *chain.from_iterable(map(work.task.files_behind, place.files)))
         if output is None or not output.lower().endswith(".npz"):
             page = Page(f"The spans that {model} finds", has_truth=False)
             folder = Folder(output or "", reading.encoding)

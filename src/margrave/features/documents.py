@@ -1,7 +1,7 @@
 """Texts and lists of tokens, with the features of every token."""
 
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, NamedTuple, Self
@@ -95,6 +95,12 @@ def as_documents(X: Any, word_lists: Phrases, list_names: list[str]) -> Document
 def as_phrase(text: str) -> str:
     """Return a text in the form that `Documents.words` have, with a space between tokens."""
     return " ".join(normalised(token).casefold() for token in split_text(text))
+
+
+def count_coarse_tokens(X: Documents) -> int:
+    """Return how many of the tokens that were given in lists would be several in a raw text."""
+    tokens = Counter(token for document in X if not isinstance(document.text, str) for token in document.text)
+    return sum(uses for token, uses in tokens.items() if len(split_text(token)) > 1)
 
 
 def _with_tokens(x: Any) -> tuple[Document, list[str]]:

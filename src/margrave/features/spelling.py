@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from typing import Any
 from unicodedata import is_normalized, normalize
 
 
@@ -19,6 +20,20 @@ def other_spellings(texts: Iterable[str]) -> list[str]:
     """Return the composed and the decomposed form of each text, where they differ from the text."""
     forms = ((text, normalize(form, text)) for text in texts if not text.isascii() for form in ("NFC", "NFD"))
     return [other for text, other in forms if other != text]
+
+
+def simplified(text: str) -> str:
+    """Return a name without the differences that people seldom mean: case, width, spacing and a final full stop."""
+    return " ".join(normalize("NFKC", text).casefold().split()).rstrip(".")
+
+
+def warn_of_twins(values: Iterable[Any], what: str) -> None:
+    """Warn of the first two values that are alike once they are `simplified`. `what` says what they are."""
+    firsts: dict[str, Any] = {}
+    for value in values:
+        if (first := firsts.setdefault(form := simplified(str(value)), value)) != value and form:
+            warnings.warn(f"{first!r:.40} and {value!r:.40} are two {what}; is that meant?", stacklevel=1)
+            return
 
 
 def warn_of_spelling(example: str) -> None:

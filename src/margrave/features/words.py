@@ -12,6 +12,7 @@ _TOKEN = regex.compile(
     r"([A-Za-z0-9]++(?![^\x00-\x7f])"  # This is only a short cut for the next line.
     rf"|{_IN_A_WORD}[{_IN_A_WORD}\p{{WB=Extend}}\p{{WB=ZWJ}}\p{{WB=Format}}]*(?<!\p{{WB=Format}})"
     r"|\p{WB=Katakana}[\p{WB=Katakana}\p{WB=Extend}]*"
+    r"|\p{RI}{1,2}[\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=SpacingMark}]*"  # For a flag, \X looks back over all before it.
     r"|(?![\s\p{Cc}\p{Cf}])\X)",
     regex.VERSION1,
 )
@@ -20,6 +21,8 @@ _TOKEN = regex.compile(
 That is finer than Unicode's words (UAX #29), since a name may end where they go on: at an apostrophe or a full stop,
 and before a Korean particle. Chinese, Japanese and Thai get a token for each character. Saved models rely on this rule.
 """
+
+_MANY_MARKS = regex.compile(r"([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]+")
 
 
 def tokenize(text: str) -> tuple[list[str], Ints]:
@@ -33,6 +36,14 @@ def split_text(text: str) -> list[str]:
     return _TOKEN.findall(text)
 
 
+def compatible(text: str) -> str:
+    """Return a text in Unicode's compatibility form (NFKC), in which Ａ is A and ﬁ is fi.
+
+    Accents after the 30th on one letter are dropped, since the time to sort them grows with their square.
+    """
+    return text if text.isascii() else normalize("NFKC", _MANY_MARKS.sub(r"\1", text) if len(text) > 30 else text)
+
+
 def normalised(token: str) -> str:
-    """Return a token in Unicode's compatibility form (NFKC), in which Ａ is A and ﬁ is fi, and without white space."""
-    return "".join(normalize("NFKC", token).split())
+    """Return a token as its features see it: in the `compatible` form, and without white space."""
+    return "".join(compatible(token).split())

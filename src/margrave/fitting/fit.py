@@ -49,7 +49,7 @@ def fit_model(
     prior = params["prior"] if isinstance(params["prior"], PriorModel) else None
     for earlier in (each.structure for each in (previous, prior, resumed) if each):
         _check_same_task(earlier, structure)
-        structure.composes_text = earlier.composes_text
+        structure.continue_from(earlier)
     # The new model has the labels and features of a prior model, whose weights stand even where the data lacks them.
     basis = prior or previous
     before = basis.structure if basis else None

@@ -19,21 +19,22 @@ class DecimalMarks:
 
     def __init__(self, given: str | None, usual: str | None, delimiter: str) -> None:
         self._given, self._usual, self._delimiter = given, usual, delimiter
-        self._shown: dict[str, str] = {}
+        self._shown, self._marks = dict[str, str](), set[str]()
 
     @property
     def of_file(self) -> str | None:
         """The mark of the whole file, if that is known."""
-        shown = set(self._shown.values())
+        shown = set(self._marks)
         return self._given or (shown.pop() if len(shown) == 1 else None if shown else self._usual)
 
     def take_evidence(self, frame: Frame, names: list[str]) -> None:
         """Note the marks that some columns show."""
-        for name in names:
+        for name in (name for name in names if name not in self._shown):
             cells = _with_marks(frame, name)
             points, commas = (np.isfinite(parse_numbers(cells, mark)).sum() for mark in ".,")
             if points != commas and 2 * max(points, commas) > len(cells):
-                self._shown.setdefault(name, "." if points > commas else ",")
+                self._shown[name] = "." if points > commas else ","
+                self._marks.add(self._shown[name])
 
     def of_column(self, frame: Frame, name: str) -> str:
         """Return a column's mark, and refuse to guess where that would change a number."""

@@ -5,12 +5,15 @@ import warnings
 from collections import Counter
 from typing import Any
 
-from margrave.features.tables.frame import Frame, simplified
+from margrave.features.spelling import simplified, warn_of_twins
+from margrave.features.tables.frame import Frame
 from margrave.formats.tables import from_text_cell
-from margrave.formats.written_labels import parse_labels, spellings_of
+from margrave.formats.written_labels import parse_label, parse_labels, spellings_of
 
 SEPARATORS = "|;,"
 _YES, _NO = {"1", "1.0", "1,0", "true", "yes", "y", "x"}, {"", "0", "0.0", "0,0", "false", "no", "n"}
+_MISSING = {"?", "-", "NA", "N/A", "NaN", "nan", "NULL", "null", "#N/A"}
+_WITH_A_COMMA = re.compile(r"-?[0-9]+(?:,(?![0-9]{3}$)[0-9]+)?")
 _CODE = re.compile(r"0\d+|\d+[eE]\d+")
 
 
@@ -20,15 +23,18 @@ def label_meanings(written: list[str], known: list[Any], name: str) -> dict[str,
     forms = Counter(map(simplified, exact))
     alike = {simplified(text): label for text, label in exact.items() if forms[simplified(text)] == 1}
     parsed, meanings = parse_labels(list(written), name), {}
+    if all(map(_WITH_A_COMMA.fullmatch, written)):
+        parsed = {cell: parse_label(with_point(cell)) for cell in written}
     for cell in written:
         own = parsed[cell] if not (isinstance(parsed[cell], str) or _CODE.fullmatch(cell)) else from_text_cell(cell)
         meanings[cell] = exact.get(from_text_cell(cell), numeric.get(own, alike.get(simplified(cell), own)))
-    spellings: dict[str, Any] = {}
-    for label in meanings.values():
-        if (other := spellings.setdefault(simplified(str(label)), label)) != label and label not in known:
-            warnings.warn(f"{name}: {other!r:.40} and {label!r:.40} are two labels; is that meant?", stacklevel=1)
-            break
+    warn_of_twins((label for label in meanings.values() if label not in known), f"labels in {name}")
     return meanings
+
+
+def with_point(cell: str) -> str:
+    """Return a cell with a point for its decimal comma, if it is a number that surely has one."""
+    return cell.replace(",", ".") if _WITH_A_COMMA.fullmatch(cell) else cell
 
 
 def single_labels(frame: Frame, column: str, known: list[Any], name: str) -> list[Any]:
@@ -38,11 +44,14 @@ def single_labels(frame: Frame, column: str, known: list[Any], name: str) -> lis
         raise frame.error(
             cells.strings().index(""), f"the label {column!r:.60} is empty; fill it in, or remove the row"
         )
-    for mark in sorted(
-        {"?", "NA", "N/A", "NaN", "nan", "NULL", "null", "#N/A"}.intersection(cells.values).difference(known)
-    )[:1]:
-        warnings.warn(f"{name}: the label {mark} is taken as a class; if it is missing, remove its rows", stacklevel=1)
-    return list(map(label_meanings(cells.values, known, name).__getitem__, cells.strings()))
+    meanings = label_meanings(cells.values, known, name)
+    words = [label for label in meanings.values() if isinstance(label, str) and label not in known]
+    is_stray = len(words) == 1 and len(meanings) > 3 and not any(isinstance(label, str) for label in known)
+    for word in [word for word in words if is_stray or word in _MISSING][:1]:
+        warnings.warn(
+            f"{name}: the label {word!r:.40} is taken as a class; if it is none, remove its rows", stacklevel=1
+        )
+    return list(map(meanings.__getitem__, cells.strings()))
 
 
 def separator_in(cells: list[str], known: list[Any]) -> str:

@@ -13,7 +13,8 @@ import numpy as np
 
 from margrave.errors import NoExamples
 from margrave.features.coded import coded
-from margrave.features.tables.frame import Frame, simplified
+from margrave.features.spelling import simplified
+from margrave.features.tables.frame import Frame
 from margrave.formats.text import MAX_LINE, Line, Text
 
 DELIMITERS = ",;\t|"
@@ -23,7 +24,7 @@ _NUMBER = re.compile(r"[-+][0-9]+(?:[.,][0-9]+)?(?:e[-+]?[0-9]+)?")
 _FORMULA = re.compile(r"'*\s*[-=+@＝＋－＠]|[\t\r]")
 
 
-class Rows(NamedTuple):
+class TableRows(NamedTuple):
     """Some rows of a file: their cells as they were written, and the same as columns."""
 
     cells: list[list[str]]
@@ -62,7 +63,7 @@ class TableFile:
             (line for number, line in opening if number < first_line and line.strip(DELIMITERS + " ")), ""
         )
         self._rows = self._parse(chain((line for line in opening if line[0] >= first_line), lines))
-        line, first = next(self._rows)
+        line, first = next(self._rows, (0, [""]))
         if len(first) > MAX_COLUMNS:
             raise text.error(line, f"{len(first):,} columns is past the limit of {MAX_COLUMNS:,}; use svmlight")
         self.headings = first if has_headings else []
@@ -72,7 +73,7 @@ class TableFile:
         for name in [name for name, count in Counter(self.names).items() if count > 1][:1]:
             raise text.error(line, f"two columns are named {name!r:.60}; rename one, or say --no-header")
 
-    def batches(self, size: float) -> Iterator[Rows]:
+    def batches(self, size: float) -> Iterator[TableRows]:
         """Yield the rows, about `size` characters at a time. Empty rows are left out, and so are repeated headings."""
         rows, lines, held, width = list[list[str]](), list[int](), 0, len(self.names)
         for line, row in self._rows:
@@ -82,7 +83,8 @@ class TableFile:
                 raise self._text.error(
                     line,
                     f"{len(row)} cell{'s' * (len(row) > 1)}, but the table has {width} columns; "
-                    f"a cell that holds {self.delimiter!r} or a line break must be in double quotes",
+                    f"a cell that holds {self.delimiter!r} or a line break must be in double quotes, and every column "
+                    "needs a heading (in R, write.table needs row.names=FALSE)",
                 )
             if row != self.headings:
                 rows.append(row if len(row) == width else row[:width])
@@ -104,9 +106,12 @@ class TableFile:
         numbers: list[int] = []
 
         def noted() -> Iterator[str]:
+            quotes = 0
             for number, line in lines:
+                quotes = line.count('"') + (quotes if numbers else 0)
                 numbers.append(number)
-                yield line.rstrip(" ") + "\n" if line.rstrip(" ").endswith('"') else line + "\n"
+                ends_in_quote = quotes % 2 == 0 and line.rstrip(" ").endswith('"')
+                yield (line.rstrip(" ") if ends_in_quote else line) + "\n"
 
         try:
             for row in csv.reader(noted(), delimiter=self.delimiter, skipinitialspace=True, strict=True):
@@ -120,9 +125,11 @@ class TableFile:
                 'put the whole cell in quotes, and write each " inside it twice',
             ) from None
 
-    def _as_rows(self, rows: list[list[str]], lines: list[int]) -> Rows:
+    def _as_rows(self, rows: list[list[str]], lines: list[int]) -> TableRows:
         columns = (coded(cells).mapped(str.strip) for cells in zip(*rows, strict=True))
-        return Rows(rows, Frame(dict(zip(self.names, columns, strict=True)), np.array(lines), f"{self.name}, line"))
+        return TableRows(
+            rows, Frame(dict(zip(self.names, columns, strict=True)), np.array(lines), f"{self.name}, line")
+        )
 
 
 def _guess(opening: list[Line], delimiter: str, wanted: set[str], usual: str) -> _Guess | None:
@@ -133,18 +140,26 @@ def _guess(opening: list[Line], delimiter: str, wanted: set[str], usual: str) ->
     )
     with suppress(csv.Error):
         for row in reader:
-            if "".join(row).strip(DELIMITERS + " \n"):
+            if re.search(rf"[^\s{DELIMITERS}]", "".join(row)):
                 rows.append((opening[done][0], row))
             done = reader.line_num
     if not rows:
         return None
-    width, agreeing = max(Counter(len(row) for _, row in rows).items(), key=lambda pair: pair[::-1])
+    widths = Counter(len(row) for _, row in rows)
+    width = max(widths, key=lambda each: (widths[each], each))
 
     def merit(row: list[str]) -> tuple[int, bool]:
         return len(wanted.intersection(map(simplified, row))), 2 * sum(map(bool, map(str.strip, row))) > width - 1
 
     line, headings = max(rows, key=lambda pair: merit(pair[1]))
-    return _Guess(merit(headings)[0], agreeing / len(rows) * (width > 1), delimiter == usual, width, delimiter, line)
+    return _Guess(
+        merit(headings)[0],
+        widths[width] / len(rows) * (len(headings) > 1 < width),
+        delimiter == usual,
+        width,
+        delimiter,
+        line,
+    )
 
 
 def as_text_cell(text: str) -> str:

@@ -43,7 +43,7 @@ def _is_list_of(value: Any, *kinds: type) -> bool:
 
 
 def _is_table(table: Any) -> bool:
-    are_names = _is_list_of(table["labels"], str) and _is_list_of([table["query"]], str, type(None))
+    are_names = _is_list_of(table["labels"], str) and _is_list_of([table["query"], table["weight"]], str, type(None))
     are_marks = table["delimiter"] in list(DELIMITERS) and table["decimal"] in (".", ",", None)
     return are_names and are_marks and type(table["headings"]) is bool and set(table["types"].values()) <= set(TYPES)
 

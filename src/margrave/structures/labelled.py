@@ -1,6 +1,9 @@
 """What the structures share that give labels to rows of features."""
 
+import warnings
 from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 from scipy import sparse
@@ -12,7 +15,8 @@ from margrave.features.encoder import Encoder, KernelSettings
 from margrave.features.labels import Labels, chosen_labels
 from margrave.features.matrices import Matrix, as_matrix, as_row
 from margrave.features.statistics import Statistics
-from margrave.features.tables.frame import Frame, as_frame, is_matrix, is_table
+from margrave.features.tables.column_types import column_types, in_python
+from margrave.features.tables.frame import Frame, as_frame, categorical_columns, is_matrix, is_table
 from margrave.parameters import check_switches
 from margrave.parts.structure import PartsStructure
 from margrave.runtime.arrays import Ints
@@ -24,18 +28,39 @@ class TakesTables(PartsStructure):
     """A structure whose rows of features are numbers, or a table that it encodes. Its problem has `column_types`."""
 
     encoder: Encoder
+    _continues_table = False
 
-    def is_to_encode(self, X: Any) -> bool:
+    def continue_from(self, earlier: Any) -> None:
+        super().continue_from(earlier)
+        self._continues_table = isinstance(earlier, TakesTables) and earlier.encoder.table is not None
+
+    def encodes(self, X: Any) -> bool:
         """Return whether X is a table to encode. A data frame of numbers is a matrix, unless it is asked to be one."""
         types = self.problem.column_types
         if types is not None and not is_table(X) and not (isinstance(X, list) and not X):
             raise InputError("column_types is for a table with named columns, such as a data frame, but X has none")
-        is_asked = self.encoder.table is not None if hasattr(self, "encoder") else types is not None
+        is_asked = (
+            self.encoder.table is not None if hasattr(self, "encoder") else types is not None or self._continues_table
+        )
         return is_table(X) and (is_asked or not is_matrix(X))
+
+    def checked_rows(self, X: Any, as_numbers: Callable[[Any], Any]) -> Any:
+        """Return some rows as a `Frame` if they are to be encoded, and otherwise as `as_numbers` checks them."""
+        if self.encodes(X):
+            return as_frame(X, self.problem.column_types)
+        if not is_table(X) or hasattr(self, "encoder"):
+            return as_numbers(X)
+        advice = "a data frame that is all numbers is taken as a matrix, unless column_types='auto' is given"
+        for name in categorical_columns(X)[:1]:
+            warnings.warn(f"the categories of the column {name!r:.60} are used as numbers; {advice}", stacklevel=1)
+        try:
+            return as_numbers(X)
+        except InputError as error:
+            raise InputError(f"{error}; {advice}") from None
 
     def columns(self, X: Any) -> list[str] | None:
         names = column_names(X)
-        return None if names and self.is_to_encode(X[0] if isinstance(X, list | tuple) else X) else names
+        return None if names and self.encodes(X[0] if isinstance(X, list | tuple) else X) else names
 
     def input_width(self) -> int | None:
         return None if self.encoder.table else super().input_width()
@@ -49,9 +74,11 @@ class Tabular(TakesTables):
     """A structure whose inputs are the rows of one matrix or table."""
 
     def check_inputs(self, X: Any) -> Matrix | Frame:
-        return as_frame(X, self.problem.column_types) if self.is_to_encode(X) else as_matrix(X)
+        return self.checked_rows(X, as_matrix)
 
-    def select(self, X: Matrix, indices: Ints) -> Matrix:
+    def select(self, X: Matrix | Frame, indices: Ints) -> Matrix | Frame:
+        if isinstance(X, Frame):  # Every fold is to read a column as the whole table shows it.
+            X = replace(X, types=column_types(X, {}, in_python, lambda _: "."))
         return X[indices]
 
     def batch_of(self, x: Any) -> Any:

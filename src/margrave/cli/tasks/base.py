@@ -200,6 +200,10 @@ class Task(ABC):
         """Return the labels that some outputs hold, where the task has labels."""
         return ()
 
+    def files_behind(self, path: str) -> list[str]:
+        """Return any other files that are read for a path, so that no output replaces one."""
+        return []
+
     def settled(self) -> dict[str, Any]:
         """Return the problem's parameters, as reading the training files has left them."""
         return self.problem.get_params()

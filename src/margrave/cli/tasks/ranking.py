@@ -67,7 +67,11 @@ class RankingTask(TabularTask):
             [data.X[own] for own in rows], places=[f"{frame.place_of_row} {frame.rows[own[0]]}" for own in rows]
         )
         return data._replace(
-            X=X, Y=Y, summary=f"{data.summary}\n{_count_queries(Y)}", for_matching=rows, weights=weights
+            X=X,
+            Y=Y,
+            summary=f"{data.summary}\n{_count_queries(Y)}",
+            for_matching=[*data.for_matching, rows],
+            weights=weights,
         )
 
     def predict_rows(self, text: Text, reading: Reading, model: Model) -> Iterator[list[str]]:
@@ -86,12 +90,10 @@ class RankingTask(TabularTask):
         return _as_score(item._replace(output=item.output.replace(",", ".")))
 
     def predictions_for(self, data: Data, known: Source | None, take: Callable[[int], list[Predicted]]) -> list[Any]:
-        if not len(data.for_matching):
+        if not data.for_matching:
             return [[item.output for item in take(len(grades))] for grades in data.Y]
-        items = take(
-            sum(map(len, data.Y))
-        )  # They are in the order of the table, and `for_matching` has each query's rows.
-        return [[items[row].output for row in rows] for rows in data.for_matching]
+        scores = super().predictions_for(data, known, take)
+        return [[scores[row] for row in rows] for rows in data.for_matching[-1]]  # These are the rows of each query.
 
 
 def _count_queries(Y: list[Any]) -> str:

@@ -15,7 +15,7 @@ from margrave.features.matrices import Matrix
 from margrave.features.tables.frame import Frame
 from margrave.formats.arff import is_arff
 from margrave.formats.svmlight import Table, parse_svmlight
-from margrave.formats.table_labels import single_labels
+from margrave.formats.table_labels import single_labels, with_point
 from margrave.formats.text import Text
 from margrave.storage.model_file import Model
 
@@ -49,7 +49,12 @@ class RowTask(TabularTask):
             yield list(map(str, model.predict(matrix).tolist()))
 
     def predicted_cells(self, X: Any, table: TableReader, model: Model) -> list[str]:
-        return list(map(str, model.predict(X).tolist()))
+        mark, labels = table.decimals.of_file or ".", model.predict(X).tolist()
+        return [str(label).replace(".", mark) if isinstance(label, float) else str(label) for label in labels]
+
+    def prediction_in(self, item: Predicted, known: Source | None) -> Predicted:
+        is_known = item.output in (known or {}).get("labels", [])
+        return item if is_known else item._replace(output=with_point(item.output))
 
     def read_predicted_rows(self, text: Text) -> Iterator[Predicted]:
         return single_fields(text, "a label")

@@ -17,7 +17,7 @@ from margrave.formats.spans.pubtator import PubTatorFile, is_pubtator
 from margrave.formats.spans.records import Style
 from margrave.formats.text import Text, open_text, split_fields
 
-_JSON = re.compile(r'\s*(?:\[\s*(?:$|[{\]])|\{\s*(?:$|["\']))')
+_JSON = re.compile(r'\s*(?:\[\s*(?:$|[{\]]|\[\s*")|\{\s*(?:$|["\']))')
 _MOST_IN_A_TOKEN = 5
 """A line whose first field has more tokens than this is a sentence without spaces, and not a row of columns."""
 
@@ -53,14 +53,31 @@ def _recognise(text: Text, reading: Reading, known: Source, labelled: bool) -> s
         return "jsonl"
     if is_pubtator(text):
         return "pubtator"
-    if reading.label_column or _has_tags(text, -1) or _has_tags(text, known.get("label_column", -1)):
+    if reading.label_column:
         return "conll"
+    if labelled and (_has_tags(text, -1) or _has_tags(text, known.get("label_column", -1))):
+        return "conll"
+    if labelled:  # With JSON below a title, the error is then about the title.
+        return "jsonl" if any(_JSON.match(line) for _, line in text.sample[:5]) else "text"
+    if re.search(r"\.[ct]sv(\.\w+)?$", text.name, re.IGNORECASE) and not _has_tags(text, -1):
+        raise InputError(f"{text.name} is named as a table; give a text on each line, and say --format text")
+    return "conll" if _is_columns(text, known) else "text"
 
-    def is_untagged_row(line: str) -> bool:
+
+def _is_columns(text: Text, known: Source) -> bool:
+    """Return whether a file for prediction has a token on each line. A sentence may end in a word such as E-mail."""
+    tags = {"O", *(f"{role}-{label}".rstrip("-") for role in "BIESLUM" for label in known["labels"])}
+    widths = {1, known["token_columns"]} if known.get("format") == "conll" else set()
+
+    def is_row(line: str) -> bool:
         fields = split_fields(line)
-        return len(fields) == known.get("token_columns") and len(split_text(fields[0])) <= _MOST_IN_A_TOKEN
+        is_tagged = (
+            len(fields) > 1 and not tags.isdisjoint(fields[1:]) and len(fields) == len(split_fields(text.sample[-1][1]))
+        )
+        return is_tagged or (len(fields) in widths and len(split_text(fields[0])) <= _MOST_IN_A_TOKEN)
 
-    return "conll" if not labelled and _mostly(text, is_untagged_row, 0.9) else "text"
+    is_named_so = re.search(r"\.(conll|bio|iob2?)(\.\w+)?$", text.name, re.IGNORECASE)
+    return bool(text.sample) and bool(is_named_so or (len(text.sample) > 1 and _mostly(text, is_row, 0.8)))
 
 
 def _columns(text: Text, reading: Reading, known: Source, labelled: bool) -> Conll:

@@ -23,6 +23,7 @@ from margrave.cli.tasks.warnings import warn_of_unknown_labels
 from margrave.errors import InputError, NoExamples
 from margrave.features.input_list import InputList
 from margrave.formats.spans.base import Entry, Span, SpanFile, Tally
+from margrave.formats.spans.brat import brat_files, is_brat
 from margrave.formats.spans.offsets import Offsets
 from margrave.formats.text import PASSAGE, open_text
 from margrave.storage.model_file import Model
@@ -75,6 +76,9 @@ class SpansTask(Task):
             raise InputError("the JSON arrays of several files cannot go into one; predict for one at a time")
         yield closing
         tally.warn()
+
+    def files_behind(self, path: str) -> list[str]:
+        return brat_files(path) if path != "-" and is_brat(path) else []
 
     def shown(self, X: Any, Y: list[Any] | None, predictions: list[Any]) -> pages.Sections:
         return pages.sections(map(X.place, range(len(X))), X, Y, predictions)

@@ -1,6 +1,7 @@
 """Deciding what each column of a table is for, from the options, the model and the cells."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,11 +16,14 @@ from margrave.features.tables.column_types import column_types
 from margrave.features.tables.frame import CATEGORY, IGNORE, NUMBER, TEXT, TYPES, Frame, find_column
 from margrave.formats.decimal_marks import DecimalMarks
 from margrave.formats.svmlight import is_svmlight
-from margrave.formats.tables import Rows, TableFile
+from margrave.formats.tables import DELIMITERS, TableFile, TableRows
 from margrave.formats.text import Text
 from margrave.runtime.arrays import Floats
 
 _OPTIONS = ("format", "encoding", "label_column", "weight_column", "query_column", "no_header", "decimal")
+_TOTAL = re.compile(
+    r" *(?:(?:grand |sub)?totals?|totale|sum|summe|gesamt|average|mean|合計|合计|итого):? *", re.IGNORECASE
+)
 _MOST_SHOWN = 40
 
 
@@ -29,8 +33,12 @@ def is_table_file(text: Text, reading: Reading, known: Source | None) -> bool:
         return reading.format == "csv"
     if reading.label_column or (known and (known.get("table") or known.get("column_types"))):
         return True
-    is_named_so = re.search(r"\.[ct]sv(\.(gz|bz2|xz))?$", text.name, re.IGNORECASE)
-    return bool(is_named_so and text.sample and not any(is_svmlight(line) or line[0] == "@" for _, line in text.sample))
+    if (known and "columns" not in known) or not re.search(r"\.[ct]sv(\.\w+)?$", text.name, re.IGNORECASE):
+        return False
+    lines = [line for _, line in text.sample]
+    return not set(DELIMITERS).isdisjoint("".join(lines)) and not any(
+        is_svmlight(line) or line[0] == "@" for line in lines
+    )
 
 
 class TableReader:
@@ -53,12 +61,16 @@ class TableReader:
             self._usual.get("delimiter"),
         )
         self.file = TableFile(text, wanted, has_headings, delimiter or ",")
+        self._names = dict.fromkeys(self.file.names)
+        self._weight = reading.weight_column or (
+            weight if (weight := self._usual.get("weight")) in self._names else None
+        )
         usual = self._usual.get("decimal") if delimiter == self.file.delimiter else None
         self.decimals = DecimalMarks(reading.decimal, usual, self.file.delimiter)
 
     def find(self, name: str) -> str:
         """Return the file's own spelling of a column's name."""
-        return find_column(name, self.file.names, self.file.name)
+        return find_column(name, self._names, self.file.name)
 
     def require_labels(self, most: float = 1) -> None:
         """Check that the labels' columns are named, are in the file, and are no more than the task takes."""
@@ -70,24 +82,28 @@ class TableReader:
             raise InputError("this task takes one --label-column; several are for the task multilabel")
         self.labels = list(dict.fromkeys(map(self.find, self.labels)))
 
-    def batches(self, size: float) -> Iterator[Rows]:
+    def batches(self, size: float) -> Iterator[TableRows]:
         """Yield the rows, about `size` characters at a time."""
-        for name in self._features():
-            self.find(name)
-        is_empty = True
-        for rows in self.file.batches(size):
-            is_empty, words = False, {self.find(name) for name in self._features() if self.types[name] != NUMBER}
-            self.decimals.take_evidence(
-                rows.frame, [name for name in self.file.names if name not in {*words, *self.labels}]
-            )
-            yield rows
-        if is_empty:
+        found = {self.find(name): self.types[name] for name in self._features()}
+        numeric = [name for name, kind in found.items() if kind == NUMBER]
+        last = None
+        for last in self.file.batches(size):
+            self.decimals.take_evidence(last.frame, numeric)
+            yield last
+        if last is None:
             raise NoExamples(f"{self.file.name} has no examples")
+        for column, cell in enumerate(last.cells[-1]):
+            if _TOTAL.fullmatch(cell) and sum(row[column] == cell for row in last.cells) == 1:
+                warnings.warn(
+                    str(last.frame.error(-1, f"the last row says {cell!r}; if it is no example, remove it")),
+                    stacklevel=1,
+                )
+                break
 
     def settle_types(self, frame: Frame) -> None:
         """Decide the type of every column of a training file that is not there for another purpose."""
         reading = self._reading
-        others = [*self.labels, *(self.find(name) for name in (self.query, reading.weight_column) if name)]
+        others = [*self.labels, *(self.find(name) for name in (self.query, self._weight) if name)]
         said = [(self.find(name), kind) for kind in TYPES for name in getattr(reading, f"{kind}_column")]
         uses = Counter([*others, *(name for name, _ in set(said))])
         for name in sorted(name for name, count in uses.items() if count > 1)[:1]:
@@ -96,6 +112,8 @@ class TableReader:
             return
         old = {self.find(name) if kind != IGNORE else name: name for name, kind in self.types.items()}
         columns = {name: column for name, column in frame.columns.items() if name not in others}
+        settled = {name: self.types[old[name]] for name in old} | dict(said)
+        self.decimals.take_evidence(frame, [name for name in columns if settled.get(name, NUMBER) == NUMBER])
         types = column_types(
             replace(frame, columns=columns, types=dict(said)),
             {new: self.types[name] for new, name in old.items()},
@@ -119,7 +137,8 @@ class TableReader:
 
     def numbers(self, frame: Frame, name: str) -> Floats:
         """Return a column as numbers, with NaN for a missing one."""
-        return frame.numbers(self.find(name), self.decimals.of_column(frame, self.find(name)))
+        self.decimals.take_evidence(frame, [own := self.find(name)])
+        return frame.numbers(own, self.decimals.of_column(frame, own))
 
     def filled_numbers(self, frame: Frame, name: str, least: float = -np.inf) -> Floats:
         """Return a column that must have a number in every row, of at least some value."""
@@ -130,7 +149,7 @@ class TableReader:
 
     def weights(self, frame: Frame) -> Floats | None:
         """Return the sample weights of a training file, if it has any."""
-        return self.filled_numbers(frame, name, 0.0) if (name := self._reading.weight_column) else None
+        return self.filled_numbers(frame, name, 0.0) if (name := self._weight) else None
 
     def settled_types(self) -> dict[str, str] | None:
         """Return the problem's `column_types`."""
@@ -140,13 +159,19 @@ class TableReader:
         """Return what a model should remember of a training file."""
         if not self._is_encoded:
             return {"columns": self._known["columns"]}
-        table = {"types": self.types, "labels": self.labels, "query": self.query, "headings": bool(self.file.headings)}
+        table = {
+            "types": self.types,
+            "labels": self.labels,
+            "query": self.query,
+            "weight": self._weight,
+            "headings": bool(self.file.headings),
+        }
         return {"format": "csv", "table": table | {"delimiter": self.file.delimiter, "decimal": self.decimals.of_file}}
 
     def summary(self, frame: Frame) -> str:
         """Return lines that say how each column of a training file was read."""
         uses = dict.fromkeys(self.labels, "the label")
-        others = {self.query: "the query", self._reading.weight_column: "the sample weight"}
+        others = {self.query: "the query", self._weight: "the sample weight"}
         uses |= {self.find(name): use for name, use in others.items() if name}
         uses |= {self.find(name): self._describe(frame, name) for name in self._features()}
         names = self.file.names[:_MOST_SHOWN]

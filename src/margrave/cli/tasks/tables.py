@@ -3,13 +3,14 @@
 import math
 import re
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Any, ClassVar
 
 from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, known_source
 from margrave.cli.tasks.table_reader import TableReader, is_table_file
 from margrave.cli.tasks.texts import TextTask
+from margrave.cli.tasks.warnings import warn_of_other_rows
 from margrave.errors import InputError
 from margrave.features.tables.frame import Frame
 from margrave.formats.tables import DELIMITERS, TableFile, as_text_cell, from_text_cell
@@ -93,9 +94,20 @@ class TabularTask(TextTask):
         if not (has_headings or (lacks_headings and any(set(line) & set(DELIMITERS) for _, line in text.sample))):
             yield from self.read_predicted_rows(text)
             return
-        for cells, frame in TableFile(text, [_PREDICTED], has_headings).batches(PASSAGE):
+        file = TableFile(text, [_PREDICTED], has_headings)
+        for cells, frame in file.batches(PASSAGE):
             for line, row in zip(frame.rows.tolist(), cells, strict=True):
-                yield self.prediction_in(Predicted(f"{text.name}, line {line}", from_text_cell(row[-1].strip())), known)
+                others = list(zip(file.names[:-1], row, strict=False))
+                item = Predicted(f"{text.name}, line {line}", from_text_cell(row[-1].strip()), others)
+                yield self.prediction_in(item, known)
+
+    def predictions_for(self, data: Data, known: Source | None, take: Callable[[int], list[Predicted]]) -> list[Any]:
+        """Return the prediction for each row. For a table, `for_matching` begins with its frame."""
+        if not data.for_matching:
+            return super().predictions_for(data, known, take)
+        items = take(len((frame := data.for_matching[0]).rows))
+        warn_of_other_rows(items, frame)
+        return [item.output for item in items]
 
     def _table_batches(
         self, text: Text, reading: Reading, known: Source | None, training: bool, size: float
@@ -111,4 +123,10 @@ class TabularTask(TextTask):
             # Predictions that are given are scored without a look at the features.
             X = table.features(frame) if known or training else Frame({}, frame.rows, frame.place_of_row)
             summary, weights = (table.summary(frame), table.weights(frame)) if training else ("", None)
-            yield self.labelled(Data(X, [], table.source(), summary, weights=weights), frame, table, known, training)
+            yield self.labelled(
+                Data(X, [], table.source(), summary, (), [] if training else [frame], weights),
+                frame,
+                table,
+                known,
+                training,
+            )

@@ -1,14 +1,17 @@
 """Warnings about a file that can be read, but probably not as its user means it."""
 
-import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from margrave.cli.tasks.base import Predicted
 from margrave.features.hierarchy import Hierarchy
-from margrave.features.spelling import composed
+from margrave.features.spelling import composed, simplified
+from margrave.features.tables.frame import Frame
+from margrave.features.tables.numbers import parse_numbers
 from margrave.formats.tokens import Tagged
 
 _ENOUGH_TOKENS, _LONG_SEQUENCE = 8, 100
@@ -43,6 +46,22 @@ def warn_of_other_words(items: list[Predicted], true: Sequence[Any]) -> None:
             if own and word not in own and composed(word) not in map(composed, own):
                 _warn(f"{item.place}: this sequence lacks the true word {word!r:.40}; are the files in the same order?")
                 return
+
+
+def warn_of_other_rows(items: list[Predicted], true: Frame) -> None:
+    """Warn if some predictions stand in other rows of a table than the `true` ones. Numbers may have been rewritten."""
+    columns = {name: true.strings(name).strings() for name, _ in items[0].tokens if name in true.columns}
+    for row, item in enumerate(items):
+        for name, cell in item.tokens:
+            own = columns[name][row] if name in columns else cell
+            if cell != own and simplified(cell) != simplified(own) and not _are_one_number(cell.strip(), own):
+                _warn(f"{item.place}: {name!r:.60} is not {own!r:.40} here; are the files in the same order?")
+                return
+
+
+def _are_one_number(first: str, second: str) -> bool:
+    firsts, seconds = ([parse_numbers([cell], mark) for mark in ".,"] for cell in (first, second))
+    return any(not np.isinf(a) and np.allclose(a, b, atol=0, equal_nan=True) for a in firsts for b in seconds)
 
 
 def warn_of_odd_sentences(tagged: Tagged) -> None:
@@ -81,7 +100,7 @@ def warn_of_odd_taxonomy(name: str, hierarchy: Hierarchy, classes: set[Any]) -> 
     """Warn if a taxonomy seems to spell a root in two ways, or to have its parents and children swapped."""
     spellings: dict[str, Any] = {}
     for node in hierarchy.nodes:
-        other = spellings.setdefault(unicodedata.normalize("NFKC", str(node)).casefold().rstrip("."), node)
+        other = spellings.setdefault(simplified(str(node)), node)
         if other != node and {node, other} & set(hierarchy.roots):
             _warn(f"{name}: {other!r:.40} and {node!r:.40} are two nodes, which splits the taxonomy; is that meant?")
             return

@@ -19,6 +19,7 @@ _NAME_OF_AN_ID = re.compile(
     r"(?i:(?:.*[\W_])?(?:id|uuid|index|idx|key)|row\W?(?:no|num|number)?|no\.?|#|unnamed: \d+)|.*[a-z]I[dD]"
 )
 _WITH_A_UNIT = re.compile(r"[-+(]?[$€£¥₹] ?-?[\d.,]+\)?|[-+]?[\d.,]+ ?[%$€£¥₹]|\([\d.,]+\)")
+_DATE = re.compile(r"\d{1,4}([-./])\d\d?\1\d{1,4}(?:$|[ T])")
 _SAMPLE, _ENOUGH_ROWS, _MANY_VALUES = 200, 10, 20
 
 
@@ -32,7 +33,7 @@ def column_types(frame: Frame, known: dict[str, str], advice: Advice, decimal: C
 
     `decimal` gives the decimal mark of a column of strings.
     """
-    names = list(frame.columns)
+    names = frame.columns
     given = {name: kind for name, kind in frame.types.items() if name in names or not kind == known.get(name) == IGNORE}
     said = {find_column(name, names, "the table"): kind for name, kind in given.items()}
     return {name: said.get(name) or known.get(name) or _judge(frame, name, advice, decimal) for name in names}
@@ -50,7 +51,7 @@ def _judge(frame: Frame, name: str, advice: Advice, decimal: Callable[[str], str
     share, odd = np.isfinite(numbers).sum() / (~np.isnan(numbers)).sum(), column.values[column.codes[others[0]]]
     cells = [cell for cell in column.values if cell]
     sample = cells[:: len(cells) // _SAMPLE + 1]
-    if (share >= 0.9 and distinct > _MANY_VALUES) or 2 * sum(
+    if (share >= 0.9 and distinct >= _ENOUGH_ROWS) or 2 * sum(
         bool(_WITH_A_UNIT.fullmatch(cell)) for cell in sample
     ) > len(sample):
         raise frame.error(
@@ -64,11 +65,14 @@ def _judge(frame: Frame, name: str, advice: Advice, decimal: Callable[[str], str
     filled = int(np.count_nonzero(np.array(list(map(bool, column.values)))[column.codes]))
     if 2 * len(cells) > filled and np.mean(list(map(_count_words, sample))) >= 2.5:
         return TEXT
+    if 2 * len(cells) > filled >= _ENOUGH_ROWS and all(map(_DATE.match, sample)):
+        _warn(f"the column {name!r:.60} has dates, which are read as categories; to use their order, make them numbers")
+        return CATEGORY
     if len(cells) == len(numbers) >= _ENOUGH_ROWS or (len(cells) == len(numbers) and _NAME_OF_AN_ID.fullmatch(name)):
         return _as_id(name, CATEGORY, advice)
     if 2 * len(cells) > filled and len(cells) > _MANY_VALUES:
         _warn(
-            f"the column {name!r:.60} is read as categories, but most occur once, as ids and dates do; "
+            f"the column {name!r:.60} is read as categories, but most occur once, as ids do; "
             f"give {advice(name, IGNORE)}, or {advice(name, TEXT)}"
         )
     return CATEGORY

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from margrave.features.spelling import composed
-from margrave.features.tables.frame import CATEGORY, MAX_NUMBER, NUMBER, TEXT, Frame, simplified
+from margrave.features.spelling import composed, simplified
+from margrave.features.tables.frame import CATEGORY, MAX_NUMBER, NUMBER, TEXT, Frame
 from margrave.features.tables.ngrams import WORDS, count_texts, find_ngrams, known_in
-from margrave.features.tables.numbers import parse_numbers, write_number
+from margrave.features.tables.numbers import EXACT_INTEGERS, parse_numbers, write_number
 from margrave.runtime.arrays import Floats, Ints, run_starts, runs
 
 MAX_NGRAMS = 2**18
@@ -188,4 +188,4 @@ ENCODERS: dict[str, Any] = {NUMBER: Numbers, CATEGORY: Categories, TEXT: Texts}
 def _plain_forms(cells: list[str]) -> list[str]:
     numbers = parse_numbers(cells).tolist()
     pairs = zip(cells, numbers, strict=True)
-    return [simplified(composed(cell)) if abs(number) == np.inf else write_number(number) for cell, number in pairs]
+    return [simplified(cell) if abs(number) >= EXACT_INTEGERS else write_number(number) for cell, number in pairs]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from numbers import Real
+from datetime import datetime, timedelta
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,8 @@ import numpy as np
 from margrave.errors import InputError
 from margrave.features.coded import Coded, coded
 from margrave.features.labels import as_list
-from margrave.features.tables.numbers import parse_numbers, write_number
+from margrave.features.spelling import simplified
+from margrave.features.tables.numbers import EXACT_INTEGERS, parse_numbers, write_number
 from margrave.runtime.arrays import Floats, Ints
 
 NUMBER, CATEGORY, TEXT, IGNORE = TYPES = "number", "category", "text", "ignore"
@@ -69,26 +70,23 @@ class Frame:
         return Coded(codes, list(map(write_number, values.tolist())))
 
     def _column(self, name: str) -> Column:
-        return self.columns[find_column(name, list(self.columns), "the table")]
+        return self.columns[find_column(name, self.columns, "the table")]
 
 
-def find_column(name: str, names: list[str], table: str) -> str:
-    """Return the one of `names` that is `name` or, failing that, differs from it only in case and spacing."""
+def find_column(name: str, names: Mapping[str, Any], table: str) -> str:
+    """Return the key of `names` that is `name` or, failing that, differs from it only in case and spacing."""
     alike = [name] if name in names else [each for each in names if simplified(each) == simplified(name)]
     if len(alike) != 1:
-        raise InputError(f"{table} has no column {name!r:.60}; it has {names!r:.400}")
+        raise InputError(f"{table} has no column {name!r:.60}; it has {list(names)!r:.400}")
     return alike[0]
-
-
-def simplified(name: str) -> str:
-    """Return a name without the differences of case and spacing that people do not mean."""
-    return " ".join(name.casefold().split())
 
 
 def is_table(X: Any) -> bool:
     """Return whether X has named columns: a data frame of any library, a dict of lists, or a list of dicts."""
-    has_records = isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
-    return has_records or isinstance(X, Mapping) or hasattr(X, "columns")
+    first = X[0] if isinstance(X, list | tuple) and X else X
+    return hasattr(X, "columns") or (
+        isinstance(first, Mapping) and not hasattr(first, "tocsr")
+    )  # SciPy's DOK is a dict.
 
 
 def is_matrix(X: Any) -> bool:
@@ -120,17 +118,20 @@ def as_frame(X: Any, types: Any) -> Frame:
     lengths = {len(each.codes if isinstance(each, Coded) else each) for each in columns.values()}
     if len(lengths) != 1:
         raise InputError("the columns of X differ in length" if lengths else "X has no columns")
-    categories = (name for name in names if str(getattr(X[name], "dtype", "")).lower().startswith(("categor", "enum")))
-    return Frame(columns, np.arange(lengths.pop()), types=dict.fromkeys(map(str, categories), CATEGORY) | given)
+    return Frame(columns, np.arange(lengths.pop()), types=dict.fromkeys(categorical_columns(X), CATEGORY) | given)
+
+
+def categorical_columns(X: Any) -> list[str]:
+    """Return the names of the columns that a data frame itself marks as categories."""
+    kinds = zip(X.columns, X.dtypes, strict=True) if hasattr(X, "dtypes") else ()
+    return [str(name) for name, kind in kinds if str(kind).lower().startswith(("categor", "enum"))]
 
 
 def join_frames(frames: list[Frame]) -> Frame:
     """Return the rows of several frames, which must have the columns of the first, one after another."""
     columns: dict[str, Column] = {}
     for name in frames[0].columns:
-        own: list[Any] = [
-            frame.columns[find_column(name, list(frame.columns), "one of the tables")] for frame in frames
-        ]
+        own: list[Any] = [frame.columns[find_column(name, frame.columns, "one of the tables")] for frame in frames]
         if any(isinstance(column, Coded) for column in own):
             columns[name] = coded([cell for frame in frames for cell in frame.strings(name).strings()])
         else:
@@ -142,16 +143,27 @@ def _as_column(given: Any, name: str) -> Column:
     if isinstance(given, str | bytes):
         raise InputError(f"the column {name!r:.60} is {given!r:.40}; expected a list, so give one row as [row]")
     cells = given.to_numpy() if hasattr(given, "to_numpy") and not hasattr(given, "to_pylist") else given
-    if isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "iuf" and not np.ma.is_masked(cells):
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "mM":
+        cells = cells.astype(f"{cells.dtype.kind}8[us]").tolist()
+    if type(cells) is np.ndarray and cells.ndim == 1 and cells.dtype.kind == "f":
         return cells.astype(np.float64)
     listed = as_list(cells, f"the column {name!r:.60}")
+    kinds = set(map(type, listed))
     with suppress(OverflowError):
-        if (kinds := set(map(type, listed))) & {int, float} and kinds <= {int, float, type(None)}:
-            return np.array(listed, np.float64)
+        if kinds & {int, float} and kinds <= {int, float, type(None)}:
+            numbers = np.array(listed, np.float64)
+            if not (
+                int in kinds and (np.abs(numbers[np.isfinite(numbers)]) >= EXACT_INTEGERS).any()
+            ):  # A long code must keep its digits.
+                return numbers
     return coded(listed if kinds <= {str} else list(map(_as_cell, listed))).mapped(str.strip)
 
 
 def _as_cell(value: Any) -> str:
     if value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):
         return ""
-    return write_number(float(value)) if isinstance(value, Real) and not isinstance(value, int) else str(value)
+    if isinstance(value, timedelta):
+        return write_number(value.total_seconds())
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return write_number(float(value)) if isinstance(value, float | np.floating) else str(value)

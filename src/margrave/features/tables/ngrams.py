@@ -4,12 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, count, pairwise
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 
 from margrave.features.coded import coded
-from margrave.features.words import split_text
+from margrave.features.words import compatible, split_text
 from margrave.runtime.arrays import Ints, run_starts, runs
 
 WORDS, CHARACTERS = "word ", "characters "
@@ -42,7 +41,7 @@ def find_ngrams(
     """
     loads = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts))) // _CHARACTERS_AT_ONCE
     for first, end in pairwise([*np.unique(loads, return_index=True)[1].tolist(), len(texts)]):
-        plain = [normalize("NFKC", text).casefold() for text in texts[first:end]]
+        plain = [compatible(text).casefold() for text in texts[first:end]]
         words, chunks = [list(number(_word_ngrams(text))) for text in plain], [text.split() for text in plain]
         distinct = coded(list(chain.from_iterable(chunks)))
         inside = [list(number(_character_ngrams(chunk))) for chunk in distinct.values]

@@ -3,14 +3,18 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from unicodedata import normalize
 
 import numpy as np
 
 from margrave.runtime.arrays import Floats
 
+EXACT_INTEGERS = 2.0**53
+"""The size below which a float holds every whole number."""
+
 _MISSING = {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "nan", "null", "none", "#n/a", "<na>", "\\n"}
 _NOT_PLAIN = re.compile("[^-+.eE0-9]")
-_SPACES = " '’\u00a0\u202f"
+_SPACES = " '’"
 
 
 def _pattern(mark: str, other: str) -> re.Pattern[str]:
@@ -33,7 +37,7 @@ def parse_numbers(cells: Sequence[str], decimal: str = ".") -> Floats:
     is_number, plain = _NUMBERS[decimal].fullmatch, _PLAIN[decimal]
     values = (
         float(cell.translate(plain)) if is_number(cell) else np.nan if cell.lower() in _MISSING else np.inf
-        for cell in cells
+        for cell in (cell if cell.isascii() else normalize("NFKC", cell) for cell in cells)
     )
     return np.fromiter(values, np.float64, len(cells))
 

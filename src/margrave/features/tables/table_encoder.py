@@ -8,17 +8,18 @@ from typing import Any, Self
 import numpy as np
 
 from margrave.errors import InputError
+from margrave.features.spelling import warn_of_twins
 from margrave.features.statistics import Same, Statistics
 from margrave.features.tables.column_types import column_types, in_python
 from margrave.features.tables.encoders import ENCODERS, Entries
-from margrave.features.tables.frame import IGNORE, NUMBER, Frame, find_column
+from margrave.features.tables.frame import CATEGORY, IGNORE, NUMBER, Frame, find_column
 
 _ENOUGH_ROWS = 10
 
 
 @dataclass(frozen=True)
 class TableEncoder:
-    """The type of each column, and an encoder for each that is not ignored. Their features lie in that order."""
+    """The type of each column, and an encoder for each that is not ignored. New columns come last, by name."""
 
     types: dict[str, str]
     encoders: dict[str, Any]
@@ -26,7 +27,7 @@ class TableEncoder:
     @staticmethod
     def statistics(frame: Frame, previous: "TableEncoder | None") -> Statistics:
         """Return what `fitted` needs to know of some training rows."""
-        names, known = list(frame.columns), previous.types if previous else {}
+        names, known = frame.columns, previous.types if previous else {}
         # Every column that a model uses must be there, and keeps the name that it had.
         old = {find_column(name, names, "the table"): name for name, kind in known.items() if kind != IGNORE}
         types = column_types(frame, known | {new: known[name] for new, name in old.items()}, in_python, lambda _: ".")
@@ -44,8 +45,10 @@ class TableEncoder:
         before, types = previous or cls({}, {}), statistics["types"].value
         encoders = {
             name: ENCODERS[types[name]].fitted(counts, before.encoders.get(name))
-            for name, counts in statistics["counts"].items()
+            for name, counts in sorted(statistics["counts"].items())
         }
+        for name in (name for name in encoders if types[name] == CATEGORY):
+            warn_of_twins(encoders[name].values, f"categories of the column {name!r:.60}")
         return cls(before.types | types, before.encoders | encoders)
 
     @cached_property

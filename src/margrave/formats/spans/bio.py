@@ -1,4 +1,4 @@
-"""Column files whose tags mark spans. The token is the first column that is not the tag."""
+"""Column files whose tags mark spans. The token is the first column that is not the tag or a count."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -18,7 +18,7 @@ class BioFile(SpanFile):
 
     def __init__(self, text: Text, columns: Conll) -> None:
         super().__init__(text.name)
-        self._text, self._columns = text, columns
+        self._text, self._columns, self._token = text, columns, 0
 
     def entries(self) -> Iterator[Entry]:
         for passage in self._text.passages(self._columns.separates):
@@ -29,6 +29,8 @@ class BioFile(SpanFile):
                 for number, tag in zip(numbers, chain(*tagged.Y), strict=True):
                     if not parse_tag(tag):
                         raise passage.error(number, f"{tag!r:.40} is not a tag such as B-PER, I-PER or O")
+            if passage.is_opening and len(numbers) > len(tagged.X) and all(map(_is_numbered, tagged.X)):
+                self._token = 1
             done, first = min(lines, default=0), 0
             for tokens, tags in zip(tagged.X, tagged.Y, strict=True):
                 own, first = numbers[first : first + len(tags)], first + len(tags)
@@ -36,7 +38,7 @@ class BioFile(SpanFile):
                 record, done = [(lines[number], is_token(number)) for number in range(done, end + 1)], end + 1
                 spans = find_spans([tags]) if self._columns.label is not None else []
                 marks = [Mark(span.start, span.end, span.type) for span in spans]
-                yield Entry(f"{self.name}, line {own[0]}", [token[0] for token in tokens], marks, record)
+                yield Entry(f"{self.name}, line {own[0]}", [token[self._token] for token in tokens], marks, record)
 
     def lines(self, entry: Entry, marks: list[Mark]) -> list[str]:
         tags, columns = ["O"] * len(entry.text), self._columns
@@ -50,3 +52,8 @@ class BioFile(SpanFile):
     def source(self) -> dict[str, Any]:
         width, label = self._columns.columns.width, self._columns.label
         return super().source() | {"token_columns": width - 1, "label_column": label}
+
+
+def _is_numbered(tokens: list[tuple[str, ...]]) -> bool:
+    first = int(tokens[0][0] != "0")
+    return all(len(token) > 1 and token[0] == str(number) for number, token in enumerate(tokens, first))

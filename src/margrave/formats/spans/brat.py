@@ -19,6 +19,12 @@ def is_brat(path: str) -> bool:
     return file.is_dir() or file.suffix.lower() == ".ann" or (file.suffix.lower() == ".txt" and _twin(file).is_file())
 
 
+def brat_files(path: str) -> list[str]:
+    """Return the files of both kinds that a folder holds, or that a file of either kind stands for."""
+    files = Path(path).rglob("*") if Path(path).is_dir() else [Path(path), _twin(Path(path))]
+    return sorted(str(file) for file in files if file.suffix.lower() in (".ann", ".txt") and file.is_file())
+
+
 class BratFiles(SpanFile):
     """The documents of a folder and its subfolders, or the one that a path names. An entry's record is its .txt."""
 
@@ -31,9 +37,8 @@ class BratFiles(SpanFile):
             raise InputError(f"{path}: brat's documents are named by their folder, or by an .ann or a .txt file")
 
     def entries(self) -> Iterator[Entry]:
-        files = sorted(self._path.rglob("*")) if self._path.is_dir() else [self._path]
-        files = [file for file in files if file == self._path or not (file.name.startswith(".") or file.is_dir())]
-        pairs = [file for file in files if file.suffix.lower() in (".ann", ".txt")]
+        found = (file for file in map(Path, brat_files(self.name)) if not file.name.startswith("."))
+        pairs = found if self._path.is_dir() else [self._path]
         for file in dict.fromkeys(_twin(file) if file.suffix.lower() == ".ann" else file for file in pairs):
             text, spans = read_whole(str(file), self._encoding), _twin(file)
             if spans.is_file() or spans == self._path:

@@ -29,7 +29,7 @@ class JsonFile(SpanFile):
     def entries(self) -> Iterator[Entry]:
         for place, record in self._records():
             try:
-                entry, style = records.read_record(record, place, self.tally)
+                entry, style = records.read_record(record, place, self._style(), self.tally)
             except InputError as error:
                 raise InputError(f"{place}: {error}") from None
             if style and (self._own is None or self._own.fields is None):

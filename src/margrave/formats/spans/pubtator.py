@@ -32,7 +32,7 @@ class PubTatorFile(SpanFile):
             passage = _PASSAGE.match(line)
             if passage and passage[2] in "tT":
                 if entry:
-                    yield entry
+                    yield _without_stray_spaces(entry)
                 entry, name = Entry(f"{self.name}, line {number}", passage[3], [], [passage[1], line]), passage[1]
             elif passage and entry and passage[1] == name and len(entry.record) == 2:
                 entry = entry._replace(text=f"{entry.text} {passage[3]}", record=[*entry.record, line])
@@ -47,7 +47,7 @@ class PubTatorFile(SpanFile):
                 if not fields[1][:1].isalpha():  # A relation has its kind there.
                     entry.marks.append(self._mention(number, fields))
         if entry:
-            yield entry
+            yield _without_stray_spaces(entry)
 
     def lines(self, entry: Entry, marks: list[Mark]) -> list[str]:
         name, *passages = entry.record
@@ -58,6 +58,17 @@ class PubTatorFile(SpanFile):
         if not (len(fields) > 4 and fields[4] and all(map(_OFFSET.fullmatch, fields[1:3]))):
             raise self._text.error(number, "expected a mention's ID, start, end, text and type, with tabs between")
         return Mark(int(fields[1]), int(fields[2]), fields[4], fields[3])
+
+
+def _without_stray_spaces(entry: Entry) -> Entry:
+    """Return a document without any spaces after its title, if its mentions show that its offsets do not count them."""
+    name, title, *abstract = entry.record
+    length = len(title.split("|", 2)[2])
+    text = entry.text[:length].rstrip(" \t") + entry.text[length:]
+    before, after = (
+        sum(each[start:end] == quote for start, end, _, quote in entry.marks) for each in (entry.text, text)
+    )
+    return entry._replace(text=text, record=[name, title.rstrip(" \t"), *abstract]) if after > before else entry
 
 
 def _as_type(label: Any) -> str:

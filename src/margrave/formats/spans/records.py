@@ -26,7 +26,8 @@ class Style(NamedTuple):
 
     control: str = "label"
     target: str = "text"
-    """What a project in Label Studio calls its labels, and its text."""
+    field: str = "text"
+    """What a project in Label Studio calls its labels and its text, and where a task's data has that text."""
 
 
 def is_style(saved: Any) -> bool:
@@ -35,17 +36,17 @@ def is_style(saved: Any) -> bool:
     return all(type(name) is str for name in [key, *names]) and all(name.lower() in _MEANINGS for name in fields or [])
 
 
-def read_record(record: Any, place: str, tally: Tally) -> tuple[Entry, Style | None]:
+def read_record(record: Any, place: str, usual: Style, tally: Tally) -> tuple[Entry, Style | None]:
     """Return the entry of an object, and its style if it has a place for spans."""
     if not isinstance(record, dict):
         raise InputError(f'found {record!r:.60}; expected an object such as {{"text": "...", "spans": [...]}}')
     if isinstance(record.get("data"), dict):
-        return _read_task(record, place, tally)
+        return _read_task(record, place, usual, tally)
     names = {name.lower(): name for name in record}
     text = record.get(names.get("text") or "data")
     if not isinstance(text, str):
         raise InputError(f'the object has no string under "text"; its keys are {list(record)!r:.200}')
-    keys = [names[key] for key in _KEYS if key in names and isinstance(record[names[key]], list | dict)]
+    keys = _keys_of_spans(record)
     if len(filled := [key for key in keys if record[key]]) > 1:
         raise InputError(f"both {filled[0]!r} and {filled[1]!r} may hold the spans; keep one")
     answer = str(record.get("answer", "accept")).lower()
@@ -57,7 +58,9 @@ def read_record(record: Any, place: str, tally: Tally) -> tuple[Entry, Style | N
     if isinstance(spans := record[key], dict):
         raise InputError(f"{key!r} holds {spans!r:.60}; expected a list of spans")
     fields = [name for name in spans[0] if name.lower() in _MEANINGS] if spans and isinstance(spans[0], dict) else []
-    marks = [mark for span in spans for mark in _marks(span)]
+    accepted = [span for span in spans if not isinstance(span, dict) or span.get("answer", "accept") == "accept"]
+    tally.add("spans whose own answer is not accept are left out", place, len(spans) - len(accepted))
+    marks = [mark for span in accepted for mark in _marks(span)]
     return Entry(place, text, marks, record, left_out), Style(key, fields if spans else None)
 
 
@@ -71,16 +74,32 @@ def with_spans(entry: Entry, marks: list[Mark], style: Style) -> dict[str, Any]:
             for number, mark in enumerate(marks, 1)
         ]
         task = {name: record[name] for name in ("id", "data", "meta") if name in record}
-        return (task if "data" in task else {"data": record}) | {"predictions": [{"result": results}]}
+        return (task if "data" in task else {"data": record | {style.field: entry.text}}) | {
+            "predictions": [{"result": results}]
+        }
     usual = [] if style.key.lower() in ("label", "labels") else ["start", "end", "label"]
     spans = [
         _span(mark, usual if style.fields is None else style.fields, number) for number, mark in enumerate(marks, 1)
     ]
-    stale = {name for name in record if name.lower() in _KEYS and isinstance(record[name], list)} - {style.key}
+    stale = set(_keys_of_spans(record)) - {style.key}
     if style.key == "spans" and "tokens" in record and not _number_tokens(record["tokens"], marks, spans):
         stale.add("tokens")  # Prodigy then makes tokens of its own.
     kept = {name: value for name, value in record.items() if name not in {*stale, "answer", "_task_hash", "relations"}}
     return kept | {style.key: spans} | {name: [] for name in record.keys() & {"relations"}}
+
+
+def _keys_of_spans(record: dict[str, Any]) -> list[str]:
+    """Return the keys that may hold an object's spans. In Label Studio's JSON-MIN, a project chooses the key."""
+    lists = {name: value for name, value in record.items() if isinstance(value, list | dict)}
+    keys = [name for key in _KEYS for name in lists if name.lower() == key]
+    firsts = {name: value[0] for name, value in lists.items() if value and isinstance(value, list)}
+    keys += (
+        name
+        for name, first in firsts.items()
+        if name not in keys and isinstance(first, dict) and {"start", "labels"} <= set(first)
+    )
+    # Strings there are the labels of the whole text, unless nothing else could be the spans.
+    return [key for key in keys if not isinstance(firsts.get(key), str)] or keys
 
 
 def _marks(span: Any) -> list[Mark]:
@@ -99,6 +118,8 @@ def _marks(span: Any) -> list[Mark]:
 
 
 def _is_whole(edge: Any) -> bool:
+    if isinstance(edge, str):
+        return edge.isdecimal() and len(edge) < 20
     return type(edge) is int or (type(edge) is float and edge.is_integer())
 
 
@@ -120,7 +141,7 @@ def _number_tokens(tokens: Any, marks: list[Mark], spans: list[Any]) -> bool:
     return True
 
 
-def _read_task(task: dict[str, Any], place: str, tally: Tally) -> tuple[Entry, Style]:
+def _read_task(task: dict[str, Any], place: str, usual: Style, tally: Tally) -> tuple[Entry, Style]:
     """Read a task of Label Studio. An export has annotations, and a file for import only predictions."""
     key = next((key for key in ("annotations", "completions") if key in task), LABEL_STUDIO)
     standing = [each for each in _objects(task, key) if not each.get("was_cancelled")]
@@ -132,17 +153,22 @@ def _read_task(task: dict[str, Any], place: str, tally: Tally) -> tuple[Entry, S
     )
     chosen: dict[str, Any] = max(reversed(standing), key=lambda each: each.get("ground_truth") is True, default={})
     results = [each for each in _objects(chosen, "result") if str(each.get("type")).endswith("labels")]
-    style = Style(LABEL_STUDIO)
-    if results:
-        style = Style(LABEL_STUDIO, [], str(results[0].get("from_name")), str(results[0].get("to_name")))
+    marks = [mark for each in results for mark in _marks(each.get("value"))]
     strings = {name: value for name, value in task["data"].items() if isinstance(value, str)}
     targets = {str(each.get("to_name")) for each in results}
-    names = [name for name in (*targets, "text") if name in strings][:1] or list(strings)
-    if len(names) != 1 or len(targets) > 1:
-        raise InputError(f'the task must have one text, under "text" in its "data", but has {list(strings)!r:.200}')
-    marks = [mark for each in results for mark in _marks(each.get("value"))]
+    quoted = [name for name, text in strings.items() if marks and all((mark.quote or "") in text for mark in marks)]
+    if not strings or len(targets) > 1:
+        raise InputError(f'the task must have one text in its "data", but has {list(strings)!r:.200}')
+    names = [name for name in (*targets, usual.field) if name in (quoted or strings)] or quoted
+    tally.add(
+        "tasks have several strings, of which the longest is taken as the text", place, not names and len(strings) > 1
+    )
+    field = names[0] if names else max(strings, key=lambda name: len(strings[name]))
+    style = Style(LABEL_STUDIO)
+    if results:
+        style = Style(LABEL_STUDIO, [], str(results[0].get("from_name")), targets.pop(), field)
     left_out = "" if standing else "tasks that were skipped or never annotated are left out"
-    return Entry(place, strings[names[0]], marks, task, left_out), style
+    return Entry(place, strings[field], marks, task, left_out), style
 
 
 def _objects(holder: dict[str, Any], key: str) -> list[dict[str, Any]]:

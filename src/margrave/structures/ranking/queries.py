@@ -1,5 +1,6 @@
 """Queries that are given as one flat matrix, with each row's query or with the size of each query."""
 
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
@@ -17,6 +18,8 @@ def is_flat(X: Any) -> bool:
     """Return whether X is one matrix or table, and not a list of them."""
     if type(X) is list and X and type(X[0]) is list and X[0]:
         return isinstance(X[0][0], Real)
+    if isinstance(X, list) and X and isinstance(X[0], Mapping):  # Each dict is a row, or else a query's columns.
+        return is_table(X) and not any(isinstance(cell, list | np.ndarray) for cell in X[0].values())
     return bool(sparse.issparse(X) or getattr(X, "ndim", None) == 2 or is_table(X))
 
 

@@ -17,7 +17,7 @@ from margrave.features.input_list import InputList
 from margrave.features.labels import refuse_masked
 from margrave.features.matrices import Matrix, as_finite_rows, stack
 from margrave.features.statistics import Statistics
-from margrave.features.tables.frame import Frame, as_frame, join_frames
+from margrave.features.tables.frame import Frame, join_frames
 from margrave.metrics.counts import Counts
 from margrave.metrics.ranking import AP, MEASURES, NDCG, PAIRS, Grading, trec_scores
 from margrave.oracles.search import check_scores
@@ -190,7 +190,7 @@ class RankingStructure(TakesTables):
         return Grading(grades, self.problem.loss_type, int(self.problem.k))
 
     def _checked_rows(self, x: Any, name: str) -> Any:
-        return as_frame(x, self.problem.column_types) if self.is_to_encode(x) else as_finite_rows(x, name, "item")
+        return self.checked_rows(x, lambda rows: as_finite_rows(rows, name, "item"))
 
     def _searchable(self, x: Any, grades: Floats) -> Grading:
         grading = self.grading(grades)

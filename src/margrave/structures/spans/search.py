@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.decoders.segments import FIRST, INSIDE, LAST, Bonuses, Lattice, segment
+from margrave.decoders.segments import APART, FIRST, INSIDE, LAST, TOUCHING, Bonuses, Lattice, segment
 from margrave.errors import InputError
 from margrave.metrics.counts import f1_loss
 from margrave.oracles.charts import ChartSearch, Loss, begin, make_search, review
@@ -199,7 +199,7 @@ def _join_edges(tokens: int, labels: int, parts: SparseVectors, index: int) -> N
         start, end = parts.indices[entry] // (2 * labels), parts.indices[entry + 1] // (2 * labels)
         label = parts.indices[entry] % labels
         if last_end != NONE:
-            at = put(parts, at, (2 * last_label + (start > last_end)) * labels + label, 1.0)
+            at = put(parts, at, (2 * last_label + (APART if start > last_end else TOUCHING)) * labels + label, 1.0)
         at, last_end, last_label = put(parts, at, span_part(tokens, labels, start, end, label), 1.0), end, label
     parts.starts[index + 1] = at
 

@@ -2,6 +2,7 @@
 
 import math
 import sys
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
@@ -14,12 +15,13 @@ import numpy as np
 from margrave.decoders.segments import APART, TOUCHING
 from margrave.errors import InputError
 from margrave.examples import Examples
-from margrave.features.documents import VECTOR, Document, Documents, as_documents, as_phrase
+from margrave.features.documents import VECTOR, Document, Documents, as_documents, as_phrase, count_coarse_tokens
 from margrave.features.encoder import Encoder
 from margrave.features.input_list import InputList
 from margrave.features.labels import Labels, check_true_labels, chosen_labels, used_labels
 from margrave.features.matrices import Matrix
 from margrave.features.phrases import Matches, Phrases
+from margrave.features.spelling import warn_of_twins
 from margrave.features.statistics import Same, Statistics
 from margrave.metrics.counts import Counts, exact_match, f1_loss
 from margrave.metrics.spans import overlap_by_type
@@ -50,6 +52,9 @@ class SpansStructure(ExpandingStructure):
     encoder: Encoder
     known_texts: list[str]
     """The texts of the true spans in training, as phrases."""
+
+    has_coarse_tokens: bool
+    """Whether training had lists of tokens of which many would be split in a raw text, as Japanese words would."""
 
     @cached_property
     def word_lists(self) -> dict[str, list[str]]:
@@ -94,12 +99,15 @@ class SpansStructure(ExpandingStructure):
             "vectors": Same(X.vocabulary.vectors.get(VECTOR, 0), "the size of a vector") if len(words) else None,
             "texts": Counter(" ".join(words[first + start : first + end]) for first, start, end, _ in spans),
             "repairs": count_repairs(X, Y),
+            "tokens": len(words),
+            "coarse tokens": count_coarse_tokens(X),
         }
 
     def learn(self, statistics: Statistics, previous: Self | None) -> None:
         problem = self.problem
         check_count(problem, "min_count", 1, sys.maxsize)
         warn_of_repairs(statistics["repairs"])
+        warn_of_twins(statistics["labels"], "labels")
         if not (statistics["texts"] or previous):
             raise InputError("no example has a span, so there is nothing to learn")
         labels = chosen_labels(problem.labels, previous.labels.values if previous else [], statistics["labels"])
@@ -109,15 +117,21 @@ class SpansStructure(ExpandingStructure):
         self._lay_out(
             labels, encoder, [*dict.fromkeys([*(previous.known_texts if previous else []), *statistics["texts"]])]
         )
+        self.has_coarse_tokens = 3 * statistics["coarse tokens"] > statistics["tokens"]
         # The parameters go into the model file, so they are kept as plain lists.
         problem.labels = None if problem.labels is None else labels.values
         problem.word_lists = self.word_lists or None
 
     def state(self) -> dict[str, Any]:
-        return {"labels": self.labels.values, "texts": self.known_texts} | self.encoder.state()
+        return {
+            "labels": self.labels.values,
+            "texts": self.known_texts,
+            "coarse_tokens": self.has_coarse_tokens,
+        } | self.encoder.state()
 
     def recall(self, state: dict[str, Any]) -> None:
         self._lay_out(Labels(state["labels"]), Encoder.restore(state), _checked_phrases("texts", state["texts"]))
+        self.has_coarse_tokens = bool(state["coarse_tokens"])
 
     def attributes(self) -> dict[str, Any]:
         return {"labels_": self.labels.values}
@@ -191,7 +205,12 @@ class SpansStructure(ExpandingStructure):
         return [self.named(x, *uncompiled(split_span)(len(x.bounds), labels, part)) for part in spans]
 
     def warn_if_unlike_training(self, X: InputList) -> None:
-        """Say nothing: a text of new words is ordinary, and their shapes are known."""
+        if self.has_coarse_tokens and any(isinstance(document.text, str) for document in X):
+            warnings.warn(
+                "the model was trained on longer tokens than a raw text is split into, so it will find few spans; "
+                "give lists of tokens that are made as those were, or train on raw texts",
+                stacklevel=1,
+            )
 
     def k_best(self, X: Documents, w: Floats, k: int) -> list[list[tuple[Any, float]]]:
         return [listed.k_best(one, w, k)[0] for listed, one in self._each_listed(X)]
