@@ -10,7 +10,7 @@ from margrave.cli.tasks.predicted import label_reader, single_fields
 from margrave.cli.tasks.table_reader import TableReader
 from margrave.cli.tasks.tables import TabularTask
 from margrave.cli.tasks.warnings import warn_of_unknown_labels
-from margrave.errors import InputError
+from margrave.errors import InputError, NoExamples
 from margrave.features.matrices import Matrix
 from margrave.features.tables.frame import Frame
 from margrave.formats.arff import is_arff
@@ -77,6 +77,8 @@ def read_rows(
     reading.allow_only("format", "encoding", "index_base", for_what="svmlight files")
     try:
         table = parse_svmlight(text, sets, (known or {}).get("labels", []))
+    except NoExamples:
+        raise
     except InputError as error:
         if is_arff(text):
             raise InputError(f"{error}; the file looks like ARFF, which only the task multilabel reads") from None
