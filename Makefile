@@ -2,11 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-checked test-real lint docs benchmark
+.PHONY: demo test test-checked test-real test-slow lint docs benchmark
 
 # The tests that run what users get: on real data, on clusters, in other processes, and from the manual.
 REAL = $(wildcard tests/test_real_*.py) tests/cluster tests/cli/test_shards.py tests/cli/test_processes.py \
 	tests/training/test_worker_processes.py tests/runtime/test_compiling.py tests/runtime/test_lanes.py tests/test_manual.py
+# These try the interface and not the compiled code, and are here so that the two runs take about as long.
+REAL += tests/test_examples.py tests/test_scikit_learn.py tests/test_tuning.py tests/test_checking.py \
+	tests/compatibility/test_interface.py tests/features/test_tables.py tests/cli/test_tables.py \
+	tests/cli/test_commands.py tests/cli/test_inspect.py tests/cli/test_problem_file.py
 
 demo: $(VENV)/installed
 	@$(BIN)/margrave demo
@@ -22,7 +26,10 @@ test-checked: $(VENV)/installed-test
 
 # Its output is held back, so that it is not mixed into the other's.
 test-real: $(VENV)/installed-test
-	@output=$$($(BIN)/pytest $(REAL) 2>&1); status=$$?; echo "$$output"; exit $$status
+	@output=$$($(BIN)/pytest -m "not slow" $(REAL) 2>&1); status=$$?; echo "$$output"; exit $$status
+
+test-slow: $(VENV)/installed-test
+	$(BIN)/pytest -m slow $(REAL)
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .

@@ -37,6 +37,7 @@ def test_half_of_the_labels_are_nearly_as_good_as_all(files):
     assert svm.score(test, tables[0].label_sequences(test)) > 0.82  # With every label it is 0.85.
 
 
+@pytest.mark.slow
 def test_the_example_network_beats_the_linear_chain(files):
     pytest.importorskip("torch", reason="install the extra [torch]")
     example = runpy.run_path(str(Path(__file__).parent.parent / "examples" / "handwriting_network.py"))

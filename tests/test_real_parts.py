@@ -31,6 +31,7 @@ def test_a_chain_of_ones_own_reaches_the_known_optimum(data, tmp_path, name, res
     assert report["primal"] >= low
 
 
+@pytest.mark.slow
 def test_the_semi_markov_chunker_is_certified_and_accurate(data, tmp_path):
     problem, model, test = EXAMPLES / "segments.py", tmp_path / "model", data / "conll2000/test.txt.gz"
     sentences = gzip.decompress((data / "conll2000/train.txt.gz").read_bytes()).split(b"\n\n")

@@ -25,6 +25,7 @@ def test_a_small_film_is_certified_under_slack_rescaling():
     assert StructuredSVM(IntegerProgram(), rescaling="slack").fit([x], [y]).report_.certified
 
 
+@pytest.mark.slow
 def test_a_fifth_of_the_rna_is_enough_to_beat_viennarna(data, tmp_path):
     records = gzip.decompress((data / "rna-rivas/trainA.dbn.gz").read_bytes()).decode().split(">")[1::5]
     (tmp_path / "train").write_text(">" + ">".join(records))
@@ -33,5 +34,6 @@ def test_a_fifth_of_the_rna_is_enough_to_beat_viennarna(data, tmp_path):
     assert result["testA"] > 0.695
 
 
+@pytest.mark.slow
 def test_citations_are_clustered_better_than_by_pairs(data):
     assert programs.match_citations(data)["test"] > 0.82

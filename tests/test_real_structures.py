@@ -105,6 +105,7 @@ def test_a_grammar_parses_the_treebank_sample_and_is_scored_as_by_nltks_trees(da
     assert results["left_out"] == len(true) - len(short)
 
 
+@pytest.mark.slow
 def test_a_parser_learns_english_from_the_small_development_split(data, run):
     train, test = (data / f"ud-english-ewt/en_ewt-ud-{part}.conllu.gz" for part in ("dev", "test"))
     assert run("train", "dependency", train, "-C", 0.01, "-o", "model", "--json")["certified"]

@@ -18,7 +18,10 @@ def run(*arguments):
     return json.loads(result.stdout) if "--json" in arguments else result.stdout_bytes
 
 
-@pytest.mark.parametrize(("rescaling", "low", "high"), [("margin", 1097.0, 1098.1), ("slack", 490.9, 495.7)])
+@pytest.mark.parametrize(
+    ("rescaling", "low", "high"),
+    [("margin", 1097.0, 1098.1), pytest.param("slack", 490.9, 495.7, marks=pytest.mark.slow)],
+)
 def test_conll_2000_reaches_the_known_optimum(data, tmp_path, rescaling, low, high):
     model, test = tmp_path / "model.mgv", data / "conll2000/test.txt.gz"
     options = ["--template", data / "formats/crfpp/chunking/template", "-C", 0.1, "--no-intercept", "-o", model]
@@ -42,7 +45,13 @@ def test_conll_2000_reaches_the_known_optimum(data, tmp_path, rescaling, low, hi
     ("files", "encoding", "metric", "least"),
     [
         (["conll2002-es/esp.train.gz", "conll2002-es/esp.testb.gz"], "latin-1", "f1", 0.79),
-        ([f"ud-english-ewt/en_ewt-ud-{part}.conllu.gz" for part in ("train", "test")], "utf-8", "accuracy", 0.94),
+        pytest.param(
+            [f"ud-english-ewt/en_ewt-ud-{part}.conllu.gz" for part in ("train", "test")],
+            "utf-8",
+            "accuracy",
+            0.94,
+            marks=pytest.mark.slow,
+        ),
     ],
     ids=["Spanish", "English"],
 )

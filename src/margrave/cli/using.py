@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import click
 
 from margrave.cli.messages import say
-from margrave.cli.outputs import Folder, check_distinct, check_output, write_arrays, write_lines
+from margrave.cli.outputs import Folder, check_output, write_arrays, write_lines
 from margrave.cli.pages import Page, Sections
 from margrave.cli.places import open_place
 from margrave.cli.problem_file import ProblemFile
@@ -35,15 +34,15 @@ def predict(
     if output == "-":
         output = None
     with open_place(files, options) as place:
-        into_folder = output is not None and (is_folder(output) or any(map(is_folder, place.files)))
+        task, saved = open_model(model, problem, options)
+        behind = [file for path in place.files for file in task.files_behind(path)]
+        into_folder = output is not None and bool(behind) and any(map(is_folder, [output, *place.files]))
         if output is not None and not into_folder:
-            check_output(output, model, *place.files, problem)
+            check_output(output, model, *place.files, problem, *behind)
         if writing.html:
-            check_output(writing.html, model, output, *place.files, problem)
+            check_output(writing.html, model, output, *place.files, problem, *behind)
         writing = replace(writing, into_folder=into_folder, one_of_many=len(place.files) > 1)
-        work = _Work(*open_model(model, problem, options), place.reading(reading), writing, as_jobs(n_jobs))
-        for written in (output, writing.html):
-            check_distinct(written, *chain.from_iterable(map(work.task.files_behind, place.files)))
+        work = _Work(task, saved, place.reading(reading), writing, as_jobs(n_jobs))
         if output is None or not output.lower().endswith(".npz"):
             page = Page(f"The spans that {model} finds", has_truth=False)
             folder = Folder(output or "", reading.encoding)

@@ -1,4 +1,4 @@
-"""Data frames and Dask collections. Features are taken by position, so column names serve only to catch a mix-up."""
+"""Data frames and Dask collections. A matrix is taken by position, so its column names only catch a mix-up."""
 
 from itertools import zip_longest
 from typing import Any

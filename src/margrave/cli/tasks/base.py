@@ -28,7 +28,7 @@ Source = dict[str, Any]
 """What a model remembers of its training file, to read other files the same way."""
 
 _FILES = ("template", "taxonomy", "class_names", "prior", "labels_xml")
-_FLAGS = {"word_lists": "--word-list", "into_folder": "a folder as the output"}
+_FLAGS = {"word_lists": "--word-list"}
 _ARCHIVED_AT_ONCE = 32
 
 
@@ -74,7 +74,10 @@ class _Options:
         return cls(**{each.name: options.pop(each.name) for each in fields(cls) if each.name in options})
 
     def allow_only(self, *names: str, for_what: str) -> None:
-        """Refuse any option that was given and is not among `names`, since it would be ignored."""
+        """Refuse any option that was given and is not among `names`, since it would be ignored.
+
+        A field that has `compare=False` is always allowed.
+        """
         for option in fields(self):
             if option.compare and option.name not in names and getattr(self, option.name) != option.default:
                 meant = "; for a model as the prior, use --prior-model" * (option.name == "prior")
@@ -136,7 +139,7 @@ class Writing(_Options):
     confidence: bool = False
     labels_only: bool = False
     html: str | None = None
-    into_folder: bool = False
+    into_folder: bool = field(default=False, compare=False)
 
     one_of_many: bool = field(default=False, compare=False)
     """Whether other files are predicted into the same output."""

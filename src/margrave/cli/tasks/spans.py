@@ -23,7 +23,7 @@ from margrave.cli.tasks.warnings import warn_of_unknown_labels
 from margrave.errors import InputError, NoExamples
 from margrave.features.input_list import InputList
 from margrave.formats.spans.base import Entry, Span, SpanFile, Tally
-from margrave.formats.spans.brat import brat_files, is_brat
+from margrave.formats.spans.brat import brat_files
 from margrave.formats.spans.offsets import Offsets
 from margrave.formats.text import PASSAGE, open_text
 from margrave.storage.model_file import Model
@@ -56,7 +56,7 @@ class SpansTask(Task):
         warn_of_unknown_labels(path, labels, (known or {}).get("labels", []))
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[Output]:
-        writing.allow_only("html", "into_folder", for_what="the task spans")
+        writing.allow_only("html", for_what="the task spans")
         known, tally = known_source(model), Tally()
         file = open_spans(path, reading, known, labelled=False)
         _check_destination(file, path, writing)
@@ -78,7 +78,7 @@ class SpansTask(Task):
         tally.warn()
 
     def files_behind(self, path: str) -> list[str]:
-        return brat_files(path) if path != "-" and is_brat(path) else []
+        return brat_files(path) if path != "-" else []
 
     def shown(self, X: Any, Y: list[Any] | None, predictions: list[Any]) -> pages.Sections:
         return pages.sections(map(X.place, range(len(X))), X, Y, predictions)

@@ -21,7 +21,8 @@ def is_brat(path: str) -> bool:
 
 def brat_files(path: str) -> list[str]:
     """Return the files of both kinds that a folder holds, or that a file of either kind stands for."""
-    files = Path(path).rglob("*") if Path(path).is_dir() else [Path(path), _twin(Path(path))]
+    named = Path(path)
+    files = named.rglob("*") if named.is_dir() else [named, _twin(named)] * (named.suffix.lower() in (".ann", ".txt"))
     return sorted(str(file) for file in files if file.suffix.lower() in (".ann", ".txt") and file.is_file())
 
 
