@@ -7,8 +7,9 @@ BIN = $(VENV)/bin
 # The tests that run what users get: on real data, on clusters, in other processes, and from the manual.
 REAL = $(wildcard tests/test_real_*.py) tests/cluster tests/cli/test_shards.py tests/cli/test_processes.py \
 	tests/training/test_worker_processes.py tests/runtime/test_compiling.py tests/runtime/test_lanes.py tests/test_manual.py
-# These try the interface and not the compiled code, and are here so that the two runs take about as long.
-REAL += tests/test_examples.py tests/test_scikit_learn.py tests/test_tuning.py tests/test_checking.py \
+# These are here so that the two runs take about as long. Other tests try their compiled code with bounds checks.
+REAL += tests/solvers/test_table.py tests/test_guarantees.py \
+	tests/test_examples.py tests/test_scikit_learn.py tests/test_tuning.py tests/test_checking.py \
 	tests/compatibility/test_interface.py tests/features/test_tables.py tests/cli/test_tables.py \
 	tests/cli/test_commands.py tests/cli/test_inspect.py tests/cli/test_problem_file.py
 

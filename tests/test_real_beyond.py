@@ -20,6 +20,7 @@ def files(data):
     return [str(data / "ocr" / f"{part}.svmhmm.gz") for part in ("fold1", "other-folds")]
 
 
+@pytest.mark.slow
 def test_a_cubic_kernel_reads_far_more_letters(files, tmp_path):
     model, options = str(tmp_path / "model"), "--kernel poly --degree 3 --gamma 0.0625 -C 0.3 --json"
     trained = CliRunner().invoke(main, ["train", "chain", files[0], "-o", model, *options.split()])
@@ -27,6 +28,7 @@ def test_a_cubic_kernel_reads_far_more_letters(files, tmp_path):
     assert json.loads(CliRunner().invoke(main, ["evaluate", model, files[1], "--json"]).stdout)["accuracy"] > 0.86
 
 
+@pytest.mark.slow
 def test_half_of_the_labels_are_nearly_as_good_as_all(files):
     tables, random = list(map(read_svmlight, files)), np.random.default_rng(0)
     test, train = (table.sequences(table.matrix(1, 128)) for table in tables)
