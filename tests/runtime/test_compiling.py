@@ -74,7 +74,7 @@ def test_a_function_works_where_no_cache_folder_is_writable(monkeypatch):
     monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
     doubled = compiled(double)
     assert doubled(4) == 8
-    assert doubled.stats.cache_path is None
+    assert doubled.dispatcher.stats.cache_path is None
 
 
 def test_damaged_machine_code_is_not_run(tmp_path):

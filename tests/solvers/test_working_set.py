@@ -9,6 +9,7 @@ from margrave.cuts import Cuts
 from margrave.rows import add_reference, make_rows, row_reference
 from margrave.solvers import SOLVERS, DualSolver
 from margrave.solvers.base import Objective, Setup
+from margrave.runtime.compiling import uncompiled
 from margrave.solvers.cut_store import cuts_of
 from margrave.solvers.eviction import limit_slots
 from margrave.solvers.snapshot import cold_start, is_sound
@@ -47,7 +48,7 @@ def spelled_out(solver, rows):
     """Σ α·a and the dual, once the Gram matrices are found to be what the cuts make them."""
     v, earned = np.zeros(SIZE), 0.0
     for example in range(EXAMPLES):
-        held = cuts_of.py_func(solver.working_set.store, example)
+        held = uncompiled(cuts_of)(solver.working_set.store, example)
         normals = np.zeros((len(held.alphas), SIZE))
         for reference, coefficient, slot in zip(held.references, held.coefficients, held.slots, strict=True):
             add_reference(rows, reference, coefficient, normals[slot])
@@ -66,7 +67,7 @@ def test_merging_cuts_keeps_the_weights_and_the_dual(seed, limit):
     assert_allclose(solver.weights, solver._dual.step_size * v, atol=1e-9)
     for example in range(EXAMPLES):
         limit_slots(held.store, example, limit, held.scratch.new_slots)
-        assert len(cuts_of.py_func(held.store, example).alphas) <= limit
+        assert len(uncompiled(cuts_of)(held.store, example).alphas) <= limit
     merged_v, merged_dual = spelled_out(solver, rows)
     assert_allclose(merged_v, v, atol=1e-9)
     assert merged_dual == pytest.approx(dual)

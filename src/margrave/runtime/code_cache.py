@@ -1,6 +1,6 @@
 """The cache of machine code on disk. It is Numba's own, changed so that no fault in it can stop or change a fit.
 
-Numba has no public way to do that, so this is the one module that uses its private classes. If a later Numba changes
+Numba has no public way to do that, so this module uses its private classes. If a later Numba changes
 them, margrave runs without a cache.
 """
 

@@ -5,8 +5,9 @@ import logging
 import sys
 import time
 from collections.abc import Callable
+from functools import cached_property, update_wrapper
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -17,6 +18,12 @@ from margrave.runtime.code_cache import attach_cache
 
 if numba.config.DISABLE_JIT:
     raise InputError("margrave's compiled code cannot run as plain Python; unset NUMBA_DISABLE_JIT")
+
+_LINKS = numba.version_info.short == (0, 68)
+"""Whether `linking` was tested with this version of Numba. Any other compiles in its own way, which is slower."""
+
+if _LINKS:
+    from margrave.runtime import linking
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,13 +39,37 @@ signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 _digests: dict[str, str] = {}
 
 
+class CompiledFunction:
+    """A function that Python and compiled code can call. Nothing is compiled or loaded until it is needed."""
+
+    def __init__(self, original: Callable[..., Any]) -> None:
+        update_wrapper(self, original)
+        self.original = original
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.dispatcher(*arguments)
+
+    def __reduce__(self) -> str:
+        return self.original.__name__
+
+    @cached_property
+    def dispatcher(self) -> Any:
+        """Numba's own object, which holds the machine code for each combination of the arguments' types."""
+        # Numba names a cache file after the function, and notices changes to the function's own file only.
+        self.original.__qualname__ = f"{self.original.__name__}_{_digest(self.original.__module__)}"
+        dispatcher = numba.njit(**_OPTIONS, **({"pipeline_class": linking.Pipeline} if _LINKS else {}))(self.original)
+        _watcher.is_cached = attach_cache(dispatcher)
+        return dispatcher
+
+    @cached_property
+    def _numba_type_(self) -> Any:
+        """The type that Numba gives to this object, where compiled code names it."""
+        return linking.callee_type(self.dispatcher) if _LINKS else numba.typeof(self.dispatcher)
+
+
 def compiled(function: Function) -> Function:
     """Compile `function` on first use, and keep the machine code on disk where a folder is writable."""
-    # Numba names a cache file after the function, and notices changes to the function's own file only.
-    function.__qualname__ += "_" + _digest(function.__module__)
-    dispatcher = numba.njit(**_OPTIONS)(function)
-    _watcher.is_cached = attach_cache(dispatcher)
-    return dispatcher
+    return cast(Function, CompiledFunction(function))
 
 
 def inlined(function: Function) -> Function:
@@ -48,7 +79,7 @@ def inlined(function: Function) -> Function:
 
 def uncompiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Return the Python original of a compiled function. If it is plain arithmetic, it also takes whole arrays."""
-    return function.py_func  # type: ignore[attr-defined]
+    return cast(CompiledFunction, function).original
 
 
 def _digest(module_name: str) -> str:
