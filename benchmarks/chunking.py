@@ -20,10 +20,10 @@ OPTIONS = ["--jobs 2", "--jobs 1", "--jobs 2 --rescaling slack"]
 def report(data: Path, runs: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         peer, *ours = models = [Path(folder, str(number)) for number in range(1 + len(OPTIONS))]
-        measure(1, _train, data, ours[0], "--tol 0.9")  # This compiles the inner loops.
-        jobs = [(_train_crfsuite, data, peer), *((_train, data, *job) for job in zip(ours, OPTIONS, strict=True))]
+        measure(1, train, data, ours[0], "--tol 0.9")  # This compiles the inner loops.
+        jobs = [(train_crfsuite, data, peer), *((train, data, *job) for job in zip(ours, OPTIONS, strict=True))]
         rows = side_by_side(runs, jobs)
-        scores = [crfsuite_score(peer, list(_with_features(sentences(data / TEST, "utf-8"), data)), "f1")]
+        scores = [score_crfsuite(data, peer)]
         scores += (measure(1, command, "evaluate", model, data / TEST, by="f1")["f1"] for model in ours)
         for row, model, f1 in zip(rows, models, scores, strict=True):
             row.update(size=model.stat().st_size / 1e6, f1=f1, ratio=rows[0]["seconds"] / row["seconds"])
@@ -39,14 +39,14 @@ def report(data: Path, runs: int) -> None:
         }
         print_table("CoNLL-2000 with the CRF++ template, from file to model", columns, rows)
 
-        rows = side_by_side(runs, [(_tag_with_crfsuite, data, peer), (_tag, data, ours[0])])
+        rows = side_by_side(runs, [(tag_with_crfsuite, data, peer), (tag, data, ours[0])])
         columns = {"Tagger": "{method}", "Tokens a second": "{rate:,.0f}", "Times as fast": "{ratio:.1f}"}
         rows = [row | {"ratio": row["rate"] / rows[0]["rate"]} for row in rows]
         print_table("Tagging the test set from lists of strings, on one thread", columns, rows)
         print_table("Whole processes", {"Command": "{name}", "Seconds": "{seconds:.2f}"}, _starts(data, ours[0], runs))
 
 
-def _train(data: Path, model: Path, options: str) -> Result:
+def train(data: Path, model: Path, options: str) -> Result:
     started = time.perf_counter()
     features = ["--template", data / TEMPLATE, "--no-intercept"]
     fit = command("train", "chain", data / TRAIN, *features, "-C", 0.1, *options.split(), "-o", model, "-q")
@@ -56,7 +56,7 @@ def _train(data: Path, model: Path, options: str) -> Result:
     return fit | {"method": f"margrave {options}", "seconds": seconds, "training": fit["seconds"]}
 
 
-def _train_crfsuite(data: Path, model: Path) -> Result:
+def train_crfsuite(data: Path, model: Path) -> Result:
     started = time.perf_counter()
     import pycrfsuite
 
@@ -65,6 +65,10 @@ def _train_crfsuite(data: Path, model: Path) -> Result:
         trainer.append(x, y)
     training = timed(trainer.train, str(model))
     return {"method": "CRFsuite, 10 passes", "seconds": time.perf_counter() - started, "training": training}
+
+
+def score_crfsuite(data: Path, model: Path) -> float:
+    return crfsuite_score(model, list(_with_features(sentences(data / TEST, "utf-8"), data)), "f1")
 
 
 def _with_features(given: Iterable[list[list[str]]], data: Path) -> Iterator[tuple[list[Any], list[str]]]:
@@ -81,15 +85,15 @@ def _with_features(given: Iterable[list[list[str]]], data: Path) -> Iterator[tup
         yield list(zip(*names, strict=True)), [row[-1] for row in rows]
 
 
-def _tag(data: Path, model: Path) -> Result:
+def tag(data: Path, model: Path, jobs: int = 1) -> Result:
     from margrave import load
 
-    X, svm = read_pairs(data / TEST, "utf-8")[0], load(model)
+    X, svm = read_pairs(data / TEST, "utf-8")[0], load(model).set_params(n_jobs=jobs)
     svm.predict(X[:1])
     return _rate("margrave", X, timed(svm.predict, X))
 
 
-def _tag_with_crfsuite(data: Path, model: Path) -> Result:
+def tag_with_crfsuite(data: Path, model: Path) -> Result:
     import pycrfsuite
 
     X, tagger = read_pairs(data / TEST, "utf-8")[0], pycrfsuite.Tagger()

@@ -1,10 +1,9 @@
-"""Two cores against one, where the oracle takes most of the time."""
+"""Work whose oracle takes most of the time, for the sections that share it among cores or workers."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from harness import Result, measure, print_table, side_by_side, timed_fit
+from harness import Result, timed_fit
 
 WORK = {
     "Alignment(context=3)": ("alignment", "balibase/pairs-train.fasta.gz", {"context": 3}, 1.0),
@@ -16,33 +15,7 @@ MORE_WORK = WORK | {
 }
 
 
-def report(data: Path, runs: int) -> None:
-    columns = {
-        "Work": "{name}",
-        "One core, seconds": "{one:.1f}",
-        "Two": "{two:.1f}",
-        "Times as fast": "{ratio:.2f}",
-        "The same, without the preparation": "{loop:.2f}",
-        "Two separate fits at once": "{ceiling:.2f}",
-    }
-    print_table("The whole of fit", columns, (_compare(data, name, runs) for name in WORK))
-
-
-def _compare(data: Path, name: str, runs: int) -> Result:
-    one, two, both = side_by_side(runs, [(_fit, data, name, 1), (_fit, data, name, 2), (_at_once, data, name)])
-    if one["primal"] != two["primal"]:
-        raise RuntimeError("the result depends on n_jobs")
-    seconds = {"name": name, "one": one["seconds"], "two": two["seconds"], "ratio": one["seconds"] / two["seconds"]}
-    return seconds | {"loop": one["training"] / two["training"], "ceiling": 2 * one["seconds"] / both["seconds"]}
-
-
-def _at_once(data: Path, name: str) -> Result:
-    """Two processes that share nothing show what the machine's second core is worth."""
-    with ThreadPoolExecutor(2) as pool:
-        return {"seconds": sum(pool.map(lambda _: measure(1, _fit, data, name, 1)["seconds"], range(2))) / 2}
-
-
-def _fit(data: Path, name: str, jobs: int) -> Result:
+def fit(data: Path, name: str, jobs: int) -> Result:
     from margrave import StructuredSVM
 
     problem, X, Y, C = work(data, name)

@@ -32,8 +32,8 @@ def _rows(data: Path, runs: int) -> Iterator[Result]:
     for name in SETS:
         tol = 32.0
         for gap in GAPS:
-            tol = measure(1, _loosest, data, name, gap, tol, by="tol")["tol"]
-            yield from side_by_side(runs, [(_margrave, data, name, gap), (_liblinear, data, name, tol)])
+            tol = measure(1, loosest, data, name, gap, tol, by="tol")["tol"]
+            yield from side_by_side(runs, [(fit, data, name, gap), (liblinear, data, name, tol)])
 
 
 def _read(data: Path, name: str) -> list[Any]:
@@ -44,24 +44,24 @@ def _read(data: Path, name: str) -> list[Any]:
     return [X, *rest]
 
 
-def _margrave(data: Path, name: str, gap: float) -> Result:
+def fit(data: Path, name: str, gap: float, jobs: int = 1) -> Result:
     from margrave import StructuredSVM
     from margrave.structures import Binary, Multiclass
 
     X, Y, *test = _read(data, name)
     problem = (Binary if len(set(Y)) == 2 else Multiclass)(intercept=False)
-    svm = StructuredSVM(problem, C=SETS[name][2], tol=gap, random_state=0)
+    svm = StructuredSVM(problem, C=SETS[name][2], tol=gap, n_jobs=jobs, random_state=0)
     return timed_fit(svm, X, Y) | {"name": name, "method": f"margrave, gap {gap:g}", "accuracy": svm.score(*test)}
 
 
-def _loosest(data: Path, name: str, gap: float, tol: float) -> Result:
-    target, (X, Y, *_) = _margrave(data, name, gap)["primal"], _read(data, name)
+def loosest(data: Path, name: str, gap: float, tol: float) -> Result:
+    target, (X, Y, *_) = fit(data, name, gap)["primal"], _read(data, name)
     while _primal(_peer(name, Y, tol).fit(X, Y), X, Y) > target:
         tol /= 2
     return {"tol": tol}
 
 
-def _liblinear(data: Path, name: str, tol: float) -> Result:
+def liblinear(data: Path, name: str, tol: float) -> Result:
     X, Y, *test = _read(data, name)
     peer = _peer(name, Y, tol)
     result = {"name": name, "method": f"LIBLINEAR, tol {tol:.2g}", "seconds": timed(peer.fit, X, Y)}

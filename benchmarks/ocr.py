@@ -26,7 +26,7 @@ COLUMNS = {
 
 
 def report(data: Path, runs: int) -> None:
-    jobs: list[tuple[Any, ...]] = [*((fit, data, "other-folds", params) for params in FITS), (_crfsuite, data)]
+    jobs: list[tuple[Any, ...]] = [*((fit, data, "other-folds", params) for params in FITS), (crfsuite, data)]
     if shutil.which("svm_hmm_learn") and shutil.which("svm_hmm_classify"):
         jobs.append((_svm_hmm, data, measure(1, *jobs[0])["primal"]))
     rows = side_by_side(runs, jobs)
@@ -70,7 +70,7 @@ def _accuracy(data: Path, predicted: list[str]) -> float:
     return sum(a == b for a, b in zip(true, predicted, strict=True)) / len(true)
 
 
-def _crfsuite(data: Path) -> Result:
+def crfsuite(data: Path) -> Result:
     import pycrfsuite
 
     trainer, tagger = pycrfsuite.Trainer("lbfgs", verbose=False), pycrfsuite.Tagger()

@@ -26,11 +26,17 @@ def report(data: Path, runs: int) -> None:
         "Seconds": "{seconds:.2f}",
         "Ratio": "{ratio:.2f}",
     }
-    with tempfile.TemporaryDirectory() as folder:
+    print_table("The seconds of the report, beside the release's", columns, _rows(data, released(), runs))
+
+
+def released() -> Path:
+    """Return a folder with the release's `src`. It is kept, and with it the code that the release has compiled."""
+    folder = ROOT / "build" / f"release-{RELEASE}"
+    if not folder.exists():
         archive = subprocess.run(["git", "archive", RELEASE, "src"], cwd=ROOT, check=True, capture_output=True).stdout
         with tarfile.open(fileobj=BytesIO(archive)) as sources:
             sources.extractall(folder, filter="data")
-        print_table("The seconds of the report, beside the release's", columns, _rows(data, Path(folder), runs))
+    return folder
 
 
 def _rows(data: Path, release: Path, runs: int) -> Iterator[Result]:

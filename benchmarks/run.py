@@ -8,10 +8,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 SECTIONS = [
+    "speed",
     "ocr",
     "chunking",
     "flat",
-    "cores",
     "cluster",
     "scaling",
     "evaluation",

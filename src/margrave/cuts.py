@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from margrave.rows import Rows
 from margrave.runtime.arrays import Floats, Ints
-from margrave.sparse_vectors import SparseVectors, join_vectors
+from margrave.sparse_vectors import SparseVectors, empty_vectors, join_vectors
 
 Rescaling = Literal["margin", "slack"]
 Parallelism = Literal["threads", "processes"] | None
@@ -41,6 +41,11 @@ class Cuts(NamedTuple):
     def terms(self) -> SparseVectors:
         """Return the vectors a, written in feature references."""
         return SparseVectors(self.starts, self.references, self.coefficients)
+
+
+def no_cuts() -> Cuts:
+    """Return a batch of no examples."""
+    return Cuts(*empty_vectors(0, 0), *np.zeros((3, 0)))
 
 
 def join_cuts(batches: list[Cuts]) -> Cuts:
@@ -97,6 +102,16 @@ class Oracle(ABC):
 
         If they are equal for two oracles, a cut of one is a cut of the other, unless the oracle `rests_on_code`.
         """
+
+    def allow_more_rows(self) -> None:  # noqa: B027
+        """Let the oracle replace `rows` by a table with spare rows, which it fills in as its cuts come to need them.
+
+        A caller that does this must not copy the table.
+        """
+
+    def remake_rows(self, references: Ints) -> bool:
+        """Fill in the spare rows that the references of saved cuts name, and return whether that is possible."""
+        return True
 
     def allow(self, seconds: float) -> None:  # noqa: B027
         """Ask searches that can stop early with a true bound to do so within this time, even if under way."""

@@ -12,15 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from margrave.dense_rows import DenseRows, add_dense, dot_dense, make_dense_rows, stored_at
 from margrave.errors import InputError
-from margrave.runtime.arrays import Floats, Ints, runs
+from margrave.runtime.arrays import Floats, Ints, largest, runs
 from margrave.runtime.compiling import compiled, signed, uncompiled
-from margrave.runtime.lanes import LANES, load, prefetch, spread, store
+from margrave.runtime.lanes import prefetch
 from margrave.runtime.memory import check_memory
 
 MAX_WEIGHTS = 2**28
 _SHIFT_BITS = 32
 _CACHED_WEIGHTS = 2**18
+_JOINED, _JOINED_ADVICE = "the feature rows, once joined,", "use one file, fewer features, or a cluster"
 
 
 class Rows(NamedTuple):
@@ -33,6 +35,36 @@ class Rows(NamedTuple):
     starts: NDArray[np.uint64]
     positions: NDArray[np.uint32]
     values: Floats
+
+    dense: DenseRows | None = None
+    """Further features of each row, which come before the sparse ones."""
+
+    def as_sparse(self) -> "Rows":
+        """Return the same rows with no dense part. If they have one, this copies it."""
+        if not (dense := self.dense):
+            return self
+        count, features = dense.values.shape
+        check_memory(24 * dense.values.size, "the feature rows, once made sparse,", "use fewer features")
+        listed = np.ones((count, features), bool) if dense.lists_zeros else dense.values != 0
+        columns = np.broadcast_to((dense.start + dense.columns * np.arange(features)).astype(np.uint32), listed.shape)
+        starts = np.append(0, np.cumsum(listed.sum(axis=1)))
+        places = np.repeat(starts[1:], np.diff(self.starts).astype(np.int64))
+        values = np.insert(dense.values[listed].astype(np.float64, copy=False), places, self.all_values())
+        is_shared = not dense.lists_zeros and values.min(initial=np.inf) == values.max(initial=-np.inf)
+        positions = np.insert(columns[listed], places, self.positions)
+        return make_rows(starts + self.starts.astype(np.int64), positions, values[:1] if is_shared else values)
+
+    def identity(self) -> tuple[object, ...]:
+        """Return arrays that are equal for equal rows, whether or not those have a dense part."""
+        return self.as_sparse()[:3]
+
+    def by_column(self) -> "Rows":
+        """Return these rows for weights that are stored as `DenseRows.by_column` describes."""
+        return self._replace(dense=self.dense._replace(by_column=True)) if self.dense else self
+
+    def largest_value(self) -> float:
+        """Return the largest absolute value of any feature."""
+        return max(largest(self.values), largest(self.dense.values) if self.dense else 0.0)
 
     def all_values(self) -> Floats:
         """Return one value for each entry of `positions`, even if a single shared value is stored."""
@@ -48,22 +80,33 @@ def make_rows(starts: Ints, positions: NDArray[np.integer[Any]], values: Floats)
     )
 
 
-def no_rows() -> Rows:
-    """Return an empty table of rows, for cuts that refer to single weights only."""
-    return make_rows(np.zeros(1, np.int64), np.zeros(0, np.int64), np.zeros(0))
+def no_rows(count: int = 0) -> Rows:
+    """Return a table of so many empty rows. With none, it serves cuts that refer to single weights only."""
+    return make_rows(np.zeros(count + 1, np.int64), np.zeros(0, np.int64), np.zeros(0))
 
 
 def stack_rows(tables: list[Rows]) -> Rows:
     """Join several tables of rows into one, keeping their order."""
+    tables = [rows for rows in tables if len(rows.starts) > 1] or tables[:1]
     if len(tables) == 1:
         return tables[0]
+    if any(dense := [rows.dense for rows in tables]):
+        if len({each and (each.values.shape[1], *each[1:]) for each in dense}) > 1:
+            return stack_rows([rows.as_sparse() for rows in tables])
+        return stack_rows([rows._replace(dense=None) for rows in tables])._replace(dense=_stacked(dense))
     starts = np.cumsum(np.concatenate([[0], *(np.diff(rows.starts).astype(np.int64) for rows in tables)]))
     values = [rows.values for rows in tables if len(rows.positions)]
     shared = len(values) > 0 and all(len(each) == 1 and each[0] == values[0][0] for each in values)
     needed = sum(len(rows.positions) for rows in tables) * (4 if shared else 12)
-    check_memory(needed, "the feature rows, once joined,", "use one file, fewer features, or a cluster")
+    check_memory(needed, _JOINED, _JOINED_ADVICE)
     positions = np.concatenate([rows.positions for rows in tables])
     return make_rows(starts, positions, values[0] if shared else np.concatenate([rows.all_values() for rows in tables]))
+
+
+def _stacked(tables: list[Any]) -> DenseRows:
+    check_memory(sum(each.values.nbytes for each in tables), _JOINED, _JOINED_ADVICE)
+    joined = make_dense_rows(np.concatenate([each.values for each in tables]), tables[0].columns, False)
+    return tables[0]._replace(values=joined.values)
 
 
 def moved_references(references: Ints, first_row: int) -> Ints:
@@ -104,20 +147,25 @@ def row_value(rows: Rows, entry: int) -> float:
 
 @compiled
 def prefetch_row(rows: Rows, row: int) -> None:
-    """Start to fetch a row into the cache. The processor fetches the rest of a long row by itself."""
+    """Start to fetch the beginning of a row into the cache. The processor fetches the rest of a long row by itself."""
     start = signed(rows.starts[row])
-    count = min(signed(rows.starts[row + 1]) - start, 256)
-    for entry in range(start, start + count + 15, 16):
-        prefetch(rows.positions, entry)
-    for entry in range(start, start + count + 7 if len(rows.values) > 1 else 0, 8):
-        prefetch(rows.values, entry)
+    for line in range(3):  # A count that followed the row's length would cost a wrongly guessed branch.
+        prefetch(rows.positions, start + 16 * line)
+    for line in range(5 if len(rows.values) > 1 else 0):
+        prefetch(rows.values, start + 8 * line)
+
+
+@compiled
+def is_large(w: Floats) -> bool:
+    """Return whether the weights are too many to stay in the processor's cache."""
+    return len(w) > _CACHED_WEIGHTS
 
 
 @compiled
 def prefetch_weights(rows: Rows, reference: int, width: int, w: Floats) -> None:
     """Start to fetch the weights of a feature reference and its next `width` − 1 shifts, unless w fits in the cache."""
     row, shift = split_reference(reference)
-    if row >= 0 and len(w) > _CACHED_WEIGHTS:
+    if row >= 0 and is_large(w):
         for entry in range(rows.starts[row], rows.starts[row + 1]):
             first = signed(rows.positions[entry] + shift)
             for at in range(first, first + width - 1, 8):
@@ -126,15 +174,44 @@ def prefetch_weights(rows: Rows, reference: int, width: int, w: Floats) -> None:
 
 
 @compiled
+def is_single(reference: int) -> bool:
+    """Return whether a feature reference is the index of a single weight."""
+    return reference >> _SHIFT_BITS == 0
+
+
+@compiled
+def share_a_row(first: int, second: int) -> bool:
+    """Return whether two feature references are both single weights, or both shifts of one row."""
+    return first >> _SHIFT_BITS == second >> _SHIFT_BITS
+
+
+@compiled
 def dot_reference(rows: Rows, reference: int, w: Floats) -> float:
     """Return ⟨w, v⟩, where v is the vector that the feature reference stands for."""
     row, shift = split_reference(reference)
     if row < 0:
-        return w[shift]
-    total = 0.0
+        return w[stored_at(rows.dense, shift)]
+    total = dot_dense(rows.dense, row, shift, w)
     for entry in range(rows.starts[row], rows.starts[row + 1]):
         total += row_value(rows, entry) * w[rows.positions[entry] + shift]
     return total
+
+
+@compiled
+def dot_pair(rows: Rows, first: int, second: int, w: Floats) -> tuple[float, float]:
+    """Return `dot_reference` of two references that share a row, or are equal, in the time that one takes.
+
+    A mistake names a row under its true label and under a false one, so most references come in such pairs.
+    """
+    (row, shift), other = split_reference(first), split_reference(second)[1]
+    if row < 0:
+        return w[stored_at(rows.dense, shift)], w[stored_at(rows.dense, other)]
+    total = dot_dense(rows.dense, row, shift, w)
+    other_total = total if first == second else dot_dense(rows.dense, row, other, w)
+    for entry in range(rows.starts[row], rows.starts[row + 1]):
+        at, value = rows.positions[entry], row_value(rows, entry)
+        total, other_total = total + value * w[at + shift], other_total + value * w[at + other]
+    return total, other_total
 
 
 @compiled
@@ -142,10 +219,17 @@ def add_reference(rows: Rows, reference: int, scale: float, w: Floats) -> None:
     """Add scale · v to `w` in place, where v is the vector that the feature reference stands for."""
     row, shift = split_reference(reference)
     if row < 0:
-        w[shift] += scale
+        w[stored_at(rows.dense, shift)] += scale
         return
-    for entry in range(rows.starts[row], rows.starts[row + 1]):
-        w[rows.positions[entry] + shift] += scale * row_value(rows, entry)
+    add_dense(rows.dense, row, shift, scale, w)
+    first, end = rows.starts[row], rows.starts[row + 1]
+    if len(rows.values) > 1:
+        for entry in range(first, end):
+            w[rows.positions[entry] + shift] += scale * rows.values[entry]
+    elif first < end:
+        change = scale * rows.values[0]
+        for entry in range(first, end):
+            w[rows.positions[entry] + shift] += change
 
 
 @compiled
@@ -167,53 +251,6 @@ def _dot_rows(rows: Rows, w: Floats, products: Floats) -> None:
         products[row] = dot_row(rows, row, w)
 
 
-@compiled
-def score_row(rows: Rows, row: int, w: Floats, scores: Floats) -> None:
-    """Set scores[k] to ⟨w, row shifted by k⟩, for every k at once."""
-    width, first, end = len(scores), rows.starts[row], rows.starts[row + 1]
-    if width < LANES:
-        for k in range(width):
-            scores[k] = dot_reference(rows, row_reference(row, k), w)
-        return
-    # Two or four vectors of sums stay in registers. Near the end they overlap, which needs no padding in w.
-    last = width - LANES
-    if last <= LANES:
-        sum_a = sum_b = spread(0.0)
-        for entry in range(first, end):
-            at, value = rows.positions[entry], spread(row_value(rows, entry))
-            sum_a, sum_b = sum_a + value * load(w, signed(at)), sum_b + value * load(w, at + last)
-        store(scores, 0, sum_a)
-        store(scores, last, sum_b)
-        return
-    for k in range(0, width, 4 * LANES):
-        a, b, c, d = min(k, last), min(k + LANES, last), min(k + 2 * LANES, last), min(k + 3 * LANES, last)
-        sum_a = sum_b = sum_c = sum_d = spread(0.0)
-        for entry in range(first, end):
-            at, value = rows.positions[entry], spread(row_value(rows, entry))
-            sum_a, sum_b = sum_a + value * load(w, at + a), sum_b + value * load(w, at + b)
-            sum_c, sum_d = sum_c + value * load(w, at + c), sum_d + value * load(w, at + d)
-        store(scores, a, sum_a)
-        store(scores, b, sum_b)
-        store(scores, c, sum_c)
-        store(scores, d, sum_d)
-
-
-def score_rows(rows: Rows, numbers: Ints, w: Floats, width: int) -> Floats:
-    """Return ⟨w, row shifted by k⟩ for each row in `numbers` and each k below `width`, as (len(numbers), width)."""
-    scores = np.empty((len(numbers), width))
-    _score_rows(rows, numbers, w, scores)
-    return scores
-
-
-@compiled
-def _score_rows(rows: Rows, numbers: Ints, w: Floats, scores: Floats) -> None:
-    for index, row in enumerate(numbers):
-        if scores.shape[1] == 1:
-            scores[index, 0] = dot_row(rows, row, w)
-        else:
-            score_row(rows, row, w, scores[index])
-
-
 def row_references(rows: Ints, shifts: Ints | int) -> Ints:
     """Return the feature references for arrays of rows and shifts, as `row_reference` does for one."""
     return uncompiled(row_reference)(rows, shifts)
@@ -226,10 +263,11 @@ def split_references(references: Ints) -> tuple[Ints, Ints]:
 
 def sum_references(rows: Rows, references: Ints, coefficients: Floats, size: int) -> Any:
     """Return the sum of the feature references' vectors, each times its coefficient, as a sparse vector."""
-    row, shift = split_references(references)
-    single, starts = row < 0, rows.starts.astype(np.int64)
-    counts = np.diff(starts)[row[~single]]
-    entries = runs(starts[row[~single]], counts)
+    (row, shift), rows = split_references(references), rows.as_sparse()
+    single = row < 0
+    starts, ends = rows.starts[row[~single]].astype(np.int64), rows.starts[row[~single] + 1].astype(np.int64)
+    counts = ends - starts
+    entries = runs(starts, counts)
     positions = np.concatenate([shift[single], rows.positions[entries] + np.repeat(shift[~single], counts)])
     values = np.concatenate(
         [coefficients[single], rows.all_values()[entries] * np.repeat(coefficients[~single], counts)]
@@ -245,7 +283,14 @@ def references_fit(rows: Rows, references: Ints, size: int) -> bool:
         if reference < 0 or row + 1 >= len(rows.starts) or np.int64(shift) >= size:
             return False
         if row >= 0:
+            if not _is_column(rows.dense, shift):
+                return False
             for entry in range(rows.starts[row], rows.starts[row + 1]):
                 if np.int64(rows.positions[entry] + shift) >= size:
                     return False
     return True
+
+
+@compiled
+def _is_column(dense: DenseRows | None, shift: np.uint64) -> bool:
+    return True if dense is None else signed(shift) < dense.columns

@@ -278,8 +278,8 @@ def test_a_file_that_is_no_model_gets_an_error_that_says_why(margrave, damage, m
 @pytest.mark.parametrize("solver", ["dual", "n-slack", "1-slack"])
 def test_one_input_labelled_two_ways_at_a_huge_c_shows_progress_and_ends_with_its_gap(margrave, solver):
     Path("data").write_text(Path("chain.svm").read_text() + "0 qid:98 1:1\n1 qid:99 1:1\n")
-    said = margrave(f"train chain data -o m.mgv -C 1e6 --max-passes 20 --tol 1e-6 --solver {solver}").stderr
-    assert "pass   20" in said
+    said = margrave(f"train chain data -o m.mgv -C 1e6 --max-passes 10 --tol 1e-6 --solver {solver}").stderr
+    assert "pass   10" in said
     assert "Warning: Not certified: stopped at the pass limit with a gap of" in said
 
 

@@ -66,6 +66,27 @@ def test_switching_numba_off_is_refused_by_name(tmp_path):
     assert "unset NUMBA_DISABLE_JIT" in run_in(tmp_path, CALL_COMPILED, NUMBA_DISABLE_JIT="1").stderr
 
 
+def test_under_an_untested_version_numba_compiles_in_its_own_way(tmp_path):
+    program = """
+import numba, numpy as np, sys
+numba.version_info = numba.version_info._replace(short=(9, 9))
+from margrave.rows import dot_rows, make_rows
+print(dot_rows(make_rows([0, 2], [0, 1], [2.0, 3.0]), np.ones(2)), "margrave.runtime.linking" in sys.modules)"""
+    assert [run_in(tmp_path, program).stdout for _ in range(2)] == ["[5.] False\n"] * 2
+
+
+@pytest.mark.parametrize(("helper", "compiled_here"), [(CALL_COMPILED, 0), ("raise SystemExit(1)", 1)])
+def test_a_function_comes_from_the_helper_or_is_compiled_here_if_that_fails(tmp_path, helper, compiled_here):
+    (tmp_path / "helper.py").write_text(helper)
+    program = """
+from margrave.rows import row_reference
+from margrave.runtime import compiling
+compiling.usable_cores = lambda: 2
+with compiling.compiled_aside("helper", row_reference):
+    print(row_reference(0, 5), len(row_reference.dispatcher.stats.cache_misses))"""
+    assert run_in(tmp_path, program, PYTHONPATH=str(tmp_path)).stdout == f"{2**32 + 5} {compiled_here}\n"
+
+
 def double(value):
     return 2 * value
 

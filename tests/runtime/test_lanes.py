@@ -3,15 +3,16 @@
 import platform
 import re
 
-import numba
 import numpy as np
 import pytest
+from numba.core.caching import NullCache
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from margrave.decoders.viterbi import _step_back, best_path, make_transitions, path_score
 from margrave.features.matrices import lay_out
-from margrave.rows import score_row, score_rows
+from margrave.runtime.compiling import compiled, uncompiled
+from margrave.scoring import score_row, score_rows
 
 each_width = pytest.mark.parametrize("width", [1, 7, 8, 9, 16, 23, 32, 33, 39, 40, 70])
 
@@ -40,7 +41,8 @@ def test_viterbi_matches_enumeration(width):
 
 def assembly(function, *arguments):
     """Numba does not show the code of a function from its cache."""
-    fresh = numba.jit(**function.targetoptions)(function.py_func)
+    fresh = compiled(uncompiled(function)).dispatcher
+    fresh._cache = NullCache()
     fresh(*arguments)
     return fresh.inspect_asm(fresh.signatures[0])
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from margrave.fitting.settings import as_jobs
-from margrave.runtime.threads import in_threads, shares, threads
+from margrave.runtime.threads import ahead, in_threads, shares, threads
 
 
 @given(st.lists(st.integers(0, 1000), min_size=1, max_size=30), st.integers(1, 40))
@@ -31,6 +31,35 @@ def test_the_shares_run_at_the_same_time_and_only_inside_the_block():
         assert in_threads(work, np.arange(6)) == [[0, 1], [2, 3], [4, 5]]
         assert in_threads(work, np.arange(0)) == []
     assert in_threads(len, np.arange(6)) == [6]
+
+
+def test_later_items_are_worked_on_while_the_caller_holds_a_result_and_come_in_order():
+    last_done = threading.Event()
+
+    def work(item):
+        if item == 3:
+            last_done.set()
+        return item
+
+    with threads(2):
+        results = ahead(work, range(4))
+        assert next(results) == 0
+        assert last_done.wait(60)
+        assert list(results) == [1, 2, 3]
+
+
+def test_only_a_few_items_are_begun_before_they_are_wanted():
+    begun = []
+    with threads(2):
+        results = ahead(begun.append, range(1000))
+        next(results)
+        results.close()
+    assert 0 < len(begun) < 10
+
+
+def test_an_error_in_another_thread_reaches_the_caller():
+    with threads(3), pytest.raises(ZeroDivisionError):
+        list(ahead(lambda item: 1 / item, [2, 1, 0, 3]))
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs to confine a process to one core")

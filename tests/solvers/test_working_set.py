@@ -7,11 +7,12 @@ from numpy.testing import assert_allclose
 from margrave import StructuredSVM
 from margrave.cuts import Cuts
 from margrave.rows import add_reference, make_rows, row_reference
+from margrave.runtime.compiling import uncompiled
 from margrave.solvers import SOLVERS, DualSolver
 from margrave.solvers.base import Objective, Setup
-from margrave.runtime.compiling import uncompiled
 from margrave.solvers.cut_store import cuts_of
 from margrave.solvers.eviction import limit_slots
+from margrave.solvers.finishing import Finisher
 from margrave.solvers.snapshot import cold_start, is_sound
 from margrave.sparse_vectors import make_vectors, tidy
 from margrave.structures import Chain, Multiclass
@@ -82,12 +83,13 @@ def test_a_snapshot_restores_the_same_dual_point():
     assert restored.dual() == pytest.approx(dual)
 
 
-def test_settling_takes_a_drift_of_the_weights_off_the_dual():
+def test_settling_takes_a_drift_of_the_weights_off_the_dual(monkeypatch):
+    monkeypatch.setattr(Finisher, "solution", lambda *_: None)  # That would remove the drift too.
     exact, rows = filled_solver(0)
     for _ in range(100):
         exact.refine(np.inf)
     optimum, (drifted, _) = exact.dual(), filled_solver(0)
-    drifted.weights -= 0.3 * drifted._dual.step_size * spelled_out(exact, rows)[0]
+    drifted.weights[:] -= 0.3 * drifted._dual.step_size * spelled_out(exact, rows)[0]
     for _ in range(100):
         drifted.refine(np.inf)
     assert drifted.dual() > 1.01 * optimum

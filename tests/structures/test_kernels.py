@@ -254,7 +254,7 @@ def test_a_request_past_memory_is_refused_with_its_size(monkeypatch):
         StructuredSVM(Binary(kernel="rbf", components=10**6)).fit(X, X[:, 0] % 2)
     little = memory.psutil.virtual_memory()._replace(available=2**30)
     monkeypatch.setattr(memory.psutil, "virtual_memory", lambda: little)
-    with pytest.raises(InputError, match=r"1,000 components need 2\.2 GB of memory, but 1\.0 are free"):
+    with pytest.raises(InputError, match=r"1,000 components need 1\.5 GB of memory, but 1\.0 are free"):
         StructuredSVM(Binary(kernel="rbf")).fit(X, X[:, 0] % 2)
 
 

@@ -81,10 +81,10 @@ def test_one_input_labelled_two_ways_with_a_huge_c_is_a_bounded_run_with_a_true_
     assert report.passes <= 1000
 
 
-def test_features_of_very_different_scales_give_a_warning_that_says_to_scale_them():
+def test_features_of_very_different_scales_under_an_l1_term_give_a_warning_that_says_to_scale_them():
     X, Y = make_classification(300, 6, n_informative=4, n_classes=3, random_state=0)
     with pytest.warns(ConvergenceWarning, match="Scale the features"):
-        StructuredSVM(Multiclass(), max_passes=50, random_state=0).fit(X * [1000, 1, 1, 1, 1, 1], Y)
+        StructuredSVM(Multiclass(), max_passes=50, l1_ratio=0.1, random_state=0).fit(X * [1000, 1, 1, 1, 1, 1], Y)
 
 
 @each_solver

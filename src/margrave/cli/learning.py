@@ -27,6 +27,8 @@ from margrave.examples import Examples
 from margrave.fitting.fit import Outcome, fit_model
 from margrave.fitting.settings import make_plan
 from margrave.fitting.shards import LocalShards, Shards
+from margrave.runtime.activities import reporting
+from margrave.runtime.threads import threads
 from margrave.storage.header import SAVED_SETTINGS
 from margrave.storage.model_file import Model, parse_model, read_checkpoint, read_model, write_model
 
@@ -50,7 +52,12 @@ def train(
 
         basis = prior or previous
         chosen.composes_text = _composes_text(checkpoint if params["resume"] else None, basis, chosen)
-        with place.dataset(chosen, reading, known_source(basis) if basis else None) as (data, notes):
+        with (
+            reporting(say, params["verbose"]),
+            threads(make_plan(params).jobs),
+            place.compiling_ahead(make_plan(params)),
+            place.dataset(chosen, reading, known_source(basis) if basis else None) as (data, notes),
+        ):
             _summarise([note.summary for note in notes], params["verbose"])
             _settle_costs(chosen, costs, reading, [label for note in notes for label in note.labels], basis)
             outcome = _fit_and_save(params, chosen, data, notes[0].source, previous, output)
@@ -87,7 +94,8 @@ def tune(
         _check_model_path(output, file, task, validation, prior_path, costs, *reading.files())
     prior = _take_prior(prior_path, chosen, params)
     chosen.composes_text = _composes_text(None, prior, chosen)
-    data = chosen.read(file, reading, known_source(prior) if prior else None, training=True)
+    with reporting(say, params["verbose"]):
+        data = chosen.read(file, reading, known_source(prior) if prior else None, training=True)
     _summarise([data.summary], params["verbose"])
     _settle_costs(chosen, costs, reading, list(data.labels), prior)
     weights = sample_weights(data, class_weights(reading.class_weight, Counter(data.Y if chosen.has_classes else ())))

@@ -4,15 +4,22 @@ Each span of a parse is built in two steps. A binary rule, or for one word its t
 *stack* then names all the brackets around it, of which there may be none, and gives it the *top* symbol that a
 binary rule can use. So a unary chain of any length is one step, and unary cycles need no care. A part is one
 rule or stack over one span.
+
+Filling the chart would take a step for each rule, span and split. But a rule with a tag for a child has only one split
+that can work. The others are *wide*, and are first reduced to their *pairs* of a parent and a right child, once for
+each span that could be the left child. That leaves only a vector of pairs to add up
+for each split.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from margrave.decoders.pruning import PrunedGraph, add_edge, first_node, loss_bonus, next_node
+from margrave.decoders.pruning import PrunedGraph, add_edge, first_node, least_kept, loss_bonus, next_node
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled, inlined
+from margrave.runtime.lanes import LANES, larger, load, spread, store
 from margrave.runtime.records import NONE
 
 ROOT = 0
@@ -40,9 +47,26 @@ class Rules(NamedTuple):
 
     labels: int
     by_parent: Groups
-    by_left: Groups
     by_top: Groups
     by_bottom: Groups
+
+    by_left_tag: Groups
+    by_right_tag: Groups
+    """The rules whose left child is a tag; and the other rules whose right child is one."""
+
+    wide: NDArray[np.uint32]
+    """(wide rules, 3): the rule, its left child and its pair."""
+
+    pairs: NDArray[np.uint32]
+    """(pairs, 3): the parent, the right child, and the parent's column."""
+
+    plain_stacks: NDArray[np.uint32]
+    """For each stack over several words that has no label twice: its number, its top, its bottom and its columns.
+
+    A stack that has fewer columns than others is filled up with the one after the last, which scores 0.
+    """
+
+    repeating_stacks: Ints
 
 
 class Chart(NamedTuple):
@@ -67,11 +91,22 @@ class Chart(NamedTuple):
     best: Floats
     """Flat: (width, start, bottom or top, symbol)."""
 
-    live: Ints
-    """Flat, for each span: how many top symbols can be a left child there, and then those symbols."""
+    lefts: Floats
+    """(spans, `pair_space`): the best score of each pair's rule with the span as its left child."""
+
+    rights: Floats
+    """(n + 1, `pair_space`): the score of each pair's right child, from a word to the end of the present span."""
+
+    by_column: Floats
+    """The score of the present span in each column, and then a 0."""
 
 
 FIRST, LAST, SPLIT = range(3)
+
+
+def pair_space(rules: Rules) -> int:
+    """Return the number of pairs, rounded up to whole vectors."""
+    return -(-len(rules.pairs) // LANES) * LANES
 
 
 @compiled
@@ -97,9 +132,11 @@ def members(groups: Groups, group: int) -> Ints:
 def parse(chart: Chart, graph: PrunedGraph) -> None:
     """Fill the chart, and walk down its edges."""
     rules, best, words = chart.rules, chart.best, len(chart.tags)
-    for width in range(1, words + 1 if graph.state.must_fill else 0):
-        for start in range(words - width + 1):
-            _fill_span(chart, graph, start, start + width)
+    for end in range(1, words + 1 if graph.state.must_fill else 0):
+        for start in range(end - 1, -1, -1):
+            _fill_bottoms(chart, start, end)
+            _fill_tops(chart, graph, start, end)
+            _fill_pairs(chart, start, end)
 
     symbols, node = len(rules.by_top.starts) - 1, first_node(graph, _node(chart, 0, words, _TOP) + ROOT)
     while node != NONE:
@@ -114,15 +151,28 @@ def parse(chart: Chart, graph: PrunedGraph) -> None:
         elif width == 1:
             add_edge(graph, NONE, NONE, 0.0, 0.0, 0, 0, NONE)
         else:
-            for split in range(start + 1, end):
-                lefts, rights = _node(chart, start, split, _TOP), _node(chart, split, end, _TOP)
-                for rule in members(rules.by_parent, symbol):
-                    left, right = lefts + rules.binary[rule, 1], rights + rules.binary[rule, 2]
-                    if best[left] + best[right] > -np.inf:
-                        score = chart.weights[rule] + chart.words[split, SPLIT, rules.binary[rule, 3]]
-                        part = rule_part(words, start, split, end, rule)
-                        add_edge(graph, left, right, best[left] + best[right], score, 0, 0, part)
+            _add_rules(chart, graph, start, end, symbol)
         node = next_node(graph, best)
+
+
+@compiled
+def _add_rules(chart: Chart, graph: PrunedGraph, start: int, end: int, parent: int) -> None:
+    """Add the edges of the binary rules that give a span its bottom symbol."""
+    rules, best, floor = chart.rules, chart.best, least_kept(graph, -np.inf)
+    for split in range(start + 1, end):
+        lefts, rights, at_split = (
+            _node(chart, start, split, _TOP),
+            _node(chart, split, end, _TOP),
+            chart.words[split, SPLIT],
+        )
+        for rule in members(rules.by_parent, parent):
+            own = rules.binary[np.uint64(rule)]
+            left, right = lefts + own[1], rights + own[2]
+            inside = best[np.uint64(left)] + best[np.uint64(right)]
+            score = chart.weights[np.uint64(rule)] + at_split[np.uint64(own[3])]
+            if inside + score > floor:
+                add_edge(graph, left, right, inside, score, 0, 0, rule_part(len(chart.tags), start, split, end, rule))
+                floor = least_kept(graph, inside + score)
 
 
 @compiled
@@ -131,37 +181,104 @@ def _node(chart: Chart, start: int, end: int, layer: int) -> int:
     return (((end - start) * len(chart.tags) + start) * 2 + layer) * (len(chart.rules.by_top.starts) - 1)
 
 
-@compiled
-def _fill_span(chart: Chart, graph: PrunedGraph, start: int, end: int) -> None:
-    rules, symbols = chart.rules, len(chart.rules.by_top.starts) - 1
-    bottoms = chart.best[_node(chart, start, end, _BOTTOM) :][:symbols]
-    tops = chart.best[_node(chart, start, end, _TOP) :][:symbols]
-    bottoms[:] = tops[:] = -np.inf
-    if end - start == 1 and chart.tags[start] != NONE:
-        bottoms[chart.tags[start]] = 0.0
-    for split in range(start + 1, end):
-        lefts, rights = chart.best[_node(chart, start, split, _TOP) :], chart.best[_node(chart, split, end, _TOP) :]
-        live, at_split = chart.live[_node(chart, start, split, _BOTTOM) // 2 :], chart.words[split, SPLIT]
-        for left in live[1 : 1 + live[0]]:
-            for rule in members(rules.by_left, left):
-                right = rights[rules.binary[rule, 2]]
-                if right > -np.inf:
-                    score = chart.weights[rule] + at_split[rules.binary[rule, 3]] + (lefts[left] + right)
-                    bottoms[rules.binary[rule, 0]] = max(bottoms[rules.binary[rule, 0]], score)
+@inlined
+def _layer(chart: Chart, start: int, end: int, layer: int) -> Floats:
+    return chart.best[_node(chart, start, end, layer) :][: len(chart.rules.by_top.starts) - 1]
 
-    for bottom in range(symbols):
-        if bottoms[bottom] > -np.inf:
-            for stack in members(rules.by_bottom, bottom):
-                score, true_positives, false_positives = _score_stack(chart, start, end, stack)
-                top = rules.stacks[stack, 0]
-                tops[top] = max(tops[top], score + loss_bonus(graph, true_positives, false_positives) + bottoms[bottom])
-    live = chart.live[_node(chart, start, end, _BOTTOM) // 2 :]
-    live[0] = 0
-    # The root is never a child, which leaves a place for the count.
-    for top in range(ROOT + 1, symbols):
-        if tops[top] > -np.inf and len(members(rules.by_left, top)):
-            live[0] += 1
-            live[live[0]] = top
+
+@compiled
+def _span(chart: Chart, start: int, end: int) -> int:
+    """Return a span's row of `lefts`. Spans with one start lie together, in order."""
+    return start * (2 * len(chart.tags) - start + 1) // 2 + end - start - 1
+
+
+@compiled
+def _fill_bottoms(chart: Chart, start: int, end: int) -> None:
+    """Give each symbol its best binary rule over a span. This overwrites the span's own row of `rights`."""
+    rules, bottoms, best_pairs = chart.rules, _layer(chart, start, end, _BOTTOM), chart.rights[start]
+    bottoms[:] = -np.inf
+    if end - start == 1:
+        if chart.tags[start] != NONE:
+            bottoms[chart.tags[start]] = 0.0
+        return
+    space = len(best_pairs)
+    for first in range(0, space, LANES):
+        highest, left = spread(-np.inf), _span(chart, start, start + 1) * space + first
+        for split in range(start + 1, end):
+            highest = larger(load(chart.lefts, left) + load(chart.rights, split * space + first), highest)
+            left += space
+        store(best_pairs, first, highest)
+    for pair in range(len(rules.pairs)):
+        bottoms[rules.pairs[pair, 0]] = larger(best_pairs[pair], bottoms[rules.pairs[pair, 0]])
+    _try_rules(chart, rules.by_left_tag, chart.tags[start], start, start + 1, end)
+    _try_rules(chart, rules.by_right_tag, chart.tags[end - 1], start, end - 1, end)
+
+
+@compiled
+def _try_rules(chart: Chart, by_tag: Groups, tag: int, start: int, split: int, end: int) -> None:
+    if tag == NONE:
+        return
+    lefts, rights = _layer(chart, start, split, _TOP), _layer(chart, split, end, _TOP)
+    bottoms, at_split = _layer(chart, start, end, _BOTTOM), chart.words[split, SPLIT]
+    for rule in members(by_tag, tag):
+        own = chart.rules.binary[rule]
+        parent, left, right, column = np.uint64(own[0]), np.uint64(own[1]), np.uint64(own[2]), np.uint64(own[3])
+        bottoms[parent] = larger(
+            chart.weights[rule] + at_split[column] + (lefts[left] + rights[right]), bottoms[parent]
+        )
+
+
+@compiled
+def _fill_tops(chart: Chart, graph: PrunedGraph, start: int, end: int) -> None:
+    """Give each symbol its best stack over a span."""
+    rules, bottoms, tops = chart.rules, _layer(chart, start, end, _BOTTOM), _layer(chart, start, end, _TOP)
+    tops[:] = -np.inf
+    is_word, tag = end - start == 1, chart.tags[start]
+    if is_word and tag == NONE:
+        return
+    for stack in members(rules.by_bottom, tag) if is_word else rules.repeating_stacks:
+        score, true_positives, false_positives = _score_stack(chart, start, end, stack)
+        score += loss_bonus(graph, true_positives, false_positives) + bottoms[rules.stacks[stack, 1]]
+        tops[rules.stacks[stack, 0]] = larger(score, tops[rules.stacks[stack, 0]])
+    if is_word:
+        return
+    _score_columns(chart, graph, start, end)
+    weights = chart.weights[len(rules.binary) :]
+    for plain in rules.plain_stacks:
+        score = weights[plain[0]] + bottoms[plain[2]]
+        for place in range(3, len(plain)):
+            score += chart.by_column[plain[place]]
+        tops[plain[1]] = larger(score, tops[plain[1]])
+
+
+@compiled
+def _score_columns(chart: Chart, graph: PrunedGraph, start: int, end: int) -> None:
+    """Set `by_column` to the score of one bracket around a span, with its bonus."""
+    rules, truth = chart.rules, chart.true_stacks[start, end]
+    firsts, lasts, lengths = chart.words[start, FIRST], chart.words[end - 1, LAST], chart.lengths[end - start]
+    if_false, if_true = loss_bonus(graph, 0, 1), loss_bonus(graph, 1, 0)
+    for column in range(len(lengths)):
+        chart.by_column[column] = firsts[column] + lasts[column] + lengths[column] + if_false * (column < rules.labels)
+    if truth != NONE:
+        for column in members(rules.columns, truth):
+            if column < rules.labels:
+                chart.by_column[column] = firsts[column] + lasts[column] + lengths[column] + if_true
+
+
+@compiled
+def _fill_pairs(chart: Chart, start: int, end: int) -> None:
+    """Prepare a span to be the left child or the right child of a wide rule."""
+    wide, pairs, tops = chart.rules.wide, chart.rules.pairs, _layer(chart, start, end, _TOP)
+    lefts, rights = chart.lefts[_span(chart, start, end)], chart.rights[start]
+    for pair in range(len(pairs)):
+        rights[pair] = tops[pairs[pair, 1]]
+    if end == len(chart.tags):
+        return
+    lefts[:] = -np.inf
+    for rule in range(len(wide)):
+        lefts[wide[rule, 2]] = larger(chart.weights[wide[rule, 0]] + tops[wide[rule, 1]], lefts[wide[rule, 2]])
+    for pair in range(len(pairs)):
+        lefts[pair] += chart.words[end, SPLIT, pairs[pair, 2]]
 
 
 @compiled

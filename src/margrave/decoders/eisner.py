@@ -7,6 +7,7 @@ import numpy as np
 from margrave.decoders.pruning import PrunedGraph, add_edge, first_node, loss_bonus, next_node
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled
+from margrave.runtime.lanes import larger
 from margrave.runtime.records import NONE
 
 # A span is headed by its first word or by its last. An open one ends in a dependent of that head, which may yet
@@ -91,7 +92,7 @@ def _best_split(best: Floats, size: int, first: int, last: int, kind: int) -> fl
     highest = -np.inf
     for split in range(first, last):
         left, right = _tails(size, first, split, last, kind)
-        highest = max(highest, best[left] + best[right])
+        highest = larger(best[np.uint64(left)] + best[np.uint64(right)], highest)
     return highest
 
 

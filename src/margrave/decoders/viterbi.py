@@ -6,7 +6,8 @@ import numpy as np
 
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled
-from margrave.runtime.lanes import LANES, larger, load, spread, store
+from margrave.runtime.lanes import LANES, larger, load, spread
+from margrave.scoring import store_tile, tile_at
 
 
 class Transitions(NamedTuple):
@@ -64,19 +65,17 @@ def _step_back(scores: Floats, ahead: Floats, into: Floats, before: Floats) -> N
                 best = larger(into[label, k] + (scores[label] + ahead[label]), best)
             before[k] = best
         return
-    # Four vectors of maxima stay in registers. Near the end they overlap, which needs no padding.
-    last = labels - LANES
     for k in range(0, labels, 4 * LANES):
-        a, b, c, d = min(k, last), min(k + LANES, last), min(k + 2 * LANES, last), min(k + 3 * LANES, last)
-        best_a = best_b = best_c = best_d = spread(-np.inf)
+        places = tile_at(k, labels)
+        a = b = c = d = spread(-np.inf)
         for label in range(labels):
             row, via = label * labels, spread(scores[label] + ahead[label])
-            best_a, best_b = larger(load(into, row + a) + via, best_a), larger(load(into, row + b) + via, best_b)
-            best_c, best_d = larger(load(into, row + c) + via, best_c), larger(load(into, row + d) + via, best_d)
-        store(before, a, best_a)
-        store(before, b, best_b)
-        store(before, c, best_c)
-        store(before, d, best_d)
+            a, b = larger(load(into, row + places[0]) + via, a), larger(load(into, row + places[1]) + via, b)
+            if places[2] > places[1]:
+                c = larger(load(into, row + places[2]) + via, c)
+                if places[3] > places[2]:
+                    d = larger(load(into, row + places[3]) + via, d)
+        store_tile(before, places, (a, b, c, d))
 
 
 @compiled

@@ -67,6 +67,7 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 _DISTANCES = (2, 3, 4, 5, 7, 11)
 
 Hashes = NDArray[np.uint64]
+Slots = NDArray[np.uint32]
 
 
 class Words(NamedTuple):
@@ -88,8 +89,12 @@ class Words(NamedTuple):
 
 def make_words(sentences: list[Sentence], arcs: list[str], relations: list[str], bits: int) -> Words:
     """Return the `Words` of sentences that begin with ROOT, for the given templates of arcs and of relations."""
-    texts = (text for x in sentences for word, tag in x for text in (tag, word.lower(), word.lower()[-3:]))
-    views = np.fromiter((crc32(text.encode(errors="surrogatepass")) for text in texts), np.uint64).reshape(-1, 3)
+    numbers = dict[tuple[str, str], int]()
+    tokens = np.array([numbers.setdefault(token, len(numbers)) for x in sentences for token in x], np.int64)
+    texts = (text for word, tag in numbers for text in (tag, word.lower(), word.lower()[-3:]))
+    views = np.fromiter((crc32(text.encode(errors="surrogatepass")) for text in texts), np.uint64).reshape(-1, 3)[
+        tokens
+    ]
     return Words(np.cumsum([0, *map(len, sentences)]), views, parse_templates(arcs + relations), len(arcs), bits)
 
 
@@ -122,33 +127,50 @@ def hash_word(words: Words, views: Hashes, word: int, side: int, hashes: Hashes)
 
 
 @compiled
-def _slot(words: Words, key: np.uint64) -> np.int64:
-    return np.int64((key * _ODD) >> np.uint64(64 - words.bits))
+def _slot(words: Words, key: np.uint64) -> np.uint64:
+    return (key * _ODD) >> np.uint64(64 - words.bits)
 
 
 @compiled
-def arc_slots(words: Words, views: Hashes, head: int, word: int, heads: Hashes, own: Hashes, slots: Ints) -> int:
-    """Write the slots of an arc's features, and return how many. `heads` and `own` come from `hash_word`.
+def arc_slots(words: Words, head: int, word: int, heads: Hashes, own: Hashes, slots: Slots) -> int:
+    """Write the slots of an arc's templates, and return how many. `heads` and `own` come from `hash_word`.
 
     First comes a slot for each template of relations, to which a relation's number is added. Then each other
-    template has one for the direction, and one for the distance too. Last comes one for each tag between the words.
+    template has one for the direction, and one for the distance too.
     """
-    direction, distance, count = np.uint64(head < word), 1, 0
+    direction, distance, shifted = np.uint64(head < word), np.uint64(1), len(heads) - words.arc_templates
     for least in _DISTANCES:
-        distance += least <= abs(head - word)
-    for number in range(words.arc_templates, len(heads)):
+        distance += np.uint64(least <= abs(head - word))
+    for number in range(shifted):
         # The first of these tells distances apart.
-        key = heads[number] + own[number] + direction + np.uint64(2 * distance * (number == words.arc_templates))
-        slots[count], count = _slot(words, key), count + 1
+        key = heads[words.arc_templates + number] + own[words.arc_templates + number] + direction
+        slots[number] = _slot(words, key + distance * np.uint64(2 * (number == 0)))
+    pairs = slots[shifted:]
     for number in range(words.arc_templates):
         # The two slots differ in the last three bits, so one fetch from memory usually serves both.
         slot = _slot(words, heads[number] + own[number] + direction)
-        slots[count], slots[count + 1], count = slot, slot ^ distance, count + 2
+        pairs[2 * number], pairs[2 * number + 1] = slot, slot ^ distance
+    return shifted + 2 * words.arc_templates
 
-    first, pair = count, _mix(_mix(direction, views[head, 0]), views[word, 0])
-    for between in range(min(head, word) + 1, max(head, word) if head else 0):
-        slot, fresh = _slot(words, _mix(pair, views[between, 0])), True
-        for earlier in slots[first:count]:
-            fresh &= earlier != slot
-        slots[count], count = slot, count + fresh
+
+@compiled
+def between_slots(words: Words, views: Hashes, head: int, word: int, tags: Hashes, slots: Slots) -> int:
+    """Write the different slots that an arc has for the `tags` between its words, and return how many."""
+    pair, count, seen = _mix(_mix(np.uint64(head < word), views[head, 0]), views[word, 0]), 0, np.uint64(0)
+    for tag in tags:
+        slot = _slot(words, _mix(pair, tag))
+        mark, is_new = np.uint64(1) << (slot & np.uint64(63)), True
+        for earlier in slots[: count if seen & mark else 0]:
+            is_new &= earlier != slot
+        slots[count], count, seen = slot, count + is_new, seen | mark
     return count
+
+
+@compiled
+def note_tag(tags: Hashes, count: int, tag: np.uint64) -> int:
+    """Add a tag to the first `count` of `tags` unless it is among them, and return their new number."""
+    is_new = True
+    for known in tags[:count]:
+        is_new &= known != tag
+    tags[count] = tag
+    return count + is_new

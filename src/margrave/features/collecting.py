@@ -10,7 +10,7 @@ from scipy import sparse
 
 from margrave.errors import InputError
 from margrave.features.labels import Place
-from margrave.features.matrices import Matrix, as_feature_rows, check_values, stack
+from margrave.features.matrices import Matrix, as_feature_rows, check_values, stack_features
 from margrave.features.tokens import TokenReader, has_named_features
 from margrave.features.vocabulary import Vocabulary
 
@@ -45,7 +45,9 @@ class FeatureCollector:
 
     def finish(self, place: Place, compose: bool) -> tuple[Matrix, Vocabulary | None]:
         """Return all the rows, and the names of the columns if the features are strings. `place` names a row."""
-        matrix, vocabulary = (stack(self._numbers, str), None) if self._numbers else self._strings.finish(compose)
+        matrix, vocabulary = (
+            (stack_features(self._numbers, str), None) if self._numbers else self._strings.finish(compose)
+        )
         check_values(matrix, place, vocabulary.names if vocabulary else None)
         return matrix, vocabulary if self._has_strings else None
 
@@ -63,7 +65,7 @@ class FeatureCollector:
         if getattr(features, "ndim", 2) > 2:
             *leading, width = features.shape
             features = features.reshape((math.prod(leading), width))
-        rows = as_feature_rows(features, "the matrix of features", "candidate")
+        rows = as_feature_rows(features, "the matrix of features", "candidate", keep_single=True)
         count, width = rows.shape
         if count and self._numbers and width != self._numbers[0].shape[1]:
             raise InputError(f"there are {width} features, but earlier inputs have {self._numbers[0].shape[1]}")

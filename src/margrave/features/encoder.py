@@ -11,7 +11,7 @@ import numpy as np
 
 from margrave.errors import InputError
 from margrave.features.landmarks import Sample
-from margrave.features.matrices import Matrix, lay_out
+from margrave.features.matrices import Features, Matrix, as_sparse, lay_out
 from margrave.features.nystroem import MAX_LANDMARKS, Kernel, KernelMap, check_mapping, usual_gamma
 from margrave.features.statistics import Statistics, same_width, value_of
 from margrave.features.tables.frame import Frame
@@ -72,7 +72,7 @@ class Encoder:
 
     @staticmethod
     def statistics(
-        matrix: Matrix | Frame,
+        matrix: Features | Frame,
         own: Vocabulary | None,
         previous: "Encoder | None" = None,
         kernel: KernelSettings | None = None,
@@ -88,7 +88,7 @@ class Encoder:
                 "strings": own and own.count_features(matrix),
                 "width": None if own else same_width(matrix.shape[1]),
             }
-            found |= {"table": None, "sample": kernel and Sample.of(matrix, own, size)}
+            found |= {"table": None, "sample": kernel and Sample.of(as_sparse(matrix), own, size)}
         sample = found["sample"]
         if kernel and sample and previous is None:
             every_row_fits = len(sample.rows) <= sample.size
@@ -163,8 +163,8 @@ class Encoder:
             f"The objective is that of a map with {landmarks}, which approximates the kernel." + rough * has_every_row
         )
 
-    def translate(self, matrix: Matrix | Frame, own: Vocabulary | None) -> Matrix:
-        """Return a matrix with the model's columns. `own` names the matrix's columns, if they are strings."""
+    def translate(self, matrix: Features | Frame, own: Vocabulary | None) -> Any:
+        """Return a matrix with the model's columns, dense if it was. `own` names its own, if they are strings."""
         if isinstance(matrix, Frame) and self.table:
             rows, features, values = self.table.entries(matrix)
             return Matrix((values, (rows, features)), shape=(matrix.shape[0], self.width))
@@ -182,7 +182,7 @@ class Encoder:
             raise InputError(f"X has {matrix.shape[1]} features, but the model has {self.width}")
         return matrix
 
-    def rows(self, matrix: Matrix, columns: int, indicators: Sequence[Ints] = (), start: int = 0) -> Rows:
+    def rows(self, matrix: Features, columns: int, indicators: Sequence[Ints] = (), start: int = 0) -> Rows:
         """Return the feature rows of a matrix that has the model's columns.
 
         The weights are a block of so many `columns` that begins at `start`. Each of `indicators` adds a feature after
@@ -191,7 +191,7 @@ class Encoder:
         rows = (self._mapping.map.lay_out if self._mapping else lay_out)(matrix, columns, list(indicators))
         if start:
             rows.positions[:] += start
-        return rows
+        return rows._replace(dense=rows.dense._replace(start=start)) if rows.dense else rows
 
     def state(self) -> dict[str, Any]:
         """Return the fields for a model file."""

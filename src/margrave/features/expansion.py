@@ -23,6 +23,9 @@ from margrave.features.templates import Macro, Rule, Template
 from margrave.features.vocabulary import Vocabulary
 from margrave.runtime.arrays import Ints
 from margrave.runtime.compiling import compiled
+from margrave.runtime.threads import ahead
+
+_TOKENS_WORTH_THREADS = 10_000
 
 
 def as_columns(tokens: Iterable[Any], place: Place) -> list[Coded]:
@@ -80,8 +83,9 @@ def expand(template: Template, columns: list[Coded], starts: Ints) -> tuple[Matr
 
     index_type = np.int32 if tokens * len(template.rules) < 2**31 else np.int64
     features, names, width = np.empty((len(template.rules), tokens), index_type), [], 0
-    for index, rule in enumerate(template.rules):
-        codes, own = _apply(rule, list(map(shifted, rule.macros)), tokens)
+    jobs = [(rule, list(map(shifted, rule.macros))) for rule in template.rules]
+    each = ahead if tokens > _TOKENS_WORTH_THREADS else map
+    for index, (codes, own) in enumerate(each(lambda job: _apply(job[0], job[1], tokens), jobs)):
         np.add(codes, width, out=features[index], casting="same_kind")
         names.append(own)
         width += own.size

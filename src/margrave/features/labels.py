@@ -36,6 +36,8 @@ def as_labels(items: Any, name: str) -> list[Any]:
 
     The items of a tensor are tensors, which hash by identity, so each would otherwise be a class of its own.
     """
+    if type(items) is list and set(map(type, items)) <= _PLAIN_TYPES:
+        return items.copy()
     listed = as_list(items if isinstance(items, np.ndarray) or hasattr(items, "to_numpy") else plain(items), name)
     return listed if set(map(type, listed)) <= _PLAIN_TYPES else list(map(plain, listed))
 
@@ -91,6 +93,14 @@ def refuse_masked(values: Any, name: str) -> None:
 def is_pair(item: Any) -> bool:
     """Return whether `item` holds two items in a known order, and is not a string of two characters."""
     return hasattr(item, "__len__") and not isinstance(item, str | Mapping | Set) and len(item) == 2
+
+
+def are_plain_pairs(items: list[Any], first: set[type], second: set[type]) -> bool:
+    """Return whether every item is a tuple of two values of exactly these types, which is quick to tell."""
+    if set(map(type, items)) != {tuple} or set(map(len, items)) != {2}:
+        return False
+    firsts, seconds = zip(*items, strict=True)
+    return set(map(type, firsts)) <= first and set(map(type, seconds)) <= second
 
 
 def distinct_labels(labels: list[Any], place: Place) -> list[Any]:

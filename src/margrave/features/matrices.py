@@ -4,22 +4,42 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
+from margrave.dense_rows import make_dense_rows
 from margrave.errors import InputError
 from margrave.rows import Rows, make_rows
-from margrave.runtime.arrays import Ints
+from margrave.runtime.arrays import Ints, run_starts
 
 Matrix: TypeAlias = sparse.csr_array
 
+Features: TypeAlias = Matrix | NDArray[np.floating[Any]]
+"""Feature rows in the form that is quicker to train on: sparse, or the user's own array if it is wide and full."""
 
-def as_matrix(X: Any) -> Matrix:
-    """Check (examples, features) data, dense or sparse, and return it as a CSR matrix."""
+_LEAST_DENSE_WIDTH, _LEAST_DENSE_SHARE, _ROWS_SAMPLED = 32, 1 / 3, 256
+
+
+def as_features(X: Any) -> Features:
+    """Check (examples, features) data, dense or sparse. A wide and full array is returned as it is, with no copy."""
     if isinstance(X, list | tuple) and X and sparse.issparse(X[0]):
         X = stack([as_feature_rows(as_row(x), f"example {i}", "row") for i, x in enumerate(X)], "example {}".format)
-    matrix = Matrix(as_feature_rows(X, "X", "example"), dtype=np.float64)
-    check_values(matrix, lambda row: f"example {row}")
-    return matrix
+    features = _quicker_form(as_feature_rows(X, "X", "example", keep_single=True))
+    check_values(features, lambda row: f"example {row}")
+    return features
+
+
+def _quicker_form(rows: Any) -> Features:
+    if isinstance(rows, np.ndarray) and rows.shape[1] >= _LEAST_DENSE_WIDTH:
+        sample = rows[:: len(rows) // _ROWS_SAMPLED + 1]
+        if np.count_nonzero(sample) > _LEAST_DENSE_SHARE * sample.size:
+            return rows
+    return Matrix(rows, dtype=np.float64)
+
+
+def as_sparse(features: Features) -> Matrix:
+    """Return feature rows as a sparse matrix, which is a copy if they are dense."""
+    return Matrix(features, dtype=np.float64) if isinstance(features, np.ndarray) else features
 
 
 def as_row(x: Any) -> Any:
@@ -27,11 +47,14 @@ def as_row(x: Any) -> Any:
     return x.reshape((1, -1)) if sparse.issparse(x) else [x]
 
 
-def lay_out(matrix: Matrix, stride: int, indicators: list[Ints]) -> Rows:
+def lay_out(matrix: Features, stride: int, indicators: list[Ints]) -> Rows:
     """Return a matrix as `Rows`, for weights stored as a matrix with `stride` columns and a row for each feature.
 
     Each of `indicators` adds a feature after the others, which is 1 in the rows that it lists.
     """
+    if isinstance(matrix, np.ndarray):
+        rows = lay_out(Matrix(matrix.shape), stride, indicators)
+        return rows._replace(dense=make_dense_rows(matrix, stride, lists_zeros=False))
     if indicators:
         listed = np.concatenate(indicators)
         columns = np.repeat(np.arange(len(indicators)), [len(rows) for rows in indicators])
@@ -43,9 +66,12 @@ def lay_out(matrix: Matrix, stride: int, indicators: list[Ints]) -> Rows:
     return make_rows(matrix.indptr, positions, matrix.data[:1].copy() if same else matrix.data)
 
 
-def as_feature_rows(x: Any, name: str, row_name: str) -> Any:
-    """Check that `x` is a two-dimensional array or sparse matrix of real numbers, and return it as one."""
-    if not sparse.issparse(x):
+def as_feature_rows(x: Any, name: str, row_name: str, keep_single: bool = False) -> Any:
+    """Check that `x` is a two-dimensional array or sparse matrix of real numbers, and return it as one.
+
+    An array comes back in double precision, unless it is in single precision and `keep_single` is set.
+    """
+    if not (is_sparse := sparse.issparse(x)):
         try:
             x = np.asarray(x)
             if x.dtype == object:
@@ -60,7 +86,7 @@ def as_feature_rows(x: Any, name: str, row_name: str) -> Any:
         )
     if x.ndim != 2:
         raise InputError(f"{name} has shape {x.shape}; expected one row of features for each {row_name}")
-    return x if sparse.issparse(x) else x.astype(np.float64, copy=False)
+    return x if is_sparse or (keep_single and x.dtype == np.float32) else x.astype(np.float64, copy=False)
 
 
 def as_finite_rows(x: Any, name: str, row_name: str) -> Any:
@@ -87,22 +113,45 @@ def _why_not_numeric(x: Any, row_name: str) -> str:
 
 
 def stack(matrices: list[Any], place: Callable[[int], str]) -> Matrix:
-    """Stack matrices one above another. `place` names a matrix by its index, for the error if the widths differ."""
-    filled = [(index, rows) for index, rows in enumerate(matrices) if rows.shape[0]]
-    if not filled:
+    """Stack matrices into a sparse one. `place` names a matrix by its index, for the error if the widths differ."""
+    return as_sparse(stack_features(matrices, place))
+
+
+def stack_features(matrices: list[Any], place: Callable[[int], str]) -> Features:
+    """Stack matrices as `stack` does, but leave them dense if they are wide and full."""
+    heights, widths = np.array([rows.shape for rows in matrices], np.int64).reshape(-1, 2).T
+    if not len(indices := np.flatnonzero(heights)):
         return Matrix((0, 0))
-    first, width = filled[0][0], filled[0][1].shape[1]
-    for index, rows in filled:
-        if rows.shape[1] != width:
-            raise InputError(f"{place(index)} has {rows.shape[1]} features, but {place(first)} has {width}")
-    if not any(sparse.issparse(rows) for _, rows in filled):
-        return Matrix(np.concatenate([rows for _, rows in filled]))
-    parts = [rows.tocsr() if sparse.issparse(rows) else Matrix(rows) for _, rows in filled]
-    return Matrix(sparse.vstack(parts, format="csr"), dtype=np.float64)
+    first, width = indices[0], int(widths[indices[0]])
+    for index in indices[widths[indices] != width][:1]:
+        raise InputError(f"{place(index)} has {widths[index]} features, but {place(first)} has {width}")
+    filled = [matrices[index] for index in indices.tolist()]
+    if all(isinstance(rows, np.ndarray) for rows in filled):
+        return _quicker_form(np.concatenate(filled))
+    return _end_to_end([rows if getattr(rows, "format", "") == "csr" else Matrix(rows) for rows in filled], width)
 
 
-def check_values(matrix: Matrix, place: Callable[[int], str], names: list[str] | None = None) -> None:
+def _end_to_end(matrices: list[Matrix], width: int) -> Matrix:
+    """Stack CSR matrices. On thousands of short sequences, this is ten times as quick as SciPy's `vstack`."""
+    ends = np.concatenate([rows.indptr[1:] for rows in matrices], dtype=np.int64)
+    heights, sizes = np.array([(len(rows.indptr) - 1, len(rows.data)) for rows in matrices]).T
+    if not np.array_equal(ends[np.cumsum(heights) - 1], sizes):  # A matrix has spare entries, or is damaged.
+        return Matrix(sparse.vstack([rows.copy() for rows in matrices], format="csr"), dtype=np.float64)
+    values = np.concatenate([rows.data for rows in matrices], dtype=np.float64)
+    columns = np.concatenate([rows.indices for rows in matrices])
+    starts = np.append(0, ends + np.repeat(run_starts(sizes), heights))
+    return Matrix(
+        (values, columns, starts.astype(columns.dtype if len(values) < 2**31 else np.int64)), (len(ends), width)
+    )
+
+
+def check_values(matrix: Features, place: Callable[[int], str], names: list[str] | None = None) -> None:
     """Refuse a damaged matrix, NaN and infinity."""
+    if isinstance(matrix, np.ndarray):
+        with np.errstate(over="ignore", invalid="ignore"):  # A sum needs no array of the size of the matrix.
+            if np.isfinite(matrix.sum()):
+                return
+        matrix = as_sparse(matrix)
     # SciPy lets a matrix be built with indices out of range, and compiled functions check none.
     try:
         matrix.check_format(full_check=True)

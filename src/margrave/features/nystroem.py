@@ -11,9 +11,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from margrave.dense_rows import make_dense_rows
 from margrave.errors import InputError
-from margrave.features.matrices import Matrix, check_values
-from margrave.rows import Rows, make_rows
+from margrave.features.matrices import Features, Matrix, as_sparse, check_values
+from margrave.rows import Rows, no_rows
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.memory import check_memory
 
@@ -118,18 +119,19 @@ class KernelMap:
                 raise InputError("the kernel that is given is not the one that the model was trained with")
         return replace(self, kernel=kernel, landmarks=Matrix((old.data, old.indices, old.indptr), (self.size, width)))
 
-    def lay_out(self, matrix: Matrix, stride: int, indicators: list[Ints]) -> Rows:
+    def lay_out(self, matrix: Features, stride: int, indicators: list[Ints]) -> Rows:
         """Map the rows, and return them as `matrices.lay_out` would, without making a second copy of them."""
         count, width = matrix.shape[0], self.size + len(indicators)
         check_mapping(count, self.size, decomposing=False)
         values = np.zeros((count, width))
         for start in range(0, count, self.portion):
             rows = slice(start, start + self.portion)
-            values[rows, : self.size] = self.kernel.between(_operand(matrix[rows]), self._rows) @ self.normalisation.T
+            values[rows, : self.size] = (
+                self.kernel.between(_operand(as_sparse(matrix[rows])), self._rows) @ self.normalisation.T
+            )
         for column, listed in enumerate(indicators, self.size):
             values[listed, column] = 1.0
-        positions = np.tile((np.arange(width) * stride).astype(np.uint32), count)
-        return make_rows(np.arange(count + 1) * width, positions, values.ravel())
+        return no_rows(count)._replace(dense=make_dense_rows(values, stride, lists_zeros=True))
 
     def state(self) -> dict[str, Any]:
         """Return the map as arrays and numbers for a model file. A user's kernel function is left out."""
@@ -174,8 +176,8 @@ def usual_gamma(landmarks: Matrix) -> float:
 
 def check_mapping(rows: int, landmarks: int, decomposing: bool) -> None:
     """Raise InputError if a map is too large to apply to `rows` rows or, when `decomposing`, to compute."""
-    # A value takes 12 bytes with its position. The decomposition holds about ten square matrices.
-    needed = max(12 * rows * landmarks + 8 * landmarks**2 * decomposing, 80 * landmarks**2 * decomposing)
+    # The decomposition holds about ten square matrices.
+    needed = max(8 * rows * landmarks + 8 * landmarks**2 * decomposing, 80 * landmarks**2 * decomposing)
     what = f"{rows:,} rows and {landmarks:,} components"
     check_memory(needed, what, "use fewer components")
     if landmarks > MAX_LANDMARKS:

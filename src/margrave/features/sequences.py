@@ -13,11 +13,13 @@ from margrave.errors import InputError
 from margrave.features.columns import check_columns, column_names
 from margrave.features.expansion import as_columns, expand
 from margrave.features.labels import as_list, plain
-from margrave.features.matrices import Matrix, as_feature_rows, check_values, stack
+from margrave.features.matrices import Features, Matrix, as_feature_rows, check_values, stack_features
 from margrave.features.templates import default_template, parse_template
 from margrave.features.tokens import has_named_features, read_tokens
 from margrave.features.vocabulary import Vocabulary
 from margrave.runtime.arrays import Ints, runs
+
+_USUAL_TYPES = (list, np.ndarray, sparse.csr_array, sparse.csr_matrix)
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Origin(NamedTuple):
 class Sequences:
     """Sequences of tokens, end to end: sequence i is the rows `starts[i]:starts[i + 1]` of `matrix`."""
 
-    matrix: Matrix
+    matrix: Features
     starts: Ints
 
     vocabulary: Vocabulary | None = None
@@ -113,8 +115,9 @@ def as_sequences(X: Any, template: str | None = None, compose: bool = True) -> S
     if (template is not None or has_named_features(bare)) and not any(map(sparse.issparse, bare)):
         sequences = _from_tokens([as_list(x, f"sequence {index}") for index, x in enumerate(bare)], template, compose)
     else:
-        matrices = [as_feature_rows(x, f"sequence {index}", "token") for index, x in enumerate(bare)]
-        sequences = Sequences(stack(matrices, "sequence {}".format), _starts([rows.shape[0] for rows in matrices]))
+        matrices = [as_feature_rows(x, f"sequence {index}", "token", keep_single=True) for index, x in enumerate(bare)]
+        starts = _starts([rows.shape[0] for rows in matrices])
+        sequences = Sequences(stack_features(matrices, "sequence {}".format), starts)
         check_values(sequences.matrix, sequences.place)
     return replace(sequences, allowed=_allowed_rows(given, sequences.starts.tolist()))
 
@@ -125,7 +128,7 @@ def template_text(template: str, columns: int) -> str:
 
 
 def _tokens_of(x: Any, index: int) -> Any:
-    if type(x) is list:
+    if type(x) in _USUAL_TYPES:
         return x
     tokens = x.tokens if isinstance(x, Constrained) else x
     if isinstance(tokens, str | bytes | Mapping | Set):

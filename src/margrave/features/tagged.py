@@ -1,11 +1,12 @@
 """Sentences of tagged words, and features of each word in its context."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Self
 
 from margrave.errors import InputError
 from margrave.features.encoder import Encoder
-from margrave.features.labels import as_list, is_pair
+from margrave.features.labels import are_plain_pairs, as_list, is_pair
 from margrave.features.sequences import as_sequences
 from margrave.features.statistics import First, Statistics
 from margrave.features.vocabulary import FeatureCounts, Vocabulary
@@ -19,6 +20,8 @@ def as_sentence(x: Any) -> Sentence:
     if isinstance(x, str):
         raise InputError(f"found the string {x!r:.60}; expected a list of (word, tag)")
     tokens = as_list(x, "the sentence")
+    if are_plain_pairs(tokens, {str}, {str}) and all(chain.from_iterable(tokens)):
+        return tokens
     for token in tokens:
         if not (is_pair(token) and all(isinstance(field, str) and field for field in token)):
             raise InputError(f"found {token!r:.60}; expected a word and its tag, as two strings")

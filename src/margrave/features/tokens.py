@@ -29,7 +29,10 @@ def has_named_features(sequences: list[Any]) -> bool:
         if isinstance(x, np.ndarray) and x.dtype.kind not in "USO":
             if x.size:
                 return False
-        elif isinstance(x, Iterable) and not sparse.issparse(x) and not hasattr(x, "columns"):
+        elif sparse.issparse(x):
+            if x.shape[0]:
+                return False
+        elif isinstance(x, Iterable) and not hasattr(x, "columns"):
             for token in x:
                 if isinstance(token, str | bytes | Mapping | Set):
                     return True

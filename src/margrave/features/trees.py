@@ -45,8 +45,23 @@ class Tree(NamedTuple):
         return body if self.wrapper is None else f"({self.wrapper} {body})"
 
 
+class TreeText(str):
+    """The text of a tree that keeps the `tree` as well, so that `as_tree` need not parse it again."""
+
+    tree: Tree
+
+
+def as_text(tree: Tree) -> TreeText:
+    """Return a tree in brackets."""
+    text = TreeText(tree)
+    text.tree = tree
+    return text
+
+
 def as_tree(y: Any) -> Tree:
     """Parse and check the text of one tree, or an object that prints as one, as NLTK's trees do."""
+    if isinstance(y, TreeText):
+        return y.tree
     trees = [tree for _, tree in read_trees([(1, str(y))], lambda _, message: InputError(message))]
     if len(trees) != 1:
         raise InputError(f"found {y!r:.60}; expected one tree in brackets")

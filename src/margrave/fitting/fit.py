@@ -16,13 +16,14 @@ from margrave.fitting.settings import check_total_weight, make_plan, saved_setti
 from margrave.fitting.shards import Job, Shards, digest
 from margrave.fitting.stages import ConcaveConvex, Convex
 from margrave.report import Report
+from margrave.runtime.activities import activity, reporting
 from margrave.storage.atomic import PathLike, check_writable
 from margrave.storage.container import Contents
 from margrave.storage.model_file import Model, PriorModel, Resumable, parse_model, read_checkpoint, write_model
 from margrave.structure import Structure
 from margrave.structures.registry import as_structure, task_of
 from margrave.training.checkpoint_schedule import CheckpointSchedule
-from margrave.training.display import open_display
+from margrave.training.display import open_display, write_line
 from margrave.training.interrupts import Interrupts, Stopping
 from margrave.training.loop import Start
 
@@ -42,6 +43,13 @@ def fit_model(
 
     `same_code` says that none of the user's code can have changed since `previous` was trained.
     """
+    with reporting(write_line, bool(params["verbose"])):
+        return _fit(params, data, previous, source, same_code)
+
+
+def _fit(
+    params: dict[str, Any], data: Shards, previous: Model | None, source: dict[str, Any], same_code: bool
+) -> Outcome:
     plan, checkpoint = make_plan(params), params["checkpoint"]
     saved = None if checkpoint is None else _open_checkpoint(checkpoint, params["resume"])
     structure = copy.copy(as_structure(params["problem"]))  # The structure of a fitted problem is another model's.
@@ -53,15 +61,18 @@ def fit_model(
     # The new model has the labels and features of a prior model, whose weights stand even where the data lacks them.
     basis = prior or previous
     before = basis.structure if basis else None
-    if (statistics := data.statistics(structure, before)) is None:
+    with activity(lambda: "Checking the examples"):
+        statistics = data.statistics(structure, before)
+    if statistics is None:
         raise NoExamples("there are no examples")
     check_total_weight(statistics["weight"])
     if columns := statistics["columns"].value:
         known = basis.source.get("columns") if basis else None
         check_columns(columns[: len(known or ())], known, "X", "the model being continued")
         source = source | {"columns": columns}
-    structure = structure.fitted(statistics.pop("structure"), before)
-    size = value_of(data.prepare(structure, params["rescaling"]), 0)
+    with activity(lambda: "Making the features"):
+        structure = structure.fitted(statistics.pop("structure"), before)
+        size = value_of(data.prepare(structure, params["rescaling"]), 0)
     regulariser = make_regulariser(params, structure, size)
     settings = saved_settings(params | {"prior": None} if prior else params)
     if prior:

@@ -9,6 +9,7 @@ import numpy as np
 
 from margrave.errors import InputError
 from margrave.runtime.arrays import Floats
+from margrave.runtime.threads import usable_cores
 from margrave.solvers import SOLVERS
 from margrave.storage.header import SAVED_SETTINGS
 from margrave.training.loop import Plan
@@ -121,6 +122,4 @@ def as_jobs(n_jobs: Any) -> int:
         raise InputError(f"n_jobs must be a positive integer, or -1 for every core, not {n_jobs!r}")
     if int(n_jobs) > 0:
         return int(n_jobs)
-    from loky import cpu_count  # This count heeds the affinity and a container's quota, as scikit-learn does.
-
-    return max(cpu_count() + 1 + int(n_jobs), 1)
+    return max(usable_cores() + 1 + int(n_jobs), 1)

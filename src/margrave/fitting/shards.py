@@ -144,9 +144,13 @@ class LocalShards(Shards):
     ) -> tuple[Oracle, Setup]:
         """Return one oracle for all the shards, and the `Setup` from which a solver for that oracle is built."""
         oracle, snapshot = joined(self._oracles), start.snapshot if start else None
+        oracle.allow_more_rows()
         if snapshot is None or not len(snapshot.penalties):  # Not every checkpoint holds cuts.
             snapshot = cold_start(oracle.examples)
-        elif not is_sound(snapshot, oracle.examples, oracle.size, oracle.rows):
+        elif not (
+            is_sound(snapshot, oracle.examples, oracle.size, oracle.rows)
+            and oracle.remake_rows(snapshot.cuts.references)
+        ):
             raise InputError("the checkpoint is damaged: its cuts do not fit the data")
         elif self._stale.any():
             snapshot = without(snapshot, self._stale)

@@ -1,6 +1,7 @@
 """The one way that text files are opened."""
 
 import io
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -8,11 +9,12 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from xopen import xopen
 
 from margrave.errors import InputError
+from margrave.runtime.activities import activity
 
 MAX_LINE = 2**26
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -105,6 +107,7 @@ def _numbered_lines(path: str, name: str, encoding: str) -> Iterator[Line]:
             nullcontext(sys.stdin.buffer) if path == "-" else _without_name(path) as raw,
             # Undecodable bytes are let through so that the error can name their line.
             io.TextIOWrapper(xopen(raw, "rb", threads=0), encoding, errors="surrogateescape", newline="") as text,
+            activity(lambda: f"Reading {name}: {number:,} lines{_share_read(raw)}"),
         ):
             while line := text.readline(MAX_LINE + 2):
                 # A program on Windows that writes CRLF in text mode ends its lines with CR CR LF.
@@ -129,6 +132,14 @@ def _numbered_lines(path: str, name: str, encoding: str) -> Iterator[Line]:
     except Exception as error:
         cause = getattr(error, "strerror", None) or f"{error}; if it is damaged, fetch or compress it again"
         raise InputError(f"{name} cannot be read: {cause}") from None
+
+
+def _share_read(file: Any) -> str:
+    """Return how much of a file has been read, as the end of a sentence, or nothing if it has no size or is closed."""
+    try:
+        return f", {os.lseek(file.fileno(), 0, os.SEEK_CUR) / os.fstat(file.fileno()).st_size:.0%}"
+    except (OSError, ValueError, ZeroDivisionError):
+        return ""
 
 
 def _check_opening(name: str, number: int, line: str) -> None:

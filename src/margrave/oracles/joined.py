@@ -32,6 +32,14 @@ class JoinedOracle(Oracle):
         self._gather_reasons()
         return _selected(cuts, np.argsort(np.argsort(owners, kind="stable"))) if len(self._shards) > 1 else cuts
 
+    def allow_more_rows(self) -> None:
+        if len(self._shards) == 1:  # The rows of several shards are a copy.
+            self._shards[0][1].allow_more_rows()
+            self.rows = self._shards[0][1].rows
+
+    def remake_rows(self, references: Ints) -> bool:
+        return len(self._shards) > 1 or self._shards[0][1].remake_rows(references)
+
     def allow(self, seconds: float) -> None:
         for _, oracle in self._shards:
             oracle.allow(seconds)

@@ -44,6 +44,13 @@ class SearchOracle(Oracle):
             terms = self._tidied(terms)
         return Cuts(*terms, found.losses, found.values, found.bounds)
 
+    def allow_more_rows(self) -> None:
+        self.search.allow_more_rows()
+        self.rows = self.search.rows
+
+    def remake_rows(self, references: Ints) -> bool:
+        return self.search.remake_rows(references)
+
     def allow(self, seconds: float) -> None:
         self.search.deadline = time.perf_counter() + seconds
 

@@ -45,7 +45,10 @@ class Workspace(NamedTuple):
     """The buffers for decoding. The last six hold the prefixes of the slack search."""
 
     lambdas: Any
-    """The search over λ, which must be told of the losses before a search under slack rescaling."""
+    """The search over λ, which must be told of the losses before a search under slack rescaling.
+
+    It is None where `most_violating_path` is to search under margin rescaling.
+    """
 
     augmented: Floats
     ahead: Floats
@@ -77,6 +80,8 @@ def make_workspace(length: int, labels: int, prefixes: int) -> Workspace:
 def workspace_for(length: int, costs: Floats, slack: bool) -> Workspace:
     """Return buffers with the budget that a rescaling is allowed, for sequences with these costs."""
     work = make_workspace(length, costs.shape[1], MAX_PREFIXES + 16 * length if slack else 0)
+    if not slack:
+        return work._replace(lambdas=None)
     describe_losses(work.lambdas, *loss_grid(costs), np.inf)
     return work
 
@@ -99,6 +104,14 @@ def _augmented_path(sequence: Sequence, slope: float, work: Workspace, path: Int
         for label in range(len(scores)):
             augmented[label] = scores[label] + slope * costs[label]
     return best_path(work.augmented, sequence.transitions, work.ahead, path)
+
+
+@compiled
+def most_violating_path(sequence: Sequence, lambdas: Any, work: Workspace, path: Ints) -> float:
+    """Call `margin_path` or `slack_path`, as the workspace's `lambdas` say. For None, only the first is compiled."""
+    if lambdas is None:
+        return margin_path(sequence, work, path)
+    return slack_path(sequence, work, path)
 
 
 @compiled

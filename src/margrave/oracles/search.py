@@ -83,6 +83,13 @@ class Search(ABC):
         """Return Ψ of some parts of each example, as feature references. By default a part is its own reference."""
         return parts
 
+    def allow_more_rows(self) -> None:  # noqa: B027
+        """Do what `Oracle.allow_more_rows` does. Only a search whose parts have no rows of their own gains by it."""
+
+    def remake_rows(self, references: Ints) -> bool:
+        """Do what `Oracle.remake_rows` does."""
+        return True
+
     @abstractmethod
     def identity(self, aim: int, size: int) -> tuple[object, ...]:
         """Return `Oracle.identity` for an aim and a number of weights. It must not change between releases."""

@@ -251,10 +251,10 @@ class ListedStructure(PartsStructure):
 
     def _warn_of_new_features(self, X: ListedInputs, matrices: dict[str, Matrix]) -> None:
         """Warn of a kind with no known feature. A few features may well be new, if another kind has known ones."""
-        none_known = not any(matrix.nnz for matrix in matrices.values())
+        none_known = not any(matrix.size for matrix in matrices.values())
         for name, matrix in matrices.items():
             given, vocabulary = X.kinds[name].matrix, self.encoders[name].vocabulary
-            is_new = given.nnz and not matrix.nnz and (none_known or given.shape[1] >= 10)
+            is_new = given.size and not matrix.size and (none_known or given.shape[1] >= 10)
             if is_new and not (vocabulary and len(vocabulary.unused())):
                 warnings.warn(f"the parts {name!r:.60} have no feature that the model knows", stacklevel=1)
 

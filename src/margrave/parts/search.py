@@ -159,7 +159,7 @@ class ListedSearch(Search):
     def outline(self, aim: int, size: int) -> tuple[object, ...]:
         _, kinds, runs, costs = self.table
         table = kinds.view(np.int64), runs.view(np.int64), costs
-        return *self.rows, *table, *self.truth, *self.truths.hidden[:2], self.truths.incomplete, aim, size
+        return *self.rows.identity(), *table, *self.truth, *self.truths.hidden[:2], self.truths.incomplete, aim, size
 
     def identity(self, aim: int, size: int) -> tuple[object, ...]:
         return *self.outline(aim, size), *self._decoder_identity()

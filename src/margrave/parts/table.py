@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from margrave.parts.listing import Listed
-from margrave.rows import Rows, dot_row, prefetch_weights, row_reference, score_row
+from margrave.rows import Rows, dot_row, prefetch_weights, row_reference
 from margrave.runtime.arrays import Floats, Ints, run_starts
 from margrave.runtime.compiling import compiled
 from margrave.runtime.records import NONE, Records, records
+from margrave.scoring import score_row
 from margrave.sparse_vectors import SparseVectors, empty_vectors, sort_entries
 
 FREE, FALSE, TRUE = range(3)

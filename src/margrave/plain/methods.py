@@ -112,7 +112,7 @@ class Enumeration:
             np.concatenate([output.features.indices for output in outputs]),
             np.concatenate([output.features.values for output in outputs]),
         )
-        self._budget -= losses.nbytes + sum(array.nbytes for array in rows)
+        self._budget -= losses.nbytes + sum(array.nbytes for array in rows[:3])
         if self._budget >= 0:
             self._tables[example] = rows, losses
         return rows, losses

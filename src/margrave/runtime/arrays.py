@@ -39,7 +39,7 @@ def writable(value: Any) -> Any:
     return value
 
 
-def largest(values: Floats) -> float:
+def largest(values: NDArray[Any]) -> float:
     """Return the largest absolute value in `values`, or 0 if it is empty."""
     return float(max(values.max(initial=0.0), -values.min(initial=0.0)))
 

@@ -6,32 +6,55 @@ them, margrave runs without a cache.
 
 import hashlib
 import pickle
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
 
-def attach_cache(dispatcher: Any) -> bool:
-    """Give a compiled function a cache, as `cache=True` does, and return whether that was possible."""
+def attach_cache(dispatcher: Any, try_again: Callable[[], bool], loads_lightly: bool) -> bool:
+    """Give a compiled function a cache, as `cache=True` does, and return whether that was possible.
+
+    `try_again` is called whenever the code is not there. With `loads_lightly`, Numba does not import its whole compiler
+    in order to load code, which saves 50 MB and a third of a second, but must have been tested with this Numba.
+    """
     try:
-        dispatcher._cache = _cache_class()(dispatcher.py_func)
+        dispatcher._cache = _cache_class()(dispatcher.py_func, try_again, loads_lightly)
     except Exception:  # No folder is writable, or Numba has changed.
         return False
     return True
 
 
+def is_missing(dispatcher: Any) -> bool:
+    """Return whether a function has a cache, and neither that nor this process has any code for it."""
+    try:
+        return not (dispatcher.overloads or dispatcher._cache._cache_file.has_code())
+    except Exception:  # There is no cache, its index is damaged, or Numba has changed.
+        return False
+
+
 @cache
 def _cache_class() -> Any:
     from numba.core.caching import FunctionCache
+    from numba.core.runtime import rtsys
 
     class CheckedCache(FunctionCache):
-        def __init__(self, function: Any) -> None:
+        def __init__(self, function: Any, try_again: Callable[[], bool], loads_lightly: bool) -> None:
             super().__init__(function)
             self._cache_file: Any = _CheckedFiles(self._cache_file)
+            self._try_again, self._loads_lightly = try_again, loads_lightly
 
-        def load_overload(self, *arguments: Any, **more: Any) -> Any:
+        def load_overload(self, signature: Any, context: Any) -> Any:
+            while (code := self._load(signature, context)) is None and self._try_again():
+                pass
+            return code
+
+        def _load(self, signature: Any, context: Any) -> Any:
             try:
-                return super().load_overload(*arguments, **more)
+                if not self._loads_lightly:
+                    return super().load_overload(signature, context)
+                rtsys.initialize(context)
+                return self._load_overload(signature, context)
             except Exception:  # Unpickling a damaged file may raise anything.
                 with suppress(Exception):
                     self.flush()
@@ -53,6 +76,9 @@ class _CheckedFiles:
 
     def __init__(self, files: Any) -> None:
         self._files, self.flush = files, files.flush
+
+    def has_code(self) -> bool:
+        return bool(self._files._load_index())
 
     def save(self, key: Any, code: Any) -> None:
         from numba.core.serialize import dumps

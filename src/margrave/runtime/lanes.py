@@ -49,13 +49,14 @@ def _address(context: Any, builder: Any, kind: Any, values: Any, reach: int) -> 
 
 @_instruction
 def load(_: Any, array: Any, index: Any) -> Any:
-    """Return `array.flat[index : index + LANES]` as one vector."""
+    """Return `array.flat[index : index + LANES]` as one vector. Numbers in single precision are widened."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, array, values, LANES)
-        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=8)
+        address, kind = _address(context, builder, array, values, LANES), context.get_value_type(array.dtype)
+        numbers = builder.load(builder.bitcast(address, ir.VectorType(kind, LANES).as_pointer()), align=4)
+        return builder.fpext(numbers, _VECTOR)
 
-    return (_lanes(array, types.intp), build) if _is_flat(array) and array.dtype == types.float64 else None
+    return (_lanes(array, types.intp), build) if _is_flat(array) and array.dtype in types.real_domain else None
 
 
 @_instruction
@@ -78,6 +79,16 @@ def spread(_: Any, number: Any) -> Any:
         return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)([0] * LANES))
 
     return _lanes(types.float64), build
+
+
+@_instruction
+def lane(_: Any, vector: Any, index: Any) -> Any:
+    """Return the number in one lane of a vector."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.extract_element(*values)
+
+    return types.float64(_lanes, types.intp), build
 
 
 @_instruction

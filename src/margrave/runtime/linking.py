@@ -15,6 +15,12 @@ import llvmlite.binding as llvm
 from numba.core import codegen, compiler
 from numba.extending import intrinsic
 
+_UNNEEDED_PASSES = {
+    *("WithLifting", "InlineClosureLikes", "MakeFunctionToJitFunction", "RewriteDynamicRaises", "NopythonRewrites"),
+    *("FindLiterallyCalls", "LiteralUnroll", "LiteralPropagationSubPipelinePass"),
+}
+"""Numba's passes for `with`, closures, exceptions, whole-array expressions and literals. No function here has any."""
+
 
 class _Library(codegen.JITCodeLibrary):
     """The code of one function, which stays as it was translated unless Python is to call it."""
@@ -55,7 +61,10 @@ class Pipeline(compiler.Compiler):
     def define_pipelines(self) -> Any:
         self.state.library = _Library(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
         self.state.library.enable_object_caching()
-        return super().define_pipelines()
+        (passes,) = super().define_pipelines()
+        passes.passes = [step for step in passes.passes if step[0].__name__ not in _UNNEEDED_PASSES]
+        passes.finalize()
+        return [passes]
 
 
 def callee_type(dispatcher: Any) -> Any:

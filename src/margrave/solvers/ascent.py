@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from margrave.cuts import Cuts
+from margrave.dense_rows import as_stored, dense_places, stored_at
 from margrave.rows import Rows, split_reference
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled
@@ -24,7 +25,10 @@ from margrave.weights.regulariser import Regulariser, prior_of, shrunk
 
 
 class Dual(NamedTuple):
-    """The dual problem and its current iterate. Under a quadratic regulariser, `w` and `raw` are one array."""
+    """The dual problem and its current iterate. Under a quadratic regulariser, `w` and `raw` are one array.
+
+    Every array with an entry for each weight is in the order in which `rows` says that the weights are stored.
+    """
 
     rows: Rows
     penalties: Floats
@@ -49,7 +53,8 @@ class Dual(NamedTuple):
 
 def at_zero(rows: Rows, objective: Objective, size: int, step_size: float) -> Dual:
     """Return an iterate where every α is zero. Its weights are zero too, until `start_weights` has set them."""
-    penalties, regulariser = objective.penalties, objective.regulariser
+    penalties, (l1_ratio, *arrays) = objective.penalties, objective.regulariser
+    regulariser = Regulariser(l1_ratio, *(as_stored(rows.dense, array) for array in arrays))
     raw, (gaps, earned) = np.zeros(size), np.zeros((2, len(penalties)))
     w = raw if regulariser.is_quadratic else np.zeros(size)
     return Dual(rows, penalties, objective.squared, regulariser, raw, w, step_size, 1.0, gaps, earned)
@@ -89,30 +94,22 @@ def start_weights(dual: Dual, support: Indices) -> None:
 
 
 @compiled
-def take_cuts(
+def ascend(
     store: Store, dual: Dual, policy: EvictionPolicy, scratch: Scratch, examples: Ints, cuts: Cuts, margin: float
 ) -> int:
     """Offer each example its new cut, take an ascent step on its α, and return the number of cuts added.
 
-    A cut is added if its value exceeds those of the example's other cuts by more than `margin`.
+    A cut is added if its value exceeds those of the example's other cuts by more than `margin`. A sweep has no cuts.
     """
     added = 0
     for index, example in enumerate(examples):
         _prefetch(store, dual, examples[index:])
         if dual.penalties[example] > 0.0:
-            added += offer_cut(store, dual.rows, policy, scratch, example, cuts, index, dual.w, margin)
+            evaluate_cuts(dual.rows, cuts_of(store, example), dual.w, scratch.values)
+            if len(cuts.offsets):
+                added += offer_cut(store, dual.rows, scratch, example, cuts, index, dual.w, margin)
             _step(store, dual, policy, scratch, example, cuts_of(store, example))
     return added
-
-
-@compiled
-def sweep(store: Store, dual: Dual, policy: EvictionPolicy, scratch: Scratch, examples: Ints) -> None:
-    """Take one ascent step on the α of each of `examples`."""
-    for index, example in enumerate(examples):
-        _prefetch(store, dual, examples[index:])
-        held = cuts_of(store, example)
-        evaluate_cuts(dual.rows, held, dual.w, scratch.values)
-        _step(store, dual, policy, scratch, example, held)
 
 
 @compiled
@@ -133,7 +130,7 @@ def _step(store: Store, dual: Dual, policy: EvictionPolicy, scratch: Scratch, ex
         slack = max(slack, values[slot])
         mass += held.alphas[slot]
         paid += held.alphas[slot] * values[slot]
-    if count == 1 or penalty == 0.0:
+    if count == 1:
         dual.gaps[example] = 0.0
         return
 
@@ -172,8 +169,13 @@ def _shrink_touched(dual: Dual, references: Ints) -> None:
     for reference in references:
         row, shift = split_reference(reference)
         if row < 0:
-            dual.w[shift] = shrunk(dual.regulariser, shift, dual.raw[shift], amount)
+            at = stored_at(rows.dense, shift)
+            dual.w[at] = shrunk(dual.regulariser, at, dual.raw[at], amount)
         elif reference != last:
+            first, end, step = dense_places(rows.dense, shift)
+            for place in range(first, end, step):
+                at = np.uint64(place)
+                dual.w[at] = shrunk(dual.regulariser, at, dual.raw[at], amount)
             for entry in range(rows.starts[row], rows.starts[row + 1]):
                 at = rows.positions[entry] + shift
                 dual.w[at] = shrunk(dual.regulariser, at, dual.raw[at], amount)

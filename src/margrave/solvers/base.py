@@ -56,10 +56,12 @@ class Setup:
 class CutKeeper(ABC):
     """The side of a solver that keeps the cuts of some examples."""
 
-    weights: Floats
-    """The weights at which the oracle should find the next cuts. They may change in place during `take`."""
-
     working_set: WorkingSet
+
+    @property
+    def weights(self) -> Floats:
+        """The weights that a pass follows, which may change in place during `take`. Not every solver has any."""
+        raise NotImplementedError
 
     @abstractmethod
     def take(self, examples: Ints, cuts: Cuts, w: Floats) -> None:
@@ -78,6 +80,9 @@ class Optimiser(ABC):
 
     A pass that measures the primal is made at `candidate()`. The other passes follow `weights`.
     """
+
+    opening_passes: ClassVar[int] = 0
+    """The number of first passes that follow `weights`, unless the gap seems closed already."""
 
     seen: float = math.inf
     """A rough duality gap from the last pass, if the solver has one. It decides when the primal is measured."""

@@ -10,7 +10,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.rows import Rows, add_reference, dot_reference, prefetch_row, prefetch_weights, split_reference
+from margrave.dense_rows import stored_at
+from margrave.rows import (
+    Rows,
+    add_reference,
+    dot_pair,
+    is_large,
+    is_single,
+    prefetch_row,
+    prefetch_weights,
+    share_a_row,
+    split_reference,
+)
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled
 from margrave.runtime.lanes import prefetch
@@ -83,14 +94,10 @@ def prefetch_cuts(store: Store, rows: Rows, coming: Ints, w: Floats) -> None:
         prefetch(store.records, number)
     for reference in cuts_of(store, coming[5]).references:
         prefetch(rows.starts, split_reference(reference)[0])
-    last = -1
     for reference in cuts_of(store, coming[3]).references:
-        row = split_reference(reference)[0]
-        if row != last:
-            prefetch_row(rows, row)
-        last = row
+        prefetch_row(rows, max(split_reference(reference)[0], 0))
     last = -1
-    for reference in cuts_of(store, coming[1]).references:
+    for reference in cuts_of(store, coming[1]).references if is_large(w) else store.references[:0]:
         if reference != last:
             prefetch_weights(rows, reference, 1, w)
         last = reference
@@ -100,12 +107,21 @@ def prefetch_cuts(store: Store, rows: Rows, coming: Ints, w: Floats) -> None:
 def dot_cuts(rows: Rows, held: ExampleCuts, w: Floats, products: Floats) -> None:
     """Set products[j] to ⟨w, a_j⟩ for every slot."""
     products[: len(held.alphas)] = 0.0
-    reference, product = -1, 0.0
-    for term in range(len(held.references)):
-        if held.references[term] != reference:
-            reference = held.references[term]
-            product = dot_reference(rows, reference, w)
-        products[held.slots[term]] += held.coefficients[term] * product
+    references, singles = held.references, 0
+    # Single weights come first. Looking for equal ones would cost more, in wrongly guessed branches, than it saved.
+    while singles < len(references) and is_single(references[singles]):
+        weight = w[stored_at(rows.dense, np.uint64(references[singles]))]
+        products[held.slots[singles]] += held.coefficients[singles] * weight
+        singles += 1
+    first, second, pair = -1, -1, (0.0, 0.0)
+    for term in range(singles, len(references)):
+        if references[term] != first and references[term] != second:
+            first, later = references[term], term + 1
+            while later < len(references) and references[later] == first:
+                later += 1
+            second = references[later] if later < len(references) and share_a_row(first, references[later]) else first
+            pair = dot_pair(rows, first, second, w)
+        products[held.slots[term]] += held.coefficients[term] * (pair[0] if references[term] == first else pair[1])
 
 
 @compiled
@@ -123,10 +139,15 @@ def evaluate_cuts(rows: Rows, held: ExampleCuts, w: Floats, values: Floats) -> i
 @compiled
 def add_cuts(rows: Rows, held: ExampleCuts, scales: Floats, w: Floats) -> None:
     """Add Σ scales[j] · a_j to `w`, in place."""
-    total = 0.0
-    for term in range(len(held.references)):
+    references, singles, total = held.references, 0, 0.0
+    while singles < len(references) and is_single(references[singles]):
+        w[stored_at(rows.dense, np.uint64(references[singles]))] += (
+            scales[held.slots[singles]] * held.coefficients[singles]
+        )
+        singles += 1
+    for term in range(singles, len(references)):
         total += scales[held.slots[term]] * held.coefficients[term]
-        if term + 1 == len(held.references) or held.references[term + 1] != held.references[term]:
+        if term + 1 == len(references) or references[term + 1] != references[term]:
             if total != 0.0:
-                add_reference(rows, held.references[term], total, w)
+                add_reference(rows, references[term], total, w)
             total = 0.0

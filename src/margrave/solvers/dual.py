@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from margrave.dense_rows import as_stored, public_indices
 from margrave.runtime.arrays import Floats
 from margrave.solvers import ascent
 from margrave.solvers.base import Setup, Solver
 from margrave.solvers.dual_ascent import DualAscent
+from margrave.solvers.finishing import Finisher
 from margrave.solvers.momentum import FIRST_STEP_SIZE, IterateHistory
 from margrave.vectors import Vector
 
@@ -16,36 +18,56 @@ class DualSolver(DualAscent, Solver):
     """The dual solver on one machine: it sweeps over the examples between passes, with momentum after each sweep."""
 
     takes_squared_slacks = True
-    measure_every = 6
+    measure_every, opening_passes = 1, 3
+    """Once the mean of the weights is roughly right, its cuts teach as much as those of the latest weights. A pass at
+    the mean also gives the primal, and lets other threads search while the solver works."""
 
     def __init__(self, setup: Setup) -> None:
         # A step of the iterate history keeps v and changes the step size, so saved cuts start at size 1, where w is v.
         warm = len(setup.start.cuts.offsets) > 0
-        super().__init__(setup, 1.0 if warm else FIRST_STEP_SIZE)
-        self._history = IterateHistory(setup.size)
+        super().__init__(setup, setup.rows.by_column(), 1.0 if warm else FIRST_STEP_SIZE)
+        self._history, self._finisher = IterateHistory(setup.size), Finisher(setup)
         if warm:
-            self._start_from(self.weights if setup.guess is None else setup.guess)
+            self._start_from(self._dual.w if setup.guess is None else as_stored(self._dual.rows.dense, setup.guess))
 
     def candidate(self) -> Vector:
-        support = self.working_set.support.indices()
-        return Vector(len(self.weights), support, self._history.mean(self._dual, support))
+        support, size = self.working_set.support.indices(), self._setup.size
+        return Vector(
+            size, public_indices(self._dual.rows.dense, size, support), self._history.mean(self._dual, support)
+        )
 
     def refine(self, primal: float) -> None:
         self._end_pass()
-        self._sweep_until(0.5 * self.seen, most=int(np.clip(10_000 // len(self._dual.gaps), 5, 100)))
+        if not self._finish():
+            self._sweep_until(0.5 * self.seen, most=int(np.clip(10_000 // len(self._dual.gaps), 5, 100)))
 
     def dual(self) -> float:
         return self._history.bound
 
     def settle(self) -> None:
-        v = np.zeros(len(self.weights))
-        self._add_up(v)
-        self._history.correct(self._dual, self.working_set.support.indices(), v)
+        self._history.correct(self._dual, self.working_set.support.indices(), self._exact_sum())
+
+    def _exact_sum(self) -> Floats:
+        """Return Σ α·a for each weight of the support. It is added up in the raw weights, which are then put back."""
+        raw, support = self._dual.raw, self.working_set.support.indices()
+        kept, raw[support] = raw[support], 0.0
+        self._add_up(raw)
+        v, raw[support] = raw[support], kept
+        return v
 
     def _start_from(self, guess: Floats) -> None:
         """Continue from the weights `guess`. Saved α are one noisy iterate, so saved weights start better than v."""
         own, support = ascent.own_norms(self.working_set.store), self.working_set.support.indices()
         self._dual = self._history.start_from(self._dual, support, guess, own)
+
+    def _finish(self) -> bool:
+        """Solve the working set outright if it is time to, and return whether that was done."""
+        if (w := self._finisher.solution(self.working_set, self._dual, self.seen)) is None:
+            return False
+        self._history.move(self._dual, self.working_set.support.indices(), self._exact_sum())
+        self._history.restart_means()
+        self._start_from(w)
+        return True
 
     def _end_pass(self) -> None:
         self.seen = float(self._dual.gaps.sum())
@@ -63,8 +85,11 @@ class DualSolver(DualAscent, Solver):
         for done in range(most):
             # An example that was at its own optimum usually stays there, so most sweeps leave it out.
             everyone = done % _FULL_SWEEP_EVERY == 1
-            if not self._sweep(self.working_set.occupied() if everyone else np.flatnonzero(self._dual.gaps > 0)):
+            if not self._sweep(
+                examples := self.working_set.occupied() if everyone else np.flatnonzero(self._dual.gaps > 0)
+            ):
                 return
+            self._finisher.note_sweep(len(examples), len(self.working_set.support.indices()))
             self._step(self._dual.step_size)
             if self._dual.gaps.sum() <= gap:
                 return

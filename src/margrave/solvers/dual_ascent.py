@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from margrave.cuts import Cuts
+from margrave.cuts import Cuts, no_cuts
+from margrave.dense_rows import as_public
+from margrave.rows import Rows
 from margrave.runtime.arrays import Floats, Ints
 from margrave.solvers import ascent
 from margrave.solvers.base import CutKeeper, Setup
@@ -13,6 +15,7 @@ from margrave.solvers.support import note_all
 from margrave.solvers.working_set import WorkingSet
 
 _CHUNK = 4096
+_NO_CUTS = no_cuts()
 
 
 class DualAscent(CutKeeper):
@@ -20,20 +23,27 @@ class DualAscent(CutKeeper):
 
     _patience = 5.0
 
-    def __init__(self, setup: Setup, step_size: float) -> None:
+    def __init__(self, setup: Setup, rows: Rows, step_size: float) -> None:
+        """Start from the setup's cuts. `rows` are the setup's own, and say in which order to store the weights."""
         self._setup, objective = setup, setup.objective
         policy = EvictionPolicy(MAX_SLOTS, self._patience)
-        self.working_set = WorkingSet(setup.rows, setup.size, setup.start.cuts, policy, setup.budget)
-        self._dual = ascent.at_zero(setup.rows, objective, setup.size, step_size)
-        self.weights = self._dual.w
+        self.working_set = WorkingSet(rows, setup.size, setup.start.cuts, policy, setup.budget)
+        self._dual = ascent.at_zero(rows, objective, setup.size, step_size)
 
-        # After a change of C or of the sample weights, each cut keeps its share of its example's penalty.
-        before = setup.start.penalties
-        factors = np.divide(objective.penalties, before, out=np.ones(len(before)), where=before > 0)
-        ascent.rescale(self.working_set.store, self._dual, factors, self._dual.raw)
-        if len(objective.regulariser.prior) or len(setup.start.cuts.offsets):  # Otherwise the weights start at zero.
-            note_all(self.working_set.support, objective.regulariser.prior_support())
+        if is_warm := len(setup.start.cuts.offsets) > 0:
+            # After a change of C or of the sample weights, each cut keeps its share of its example's penalty.
+            before = setup.start.penalties
+            factors = np.divide(objective.penalties, before, out=np.ones(len(before)), where=before > 0)
+            ascent.rescale(self.working_set.store, self._dual, factors, self._dual.raw)
+        else:
+            self.working_set.rest_on_zero_cuts(objective.penalties)
+        if is_warm or len(objective.regulariser.prior):  # Otherwise the weights start at zero.
+            note_all(self.working_set.support, self._dual.regulariser.prior_support())
             ascent.start_weights(self._dual, self.working_set.support.indices())
+
+    @property
+    def weights(self) -> Floats:
+        return as_public(self._dual.rows.dense, self._dual.w)
 
     def take(self, examples: Ints, cuts: Cuts, w: Floats) -> None:
         self._take(examples, cuts, 0.0)
@@ -43,8 +53,8 @@ class DualAscent(CutKeeper):
 
     def _take(self, examples: Ints, cuts: Cuts, margin: float) -> int:
         held = self.working_set
-        held.reserve(examples, cuts)
-        return ascent.take_cuts(held.store, self._dual, held.policy, held.scratch, examples, cuts, margin)
+        with held.adding(examples, cuts):
+            return ascent.ascend(held.store, self._dual, held.policy, held.scratch, examples, cuts, margin)
 
     def _sweep(self, examples: Ints) -> bool:
         """Take an ascent step for each of `examples`, in random order, and return whether there was time for all."""
@@ -52,7 +62,9 @@ class DualAscent(CutKeeper):
         for start in range(0, len(order), _CHUNK):
             if self._setup.must_stop():
                 return False
-            ascent.sweep(held.store, self._dual, held.policy, held.scratch, order[start : start + _CHUNK])
+            ascent.ascend(
+                held.store, self._dual, held.policy, held.scratch, order[start : start + _CHUNK], _NO_CUTS, 0.0
+            )
         return True
 
     def _add_up(self, v: Floats) -> None:

@@ -8,6 +8,7 @@ from margrave.cuts import Cuts
 from margrave.rows import Rows, dot_reference
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled
+from margrave.runtime.lanes import larger
 from margrave.solvers.cut_store import (
     RECORD_START,
     SLOT_COUNT,
@@ -16,7 +17,6 @@ from margrave.solvers.cut_store import (
     ExampleCuts,
     Store,
     cuts_of,
-    evaluate_cuts,
     record_size,
 )
 from margrave.solvers.gram import Undo, count_entries, fill_gram
@@ -36,7 +36,7 @@ class Scratch(NamedTuple):
 
 
 class EvictionPolicy(NamedTuple):
-    """The limits on an example's cuts: how many slots it may have, and for how many visits a cut may be idle."""
+    """How many slots an example may have between batches, and for how many visits a cut may be idle."""
 
     max_slots: int
     patience: float
@@ -44,32 +44,24 @@ class EvictionPolicy(NamedTuple):
 
 @compiled
 def offer_cut(
-    store: Store,
-    rows: Rows,
-    policy: EvictionPolicy,
-    scratch: Scratch,
-    example: int,
-    cuts: Cuts,
-    index: int,
-    w: Floats,
-    margin: float,
+    store: Store, rows: Rows, scratch: Scratch, example: int, cuts: Cuts, index: int, w: Floats, margin: float
 ) -> bool:
     """Add cut `index` to an example's cuts if it beats them at `w` by more than `margin`; return True if so.
 
-    Either way, scratch.values is left with the values of the example's cuts. The store must have space for the cut.
+    scratch.values must hold the values of the example's cuts, and gains that of the new one. The store must have space
+    for the cut.
     """
     references = cuts.references[cuts.starts[index] : cuts.starts[index + 1]]
     coefficients = cuts.coefficients[cuts.starts[index] : cuts.starts[index + 1]]
     offset = value = cuts.offsets[index]
     for term in range(len(references)):
         value -= coefficients[term] * dot_reference(rows, references[term], w)
-    best = evaluate_cuts(rows, cuts_of(store, example), w, scratch.values)
-    if not value > scratch.values[best] + margin + _ROUNDING * (offset + abs(value)):
+    best = 0.0
+    for slot in range(1, store.places[example, SLOT_COUNT]):
+        best = larger(scratch.values[slot], best)
+    if not value > best + margin + _ROUNDING * (offset + abs(value)):
         return False
 
-    if store.places[example, SLOT_COUNT] >= policy.max_slots:
-        limit_slots(store, example, policy.max_slots - 1, scratch.new_slots)
-        evaluate_cuts(rows, cuts_of(store, example), w, scratch.values)
     held = _append_cut(store, example, references, coefficients, offset)
     fill_gram(rows, held, len(held.alphas) - 1, w, scratch.undo, scratch.support)
     scratch.values[len(held.alphas) - 1] = value
@@ -77,14 +69,17 @@ def offer_cut(
 
 
 @compiled
-def space_needed(store: Store, rows: Rows, examples: Ints, cuts: Cuts) -> tuple[int, int, int]:
-    """Return how many terms and records adding all of `cuts` would write, and the most entries of any one cut."""
-    terms, records, entries = cuts.starts[len(examples)], 0, 0
+def space_needed(store: Store, rows: Rows, examples: Ints, cuts: Cuts) -> tuple[int, int, int, int]:
+    """Return how many terms and records adding all of `cuts` would write; and the most entries, and the most slots."""
+    terms, records, entries, slots = cuts.starts[len(examples)], 0, 0, 0
     for index, example in enumerate(examples):
-        terms += store.places[example, TERM_COUNT]
-        records += record_size(store.places[example, SLOT_COUNT] + 1)
-        entries = max(entries, count_entries(rows, cuts.references[cuts.starts[index] : cuts.starts[index + 1]]))
-    return terms, records, entries
+        references = cuts.references[cuts.starts[index] : cuts.starts[index + 1]]
+        if len(references) or cuts.offsets[index] > 0.0:  # Otherwise it is the zero cut, which is held already.
+            terms += store.places[example, TERM_COUNT]
+            records += record_size(store.places[example, SLOT_COUNT] + 1)
+            entries = max(entries, count_entries(rows, references))
+            slots = max(slots, store.places[example, SLOT_COUNT] + 1)
+    return terms, records, entries, slots
 
 
 @compiled

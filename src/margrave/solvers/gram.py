@@ -2,13 +2,14 @@
 
 The cut must be spelled out in an array of the size of w. A second such array would double the memory, and the
 cache misses. So the cut is added to w itself, scaled up until what was there is rounded away, and w is then
-put back exactly.
+put back exactly. Dense rows have few weights and touch them all, so they do get a second array, of zeros.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from margrave.dense_rows import DenseRows, add_dense, clear_dense, stored_at
 from margrave.rows import Rows, row_value, split_reference
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled, signed
@@ -24,15 +25,18 @@ class Undo(NamedTuple):
     places: Indices
     values: Floats
 
+    zeros: Floats
+    """The array to spell cuts out in, if the rows are dense. Otherwise it is empty."""
 
-def make_undo(entries: int) -> Undo:
+
+def make_undo(entries: int, zeros: Floats) -> Undo:
     """Return an undo log for cuts of up to `entries` entries, as `count_entries` counts them."""
-    return Undo(np.empty(entries, np.uint32), np.empty(entries))
+    return Undo(np.empty(entries, np.uint32), np.empty(entries), zeros)
 
 
 @compiled
 def count_entries(rows: Rows, references: Ints) -> int:
-    """Return how many weights the feature references touch, counting repeats."""
+    """Return how many weights the feature references touch, counting repeats but not the dense part of a row."""
     total = 0
     for reference in references:
         row = split_reference(reference)[0]
@@ -44,15 +48,16 @@ def count_entries(rows: Rows, references: Ints) -> int:
 def fill_gram(rows: Rows, held: ExampleCuts, slot: int, w: Floats, undo: Undo, support: Support) -> None:
     """Compute a slot's row and column of the Gram matrix, and add its weights to the support.
 
-    A weight that is not zero must be in the support already.
+    A weight that is not zero must be in the support already, and so must those of any dense rows.
     """
-    count, end = len(held.alphas), 0
+    count, end, w = len(held.alphas), 0, undo.zeros if len(undo.zeros) else w
     for term in range(len(held.references)):
         if held.slots[term] == slot:
             (row, shift), scale = split_reference(held.references[term]), _SWAMPING * held.coefficients[term]
             if row < 0:
-                end = _add(shift, scale, w, undo, end, support)
+                end = _add(stored_at(rows.dense, shift), scale, w, undo, end, support)
                 continue
+            add_dense(rows.dense, row, shift, scale, w)
             for entry in range(rows.starts[row], rows.starts[row + 1]):
                 end = _add(rows.positions[entry] + shift, scale * row_value(rows, entry), w, undo, end, support)
 
@@ -62,6 +67,16 @@ def fill_gram(rows: Rows, held: ExampleCuts, slot: int, w: Floats, undo: Undo, s
         held.gram[other * count + slot] = products[other] = products[other] / _SWAMPING
     for change in range(end - 1, -1, -1):
         w[undo.places[change]] = undo.values[change]
+    _clear_columns(rows.dense, held, slot, w)
+
+
+@compiled
+def _clear_columns(dense: DenseRows | None, held: ExampleCuts, slot: int, w: Floats) -> None:
+    if dense is not None:
+        for term in range(len(held.references)):
+            row, shift = split_reference(held.references[term])
+            if held.slots[term] == slot and row >= 0:
+                clear_dense(dense, shift, w)
 
 
 @compiled

@@ -19,6 +19,7 @@ import numpy as np
 from margrave.runtime.arrays import Floats, inner
 from margrave.runtime.compiling import compiled
 from margrave.runtime.lanes import prefetch
+from margrave.runtime.threads import ahead
 from margrave.solvers.ascent import Dual, rate, set_weight, set_weights
 from margrave.solvers.support import Indices
 from margrave.weights.regulariser import prior_of, solve_weight, sparse_mean
@@ -27,6 +28,9 @@ _MEMORY = 9
 """The bias of the means towards recent iterates: iterate t enters them with a share of about `_MEMORY` / t."""
 
 FIRST_STEP_SIZE, _LEAST_STEP_SIZE = 0.5, 1e-3
+
+_RUN = 2**16
+"""The weights that a thread takes at a time. The number is fixed, so that sums do not depend on the threads."""
 
 _AHEAD = 64
 _DRIFT_MARGIN = 4.0
@@ -102,7 +106,13 @@ class IterateHistory:
         """Add the current iterate to the means, set y to w, and return the iterate with the new `step_size`."""
         share, after = _MEMORY / (self._count + _MEMORY), dual._replace(step_size=step_size)
         self._count += 1
-        self._norm, self._longest, self._lag, conjugate = _recentre(dual, after, support, self._entries, share)
+
+        def recentre_run(first: int) -> tuple[float, float, float, float]:
+            run = slice(first, first + _RUN)
+            return recentre(dual, after, support[run], _Entries(*(each[run] for each in self._entries)), share)
+
+        sums = ahead(recentre_run, range(0, max(len(support), 1), _RUN))
+        self._norm, self._longest, self._lag, conjugate = map(sum, zip(*sums, strict=True))
         self._mean_earned += share * (float(dual.earned.sum()) - self._mean_earned)
         self.bound = max(self.bound, self._mean_earned - conjugate)
         return after
@@ -117,8 +127,12 @@ class IterateHistory:
         return dual
 
     def move(self, dual: Dual, support: Indices, v: Floats) -> None:
-        """Recompute w for a new `v`, keeping y and the step size."""
-        _replace_v(dual, support, self._entries, v)
+        """Recompute w for a new `v`, which has an entry for each weight of the support, keeping y and the step size."""
+        replace_v(dual, support, self._entries, v)
+
+    def restart_means(self) -> None:
+        """Let the next step's iterate replace the means. The bound stays."""
+        self._count = 0
 
     def forget(self) -> None:
         """Start the means and the bound afresh at the next step, and keep y."""
@@ -129,7 +143,7 @@ class IterateHistory:
 
         The difference is the rounding error gathered so far. The earlier iterates in the mean had gathered less.
         """
-        squared_drift, conjugate = _replace_v(dual, support, self._entries, exact)
+        squared_drift, conjugate = replace_v(dual, support, self._entries, exact)
         drift = _DRIFT_MARGIN * math.sqrt(squared_drift)
         error = drift * (math.sqrt(self._longest) + 0.5 * drift / (1.0 - dual.regulariser.l1_ratio))
         self._mean_earned -= error
@@ -137,7 +151,7 @@ class IterateHistory:
 
 
 @compiled
-def _recentre(
+def recentre(
     dual: Dual, after: Dual, support: Indices, entries: _Entries, share: float
 ) -> tuple[float, float, float, float]:
     """Update the means, y and w, and return the history's `_norm`, `_longest` and `_lag`, and R*(mean of v)."""
@@ -153,17 +167,18 @@ def _recentre(
         set_weight(after, at, prior + entries.pull[entry] + new_rate * v)
         w_of_mean, term = solve_weight(dual.regulariser, at, mean_v)
         norm, longest, conjugate = norm + mean_w * mean_w, longest + w_of_mean * w_of_mean, conjugate + term
-        lag += 0.5 * (prior + mean_w - w_of_mean) ** 2
+        lag += 0.5 * (prior + mean_w - w_of_mean) * (prior + mean_w - w_of_mean)
     return curvature * curvature * norm, longest, curvature * lag, conjugate
 
 
 @compiled
-def _replace_v(dual: Dual, support: Indices, entries: _Entries, exact: Floats) -> tuple[float, float]:
+def replace_v(dual: Dual, support: Indices, entries: _Entries, exact: Floats) -> tuple[float, float]:
     """Replace v by `exact`, and return the squared norm of the change, and R* of the new v."""
     change, conjugate, factor = 0.0, 0.0, rate(dual)
     for entry, at in enumerate(support):
-        v, centre = exact[at], prior_of(dual.regulariser, at) + entries.pull[entry]
-        change += ((dual.raw[at] - centre) / factor - v) ** 2
+        v, centre = exact[entry], prior_of(dual.regulariser, at) + entries.pull[entry]
+        drift = (dual.raw[at] - centre) / factor - v
+        change += drift * drift
         conjugate += solve_weight(dual.regulariser, at, v)[1]
         set_weight(dual, at, centre + factor * v)
     return change, conjugate

@@ -19,7 +19,7 @@ class NSlackSolver(DualSolver):
     not a setting: it follows the duality gap down, which lets `tol` mean what it does for the other solvers.
     """
 
-    measure_every = 3
+    measure_every, opening_passes = 3, 0
     _patience = 50.0
 
     def __init__(self, setup: Setup) -> None:
@@ -41,7 +41,8 @@ class NSlackSolver(DualSolver):
             slope = 2.0 * math.sqrt(total * primal) if self._dual.squared else total
             self._epsilon = self._precision / slope
         self._end_pass()
-        self._solve()
+        if not self._finish():
+            self._solve()
 
     def _solve(self) -> None:
         self._unsolved = 0

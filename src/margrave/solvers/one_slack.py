@@ -117,7 +117,6 @@ class OneSlackSolver(_Cache, _Master, Solver):
         if old_total > 0 and np.allclose(start.penalties / old_total, self._shares, rtol=1e-13, atol=0):
             planes = start.planes._replace(alphas=start.planes.alphas * (self._penalties.sum() / old_total))
         _Master.__init__(self, setup, planes)
-        self.weights = self._planes.weights
         if len(start.cuts.offsets) and not len(planes.offsets):
             self._rebuild_planes()
 

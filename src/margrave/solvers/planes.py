@@ -37,7 +37,7 @@ class Planes:
         """Add the plane offset − ⟨w, normal⟩, with α = 0."""
         self._evict()
         positions = np.flatnonzero(normal)
-        starts, old_positions, values = self._rows
+        starts, old_positions, values, _ = self._rows
         start, end = int(starts[-1]), int(starts[-1]) + len(positions)
         if end > len(values):
             old_positions, values = np.resize(old_positions, 2 * end), np.resize(values, 2 * end)

@@ -56,7 +56,7 @@ class _DualWorker(DualAscent, WorkerSolver):
     """The visits for which a cut may be idle. At about four visits a pass, that is as many passes as on one machine."""
 
     def __init__(self, setup: Setup, share: float) -> None:
-        super().__init__(setup, 1.0)
+        super().__init__(setup, setup.rows, 1.0)
         self._dual, self._ordered, self._first = self._dual._replace(share=share), False, True
         self._sum = np.zeros(setup.size)
 
@@ -140,7 +140,7 @@ class DualCoordinator(Coordinator):
             self._sum[reply.indices] += reply.v
             self._dual.earned[worker] = reply.earned
         self._cancelling = _CAUTION * len(replies) * sum(reply.own_norms for reply in replies)
-        self._history.move(self._dual, self._support.indices(), self._sum)
+        self._history.move(self._dual, self._support.indices(), self._sum[self._support.indices()])
         self._sum[self._support.indices()] = 0.0
 
     def _step(self, replies: list[_Reply]) -> None:

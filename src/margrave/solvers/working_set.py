@@ -1,8 +1,12 @@
 """The cuts that a solver holds for each example, within a memory budget."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from margrave.cuts import Cuts
+from margrave.dense_rows import as_stored
 from margrave.rows import Rows
 from margrave.runtime.arrays import Floats, Ints, run_starts, runs
 from margrave.runtime.compiling import compiled
@@ -19,7 +23,7 @@ from margrave.solvers.cut_store import (
 from margrave.solvers.eviction import EvictionPolicy, Scratch, limit_slots, offer_cut, pack, space_needed
 from margrave.solvers.gram import count_entries, fill_gram, make_undo
 from margrave.solvers.snapshot import SavedCuts
-from margrave.solvers.support import empty_support
+from margrave.solvers.support import empty_support, note_all
 
 _TERM_BYTES, _RECORD_BYTES = 17, 8
 _SPARE = 1.5
@@ -38,9 +42,13 @@ class WorkingSet:
     """The cuts that a solver holds. This object owns the arrays of a `Store`, and makes space between batches."""
 
     def __init__(self, rows: Rows, size: int, saved: SavedCuts, policy: EvictionPolicy, budget: float) -> None:
-        self.rows, self.policy, self._budget = rows, policy, budget
+        self.rows, self._budget = rows, budget
+        self.policy = policy._replace(max_slots=min(policy.max_slots, MAX_SLOTS - 1))  # A new cut needs one more.
         self.support, (values, steps) = empty_support(size), np.zeros((2, MAX_SLOTS))
-        self.scratch = Scratch(make_undo(0), self.support, values, steps, np.zeros(MAX_SLOTS, np.int64))
+        undo = make_undo(0, np.zeros(size if rows.dense else 0))
+        self.scratch = Scratch(undo, self.support, values, steps, np.zeros(MAX_SLOTS, np.int64))
+        if rows.dense:
+            note_all(self.support, np.arange(size, dtype=np.uint32)[rows.dense.block()])
 
         slots = saved.cut_counts + 1
         records = slots * (slots + 3)
@@ -50,7 +58,7 @@ class WorkingSet:
             places, saved.references.copy(), saved.coefficients.copy(), saved.slots.copy(), np.zeros(ends[1]), ends
         )
         self.store.records[self._cut_records()] = saved.offsets
-        self.store.records[self._cut_records() + np.repeat(slots, slots - 1)] = saved.alphas
+        self.store.records[self._alpha_records()] = saved.alphas
         if len(saved.offsets):
             self._reserve_undo(_most_entries(self.store, rows))
             _fill_all_grams(self.store, rows, np.zeros(size), self.scratch)
@@ -60,38 +68,35 @@ class WorkingSet:
         """The bytes of memory that the cuts take, including spare capacity."""
         return _TERM_BYTES * len(self.store.references) + _RECORD_BYTES * len(self.store.records)
 
+    def rest_on_zero_cuts(self, penalties: Floats) -> None:
+        """Give the whole of each example's penalty to the α of its zero cut. No example may have another cut."""
+        self.store.records[self.store.places[:, RECORD_START] + 1] = penalties
+
     def occupied(self) -> Ints:
         """Return the examples that have a cut besides the zero cut."""
         return np.flatnonzero(self.store.places[:, SLOT_COUNT] > 1)
 
-    def reserve(self, examples: Ints, cuts: Cuts) -> None:
-        """Make space for `cuts`. If that would exceed the budget, every example is allowed fewer cuts from then on."""
-        terms, records, entries = space_needed(self.store, self.rows, examples, cuts)
+    @contextmanager
+    def adding(self, examples: Ints, cuts: Cuts) -> Iterator[None]:
+        """Return the context in which compiled code may add `cuts`. After it, an example with too many loses one."""
+        terms, records, entries, slots = space_needed(self.store, self.rows, examples, cuts)
+        if slots > MAX_SLOTS:  # Only a saved example can have every slot in use.
+            self._limit(examples)
         self._reserve_undo(entries)
-        ends = self.store.ends
-        if ends[0] + terms <= len(self.store.references) and ends[1] + records <= len(self.store.records):
-            return
-        self._pack()
-        while self._wanted(terms, records) > self._budget and self.policy.max_slots > _LEAST_SLOTS:
-            fullest = min(self.policy.max_slots, int(self.store.places[:, SLOT_COUNT].max()))
-            self.policy = self.policy._replace(max_slots=max(fullest * 7 // 8, _LEAST_SLOTS))
-            _limit_all(self.store, self.policy.max_slots, self.scratch.new_slots)
-            self._pack()
-        spare = _SPARE if self._wanted(terms, records) > min(_SMALL, self._budget / 2) else 2 * _SPARE
-        # One array at a time and in place, so that the peak is not twice the budget. No view of them is alive.
-        for array in (self.store.references, self.store.coefficients, self.store.slots):
-            array.resize(int(spare * ends[0]) + terms, refcheck=False)
-        self.store.records.resize(int(spare * ends[1]) + records, refcheck=False)
+        self._reserve(terms, records)
+        yield
+        if slots > self.policy.max_slots:
+            self._limit(examples)
 
     def offer(self, examples: Ints, cuts: Cuts, w: Floats) -> None:
         """Add each of `cuts` that beats its example's other cuts at `w`, with α = 0."""
-        self.reserve(examples, cuts)
-        _offer_all(self.store, self.rows, self.policy, self.scratch, examples, cuts, w)
+        with self.adding(examples, cuts):
+            _offer_all(self.store, self.rows, self.scratch, examples, cuts, as_stored(self.rows.dense, w))
 
     def slacks(self, w: Floats) -> Floats:
         """Return each example's largest cut value at `w`, which is a lower bound on L_i(w)."""
         slacks = np.empty(len(self.store.places))
-        _best_values(self.store, self.rows, w, self.scratch.values, slacks)
+        best_values(self.store, self.rows, as_stored(self.rows.dense, w), self.scratch.values, slacks)
         return slacks
 
     def save(self) -> SavedCuts:
@@ -106,16 +111,41 @@ class WorkingSet:
             coefficients=store.coefficients[terms],
             slots=store.slots[terms],
             offsets=store.records[cuts],
-            alphas=store.records[cuts + np.repeat(slots, slots - 1)],
+            alphas=store.records[self._alpha_records()],
         )
+
+    def _limit(self, examples: Ints) -> None:
+        _limit_each(self.store, examples, self.policy.max_slots, self.scratch.new_slots)
+
+    def _reserve(self, terms: int, records: int) -> None:
+        """Make space at the end. If that would exceed the budget, every example is allowed fewer cuts from then on."""
+        ends = self.store.ends
+        if ends[0] + terms <= len(self.store.references) and ends[1] + records <= len(self.store.records):
+            return
+        self._pack()
+        while self._wanted(terms, records) > self._budget and self.policy.max_slots > _LEAST_SLOTS:
+            fullest = min(self.policy.max_slots, int(self.store.places[:, SLOT_COUNT].max()))
+            self.policy = self.policy._replace(max_slots=max(fullest * 7 // 8, _LEAST_SLOTS))
+            self._limit(self.occupied())
+            self._pack()
+        spare = _SPARE if self._wanted(terms, records) > min(_SMALL, self._budget / 2) else 2 * _SPARE
+        # One array at a time and in place, so that the peak is not twice the budget. No view of them is alive.
+        for array in (self.store.references, self.store.coefficients, self.store.slots):
+            array.resize(int(spare * ends[0]) + terms, refcheck=False)
+        self.store.records.resize(int(spare * ends[1]) + records, refcheck=False)
 
     def _reserve_undo(self, entries: int) -> None:
         if entries > len(self.scratch.undo.places):
-            self.scratch = self.scratch._replace(undo=make_undo(entries))
+            self.scratch = self.scratch._replace(undo=make_undo(entries, self.scratch.undo.zeros))
 
     def _cut_records(self) -> Ints:
-        """Return the index in `records` of each cut's b, without the zero cuts. Its α is one row of slots later."""
+        """Return the index in `records` of each cut's b, without the zero cuts."""
         return runs(self.store.places[:, RECORD_START] + 1, self.store.places[:, SLOT_COUNT] - 1)
+
+    def _alpha_records(self) -> Ints:
+        """Return the index in `records` of each cut's α, without the zero cuts."""
+        slots = self.store.places[:, SLOT_COUNT]
+        return self._cut_records() + np.repeat(slots, slots - 1)
 
     def _wanted(self, terms: int, records: int) -> float:
         held_terms, held_records = _SPARE * self.store.ends
@@ -127,22 +157,22 @@ class WorkingSet:
 
 
 @compiled
-def _offer_all(
-    store: Store, rows: Rows, policy: EvictionPolicy, scratch: Scratch, examples: Ints, cuts: Cuts, w: Floats
-) -> None:
+def _offer_all(store: Store, rows: Rows, scratch: Scratch, examples: Ints, cuts: Cuts, w: Floats) -> None:
     for index, example in enumerate(examples):
-        offer_cut(store, rows, policy, scratch, example, cuts, index, w, 0.0)
+        evaluate_cuts(rows, cuts_of(store, example), w, scratch.values)
+        offer_cut(store, rows, scratch, example, cuts, index, w, 0.0)
 
 
 @compiled
-def _best_values(store: Store, rows: Rows, w: Floats, values: Floats, best: Floats) -> None:
+def best_values(store: Store, rows: Rows, w: Floats, values: Floats, best: Floats) -> None:
+    """Write each example's largest cut value at `w` into `best`. `values` has a place for each slot."""
     for example in range(len(best)):
         best[example] = values[evaluate_cuts(rows, cuts_of(store, example), w, values)]
 
 
 @compiled
-def _limit_all(store: Store, limit: int, new_slots: Ints) -> None:
-    for example in range(len(store.places)):
+def _limit_each(store: Store, examples: Ints, limit: int, new_slots: Ints) -> None:
+    for example in examples:
         limit_slots(store, example, limit, new_slots)
 
 

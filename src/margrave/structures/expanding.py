@@ -26,6 +26,7 @@ class ExpandingSearch(Search):
 
     def __init__(self, rows: Rows, examples: int) -> None:
         self.rows, self.truth, self.true_amounts = rows, empty_vectors(examples, 0), np.zeros(examples, np.int64)
+        self._given_rows = rows
 
     @abstractmethod
     def count_terms(self, batch: Ints, parts: SparseVectors) -> int:
@@ -57,7 +58,7 @@ class ExpandingSearch(Search):
         return scores
 
     def identity(self, aim: int, size: int) -> tuple[object, ...]:
-        return *self.input_identity(), *self.rows, *self._as_given, aim, self.f1, size
+        return *self.input_identity(), *self._given_rows.identity(), *self._as_given, aim, self.f1, size
 
 
 class ExpandingStructure(PartsStructure):

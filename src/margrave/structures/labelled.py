@@ -13,7 +13,7 @@ from margrave.examples import Examples
 from margrave.features.columns import column_names
 from margrave.features.encoder import Encoder, KernelSettings
 from margrave.features.labels import Labels, chosen_labels
-from margrave.features.matrices import Matrix, as_matrix, as_row
+from margrave.features.matrices import Features, as_features, as_row
 from margrave.features.statistics import Statistics
 from margrave.features.tables.column_types import column_types, in_python
 from margrave.features.tables.frame import Frame, as_frame, categorical_columns, is_matrix, is_table
@@ -73,10 +73,10 @@ class TakesTables(PartsStructure):
 class Tabular(TakesTables):
     """A structure whose inputs are the rows of one matrix or table."""
 
-    def check_inputs(self, X: Any) -> Matrix | Frame:
-        return self.checked_rows(X, as_matrix)
+    def check_inputs(self, X: Any) -> Features | Frame:
+        return self.checked_rows(X, as_features)
 
-    def select(self, X: Matrix | Frame, indices: Ints) -> Matrix | Frame:
+    def select(self, X: Features | Frame, indices: Ints) -> Features | Frame:
         if isinstance(X, Frame):  # Every fold is to read a column as the whole table shows it.
             X = replace(X, types=column_types(X, {}, in_python, lambda _: "."))
         return X[indices]

@@ -17,7 +17,7 @@ from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import uncompiled
 from margrave.runtime.records import NONE
 from margrave.structures.dependency.heads import as_arcs, lifted
-from margrave.structures.dependency.search import arc_part, split_arc
+from margrave.structures.dependency.scores import arc_part, split_arc
 from margrave.structures.dependency.structure import MAX_WORDS
 from margrave.torch import tensors
 

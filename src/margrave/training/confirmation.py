@@ -12,7 +12,9 @@ from functools import partial
 import numpy as np
 
 from margrave.cuts import Cuts, Oracle, join_cuts
+from margrave.dense_rows import dense_places
 from margrave.rows import Rows, split_reference
+from margrave.runtime.activities import activity
 from margrave.runtime.arrays import Floats, Ints, run_starts, runs
 from margrave.runtime.compiling import compiled
 from margrave.solvers.cut_store import MAX_SLOTS, Store, add_cuts, cuts_of, evaluate_cuts
@@ -45,12 +47,13 @@ def confirmed(snapshot: Snapshot, oracle: Oracle, w: Floats, signs: Floats, stop
     wanted = np.flatnonzero(saved.alphas) if saved.alphas.any() else np.arange(len(examples))
     if not len(wanted):
         return cold_start(oracle.examples)
-    questioner, answers, started = _Questioner(oracle, saved, w, signs), [], stopping.seconds()
-    for example, slot in zip(examples[wanted].tolist(), slots[wanted].tolist(), strict=True):
-        oracle.allow(stopping.time_limit)
-        if not (answer := stopping.interrupts.breakable(partial(questioner.ask_for, example, slot))):
-            break
-        answers.append(answer)
+    questioner, answers, started = _Questioner(oracle, saved, w, signs), list[Cuts](), stopping.seconds()
+    with activity(lambda: f"Confirming the saved cuts: {len(answers):,} of {len(wanted):,}"):
+        for example, slot in zip(examples[wanted].tolist(), slots[wanted].tolist(), strict=True):
+            oracle.allow(stopping.time_limit)
+            if not (answer := stopping.interrupts.breakable(partial(questioner.ask_for, example, slot))):
+                break
+            answers.append(answer)
     stopping.time_limit += stopping.seconds() - started
     if not answers:
         return cold_start(oracle.examples)
@@ -127,6 +130,10 @@ def _put_back(rows: Rows, references: Ints, w: Floats, signs: Floats, trial: Flo
     """Copy from `w` to `trial` the weights that the references touch: every one, or those with the wrong sign."""
     for reference in references:
         row, shift = split_reference(reference)
+        first, end, step = dense_places(rows.dense, shift)
+        for place in range(first, end if row >= 0 else first, step):
+            if every or (len(signs) and trial[place] * signs[place] < 0.0):
+                trial[place] = w[place]
         for entry in range(1 if row < 0 else np.int64(rows.starts[row + 1] - rows.starts[row])):
             at = shift if row < 0 else rows.positions[rows.starts[row] + np.uint64(entry)] + shift
             if every or (len(signs) and trial[at] * signs[at] < 0.0):

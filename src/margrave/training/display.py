@@ -39,8 +39,7 @@ class _Lines(Display):
         self.note(_describe(progress))
 
     def note(self, line: str) -> None:
-        with suppress(OSError):  # A closed pipe or a full disk must not end the fit.
-            print(line, file=sys.stderr, flush=True)
+        write_line(line)
 
 
 class _Live(Display):
@@ -77,6 +76,12 @@ def open_display(verbose: bool) -> Iterator[Display]:
         live = _Live()
         with live.bar:
             yield live
+
+
+def write_line(line: str) -> None:
+    """Write a line to standard error. A closed pipe or a full disk must not end the fit."""
+    with suppress(OSError):
+        print(line, file=sys.stderr, flush=True)
 
 
 def _describe(progress: Progress) -> str:

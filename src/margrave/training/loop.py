@@ -156,10 +156,11 @@ class Training:
 
     def _train_once(self) -> StopReason | None:
         passes, expected_gap = len(self._history) + 1, self._gap_per_seen * self._solver.seen
+        is_due = passes > self._solver.opening_passes and passes % self._solver.measure_every == 0
         started = self._stopping.seconds()
         if passes == 1 and self._best is not None:
             fixed = self._best.weights
-        elif passes % self._solver.measure_every == 0 or expected_gap <= 1.2 * self._plan.tol * self._solver.dual():
+        elif is_due or expected_gap <= 1.2 * self._plan.tol * self._solver.dual():
             fixed = self._solver.candidate()
         elif self._passes.findings().unbounded_time and started + 2 * self._pass_seconds > self._stopping.time_limit:
             fixed = self._solver.candidate()  # A later measurement might be cut short.
@@ -210,7 +211,7 @@ class Training:
             self._solver.settle()
             dual = self._solver.dual()
             if relative_gap(self._primal, dual) <= tol:
-                if self._best and not (just_measured and self._best is self._latest):
+                if self._best:
                     self._passes.audit(self._best.weights, self._best.number)
                 if dual > self._primal * (1.0 + 10 * DECODER_ROUNDING):
                     self._why_uncertified = self._why_uncertified or f"the dual is above the primal; {ORACLE_ADVICE}"

@@ -2,26 +2,25 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from functools import partial
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
-from margrave.cuts import DECODER_ROUNDING, ORACLE_ADVICE, Cuts, Oracle, join_cuts
+from margrave.cuts import DECODER_ROUNDING, ORACLE_ADVICE, Cuts, Oracle
 from margrave.runtime.arrays import Floats, Ints, largest
-from margrave.runtime.threads import in_threads, threads
+from margrave.runtime.threads import threads
 from margrave.solvers.base import CutKeeper, Objective, Setup
+from margrave.training.asking import Asker
 from margrave.training.interrupts import Stopping
-from margrave.training.processes import Processes
 from margrave.vectors import Vector
 
-_BATCHES_A_PASS, _LEAST_BATCH, _MOST_BATCH = 64, 32, 1024
+_BATCHES_A_PASS, _LEAST_BATCH, _MOST_BATCH = 64, 32, 2048
 """The limits on batches. A larger batch needs fewer calls, but finds its cuts at older weights, which costs passes."""
 
-_SECONDS_BETWEEN_LOOKS = 0.1
-"""Under a time limit, a user's code is given as many examples at once as it can search in about this many seconds."""
+_BATCHES_A_MEASUREMENT = 16
+"""At fixed weights nothing goes stale, so batches need only be enough to keep the threads busy."""
 
 
 class Findings(NamedTuple):
@@ -81,9 +80,10 @@ class LocalPasses(Passes):
         self._objective: Objective = setup.objective
         self._random = setup.random
         self._bounds: dict[int, Floats] = {}
-        self._feature_scale, self._loss_scale = largest(oracle.rows.values), largest(setup.start.cuts.offsets)
+        self._feature_scale, self._loss_scale = oracle.rows.largest_value(), largest(setup.start.cuts.offsets)
         self._why_uncertified: str | None = None
-        self._at_once = jobs
+        self._fixed = Vector(0, np.zeros(0, np.int64), np.zeros(0)), np.zeros(oracle.size)
+        """The weights of the latest measurement, and the same as an array."""
 
     def findings(self) -> Findings:
         oracle = self._oracle
@@ -99,34 +99,38 @@ class LocalPasses(Passes):
 
     @contextmanager
     def running(self, between_batches: Callable[[float], None]) -> Iterator[None]:
-        oracle, jobs, self._between_batches = self._oracle, self._jobs, between_batches
+        self._between_batches, self._asker = between_batches, Asker(self._oracle, self._stopping, self._jobs)
         try:
-            with threads(jobs if oracle.parallel == "threads" else 1), Processes(oracle, jobs) as self._processes:
+            with threads(self._jobs), self._asker.processes:
                 yield
         finally:
             del self._between_batches
 
     def follow(self) -> None:
-        for examples, cuts in self._batches(self._keeper.weights, 1, self._stopping):
+        order = self._in_batches(_BATCHES_A_PASS, _LEAST_BATCH)
+        found = self._asker.in_turn(order, lambda: self._keeper.weights, self._stopping)
+        for examples, cuts in self._answers(order, found):
             self._keeper.take(examples, cuts, self._keeper.weights)
             if self._stopping():
                 return
 
     def measure(self, fixed: Vector, learn: bool, number: int, kept: int) -> Risk | None:
-        w, (found, bounds) = fixed.dense(), np.empty((2, self._oracle.examples))
-        left = self._oracle.examples
-        for examples, cuts in self._batches(w, 4, self._stopping.is_overdue):
+        w, (found, bounds) = self._dense(fixed), np.empty((2, self._oracle.examples))
+        left, order = self._oracle.examples, self._in_batches(_BATCHES_A_MEASUREMENT, 4 * _LEAST_BATCH)
+        for examples, cuts in self._answers(order, self._asker.at(order, w, self._stopping.is_overdue)):
             found[examples], bounds[examples], left = cuts.values, cuts.bounds, left - len(examples)
             if learn and not self._stopping():
                 self._keeper.take(examples, cuts, w)
         if left or self._stopping.interrupts.received:
             return None
         self._bounds = {each: old for each, old in self._bounds.items() if each == kept} | {number: bounds}
-        known, risk = self._checked(w, bounds), self._objective.risk
+        # The cuts held can tell nothing new of an exact search of the library's own, so that waits for the last audit.
+        is_exact = not (self._oracle.unbounded_time or self._oracle.why_uncertified or _is_loose(bounds, found))
+        known, risk = found if is_exact else self._checked(w, bounds), self._objective.risk
         return Risk(risk(np.maximum(bounds, known)), risk(np.maximum(found, known)))
 
     def audit(self, w: Vector, number: int) -> None:
-        self._checked(w.dense(), self._bounds.get(number, np.full(self._oracle.examples, math.inf)))
+        self._checked(self._dense(w), self._bounds.get(number, np.full(self._oracle.examples, math.inf)))
 
     def _checked(self, w: Floats, bounds: Floats) -> Floats:
         """Return each L_i(w) by the cuts held, and note if one is above the oracle's upper bound in `bounds`.
@@ -141,41 +145,34 @@ class LocalPasses(Passes):
             )
         return known
 
-    def _batches(self, w: Floats, scale: int, is_late: Callable[[], bool]) -> Iterator[tuple[Ints, Cuts]]:
-        """Yield all cuts, in a random order and in batches of `scale` times the usual size.
+    def _dense(self, fixed: Vector) -> Floats:
+        """Return some weights as an array, which is used again for the next. A new one would have to be cleared."""
+        before, w = self._fixed
+        if fixed is not before:
+            if not np.array_equal(before.indices, fixed.indices[: len(before.indices)]):
+                w[before.indices] = 0.0
+            w[fixed.indices], self._fixed = fixed.values, (fixed, w)
+        return w
 
-        A signal ends this early. So does `is_late`, even within a batch, if the oracle's time is unbounded.
-        """
+    def _in_batches(self, count: int, least: int) -> list[Ints]:
+        """Return the examples in a random order, in about `count` batches."""
         order = self._random.permutation(self._oracle.examples)
-        size = min(scale * max(len(order) // _BATCHES_A_PASS, _LEAST_BATCH), _MOST_BATCH)
-        for start in range(0, len(order), size):
-            examples = order[start : start + size]
-            cuts = self._stopping.interrupts.breakable(partial(self._ask_in_time, examples, w, is_late))
-            if cuts is None:
-                self._oracle.allow(0.0)  # Other threads may still be searching.
-                return
-            self._loss_scale = max(self._loss_scale, cuts.offsets.max())
-            yield examples[: len(cuts.offsets)], cuts
-            if len(cuts.offsets) < len(examples):
-                return
-            self._between_batches(min((start + size) / len(order), 1.0))
+        size = min(max(-(-len(order) // count), least), _MOST_BATCH)
+        return [order[start : start + size] for start in range(0, len(order), size)]
 
-    def _ask_in_time(self, examples: Ints, w: Floats, is_late: Callable[[], bool]) -> Cuts | None:
-        """Return the cuts of as many of the examples as there is time for, or None if there is time for none."""
-        if not self._oracle.unbounded_time or self._stopping.time_limit == math.inf:
-            return self._ask(examples, w)
-        share = 0.5 / self._oracle.examples  # The last pass at the limit, and the one that measures, both need time.
-        found, done = [], 0
-        while done < len(examples) and not is_late():
-            some, started = examples[done : done + self._at_once], self._stopping.seconds()
-            self._oracle.allow(self._stopping.seconds_left(share * len(some)))
-            found.append(self._ask(some, w))
-            fitting = len(some) * _SECONDS_BETWEEN_LOOKS / max(self._stopping.seconds() - started, 1e-9)
-            self._at_once, done = max(int(min(fitting, 2 * self._at_once, _MOST_BATCH)), self._jobs), done + len(some)
-        return join_cuts(found) if found else None
+    def _answers(self, order: list[Ints], found: Generator[Cuts | None, None, None]) -> Iterator[tuple[Ints, Cuts]]:
+        """Yield each batch with the cuts that were found for it, until a signal comes or a batch is cut short."""
+        with closing(found):
+            for done, examples in enumerate(order, 1):
+                if (cuts := self._stopping.interrupts.breakable(found.__next__)) is None:
+                    self._oracle.allow(0.0)  # Other threads may still be searching.
+                    return
+                self._loss_scale = max(self._loss_scale, cuts.offsets.max())
+                yield examples[: len(cuts.offsets)], cuts
+                if len(cuts.offsets) < len(examples):
+                    return
+                self._between_batches(done / len(order))
 
-    def _ask(self, examples: Ints, w: Floats) -> Cuts:
-        """Return the cuts of a batch. The solver gets them together, so threads and processes change no result."""
-        if self._oracle.parallel == "processes":
-            return self._processes.cuts(examples, w)
-        return join_cuts(in_threads(lambda share: self._oracle.cuts(share, w), examples, self._oracle.efforts))
+
+def _is_loose(bounds: Floats, found: Floats) -> bool:
+    return bool((bounds - found).sum() > DECODER_ROUNDING * bounds.sum())

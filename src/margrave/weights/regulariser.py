@@ -75,7 +75,7 @@ def solve_weight(regulariser: Regulariser, at: Any, v: float) -> tuple[float, fl
     """Return the weight that belongs to one entry of v, and its term of R*(v)."""
     prior, ratio, scale = prior_of(regulariser, at), regulariser.l1_ratio, 1.0 / (1.0 - regulariser.l1_ratio)
     w = shrunk(regulariser, at, prior + scale * v, scale * ratio)
-    return w, v * w - 0.5 * (1.0 - ratio) * (w - prior) ** 2 - ratio * abs(w - prior)
+    return w, v * w - 0.5 * (1.0 - ratio) * (w - prior) * (w - prior) - ratio * abs(w - prior)
 
 
 @compiled

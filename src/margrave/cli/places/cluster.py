@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -39,6 +39,9 @@ class OnCluster(Place):
 
     def check(self, plan: Plan) -> None:
         check_plan(plan)
+
+    def compiling_ahead(self, plan: Plan) -> AbstractContextManager[None]:
+        return nullcontext()  # The workers run the solver.
 
     @contextmanager
     def dataset(self, task: Task, reading: Reading, known: Source | None) -> Iterator[tuple[Shards, list[Note]]]:

@@ -1,12 +1,14 @@
 """A command's files, read and worked on in this process."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TypeVar
 
 from margrave.cli.shards import FileShare, Note, Reader, expand, read_alike, weights_of_classes
 from margrave.cli.tasks.base import Reading, Source, Task
 from margrave.fitting.shards import LocalShards, Shards
+from margrave.solvers.dual import DualSolver
+from margrave.solvers.rehearsal import solver_compiled_aside
 from margrave.training.loop import Plan
 
 Result = TypeVar("Result")
@@ -20,6 +22,10 @@ class Place:
 
     def check(self, plan: Plan) -> None:
         """Refuse a way of training that is not possible here."""
+
+    def compiling_ahead(self, plan: Plan) -> AbstractContextManager[None]:
+        """Return the context to read and train in. On a first run, another core compiles the solver meanwhile."""
+        return solver_compiled_aside() if issubclass(plan.solver, DualSolver) else nullcontext()
 
     def reading(self, reading: Reading) -> Reading:
         """Return the options for reading, with their files named so that they can be found in this place."""

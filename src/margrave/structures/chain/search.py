@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from margrave.decoders.viterbi import Transitions, best_path, make_transitions, path_score
 from margrave.oracles.lambda_search import loss_grid
-from margrave.oracles.paths import Sequence, Workspace, margin_path, path_loss, slack_path, workspace_for
+from margrave.oracles.paths import Sequence, Workspace, most_violating_path, path_loss, workspace_for
 from margrave.oracles.rescaling import PREDICTION, SLACK, violation
 from margrave.oracles.search import Found, Search, empty_found
-from margrave.rows import Rows, prefetch_weights, row_reference, score_row, split_references
+from margrave.rows import Rows, prefetch_weights, row_reference, split_references
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled
+from margrave.scoring import score_row
 from margrave.sparse_vectors import SparseVectors, empty_vectors, put, tidy
 from margrave.structures.chain.constraints import UNKNOWN, Limits
 
@@ -121,7 +122,7 @@ class ChainSearch(Search):
     def identity(self, aim: int, size: int) -> tuple[object, ...]:
         (rows, starts, limits, linked), least_cost = self.lattices, loss_grid(self._truth.costs)[1]
         whole = (*self.limits, self._whole.linked) if self.latent else ()
-        return *rows, starts, *limits, linked, *self._truth, least_cost, aim == SLACK, size, *whole
+        return *rows.identity(), starts, *limits, linked, *self._truth, least_cost, aim == SLACK, size, *whole
 
     def _set_truth(self, truth: _Truth) -> None:
         self._truth, parts = truth, empty_vectors(len(self._lengths), 2 * len(truth.gold))
@@ -203,7 +204,7 @@ def _most_violating(
         sequence = Sequence(scores, transitions, truth.costs, truth.gold[tokens], truth.known[tokens])
         path = labels[: len(sequence.gold)]
         _score_tokens(lattices, example, w, scores)
-        bound = slack_path(sequence, work, path) if aim == SLACK else margin_path(sequence, work, path)
+        bound = most_violating_path(sequence, work.lambdas, work, path)
         loss = path_loss(sequence, path)
         value = violation(
             aim, loss, path_score(scores, transitions, path) - path_score(scores, transitions, sequence.gold)

@@ -181,7 +181,7 @@ class ChainStructure(OneLabelEach):
         if X.vocabulary and not self.composes_text:
             self.vocabulary.warn_if_spelled_otherwise(X.vocabulary)
         # A sparse model has forgotten the names that it does not use, so a few tokens may well have no other.
-        is_new = not matrix.nnz and (X.matrix.nnz or (X.origin and matrix.shape[0]))
+        is_new = not matrix.size and (X.matrix.size or (X.origin and matrix.shape[0]))
         if is_new and (X.origin or X.matrix.shape[1] >= 10 or not len(self.vocabulary.unused())):
             name = X.origin.name if X.origin else "X"
             such = next((each for each in reversed(self.vocabulary.names) if each != UNUSED), "")

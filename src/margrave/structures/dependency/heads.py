@@ -4,16 +4,17 @@ from numbers import Integral
 from typing import Any
 
 from margrave.errors import InputError
-from margrave.features.labels import as_labels, distinct_labels, plain
+from margrave.features.labels import are_plain_pairs, as_labels, distinct_labels, plain
 
 
 def as_arcs(y: Any, words: int) -> list[tuple[int, Any]]:
     """Check that a list of (head, relation) makes one tree with a single root, and return the list."""
-    arcs = [tuple(map(plain, arc)) if type(arc) is list else arc for arc in as_labels(y, "the tree")]
+    is_plain = type(y) is list and are_plain_pairs(y, {int}, {str, int})
+    arcs = y if is_plain else [tuple(map(plain, arc)) if type(arc) is list else arc for arc in as_labels(y, "the tree")]
     if len(arcs) != words:
         raise InputError(f"the sentence has {words} words but {len(arcs)} heads")
     for word, arc in enumerate(arcs, 1):
-        if not (isinstance(arc, list | tuple) and len(arc) == 2 and isinstance(arc[0], Integral)):
+        if not (is_plain or (isinstance(arc, list | tuple) and len(arc) == 2 and isinstance(arc[0], Integral))):
             raise InputError(f"word {word} has {arc!r:.60}; expected (head, relation), with the head as a number")
         if not 0 <= int(arc[0]) <= words:
             raise InputError(f"word {word} has the head {arc[0]}; expected 1 to {words}, or 0 for the root")
@@ -23,7 +24,7 @@ def as_arcs(y: Any, words: int) -> list[tuple[int, Any]]:
     roots = [word for word in range(1, words + 1) if heads[word] == 0]
     if len(roots) > 1:
         raise InputError(f"words {roots[0]} and {roots[1]} both have the head 0; a tree has a single root")
-    return [(head, relation) for head, (_, relation) in zip(heads[1:], arcs, strict=True)]
+    return arcs if is_plain else [(head, relation) for head, (_, relation) in zip(heads[1:], arcs, strict=True)]
 
 
 def _check_cycles(heads: list[int]) -> None:

@@ -12,7 +12,7 @@ from margrave.examples import Examples
 from margrave.features import arcs as arc_features
 from margrave.features.input_list import InputList
 from margrave.features.labels import Labels, check_true_labels, in_order, used_labels
-from margrave.features.spelling import composed
+from margrave.features.spelling import are_composed, composed
 from margrave.features.statistics import Statistics
 from margrave.features.tagged import Contexts, Sentence, as_sentence
 from margrave.metrics.counts import Counts, exact_match, share_right
@@ -21,7 +21,8 @@ from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import uncompiled
 from margrave.structures.built_in import warn_if_mostly_unknown
 from margrave.structures.dependency.heads import as_arcs, lifted
-from margrave.structures.dependency.search import ROLES, DependencySearch, Sentences, arc_part, split_arc
+from margrave.structures.dependency.scores import ROLES, Sentences, arc_part, split_arc
+from margrave.structures.dependency.search import DependencySearch
 from margrave.structures.expanding import ExpandingStructure
 from margrave.weights.layout import Block, Table, WeightLayout
 
@@ -167,8 +168,9 @@ class DependencyStructure(ExpandingStructure):
 
     def _rooted(self, X: InputList) -> list[Sentence]:
         """Return the sentences as their features are made: each after a root, and in the model's spelling."""
-        spelled = composed if self.composes_text else str
-        return [[arc_features.ROOT, *((spelled(word), tag) for word, tag in x)] for x in X]
+        if not self.composes_text or are_composed([word for x in X for word, _ in x]):
+            return [[arc_features.ROOT, *x] for x in X]
+        return [[arc_features.ROOT, *((composed(word), tag) for word, tag in x)] for x in X]
 
 
 def _universal(relation: Any) -> Any:

@@ -7,10 +7,11 @@ import numpy as np
 from margrave.features.matrices import Matrix
 from margrave.oracles.rescaling import SLACK, violation
 from margrave.oracles.search import Found, Search, empty_found
-from margrave.rows import Rows, dot_row, make_rows, prefetch_row, row_reference, row_references, score_row
+from margrave.rows import Rows, dot_row, make_rows, prefetch_row, row_reference, row_references
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled, signed
 from margrave.runtime.lanes import prefetch
+from margrave.scoring import score_row
 from margrave.sparse_vectors import make_vectors, put
 
 
@@ -39,7 +40,14 @@ class ClassSearch(Search):
         return found
 
     def identity(self, aim: int, size: int) -> tuple[object, ...]:
-        return (*self.rows, *self._classes.codes, self._classes.costs, self._gold, aim == SLACK, size)
+        return (
+            *self.rows.identity(),
+            *self._classes.codes.identity(),
+            self._classes.costs,
+            self._gold,
+            aim == SLACK,
+            size,
+        )
 
 
 def class_scores(rows: Rows, codes: Matrix, w: Floats) -> Floats:

@@ -12,6 +12,8 @@ import numpy as np
 
 from margrave.decoders.cky import Groups, Rules
 from margrave.features.trees import Bracket
+from margrave.runtime.arrays import Ints
+from margrave.runtime.records import NONE
 
 Symbol = tuple[str, ...]
 """A symbol of the grammar: ("tag", tag), ("phrase", label) or ("rest", label, *earlier children)."""
@@ -99,8 +101,21 @@ class RuleSet:
         rules, ends = rules.reshape(-1, 4), np.array([[self.symbols[end] for end in stack[:2]] for stack in stacks])
         scored = [stack[2] or [_column(stack[1])] * (stack[1][0] == "rest") for stack in stacks]
         members = np.array([columns[column] for each in scored for column in each], np.int64)
-        groups = map(self._grouped, (rules[:, 0], rules[:, 1], ends[:, 0], ends[:, 1]))
-        self.arrays = Rules(rules, ends, Groups(np.cumsum([0, *map(len, scored)]), members), len(self.labels), *groups)
+        is_tag = np.array([symbol[0] == "tag" for symbol in self.symbols])
+        left_tag, right_tag = is_tag[rules[:, 1]], is_tag[rules[:, 2]]
+        self.arrays = Rules(
+            rules,
+            ends,
+            Groups(np.cumsum([0, *map(len, scored)]), members),
+            len(self.labels),
+            self._grouped(rules[:, 0]),
+            self._grouped(ends[:, 0]),
+            self._grouped(ends[:, 1]),
+            self._grouped(np.where(left_tag, rules[:, 1], NONE)),
+            self._grouped(np.where(right_tag & ~left_tag, rules[:, 2], NONE)),
+            *_wide_rules(rules, np.flatnonzero(~left_tag & ~right_tag)),
+            *_wide_stacks(ends, np.flatnonzero(~is_tag[ends[:, 1]]), scored, columns),
+        )
 
     @classmethod
     def restore(cls, binary: Any, stacks: Any) -> Self:
@@ -122,8 +137,27 @@ class RuleSet:
         ]
 
     def _grouped(self, keys: Any) -> Groups:
+        """Group some rules or stacks by a symbol of each. Those whose key is NONE are in no group."""
         order = np.argsort(keys, kind="stable")
         return Groups(np.searchsorted(keys[order], np.arange(len(self.symbols) + 1)), order)
+
+
+def _wide_rules(rules: Ints, wide: Ints) -> tuple[Any, Any]:
+    """Return `Rules.wide` and `Rules.pairs`, given the numbers of the rules that have no tag for a child."""
+    wide = wide[np.argsort(rules[wide, 1], kind="stable")]  # Neighbours with one pair would wait for each other.
+    by_right, pair_of = np.unique(rules[wide][:, [2, 0, 3]], axis=0, return_inverse=True)
+    table = np.column_stack([wide, rules[wide, 1], pair_of.ravel()])
+    return table.astype(np.uint32, order="C"), by_right[:, [1, 0, 2]].astype(np.uint32, order="C")
+
+
+def _wide_stacks(ends: Ints, wide: Ints, scored: list[Any], columns: dict[str, int]) -> tuple[Any, Any]:
+    """Return `Rules.plain_stacks` and `Rules.repeating_stacks`, given the stacks whose bottom is no tag."""
+    is_plain = np.array([len(set(scored[stack])) == len(scored[stack]) for stack in wide], bool)
+    height = max((len(scored[stack]) for stack in wide[is_plain]), default=0)
+    table = np.full((is_plain.sum(), 3 + height), len(columns), np.uint32)
+    for row, stack in zip(table, wide[is_plain], strict=True):
+        row[: 3 + len(scored[stack])] = stack, *ends[stack], *map(columns.get, scored[stack])
+    return table, wide[~is_plain]
 
 
 def _column(symbol: Symbol) -> str:

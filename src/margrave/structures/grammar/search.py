@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.decoders.cky import FIRST, LAST, SPLIT, Chart, Rules, members, parse, split_rule
+from margrave.decoders.cky import FIRST, LAST, SPLIT, Chart, Rules, members, pair_space, parse, split_rule
 from margrave.metrics.counts import f1_loss
 from margrave.oracles.charts import ChartSearch, Loss, begin, make_search, review
 from margrave.oracles.search import Found
-from margrave.rows import Rows, row_reference, score_row
+from margrave.rows import Rows, row_reference
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled
 from margrave.runtime.records import NONE
+from margrave.scoring import score_row
 from margrave.sparse_vectors import SparseVectors, put
 from margrave.structures.expanding import ExpandingSearch
 
@@ -39,7 +40,9 @@ class _Buffers(NamedTuple):
     lengths: Floats
     true_stacks: Ints
     best: Floats
-    live: Ints
+    lefts: Floats
+    rights: Floats
+    by_column: Floats
 
 
 class GrammarSearch(ExpandingSearch):
@@ -58,7 +61,9 @@ class GrammarSearch(ExpandingSearch):
             groups = w[sentences.first_length :].reshape(len(LENGTHS), sentences.columns)
             lengths = groups[np.searchsorted(LENGTHS, np.arange(side), side="right") - 1]
         words, true_stacks = np.zeros((side, 3, sentences.columns)), np.empty((side, side), np.int64)
-        buffers = _Buffers(words, lengths, true_stacks, np.empty(2 * cells), np.empty(cells, np.int64))
+        space = pair_space(sentences.rules)
+        pairs = np.empty((side * (side - 1) // 2, space)), np.zeros((side, space))
+        buffers = _Buffers(words, lengths, true_stacks, np.empty(2 * cells), *pairs, np.zeros(sentences.columns + 1))
         loss = Loss(self.true_amounts[batch], 2 * sizes * self._height, f1_loss if self.f1 else None)
         search = make_search(aim, 3 * sizes, 12 * sizes + 4, loss, self.true_scores(batch, w))
         _search(sentences, batch, w, self.truth, buffers, search)
@@ -89,10 +94,9 @@ def _search(
             start, _, stop, rule = split_rule(end - first, part)
             if rule >= len(rules.binary):
                 buffers.true_stacks[start, stop] = rule - len(rules.binary)
-        words, lengths, true_stacks, best, live = buffers
-        chart = Chart(
-            rules, sentences.tags[first:end], w[sentences.first_rule :], words, lengths, true_stacks, best, live
-        )
+        words, lengths, true_stacks, best, lefts, rights, by_column = buffers
+        tags, weights = sentences.tags[first:end], w[sentences.first_rule :]
+        chart = Chart(rules, tags, weights, words, lengths, true_stacks, best, lefts, rights, by_column)
 
         begin(search, index)
         while search.state.busy and first < end:

@@ -1,7 +1,7 @@
 """The structure behind `Grammar`."""
 
 from collections import Counter
-from itertools import compress, starmap
+from itertools import chain, compress, starmap
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from margrave.examples import Examples
 from margrave.features.input_list import InputList
 from margrave.features.statistics import Statistics
 from margrave.features.tagged import Contexts, Sentence, as_sentence
-from margrave.features.trees import TRACE, Tree, as_tree, escaped
+from margrave.features.trees import TRACE, Tree, TreeText, as_text, as_tree, escaped
 from margrave.metrics.brackets import count_as_evalb, count_brackets
 from margrave.metrics.counts import (
     Counts,
@@ -66,7 +66,9 @@ class GrammarStructure(ExpandingStructure):
     def check_input(self, x: Any) -> Sentence:
         if isinstance(x, str) or hasattr(x, "pformat"):
             return as_tree(x).tokens
-        sentence = [(escaped(word), escaped(tag)) for word, tag in as_sentence(x) if tag != TRACE]
+        sentence = [token for token in as_sentence(x) if token[1] != TRACE]
+        if escaped(whole := "".join(chain.from_iterable(sentence))) != whole:
+            sentence = [(escaped(word), escaped(tag)) for word, tag in sentence]
         if not sentence:
             raise InputError("the sentence has no word, and so no tree")
         return sentence
@@ -78,7 +80,7 @@ class GrammarStructure(ExpandingStructure):
             raise InputError(f"the tree's words {' '.join(own)!r:.60} are not the sentence's, {' '.join(words)!r:.60}")
         if max(Counter(bracket[1:] for bracket in tree.brackets).values(), default=0) > MAX_STACKED:
             raise InputError(f"the tree has more than the limit of {MAX_STACKED} brackets around the same words")
-        return str(tree)
+        return y if isinstance(y, TreeText) else as_text(tree)
 
     def warn_if_unlike_training(self, X: InputList) -> None:
         warn_if_mostly_unknown((tag for x in X for _, tag in x), self.problem.tags_, "tags")

@@ -10,9 +10,10 @@ from margrave.decoders.topology import Topology
 from margrave.oracles.fields import SCORES_AT_ONCE, label_fields, qualify
 from margrave.oracles.rescaling import SLACK
 from margrave.oracles.search import Found, Search
-from margrave.rows import Rows, row_reference, score_rows
+from margrave.rows import Rows, row_reference
 from margrave.runtime.arrays import Floats, Ints, run_starts, runs
 from margrave.runtime.compiling import compiled
+from margrave.scoring import score_rows
 from margrave.sparse_vectors import SparseVectors, empty_vectors, put
 
 
@@ -57,8 +58,19 @@ class GraphSearch(Search):
         return Found(self._parts(batch, labels), *figures)
 
     def identity(self, aim: int, size: int) -> tuple[object, ...]:
-        (node_starts, _, edges, cells), rows = self._shapes, self.rows._replace(values=self.rows.all_values())
-        return *rows, node_starts, edges, cells, self._gold, aim == SLACK, False, size
+        (node_starts, _, edges, cells), rows = self._shapes, self.rows.as_sparse()
+        return (
+            rows.starts,
+            rows.positions,
+            rows.all_values(),
+            node_starts,
+            edges,
+            cells,
+            self._gold,
+            aim == SLACK,
+            False,
+            size,
+        )
 
     def _parts(self, batch: Ints, labels: Ints) -> SparseVectors:
         parts = empty_vectors(len(batch), len(labels) + self._edges[batch].sum())

@@ -38,7 +38,7 @@ class _MatchingSearch(DecoderSearch):
             firsts, seconds = np.divmod(self.true_parts(example), max(width, 1))
             partners.append(np.full(height, -1))
             partners[-1][firsts] = seconds
-        return *self.rows, sides, np.concatenate(partners), aim == SLACK, size
+        return *self.rows.identity(), sides, np.concatenate(partners), aim == SLACK, size
 
 
 class MatchingStructure(ListedStructure):

@@ -13,8 +13,9 @@ from margrave.oracles.fields import SCORES_AT_ONCE, Labelling, label_fields, qua
 from margrave.oracles.rescaling import PREDICTION, SLACK
 from margrave.oracles.search import Found, Search, check_scores, join_found
 from margrave.oracles.subsets import best_subsets, subset_bits
-from margrave.rows import Rows, row_references, score_rows
+from margrave.rows import Rows, row_references
 from margrave.runtime.arrays import Floats, Ints, batches
+from margrave.scoring import score_rows
 from margrave.sparse_vectors import SparseVectors, join_vectors, make_vectors
 
 ENUMERATION = "enumeration"
@@ -58,7 +59,7 @@ class SetSearch(Search):
 
     def identity(self, aim: int, size: int) -> tuple[object, ...]:
         gold = (self._gold.indptr, self._gold.indices) if self._gold is not None else ()
-        return *self.rows, *gold, self._field.pairs, aim == SLACK, self._field.f1, size
+        return *self.rows.identity(), *gold, self._field.pairs, aim == SLACK, self._field.f1, size
 
     def _groups(self, batch: Ints) -> list[Ints]:
         """Return the examples, so many at a time that their scores take little memory."""

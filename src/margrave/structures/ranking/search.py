@@ -10,8 +10,9 @@ from margrave.metrics.ranking import AP, NDCG, PAIRS, Grading, average_precision
 from margrave.oracles.ranges import Decoded, RangeDecoder, Ranges, most_violating
 from margrave.oracles.rescaling import SLACK
 from margrave.oracles.search import Found, Search, check_scores
-from margrave.rows import Rows, row_references, score_rows
+from margrave.rows import Rows, row_references
 from margrave.runtime.arrays import Floats, Ints
+from margrave.scoring import score_rows
 from margrave.sparse_vectors import empty_vectors, from_lists
 
 
@@ -144,4 +145,4 @@ class RankingSearch(Search):
     def identity(self, aim: int, size: int) -> tuple[object, ...]:
         grades = np.concatenate([grading.grades for grading in self._gradings])
         measures = [(grading.measure, str(grading.depth)) for grading in self._gradings]
-        return *self.rows, self._starts, grades, measures, aim == SLACK, size
+        return *self.rows.identity(), self._starts, grades, measures, aim == SLACK, size

@@ -10,11 +10,12 @@ from margrave.metrics.counts import f1_loss
 from margrave.oracles.charts import ChartSearch, Loss, begin, make_search, review
 from margrave.oracles.lambda_search import loss_grid
 from margrave.oracles.search import Found
-from margrave.rows import Rows, prefetch_weights, row_reference, score_row
+from margrave.rows import Rows, prefetch_weights, row_reference
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled
 from margrave.runtime.lanes import LANES, load, spread, store
 from margrave.runtime.records import NONE
+from margrave.scoring import score_row
 from margrave.sparse_vectors import SparseVectors, put, sort_entries
 from margrave.structures.expanding import ExpandingSearch
 
