@@ -25,6 +25,7 @@ X, Y = tagging_data()
 def _always_slow(monkeypatch):
     monkeypatch.setattr(processes, "START_SECONDS", 0.0)
     monkeypatch.setattr(processes, "BATCH_SECONDS", 0.0)
+    monkeypatch.setattr(processes, "WAIT_SECONDS", 120.0)
 
 
 def fit(problem, n_jobs, **params):
@@ -87,6 +88,7 @@ from margrave.training import processes
 from toy_problems import ByDecoders, tagging_data
 
 processes.START_SECONDS = processes.BATCH_SECONDS = 0.0
+processes.WAIT_SECONDS = 120.0
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
 trainer = os.getpid()
 

@@ -18,7 +18,7 @@ from margrave.features.sequences import Origin, Sequences
 from margrave.formats.text import Line, Text, open_text
 from margrave.formats.written_labels import NUMBER, members_of, parse_labels, spellings_of
 from margrave.rows import MAX_WEIGHTS
-from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.arrays import Floats, Ints, largest
 
 _PAIR = rf"[0-9]++:{NUMBER}"
 # The groups that repeat are atomic (?>…), as Python before 3.11.5 loses its place where a plain one fails half way.
@@ -223,7 +223,12 @@ def _without_comment(line: str) -> str:
 
 
 def _parse_pairs(texts: list[str]) -> Floats:
-    return np.fromstring(" ".join(texts).replace(":", " ").strip(), sep=" ").reshape(-1, 2)
+    text = " ".join(texts).replace(":", " ").strip()
+    if not any(mark in text for mark in ".eE"):  # Counts and ones are read three times as fast as whole numbers.
+        numbers = np.fromstring(text, np.int64, sep=" ").astype(np.float64)
+        if largest(numbers) < 2**53:
+            return numbers.reshape(-1, 2)
+    return np.fromstring(text, sep=" ").reshape(-1, 2)
 
 
 def _what_is_wrong(text: str) -> str:

@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 import warnings
+from concurrent.futures import wait
 from typing import Any, Self
 
 import cloudpickle
@@ -16,24 +17,28 @@ from margrave.runtime.threads import shares
 from margrave.training.interrupts import ctrl_c_held
 
 START_SECONDS = 1.0
-"""The rough time to start the processes. They are started only once the oracle has worked for this long."""
+"""The rough time to start the processes. They are started only if one pass, or all the work so far, takes this long."""
+
+WAIT_SECONDS = 0.0
+"""How long a batch waits for the processes to start. Until they have, this process searches alone."""
 
 BATCH_SECONDS = 0.01
 """The least time that a batch must take, beyond the time to send the weights, to gain from more processes."""
 
-_BYTES_A_SECOND = 2e8
+_BYTES_A_SECOND, _SENDING_SECONDS = 2e8, 1e-3
 
 _copy: Oracle
 """The copy of the oracle in a worker process."""
 
 
 class Processes:
-    """A source of an oracle's cuts. Once the oracle proves slow, copies in other processes give the same cuts."""
+    """A source of an oracle's cuts. Once the oracle proves slow, copies in other processes share the work."""
 
     def __init__(self, oracle: Oracle, count: int) -> None:
         self._oracle, self._count = oracle, count
         self._pool: Any = None
-        self._seconds, self._batches = 0.0, 0
+        self._ready: Any = None
+        self._seconds, self._batches, self._examples = 0.0, 0, 0
 
     def __enter__(self) -> Self:
         return self
@@ -49,9 +54,10 @@ class Processes:
             started = clock()
             cuts = self._oracle.cuts(examples, w)
             self._seconds, self._batches = self._seconds + clock() - started, self._batches + 1
+            self._examples += len(examples)
             return cuts
         try:
-            return self._from_workers(examples, w)
+            return self._with_workers(examples, w)
         except Exception as error:
             self.__exit__()
             failure = f"{type(error).__name__}: {error}".strip().splitlines()[0]
@@ -62,13 +68,17 @@ class Processes:
 
     def _would_pay(self, w: Floats) -> bool:
         least = BATCH_SECONDS + self._count * w.nbytes / _BYTES_A_SECOND
-        return self._count > 1 and self._seconds >= max(START_SECONDS, least * self._batches)
+        foreseen = self._seconds * max(self._oracle.examples / max(self._examples, 1), 1.0)
+        return self._count > 1 and self._seconds >= least * self._batches and foreseen >= START_SECONDS
 
-    def _from_workers(self, examples: Ints, w: Floats) -> Cuts:
+    def _with_workers(self, examples: Ints, w: Floats) -> Cuts:
         if self._pool is None:
             self._start()
-        futures = [self._pool.submit(_answer, share, w) for share in shares(examples, self._count)]
-        batches, reasons = zip(*(future.result() for future in futures), strict=True)
+        own, *others = shares(examples, self._count if wait([self._ready], WAIT_SECONDS).done else 1)
+        futures = [self._pool.submit(_answer, share, w) for share in others]
+        time.sleep(_SENDING_SECONDS * bool(futures))  # The threads that send the work need Python's lock for that.
+        answers = [(self._oracle.cuts(own, w), None), *(future.result() for future in futures)]
+        batches, reasons = zip(*answers, strict=True)
         self._oracle.why_uncertified = self._oracle.why_uncertified or next(filter(None, reasons), None)
         return join_cuts(list(batches))
 
@@ -77,9 +87,9 @@ class Processes:
         from loky import ProcessPoolExecutor
 
         arguments = cloudpickle.dumps(self._oracle), os.getpid()
-        self._pool = ProcessPoolExecutor(self._count, initializer=_install, initargs=arguments)
+        self._pool = ProcessPoolExecutor(self._count - 1, initializer=_install, initargs=arguments)
         with ctrl_c_held():
-            self._pool.submit(int)  # The first task starts the workers.
+            self._ready = self._pool.submit(int)  # The first task starts the workers.
 
 
 def _install(pickled: bytes, trainer: int) -> None:
