@@ -75,13 +75,13 @@ class CutKeeper(ABC):
 class Optimiser(ABC):
     """The side of a solver that gives weights and a lower bound on the optimum."""
 
-    measure_every: ClassVar[int]
+    measure_every: int
     """The longest interval, in passes, between two measurements of the primal.
 
     A pass that measures the primal is made at `candidate()`. The other passes follow `weights`.
     """
 
-    opening_passes: ClassVar[int] = 0
+    opening_passes: int = 0
     """The number of first passes that follow `weights`, unless the gap seems closed already."""
 
     seen: float = math.inf

@@ -18,15 +18,20 @@ class DualSolver(DualAscent, Solver):
     """The dual solver on one machine: it sweeps over the examples between passes, with momentum after each sweep."""
 
     takes_squared_slacks = True
-    measure_every, opening_passes = 1, 3
-    """Once the mean of the weights is roughly right, its cuts teach as much as those of the latest weights. A pass at
-    the mean also gives the primal, and lets other threads search while the solver works."""
+    measure_every = 6
+
+    _many_examples: float = 1000
+    """With so many, cuts found at the mean of the weights teach as much as those found at the latest weights, once that
+    mean is roughly right. Such a pass gives the primal too, and lets other threads search while the solver works.
+    """
 
     def __init__(self, setup: Setup) -> None:
         # A step of the iterate history keeps v and changes the step size, so saved cuts start at size 1, where w is v.
         warm = len(setup.start.cuts.offsets) > 0
         super().__init__(setup, setup.rows.by_column(), 1.0 if warm else FIRST_STEP_SIZE)
         self._history, self._finisher = IterateHistory(setup.size), Finisher(setup)
+        if len(setup.objective.penalties) >= self._many_examples:
+            self.measure_every, self.opening_passes = 1, 3
         if warm:
             self._start_from(self._dual.w if setup.guess is None else as_stored(self._dual.rows.dense, setup.guess))
 

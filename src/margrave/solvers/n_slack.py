@@ -19,7 +19,8 @@ class NSlackSolver(DualSolver):
     not a setting: it follows the duality gap down, which lets `tol` mean what it does for the other solvers.
     """
 
-    measure_every, opening_passes = 3, 0
+    measure_every = 3
+    _many_examples = math.inf
     _patience = 50.0
 
     def __init__(self, setup: Setup) -> None:
