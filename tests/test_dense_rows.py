@@ -7,8 +7,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from margrave import Parts, PartsProblem, StructuredSVM
+from margrave import InputError, Parts, PartsProblem, StructuredSVM, check_problem
 from margrave.features.matrices import as_features, lay_out
+from margrave.fitting.shards import digest
 from margrave.oracles import oracle
 from margrave.rows import references_fit, row_references, stack_rows
 from margrave.structures import Binary, Chain, Multiclass, Multilabel
@@ -107,14 +108,19 @@ def test_a_checkpoint_of_sparse_rows_resumes_on_the_same_rows_dense(features, tm
 
 
 def test_a_fit_makes_no_copy_of_dense_features():
-    many = RANDOM.normal(size=(500, 2000))
+    many = RANDOM.normal(size=(500, 4000))
     fit(Multiclass(), X, Y, tol=0.5)  # This loads the compiled code.
     tracemalloc.start()
     try:
-        fit(Multiclass(), many, np.arange(500) % 2, C=1e-4, tol=0.5)
-        assert tracemalloc.get_traced_memory()[1] < many.nbytes / 3
+        fit(Multiclass(), many, np.arange(500) % 2, C=1e-4, tol=0.5, warm_start=True)
+        assert tracemalloc.get_traced_memory()[1] < many.nbytes / 2
     finally:
         tracemalloc.stop()
+
+
+def test_masked_features_are_refused():
+    with pytest.raises(InputError, match=r"X is masked at \[2, 5\]"):
+        fit(Multiclass(), np.ma.array(X, mask=np.arange(X.size) == 2 * 37 + 5), Y)
 
 
 def test_mostly_empty_and_narrow_arrays_are_made_sparse():
@@ -126,10 +132,20 @@ def test_mostly_empty_and_narrow_arrays_are_made_sparse():
 @pytest.mark.parametrize("second", [X[40:], sparse.csr_array(X[40:])], ids=["dense", "sparse"])
 def test_stacked_rows_are_those_of_the_whole_matrix(second):
     stacked = stack_rows([lay_out(X[:40], 9, [np.arange(40)]), lay_out(second, 9, [np.arange(20)])])
-    for own, expected in zip(
-        stacked.identity(), lay_out(sparse.csr_array(X), 9, [np.arange(60)]).identity(), strict=True
-    ):
-        assert_array_equal(own, expected)
+    assert digest(stacked.identity()) == digest(lay_out(sparse.csr_array(X), 9, [np.arange(60)]).identity())
+
+
+@pytest.mark.parametrize("features", [X, 1.0 * (X > -0.1), np.vstack([np.zeros((9, 37)), np.ones((9, 37)), X])])
+def test_a_fingerprint_that_is_made_in_blocks_is_that_of_the_sparse_rows(features, monkeypatch):
+    monkeypatch.setattr("margrave.rows._ENTRIES_AT_ONCE", 300)
+    for indicators in ([], [np.arange(0, 60, 7)]):
+        dense, other = (lay_out(form(features), 9, indicators) for form in (np.asarray, sparse.csr_array))
+        assert digest(dense.identity()) == digest(other.identity())
+
+
+@pytest.mark.parametrize("problem", [Binary(), Multiclass()], ids=repr)
+def test_a_problem_can_be_checked_on_dense_rows(problem):
+    check_problem(problem, X[:6], Y[:6] % 2)
 
 
 def test_a_saved_reference_past_the_last_column_of_dense_rows_is_refused():

@@ -6,6 +6,7 @@ features × labels matrix, row r shifted by k is "the features of r, under label
 feature references, so a mistake costs two numbers however many features the row has.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from scipy import sparse
 
 from margrave.dense_rows import DenseRows, add_dense, dot_dense, make_dense_rows, stored_at
 from margrave.errors import InputError
-from margrave.runtime.arrays import Floats, Ints, largest, runs
+from margrave.runtime.arrays import Floats, InBlocks, Ints, largest, runs
 from margrave.runtime.compiling import compiled, signed, uncompiled
 from margrave.runtime.lanes import prefetch
 from margrave.runtime.memory import check_memory
@@ -22,6 +23,7 @@ from margrave.runtime.memory import check_memory
 MAX_WEIGHTS = 2**28
 _SHIFT_BITS = 32
 _CACHED_WEIGHTS = 2**18
+_ENTRIES_AT_ONCE = 2**16
 _JOINED, _JOINED_ADVICE = "the feature rows, once joined,", "use one file, fewer features, or a cluster"
 
 
@@ -44,7 +46,6 @@ class Rows(NamedTuple):
         if not (dense := self.dense):
             return self
         count, features = dense.values.shape
-        check_memory(24 * dense.values.size, "the feature rows, once made sparse,", "use fewer features")
         listed = np.ones((count, features), bool) if dense.lists_zeros else dense.values != 0
         columns = np.broadcast_to((dense.start + dense.columns * np.arange(features)).astype(np.uint32), listed.shape)
         starts = np.append(0, np.cumsum(listed.sum(axis=1)))
@@ -55,8 +56,27 @@ class Rows(NamedTuple):
         return make_rows(starts + self.starts.astype(np.int64), positions, values[:1] if is_shared else values)
 
     def identity(self) -> tuple[object, ...]:
-        """Return arrays that are equal for equal rows, whether or not those have a dense part."""
-        return self.as_sparse()[:3]
+        """Return the arrays of `as_sparse`, for a fingerprint. Dense rows are converted a block at a time."""
+        if not (dense := self.dense):
+            return self[:3]
+        step = _ENTRIES_AT_ONCE // dense.values.shape[1] + 1
+
+        def blocks() -> Iterator[Rows]:
+            for first in range(0, len(dense.values), step):
+                starts = self.starts[first : first + step + 1]
+                own = slice(starts[0], starts[-1])
+                some = dense._replace(values=dense.values[first : first + step])
+                yield Rows(starts - starts[0], self.positions[own], self.all_values()[own], some).as_sparse()
+
+        lengths, values = [np.zeros(1, np.uint64)], set[float]()
+        for block in blocks():
+            lengths.append(np.diff(block.starts))
+            values.update(np.unique(block.values).tolist() if len(values) < 2 else [])
+        starts = np.cumsum(np.concatenate(lengths))
+        positions = InBlocks(int(starts[-1]), lambda: (block.positions for block in blocks()))
+        if len(values) == 1 and not dense.lists_zeros:
+            return starts, positions, np.array([*values])
+        return starts, positions, InBlocks(positions.size, lambda: (block.all_values() for block in blocks()))
 
     def by_column(self) -> "Rows":
         """Return these rows for weights that are stored as `DenseRows.by_column` describes."""
@@ -92,6 +112,7 @@ def stack_rows(tables: list[Rows]) -> Rows:
         return tables[0]
     if any(dense := [rows.dense for rows in tables]):
         if len({each and (each.values.shape[1], *each[1:]) for each in dense}) > 1:
+            check_memory(24 * sum(each.values.size for each in dense if each), _JOINED, _JOINED_ADVICE)
             return stack_rows([rows.as_sparse() for rows in tables])
         return stack_rows([rows._replace(dense=None) for rows in tables])._replace(dense=_stacked(dense))
     starts = np.cumsum(np.concatenate([[0], *(np.diff(rows.starts).astype(np.int64) for rows in tables)]))

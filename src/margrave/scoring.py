@@ -1,9 +1,8 @@
 """The scores of a feature row under every label at once.
 
 Each score adds up its terms in the order of the features, so it is the same to the last bit for dense and sparse rows.
+The weights are in the order of `coef_`, and never stored by column.
 """
-
-from typing import Any
 
 import numpy as np
 
@@ -11,24 +10,8 @@ from margrave.dense_rows import DenseRows
 from margrave.rows import Rows, row_value
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled, signed
-from margrave.runtime.lanes import LANES, load, spread, store
-
-Tile = tuple[Any, Any, Any, Any]
-"""Four vectors of sums, which stay in registers, or the places of the labels at which they begin."""
-
-
-@compiled
-def tile_at(first: int, width: int) -> Tile:
-    """Return where each of four vectors begins. Near the end of `width` they overlap, so nothing needs padding."""
-    last = width - LANES
-    return min(first, last), min(first + LANES, last), min(first + 2 * LANES, last), min(first + 3 * LANES, last)
-
-
-@compiled
-def store_tile(array: Floats, places: Tile, vectors: Tile) -> None:
-    """Write the vectors of a tile. One that begins where the one before it does was never computed, and is covered."""
-    for index in range(3, -1, -1):
-        store(array, places[index], vectors[index])
+from margrave.runtime.lanes import LANES, load, spread
+from margrave.runtime.tiles import Tile, store_tile, tile_at
 
 
 @compiled

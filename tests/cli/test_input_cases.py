@@ -336,3 +336,15 @@ def test_features_of_very_different_scales_converge_or_get_advice_to_scale_them(
     with warnings.catch_warnings(record=True, action="always", category=ConvergenceWarning) as caught:
         report = fit(Multiclass(), X, Y, C=1, solver=solver, max_passes=100).report_
     assert report.certified != any("Scale the features" in str(warning.message) for warning in caught)
+
+
+def test_an_interruption_before_anything_is_learned_keeps_the_model_that_was_there(margrave, monkeypatch):
+    margrave("train chain chain.svm -o m.mgv")
+    before = Path("m.mgv").read_bytes()
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("margrave.oracles.oracle.SearchOracle.cuts", interrupt)
+    assert "m.mgv is left as it was" in margrave("train chain chain.svm -o m.mgv", 130).stderr
+    assert Path("m.mgv").read_bytes() == before

@@ -20,5 +20,5 @@ def test_only_the_latest_activity_is_reported_and_only_by_the_outermost_context(
     monkeypatch.setattr(activities, "FIRST_REPORT_SECONDS", 0.001)
     outer, inner = queue.Queue(), queue.Queue()
     with activity(lambda: "first"), activity(lambda: "second"), reporting(outer.put), reporting(inner.put):
-        assert [outer.get(timeout=60) for _ in range(3)] == ["second"] * 3
+        assert [outer.get(timeout=60).split()[0] for _ in range(3)] == ["second"] * 3
     assert inner.empty()

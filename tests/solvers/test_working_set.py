@@ -84,7 +84,7 @@ def test_a_snapshot_restores_the_same_dual_point():
 
 
 def test_settling_takes_a_drift_of_the_weights_off_the_dual(monkeypatch):
-    monkeypatch.setattr(Finisher, "solution", lambda *_: None)  # That would remove the drift too.
+    monkeypatch.setattr(Finisher, "is_due", lambda *_: False)  # That would remove the drift too.
     exact, rows = filled_solver(0)
     for _ in range(100):
         exact.refine(np.inf)

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
 from sklearn.datasets import make_classification
 
 from margrave import StructuredSVM
-from margrave.solvers import momentum
+from margrave.solvers import SOLVERS, momentum
 from margrave.structures import Multiclass
 from margrave.training import asking
 
@@ -35,3 +36,13 @@ def test_the_weights_do_not_depend_on_how_the_work_is_shared_out(seconds, monkey
     monkeypatch.setattr(asking, "_LEAST_SHARE_SECONDS", seconds)
     monkeypatch.setattr(asking, "_FINE_SHARE_SECONDS", seconds)
     assert_array_equal([fit(n_jobs=2).coef_, fit(n_jobs=5).coef_], [fit().coef_] * 2)
+
+
+@pytest.mark.filterwarnings("ignore:Not certified")
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_no_solver_disturbs_the_weights_at_which_other_threads_are_searching(solver):
+    wide = sparse.csr_array(np.maximum(np.random.default_rng(0).normal(-0.5, size=(6000, 300)), 0))
+    params = {"solver": solver, "max_passes": 5, "tol": 0, "random_state": 0}
+    one, four = (StructuredSVM(Multiclass(), n_jobs=jobs, **params).fit(wide, np.arange(6000) % 9) for jobs in (1, 4))
+    assert [step.primal for step in four.report_.history] == [step.primal for step in one.report_.history]
+    assert_array_equal(four.coef_, one.coef_)

@@ -207,6 +207,9 @@ def _fit_and_save(
 ) -> Outcome:
     with task.running():
         outcome = fit_model(params | {"warm_start": bool(previous)}, data, previous, source)
+    if outcome.signal and not outcome.model.weights.any() and Path(output).exists():
+        say(f"Interrupted before anything was learned, so {output} is left as it was.")
+        _pass_on_signal(outcome)
     _save(replace(outcome.model, resumable=None), output)
     if outcome.warn:
         warnings.warn(outcome.model.report.message, stacklevel=1)

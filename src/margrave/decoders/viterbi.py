@@ -7,7 +7,7 @@ import numpy as np
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled
 from margrave.runtime.lanes import LANES, larger, load, spread
-from margrave.scoring import store_tile, tile_at
+from margrave.runtime.tiles import store_tile, tile_at
 
 
 class Transitions(NamedTuple):

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from margrave.errors import InputError
 from margrave.features.labels import Place
-from margrave.features.matrices import Matrix, as_feature_rows, check_values, stack_features
+from margrave.features.matrices import Features, as_feature_rows, check_values, stack_features
 from margrave.features.tokens import TokenReader, has_named_features
 from margrave.features.vocabulary import Vocabulary
 
@@ -43,7 +43,7 @@ class FeatureCollector:
             raise InputError("the features are strings for some inputs, and numbers for others")
         return shape
 
-    def finish(self, place: Place, compose: bool) -> tuple[Matrix, Vocabulary | None]:
+    def finish(self, place: Place, compose: bool) -> tuple[Features, Vocabulary | None]:
         """Return all the rows, and the names of the columns if the features are strings. `place` names a row."""
         matrix, vocabulary = (
             (stack_features(self._numbers, str), None) if self._numbers else self._strings.finish(compose)

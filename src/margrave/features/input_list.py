@@ -10,6 +10,7 @@ from scipy import sparse
 from margrave.errors import InputError, name_place
 from margrave.features.labels import as_list
 from margrave.features.sequences import Origin
+from margrave.runtime.activities import activity
 from margrave.runtime.arrays import Ints
 
 
@@ -55,13 +56,14 @@ class InputList:
 
     def each(self, function: Callable[..., Any], *more: Iterable[Any]) -> list[Any]:
         """Apply a function to each input, and to its items of `more`. Any error is given the input's place."""
-        results = []
-        for index, arguments in enumerate(zip(self.items, *more, strict=True)):
-            try:
-                results.append(function(*arguments))
-            except Exception as error:
-                name_place(error, self.place(index))
-                raise
+        results: list[Any] = []
+        with activity(lambda: f"Preparing example {len(results) + 1:,} of {len(self):,}"):
+            for arguments in zip(self.items, *more, strict=True):
+                try:
+                    results.append(function(*arguments))
+                except Exception as error:
+                    name_place(error, self.place(len(results)))
+                    raise
         return results
 
     @contextmanager

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from margrave.dense_rows import make_dense_rows
 from margrave.errors import InputError
+from margrave.features.labels import refuse_masked
 from margrave.rows import Rows, make_rows
 from margrave.runtime.arrays import Ints, run_starts
 
@@ -72,6 +73,7 @@ def as_feature_rows(x: Any, name: str, row_name: str, keep_single: bool = False)
     An array comes back in double precision, unless it is in single precision and `keep_single` is set.
     """
     if not (is_sparse := sparse.issparse(x)):
+        refuse_masked(x, name)
         try:
             x = np.asarray(x)
             if x.dtype == object:

@@ -4,7 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from margrave.examples import Examples
 from margrave.features.statistics import Same, Statistics, combined
 from margrave.fitting.settings import shard_weights
 from margrave.oracles.joined import joined
-from margrave.runtime.arrays import Floats
+from margrave.runtime.arrays import Floats, InBlocks
 from margrave.solvers.base import Objective, Optimiser, Setup
 from margrave.solvers.snapshot import cold_start, is_sound, without
 from margrave.storage.atomic import PathLike
@@ -160,11 +160,12 @@ class LocalShards(Shards):
         return oracle, Setup(objective, oracle.rows, oracle.size, snapshot, None, job.plan.budget, random, stopping)
 
 
-def digest(items: Iterable[object]) -> str:
+def digest(items: Iterable[Any]) -> str:
     """Return a SHA-256 hash of arrays and plain values."""
     total = hashlib.sha256()
     for item in items:
-        array = np.asarray(item, order="C")
-        total.update(repr(array.shape).encode())
-        total.update(array.data)
+        shape, blocks = ((item.size,), item.blocks()) if isinstance(item, InBlocks) else (np.shape(item), [item])
+        total.update(repr(shape).encode())
+        for block in blocks:
+            total.update(np.asarray(block, order="C").data)
     return total.hexdigest()

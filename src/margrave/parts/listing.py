@@ -13,7 +13,7 @@ from margrave.errors import InputError
 from margrave.features.collecting import FeatureCollector
 from margrave.features.input_list import InputList
 from margrave.features.labels import Labels
-from margrave.features.matrices import Matrix
+from margrave.features.matrices import Features
 from margrave.features.vocabulary import Vocabulary
 from margrave.parameters import check_switches
 from margrave.parts.declaration import Parts
@@ -53,7 +53,7 @@ class Listed(NamedTuple):
     kind: Kind
     shapes: list[Shape]
     starts: Ints
-    matrix: Matrix
+    matrix: Features
     vocabulary: Vocabulary | None
 
     costs: list[Floats]

@@ -1,6 +1,7 @@
 """What the process is busy with, apart from training, so that a long wait is never a silent one."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -40,8 +41,8 @@ def reporting(write: Callable[[str], None], wanted: bool = True) -> Iterator[Non
 
 
 def _report(write: Callable[[str], None], ended: threading.Event) -> None:
-    silence = FIRST_REPORT_SECONDS
+    silence, started = FIRST_REPORT_SECONDS, time.monotonic()
     while not ended.wait(silence):
         for describe in _begun[-1:]:
-            write(describe())
+            write(f"{describe()} ({time.monotonic() - started:.0f} s in all)")
             silence = min(silence * _GROWTH, max(_LONGEST_SILENCE, silence))

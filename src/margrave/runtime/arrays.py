@@ -1,12 +1,20 @@
 """The array types that compiled functions take, and functions for runs of items laid end to end."""
 
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+
+
+class InBlocks(NamedTuple):
+    """A flat array that is too large to hold, as its size and a function that yields its blocks in order."""
+
+    size: int
+    blocks: Callable[[], Iterable[NDArray[Any]]]
 
 
 def run_starts(counts: Ints) -> Ints:

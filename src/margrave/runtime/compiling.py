@@ -74,6 +74,9 @@ class CompiledFunction:
         if not self.helper or self.helper.poll() is not None:
             self.helper = None
             return False
+        if not is_missing(self.dispatcher):  # The helper's code has just come, or is for other types.
+            self.helper = None
+            return True
         _watcher.begin(counts=False)
         try:
             time.sleep(_POLL_SECONDS)

@@ -60,12 +60,12 @@ class CutKeeper(ABC):
 
     @property
     def weights(self) -> Floats:
-        """The weights that a pass follows, which may change in place during `take`. Not every solver has any."""
+        """The present weights, which a pass follows and `take` changes. Not every solver has any."""
         raise NotImplementedError
 
     @abstractmethod
     def take(self, examples: Ints, cuts: Cuts, w: Floats) -> None:
-        """Receive a batch of cuts that were found at `w`."""
+        """Receive a batch of cuts that were found at `w`. Unless that is `weights`, it must never be written to."""
 
     @abstractmethod
     def snapshot(self) -> Snapshot:

@@ -21,8 +21,10 @@ class DualSolver(DualAscent, Solver):
     measure_every = 6
 
     _many_examples: float = 1000
-    """With so many, cuts found at the mean of the weights teach as much as those found at the latest weights, once that
-    mean is roughly right. Such a pass gives the primal too, and lets other threads search while the solver works.
+    """The fewest examples for which passes are made at the mean of the weights, after the first three.
+
+    Such a pass gives the primal, and lets other threads search while the solver works. With few examples, it can take
+    half as many passes again.
     """
 
     def __init__(self, setup: Setup) -> None:
@@ -67,7 +69,10 @@ class DualSolver(DualAscent, Solver):
 
     def _finish(self) -> bool:
         """Solve the working set outright if it is time to, and return whether that was done."""
-        if (w := self._finisher.solution(self.working_set, self._dual, self.seen)) is None:
+        if not self._finisher.is_due(self.working_set, self._dual, self.seen):
+            return False
+        self.settle()  # The rounding errors so far must come off the bound while they can still be measured.
+        if (w := self._finisher.solve(self.working_set, self._dual)) is None:
             return False
         self._history.move(self._dual, self.working_set.support.indices(), self._exact_sum())
         self._history.restart_means()

@@ -36,25 +36,26 @@ class Finisher:
         """Count the work of an ascent step on so many examples."""
         self._credit += _SWEEP + examples * (_VISIT + _VISIT_A_WEIGHT * min(weights, 256))
 
-    def solution(self, held: WorkingSet, dual: Dual, seen: float) -> Floats | None:
-        """Count a pass that saw this gap. If it is time to, give the cuts their best α and return the weights."""
+    def is_due(self, held: WorkingSet, dual: Dual, seen: float) -> bool:
+        """Count a pass that saw this gap, and return whether it is time to `solve`."""
         support, slots = held.support.indices(), held.store.places[:, SLOT_COUNT]
         self.note_sweep(2 * len(slots), len(support))
         self._credit += _PASS
         self._seen = [*self._seen[-PATIENT_PASSES:], seen]
         is_slow = len(self._seen) >= PATIENT_PASSES and seen > _SLOW_FALL * self._seen[-5]
         if not ((is_slow or self._has_begun) and dual.regulariser.is_quadratic and 0 < len(support) <= _MOST_WEIGHTS):
-            return None
-        examples = np.flatnonzero((slots > 1) & (dual.penalties > 0))
-        entries = int(slots[examples].sum()) * len(support)
+            return False
+        entries = int(slots[_with_cuts(held, dual)].sum()) * len(support)
         each = _ITERATION + _ENTRY * entries + _PRODUCT * (entries + 2 * len(support) ** 2) * len(support)
         cost = each * interior_point.ITERATIONS / 2
         if not 0 < entries <= min(_MOST_ENTRIES, self._setup.budget / 32) or cost > self._credit:
-            return None
+            return False
         self._credit, self._has_begun = self._credit - cost, True
-        return self._solve(held, dual, examples)
+        return True
 
-    def _solve(self, held: WorkingSet, dual: Dual, examples: Ints) -> Floats | None:
+    def solve(self, held: WorkingSet, dual: Dual) -> Floats | None:
+        """Give the cuts their best α, and return the weights. If rounding prevents that, leave ascent to go on."""
+        examples = _with_cuts(held, dual)
         store, support, prior = held.store, held.support.indices(), dual.regulariser.prior
         counts = store.places[examples, SLOT_COUNT]
         records, normals = runs(store.places[examples, RECORD_START], counts), np.zeros((counts.sum(), len(support)))
@@ -64,9 +65,14 @@ class Finisher:
         offsets = store.records[records] - np.einsum("ij,j", normals, centre)
         programme = interior_point.Programme(normals, offsets, counts, dual.penalties[examples], dual.squared)
         if (solution := interior_point.solve(programme, self._setup.must_stop)) is None:
+            self._has_begun, self._seen = False, []
             return None
         w[support], store.records[records + np.repeat(counts, counts)] = centre + solution[0], solution[1]
         return w
+
+
+def _with_cuts(held: WorkingSet, dual: Dual) -> Ints:
+    return np.flatnonzero((held.store.places[:, SLOT_COUNT] > 1) & (dual.penalties > 0))
 
 
 @compiled

@@ -2,7 +2,8 @@
 
 The cut must be spelled out in an array of the size of w. A second such array would double the memory, and the
 cache misses. So the cut is added to w itself, scaled up until what was there is rounded away, and w is then
-put back exactly. Dense rows have few weights and touch them all, so they do get a second array, of zeros.
+put back exactly. A second array, of zeros, is used only for dense rows, which touch every weight, and where w is not
+the solver's own, since other threads may be searching at it.
 """
 
 from typing import NamedTuple
@@ -26,7 +27,7 @@ class Undo(NamedTuple):
     values: Floats
 
     zeros: Floats
-    """The array to spell cuts out in, if the rows are dense. Otherwise it is empty."""
+    """The array to spell cuts out in. If it is empty, they are spelled out in w."""
 
 
 def make_undo(entries: int, zeros: Floats) -> Undo:

@@ -89,7 +89,9 @@ class WorkingSet:
             self._limit(examples)
 
     def offer(self, examples: Ints, cuts: Cuts, w: Floats) -> None:
-        """Add each of `cuts` that beats its example's other cuts at `w`, with α = 0."""
+        """Add each of `cuts` that beats its example's other cuts at `w`, with α = 0. This never writes to `w`."""
+        if not len(self.scratch.undo.zeros):
+            self.scratch = self.scratch._replace(undo=self.scratch.undo._replace(zeros=np.zeros(len(w))))
         with self.adding(examples, cuts):
             _offer_all(self.store, self.rows, self.scratch, examples, cuts, as_stored(self.rows.dense, w))
 

@@ -13,7 +13,7 @@ from margrave.examples import Examples
 from margrave.features.columns import column_names
 from margrave.features.encoder import Encoder, KernelSettings
 from margrave.features.labels import Labels, chosen_labels
-from margrave.features.matrices import Features, as_features, as_row
+from margrave.features.matrices import Features, as_features, as_row, as_sparse
 from margrave.features.statistics import Statistics
 from margrave.features.tables.column_types import column_types, in_python
 from margrave.features.tables.frame import Frame, as_frame, categorical_columns, is_matrix, is_table
@@ -85,7 +85,8 @@ class Tabular(TakesTables):
         return x if isinstance(x, Frame) else as_row(x)
 
     def each_input(self, examples: Examples) -> list[Any]:
-        return [examples.X[row : row + 1] for row in range(len(examples.Y))]
+        X = examples.X if isinstance(examples.X, Frame) else as_sparse(examples.X)
+        return [X[row : row + 1] for row in range(len(examples.Y))]
 
 
 class OneLabelEach(PartsStructure):

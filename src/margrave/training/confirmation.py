@@ -107,6 +107,7 @@ def _favour(
     _put_back(rows, cuts_of(store, last).references, w, signs, trial, True)
     held, values, steps, multipliers = cuts_of(store, example), work[0], work[1], work[2]
     count, gram = len(held.alphas), held.gram
+    slot = min(slot, count - 1)  # An example with every slot in use loses one when it is offered a rival.
     evaluate_cuts(rows, held, w, values)
     steps[:count], multipliers[:count], own = 0.0, 0.0, gram[slot * count + slot]
     for turn in range(_SWEEPS * count):

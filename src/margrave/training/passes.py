@@ -82,7 +82,7 @@ class LocalPasses(Passes):
         self._bounds: dict[int, Floats] = {}
         self._feature_scale, self._loss_scale = oracle.rows.largest_value(), largest(setup.start.cuts.offsets)
         self._why_uncertified: str | None = None
-        self._fixed = Vector(0, np.zeros(0, np.int64), np.zeros(0)), np.zeros(oracle.size)
+        self._fixed: tuple[Vector, Floats] | None = None
         """The weights of the latest measurement, and the same as an array."""
 
     def findings(self) -> Findings:
@@ -105,14 +105,17 @@ class LocalPasses(Passes):
                 yield
         finally:
             del self._between_batches
+            self._fixed = None
 
     def follow(self) -> None:
         order = self._in_batches(_BATCHES_A_PASS, _LEAST_BATCH)
-        found = self._asker.in_turn(order, lambda: self._keeper.weights, self._stopping)
+        w = self._keeper.weights
+        found = self._asker.in_turn(order, lambda: w, self._stopping)  # It sees each new w.
         for examples, cuts in self._answers(order, found):
-            self._keeper.take(examples, cuts, self._keeper.weights)
+            self._keeper.take(examples, cuts, w)
             if self._stopping():
                 return
+            w = self._keeper.weights
 
     def measure(self, fixed: Vector, learn: bool, number: int, kept: int) -> Risk | None:
         w, (found, bounds) = self._dense(fixed), np.empty((2, self._oracle.examples))
@@ -147,9 +150,9 @@ class LocalPasses(Passes):
 
     def _dense(self, fixed: Vector) -> Floats:
         """Return some weights as an array, which is used again for the next. A new one would have to be cleared."""
-        before, w = self._fixed
+        before, w = self._fixed or (None, np.zeros(fixed.size))
         if fixed is not before:
-            if not np.array_equal(before.indices, fixed.indices[: len(before.indices)]):
+            if before and not np.array_equal(before.indices, fixed.indices[: len(before.indices)]):
                 w[before.indices] = 0.0
             w[fixed.indices], self._fixed = fixed.values, (fixed, w)
         return w

@@ -12,7 +12,7 @@ from margrave.cli.tasks.warnings import warn_of_other_words
 from margrave.errors import NoExamples
 from margrave.examples import Examples
 from margrave.features.input_list import InputList
-from margrave.features.trees import between_trees, read_trees
+from margrave.features.trees import as_text, between_trees, read_trees
 from margrave.formats.conllu import ConlluArcs
 from margrave.formats.sentences import FORMATS, read_sentences, recognise_sentences
 from margrave.formats.text import Text, open_text
@@ -44,7 +44,7 @@ class GrammarTask(TextTask):
         summary = f"Read {text.name}: {counted(len(trees), 'tree')}"
         if most is not None:
             summary += f", of which {sum(len(x) > most for x in inputs):,} have more than {most} words and are left out"
-        return Data(inputs, [str(tree) for _, tree in trees], {"format": "brackets"}, summary)
+        return Data(inputs, [as_text(tree) for _, tree in trees], {"format": "brackets"}, summary)
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
         writing.allow_only(for_what="the task grammar")
