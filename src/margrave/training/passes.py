@@ -19,6 +19,9 @@ from margrave.vectors import Vector
 _BATCHES_A_PASS, _LEAST_BATCH, _MOST_BATCH = 64, 32, 2048
 """The limits on batches. A larger batch needs fewer calls, but finds its cuts at older weights, which costs passes."""
 
+_BATCHES_OF_SHORT_ROWS, _MOST_SHORT_ENTRIES, _FEWEST_SHORT_ROWS = 32, 32, 8192
+"""With many examples of few features each, calls take as long as the work in them, so a pass has fewer batches."""
+
 _BATCHES_A_MEASUREMENT = 16
 """At fixed weights nothing goes stale, so batches need only be enough to keep the threads busy."""
 
@@ -108,7 +111,11 @@ class LocalPasses(Passes):
             self._fixed = None
 
     def follow(self) -> None:
-        order = self._in_batches(_BATCHES_A_PASS, _LEAST_BATCH)
+        count, rows = self._oracle.examples, self._oracle.rows
+        are_short = (
+            count >= _FEWEST_SHORT_ROWS and not rows.dense and 0 < len(rows.positions) <= _MOST_SHORT_ENTRIES * count
+        )
+        order = self._in_batches(_BATCHES_OF_SHORT_ROWS if are_short else _BATCHES_A_PASS, _LEAST_BATCH)
         w = self._keeper.weights
         found = self._asker.in_turn(order, lambda: w, self._stopping)  # It sees each new w.
         for examples, cuts in self._answers(order, found):
