@@ -81,6 +81,7 @@ def test_a_function_comes_from_the_helper_or_is_compiled_here_if_that_fails(tmp_
     program = """
 from margrave.rows import row_reference
 from margrave.runtime import compiling
+row_reference.dispatcher  # Its name in the cache must be settled before a module is changed.
 compiling.usable_cores = lambda: 2
 with compiling.compiled_aside("helper", row_reference):
     print(row_reference(0, 5), len(row_reference.dispatcher.stats.cache_misses))"""

@@ -41,7 +41,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """A conversion to int64 for compiled code, typed as returning the `int` that indices are annotated with."""
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS, _WRITING_SECONDS = 0.02, 0.03
 _digests: dict[str, str] = {}
 
 
@@ -71,11 +71,12 @@ class CompiledFunction:
 
     def _wait_for_helper(self) -> bool:
         """Wait a moment if another process is compiling this function, and return whether to look for it again."""
-        if not self.helper or self.helper.poll() is not None:
-            self.helper = None
+        if not self.helper:
             return False
-        if not is_missing(self.dispatcher):  # The helper's code has just come, or is for other types.
+        # Code in the cache is for other types, or has only just come. Numba writes its index before the code itself.
+        if self.helper.poll() is not None or not is_missing(self.dispatcher):
             self.helper = None
+            time.sleep(_WRITING_SECONDS)
             return True
         _watcher.begin(counts=False)
         try:

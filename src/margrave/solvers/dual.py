@@ -95,9 +95,8 @@ class DualSolver(DualAscent, Solver):
         for done in range(most):
             # An example that was at its own optimum usually stays there, so most sweeps leave it out.
             everyone = done % _FULL_SWEEP_EVERY == 1
-            if not self._sweep(
-                examples := self.working_set.occupied() if everyone else np.flatnonzero(self._dual.gaps > 0)
-            ):
+            examples = self.working_set.occupied() if everyone else np.flatnonzero(self._dual.gaps > 0)
+            if not self._sweep(examples):
                 return
             self._finisher.note_sweep(len(examples), len(self.working_set.support.indices()))
             self._step(self._dual.step_size)

@@ -135,7 +135,10 @@ class LocalPasses(Passes):
             return None
         self._bounds = {each: old for each, old in self._bounds.items() if each == kept} | {number: bounds}
         # The cuts held can tell nothing new of an exact search of the library's own, so that waits for the last audit.
-        is_exact = not (self._oracle.unbounded_time or self._oracle.why_uncertified or _is_loose(bounds, found))
+        oracle = self._oracle
+        is_exact = not (
+            oracle.unbounded_time or oracle.rests_on_code or oracle.why_uncertified or _is_loose(bounds, found)
+        )
         known, risk = found if is_exact else self._checked(w, bounds), self._objective.risk
         return Risk(risk(np.maximum(bounds, known)), risk(np.maximum(found, known)))
 
