@@ -61,6 +61,7 @@ def _single_links(folder: Path) -> Result:
         return matrix, np.concatenate(truths), np.repeat(np.arange(len(X)), list(map(len, truths)))
 
     (X, y, groups), (X_test, y_test, _) = links(*train), links(*test)
+    X.indices, X.indptr = X.indices.astype("int32"), X.indptr.astype("int32")  # LIBLINEAR takes no others.
     trials = []
     for C in SINGLE_CS:
         svm = LinearSVC(C=C, loss="hinge", max_iter=100_000, random_state=0)
