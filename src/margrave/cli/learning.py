@@ -42,7 +42,7 @@ def train(
     with open_place(files, options) as place:
         checkpoint, prior_path, costs = options["checkpoint"], options["prior_model"], options["costs"]
         chosen, reading, params = _prepare(task, options)
-        place.check(make_plan(params))
+        place.check(plan := make_plan(params))
         _check_model_path(output, *place.files, task, checkpoint, prior_path, costs, *reading.files())
         check_distinct(checkpoint, *place.files, task, warm_start, prior_path, costs, *reading.files())
         prior = _take_prior(prior_path, chosen, params)
@@ -54,8 +54,8 @@ def train(
         chosen.composes_text = _composes_text(checkpoint if params["resume"] else None, basis, chosen)
         with (
             reporting(say, params["verbose"]),
-            threads(make_plan(params).jobs),
-            place.compiling_ahead(make_plan(params)),
+            threads(plan.jobs),
+            place.compiling_ahead(plan),
             place.dataset(chosen, reading, known_source(basis) if basis else None) as (data, notes),
         ):
             _summarise([note.summary for note in notes], params["verbose"])

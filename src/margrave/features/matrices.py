@@ -134,7 +134,7 @@ def stack_features(matrices: list[Any], place: Callable[[int], str]) -> Features
 
 
 def _end_to_end(matrices: list[Matrix], width: int) -> Matrix:
-    """Stack CSR matrices. On thousands of short sequences, this is ten times as quick as SciPy's `vstack`."""
+    """Stack CSR matrices. On thousands of short sequences, this is several times as quick as SciPy's `vstack`."""
     ends = np.concatenate([rows.indptr[1:] for rows in matrices], dtype=np.int64)
     heights, sizes = np.array([(len(rows.indptr) - 1, len(rows.data)) for rows in matrices]).T
     if not np.array_equal(ends[np.cumsum(heights) - 1], sizes):  # A matrix has spare entries, or is damaged.

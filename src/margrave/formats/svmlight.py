@@ -224,7 +224,7 @@ def _without_comment(line: str) -> str:
 
 def _parse_pairs(texts: list[str]) -> Floats:
     text = " ".join(texts).replace(":", " ").strip()
-    if not any(mark in text for mark in ".eE"):  # Counts and ones are read three times as fast as whole numbers.
+    if not any(mark in text for mark in ".eE"):  # Counts and ones are quicker to read as whole numbers.
         numbers = np.fromstring(text, np.int64, sep=" ").astype(np.float64)
         if largest(numbers) < 2**53:
             return numbers.reshape(-1, 2)
