@@ -58,12 +58,12 @@ def queries(path: str) -> object:
     return svmlight.parse_svmlight(svmlight.with_qids(text, open_text(path)))
 
 
-def tokens(path: str, format: TokenFormat) -> object:
+def tokens(path: str, format: TokenFormat, label: str = "O") -> object:
     text = open_text(path)
     tagged = format.read(text, [])
     check_labels(tagged)
     lines = dict(open_text(path).lines)
-    return recognise(text), [format.mark(lines[number], "O", "0.5") for number in tagged.origin.lines]
+    return recognise(text), [format.mark(lines[number], label, "0.5") for number in tagged.origin.lines]
 
 
 def columns(path: str) -> object:
@@ -72,7 +72,8 @@ def columns(path: str) -> object:
 
 
 def words(path: str) -> object:
-    return tokens(path, conllu.Conllu([conllu.FORM], conllu.UPOS)), tokens(path, conllu.ConlluArcs(labelled=True))
+    tags = conllu.Conllu([conllu.FORM], [conllu.UPOS, conllu.XPOS])
+    return tokens(path, tags, "NOUN NN"), tokens(path, conllu.ConlluArcs(labelled=True))
 
 
 def relation(path: str) -> object:

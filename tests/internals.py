@@ -9,6 +9,7 @@ from margrave.examples import Examples
 from margrave.oracles import branch_and_bound, charts, paths, trees
 from margrave.rows import sum_references
 from margrave.structures.registry import as_structure
+from margrave.vectors import as_vector
 
 
 def fitted_to(problem, X, Y, previous=None):
@@ -35,7 +36,7 @@ def joint_features(fitted, x, outputs):
 
 def carried_over(svm, later, size):
     """Return the weights of an estimator in the layout of a later problem."""
-    return as_structure(later).carry_over(as_structure(svm.problem_), svm.coef_, size)
+    return as_structure(later).carry_over(as_structure(svm.problem_), as_vector(svm.coef_), size).dense()
 
 
 def cramped(problem):

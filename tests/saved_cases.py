@@ -90,6 +90,7 @@ ROWS = [[2, 0, 0.5], [1.5, 0.5, 0], [0, 2, 0.25], [0.5, 1, 1], [0, 0, 2], [1, 0.
 CLASSES = ["ant", "ant", "bee", "bee", "cat", "cat"]
 WORDS = [["We", "fly", "to", "São", "Paulo"], ["Oslo-2", "is", "far"], ["to", "色"]]
 TAGS = [["O", "O", "O", "B-x", "I-x"], ["B-x", "O", "O"], ["O", "B-x"]]
+MORPHOLOGY = [["N a=1", "V a=1|b=2", "P _", "N a=2", "N a=2"], ["N a=1", "V b=2", "P _"], ["P _", "N a=2"]]
 TOKENS = [[{"word": word, "vector": np.array([len(word) / 4, 1])} for word in words] for words in WORDS]
 TREES = ["(S (NP (N we)) (VP (V saw) (NP (D a) (A big) (N bird))))", "(S (NP (D a) (N bird)) (VP (V sang)))"] * 2
 SENTENCES = [[("We", "N"), ("saw", "V"), ("a", "D"), ("big", "A"), ("bird", "N")], [("Birds", "N"), ("sang", "V")]]
@@ -138,6 +139,8 @@ CASES = {
     "chain-regularised": Saved(
         structures.Chain(), TOKENS, TAGS, {"l1_ratio": 0.3, "prior": {"transitions": -0.5}, "fixed": ["intercept"]}
     ),
+    "chain-shared": Saved(structures.Chain(share_weights=True), TOKENS, MORPHOLOGY),
+    "multilabel-misses": Saved(structures.Multilabel(interactions="none", miss_cost=3), ROWS, SETS),
     "own": Saved(Largest(), [[1, 3], [5, 2, 4]], [1, 0]),
     "own-parts": Saved(Tags(), WORDS, TAGS),
 }
@@ -157,6 +160,7 @@ CHECKPOINTS |= {
 FROM_FILES = {
     "from-conll": "chain trips.conll --template trips.template --min-count 2",
     "from-conllu": "chain trips.conllu --min-count 4",
+    "from-conllu-columns": "chain trips.conllu --min-count 4 --label-column UPOS,DEPREL",
     "from-svmlight": "multiclass weather.svm",
     "from-arff": "multilabel photos.arff -C 10",
     "from-jsonl": "spans trips.jsonl",

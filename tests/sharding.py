@@ -40,13 +40,18 @@ class QuickWorkers:
         self.set_up(Worker.hold)
 
     def call(self, function, *arguments):
+        return self.call_each(function, dict.fromkeys(range(len(self._groups)), arguments))
+
+    def call_each(self, function, arguments):
         self.calls += 1
         if (lost := self._losses.get(self.calls)) is not None:
             self._prepared[lost] = Worker(lost, self._groups[lost])
             for request in self._setup_calls:
                 unpack(serve(request, self._prepared[lost]), set())
-        request = pack(function, *arguments)
-        return [unpack(serve(request, worker), set()) for worker in self._prepared]
+        requests = {index: pack(function, *own) for index, own in arguments.items()}
+        answers = [serve(request, self._prepared[index]) for index, request in requests.items()]
+        self.sent, self.received = self.sent + sum(map(len, requests.values())), self.received + sum(map(len, answers))
+        return [unpack(answer, set()) for answer in answers]
 
     def set_up(self, function, *arguments, later=None):
         values = self.call(function, *arguments)

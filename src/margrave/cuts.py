@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from margrave.rows import Rows
 from margrave.runtime.arrays import Floats, Ints
 from margrave.sparse_vectors import SparseVectors, empty_vectors, join_vectors
+from margrave.sparse_weights import Sparsity, Weights, is_better_sparse
 
 Rescaling = Literal["margin", "slack"]
 Parallelism = Literal["threads", "processes"] | None
@@ -24,7 +25,7 @@ ORACLE_ADVICE = "run check_problem, or set heuristic = True"
 
 
 class Cuts(NamedTuple):
-    """One cut for each example of a batch, and what the oracle learned about L_i on the way.
+    """The cuts for a batch of examples, and what the oracle learned about L_i on the way.
 
     Cut j has a = Σ coefficients[e] · references[e] over e in `starts[j]:starts[j + 1]`, with its feature references
     ascending and distinct, and b = offsets[j]. At the weights asked about, `values[j]` is b − ⟨w, a⟩ and `bounds[j]`
@@ -68,6 +69,12 @@ class Oracle(ABC):
     rows: Rows
     """The feature rows that the cuts refer to."""
 
+    sparsity: Sparsity | None = None
+    """This is None unless the oracle can read `SparseWeights`."""
+
+    cuts_each: int = 1
+    """How many cuts a batch has for each example. They lie together, with the most violated first."""
+
     why_uncertified: str | None = None
     """The reason why `bounds` may fall below L_i, which rules out a certificate; None if they never do."""
 
@@ -93,7 +100,7 @@ class Oracle(ABC):
     """How long each example takes, in any unit, where they differ enough to matter in sharing out a batch."""
 
     @abstractmethod
-    def cuts(self, batch: Ints, w: Floats) -> Cuts:
+    def cuts(self, batch: Ints, w: Weights) -> Cuts:
         """Return the most violated cut that can be found at `w`, for each example whose number is in `batch`."""
 
     @abstractmethod
@@ -103,11 +110,19 @@ class Oracle(ABC):
         If they are equal for two oracles, a cut of one is a cut of the other, unless the oracle `rests_on_code`.
         """
 
+    def chosen_sparsity(self) -> Sparsity | None:
+        """Return `sparsity` if a fit is better off with sparse weights, and otherwise None."""
+        own = self.sparsity
+        return own if own and is_better_sparse(own.blocks, own.labels_touched * self.rows.count_entries()) else None
+
     def allow_more_rows(self) -> None:  # noqa: B027
         """Let the oracle replace `rows` by a table with spare rows, which it fills in as its cuts come to need them.
 
         A caller that does this must not copy the table.
         """
+
+    def allow_more_cuts(self) -> None:  # noqa: B027
+        """Let the oracle raise `cuts_each`. Where many outputs compete, that saves passes."""
 
     def remake_rows(self, references: Ints) -> bool:
         """Fill in the spare rows that the references of saved cuts name, and return whether that is possible."""
@@ -116,7 +131,7 @@ class Oracle(ABC):
     def allow(self, seconds: float) -> None:  # noqa: B027
         """Ask searches that can stop early with a true bound to do so within this time, even if under way."""
 
-    def complete(self, w: Floats) -> NDArray[np.bool]:
+    def complete(self, w: Weights) -> NDArray[np.bool]:
         """Take the best completions at `w` for the true outputs, and mark the examples whose cuts no longer hold."""
         return np.zeros(self.examples, bool)
 

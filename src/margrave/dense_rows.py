@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.arrays import Floats
 from margrave.runtime.compiling import compiled, signed
 from margrave.runtime.lanes import LANES, lane, load, spread, store
 
@@ -51,7 +51,7 @@ def as_public(dense: DenseRows | None, w: NDArray[Any]) -> NDArray[Any]:
     return _transposed(dense, w, (dense.columns, -1)) if dense and dense.by_column else w
 
 
-def public_indices(dense: DenseRows | None, size: int, stored: NDArray[np.uint32]) -> NDArray[np.uint32] | Ints:
+def public_indices(dense: DenseRows | None, size: int, stored: NDArray[Any]) -> NDArray[Any]:
     """Return the indices in `coef_` of the weights that are stored at some places."""
     return as_stored(dense, np.arange(size))[stored] if dense and dense.by_column else stored
 

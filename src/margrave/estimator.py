@@ -2,8 +2,9 @@
 
 import signal
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -19,12 +20,14 @@ from margrave.examples import Examples, also_lower_case_y
 from margrave.features.columns import check_columns, is_collection, refuse_collections
 from margrave.fitting.fit import fit_model
 from margrave.fitting.predicting import Predictions, join_predictions, predict_shard
-from margrave.fitting.settings import as_jobs, as_k, check_total_weight, make_plan
+from margrave.fitting.settings import as_jobs, as_k, as_ks, check_total_weight, make_plan
 from margrave.fitting.shards import LocalShards
+from margrave.metrics.top_k import top_k_metrics
 from margrave.problem import Problem
 from margrave.report import Report
 from margrave.runtime.arrays import Floats, batches
 from margrave.runtime.threads import threads
+from margrave.sparse_weights import MAX_WEIGHTS, SparseWeights, in_use
 from margrave.storage.atomic import PathLike
 from margrave.storage.container import Readable, Writable
 from margrave.storage.model_file import Model, read_model, write_model
@@ -88,7 +91,8 @@ class StructuredSVM(BaseEstimator):
     Attributes
     ----------
     coef_
-        w, as one flat vector that lines up with `problem_.joint_feature`.
+        w, as one flat vector that lines up with `problem_.joint_feature`. If there are more than 2²⁸ weights, it is a
+        SciPy sparse array with one axis. A model with many labels holds only the weights in use until this is read.
     problem_
         A copy of the problem, which knows the labels and features of the training data.
     report_
@@ -104,7 +108,6 @@ class StructuredSVM(BaseEstimator):
     (['up'], True)
     """
 
-    coef_: Floats
     problem_: Any
     report_: Report
 
@@ -154,6 +157,15 @@ class StructuredSVM(BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
+    @cached_property
+    def coef_(self) -> Any:
+        """The weights w, which are spelled out only when they are first asked for."""
+        check_is_fitted(self, "_model")
+        w = self._model.weights
+        if isinstance(w, SparseWeights):
+            return in_use(w).as_scipy() if w.size > MAX_WEIGHTS else in_use(w).dense()
+        return w
+
     @also_lower_case_y
     def fit(
         self, X: Any, Y: Any, sample_weight: ArrayLike | None = None, *, qid: Any = None, group: Any = None
@@ -180,7 +192,7 @@ class StructuredSVM(BaseEstimator):
             This estimator, now fitted.
         """
         examples = self._examples(X, Y, sample_weight, qid, group)
-        previous = self._current() if self.warm_start and hasattr(self, "coef_") else None
+        previous = self._current() if self.warm_start and hasattr(self, "_model") else None
         params = self.get_params(deep=False) | {"prior": self._prior()}
         if any(map(is_collection, examples)):
             from margrave.cluster import partitions, shards
@@ -239,6 +251,27 @@ class StructuredSVM(BaseEstimator):
         with threads(as_jobs(self.n_jobs)):
             return model.structure.label_scores(model.structure.check_inputs(X), model.weights)
 
+    @available_if(lambda svm: isinstance(svm.problem, Flat | Multilabel))  # type: ignore[untyped-decorator]
+    def predict_top_k(self, X: Any, k: int) -> list[list[tuple[Any, float]]]:
+        """Return the k labels with the highest scores. Only flat structures and `Multilabel` have this method.
+
+        Parameters
+        ----------
+        X
+            The inputs, as `fit` takes them.
+        k
+            How many labels to give for each input, if the model has so many.
+
+        Returns
+        -------
+        list
+            For each input, a list of pairs (label, score) with the best first. The scores are those that
+            `decision_function` describes, with one for each class even if there are two.
+        """
+        model = self._model_for(X)
+        with threads(as_jobs(self.n_jobs)):
+            return model.structure.top_k(model.structure.check_inputs(X), model.weights, as_k(k))
+
     def predict_k_best(self, X: Any, k: int) -> list[list[tuple[Any, float]]]:
         """Return the k best outputs for each input.
 
@@ -293,13 +326,18 @@ class StructuredSVM(BaseEstimator):
         return model.structure.confidences(model.structure.check_inputs(X), model.weights)
 
     @also_lower_case_y
-    def evaluate(self, X: Any, Y: Any, *, qid: Any = None, group: Any = None) -> dict[str, Any]:
+    def evaluate(
+        self, X: Any, Y: Any, *, qid: Any = None, group: Any = None, top_k: int | Sequence[int] = ()
+    ) -> dict[str, Any]:
         """Measure the predictions against the true outputs.
 
         Parameters
         ----------
         X, Y, qid, group
             The inputs and their true outputs, as `fit` takes them.
+        top_k
+            For a flat structure or `Multilabel`, one or several values of k. Each adds `precision@k` and `recall@k`,
+            for the labels that `predict_top_k` gives.
 
         Returns
         -------
@@ -307,8 +345,13 @@ class StructuredSVM(BaseEstimator):
             The number of `examples`, their mean `loss`, and the task's own metrics, such as `accuracy` and `f1`. For a
             `PartsProblem` of your own, `precision`, `recall` and `f1` count the parts that have a cost.
         """
-        true, predicted, _ = self._predictions(self._examples(X, Y, None, qid, group))
-        return self._model.structure.metrics(self._model.structure.counts(true, predicted))
+        examples, ks = self._examples(X, Y, None, qid, group), as_ks(top_k)
+        model = self._model_for(X) if ks else self._current()
+        structure, (true, predicted, _) = model.structure, self._predictions(examples)
+        counts = structure.counts(true, predicted)
+        if ks:
+            counts |= structure.top_k_counts(structure.check(examples), model.weights, ks)
+        return structure.metrics(counts) | top_k_metrics(counts, ks)
 
     @also_lower_case_y
     def score(
@@ -392,7 +435,7 @@ class StructuredSVM(BaseEstimator):
             return self.prior
         if self.prior is self:
             raise InputError("prior is the estimator that is being fitted; give it to a new StructuredSVM instead")
-        if not hasattr(self.prior, "coef_"):
+        if not hasattr(self.prior, "_model"):
             raise InputError("prior is a StructuredSVM that is not fitted; fit it first, or load it from a file")
         return self.prior._current().as_prior()
 
@@ -406,11 +449,13 @@ class StructuredSVM(BaseEstimator):
 
     def _current(self) -> Model:
         """Return the model, with any change that the user has made to `coef_`."""
-        check_is_fitted(self, "coef_")
-        weights = np.require(self.coef_, np.float64, ["C", "W"])
-        if weights.shape != self._model.weights.shape:
-            raise InputError(f"coef_ has shape {weights.shape}, but the model has {len(self._model.weights)} weights")
-        return replace(self._model, weights=weights)
+        check_is_fitted(self, "_model")
+        model = self._model
+        if "coef_" not in vars(self):
+            return model
+        if (shape := np.shape(self.coef_)) != (model.weights.size,):
+            raise InputError(f"coef_ has shape {shape}, but the model has {model.weights.size} weights")
+        return replace(model, weights=model.structure.checked_weights(self.coef_))
 
     def _model_for(self, X: Any) -> Model:
         model = self._current()
@@ -419,8 +464,10 @@ class StructuredSVM(BaseEstimator):
         return model
 
     def _adopt(self, model: Model, X: Any = None) -> None:
-        self._model = model
-        self.coef_, self.problem_, self.report_ = model.weights, model.structure.problem, model.report
+        self._model, self.problem_, self.report_ = model, model.structure.problem, model.report
+        self.coef_ = model.weights
+        if isinstance(model.weights, SparseWeights):
+            del self.coef_
         columns, width = model.source.get("columns"), model.structure.input_width()
         if not task_of(self.problem_) and getattr(X, "ndim", None) == 2:
             width = X.shape[1]

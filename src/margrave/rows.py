@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from margrave.dense_rows import DenseRows, add_dense, dot_dense, make_dense_rows, stored_at
-from margrave.errors import InputError
+from margrave.placement import Placement, find_place, list_start
 from margrave.runtime.arrays import Floats, InBlocks, Ints, largest, runs
 from margrave.runtime.compiling import compiled, signed, uncompiled
+from margrave.runtime.key_table import prefetch_slot
 from margrave.runtime.lanes import prefetch
 from margrave.runtime.memory import check_memory
 
-MAX_WEIGHTS = 2**28
 _SHIFT_BITS = 32
 _CACHED_WEIGHTS = 2**18
 _ENTRIES_AT_ONCE = 2**16
@@ -40,6 +40,9 @@ class Rows(NamedTuple):
 
     dense: DenseRows | None = None
     """Further features of each row, which come before the sparse ones."""
+
+    placement: Placement | None = None
+    """Where the weights are, if they are not at their positions. Only a solver's own copy of the rows has this."""
 
     def as_sparse(self) -> "Rows":
         """Return the same rows with no dense part. If they have one, this copies it."""
@@ -81,6 +84,10 @@ class Rows(NamedTuple):
     def by_column(self) -> "Rows":
         """Return these rows for weights that are stored as `DenseRows.by_column` describes."""
         return self._replace(dense=self.dense._replace(by_column=True)) if self.dense else self
+
+    def count_entries(self) -> int:
+        """Return how many feature values the rows have between them."""
+        return len(self.positions) + (self.dense.values.size if self.dense else 0)
 
     def largest_value(self) -> float:
         """Return the largest absolute value of any feature."""
@@ -139,15 +146,6 @@ def moved_references(references: Ints, first_row: int) -> Ints:
     )
 
 
-def check_size(size: int, reason: str) -> None:
-    """Refuse a weight vector past the limit, before anything of its size is allocated."""
-    if size > MAX_WEIGHTS:
-        raise InputError(
-            f"{reason} need {size:,} weights ({size * 8 / 2**30:,.1f} GB a copy), but the limit is "
-            f"{MAX_WEIGHTS:,}; drop unused features or hash them into fewer columns"
-        )
-
-
 @compiled
 def row_reference(row: int, shift: int) -> int:
     """Return the feature reference that stands for `row` with every position increased by `shift`."""
@@ -183,12 +181,66 @@ def is_large(w: Floats) -> bool:
 
 
 @compiled
+def place_of(rows: Rows, index: np.uint64) -> np.uint64:
+    """Return the place where a single weight is stored."""
+    return _placed(rows.placement, stored_at(rows.dense, index))
+
+
+@compiled
+def _placed(placement: Placement | None, index: np.uint64) -> np.uint64:
+    return index if placement is None else np.uint64(find_place(placement, signed(index)))
+
+
+@compiled
+def places_of(rows: Rows, reference: int) -> tuple[NDArray[np.uint32], np.uint64, np.uint64]:
+    """Return (places, offset, shift) for a row reference: its entry j has its weight at places[j + offset] + shift."""
+    return _listed(rows.placement, rows, reference)
+
+
+@compiled
+def _listed(placement: Placement | None, rows: Rows, reference: int) -> tuple[NDArray[np.uint32], np.uint64, np.uint64]:
+    row, shift = split_reference(reference)
+    if placement is None:
+        return rows.positions, np.uint64(0), shift
+    first = list_start(placement, reference)
+    return placement.lists, np.uint64(first) - rows.starts[row], np.uint64(0)  # The offset may wrap around.
+
+
+@compiled
+def prefetch_reference(rows: Rows, reference: int) -> None:
+    """Start to fetch what says where a feature reference's row and weights are."""
+    prefetch(rows.starts, split_reference(reference)[0])
+    _prefetch_slot(rows.placement, reference)
+
+
+@compiled
+def _prefetch_slot(placement: Placement | None, reference: int) -> None:
+    if placement is not None:
+        prefetch_slot(placement.references, reference)
+
+
+@compiled
+def prefetch_places(rows: Rows, reference: int) -> None:
+    """Start to fetch the places of a feature reference's weights, some time after `prefetch_reference`."""
+    _prefetch_list(rows.placement, reference)
+
+
+@compiled
+def _prefetch_list(placement: Placement | None, reference: int) -> None:
+    if placement is not None and not is_single(reference):
+        first = list_start(placement, reference)
+        for line in range(3):
+            prefetch(placement.lists, first + 16 * line)
+
+
+@compiled
 def prefetch_weights(rows: Rows, reference: int, width: int, w: Floats) -> None:
     """Start to fetch the weights of a feature reference and its next `width` − 1 shifts, unless w fits in the cache."""
-    row, shift = split_reference(reference)
+    row = split_reference(reference)[0]
     if row >= 0 and is_large(w):
+        places, offset, shift = places_of(rows, reference)
         for entry in range(rows.starts[row], rows.starts[row + 1]):
-            first = signed(rows.positions[entry] + shift)
+            first = signed(places[entry + offset] + shift)
             for at in range(first, first + width - 1, 8):
                 prefetch(w, at)
             prefetch(w, first + width - 1)
@@ -202,7 +254,7 @@ def is_single(reference: int) -> bool:
 
 @compiled
 def share_a_row(first: int, second: int) -> bool:
-    """Return whether two feature references are both single weights, or both shifts of one row."""
+    """Return whether two row references are shifts of one row."""
     return first >> _SHIFT_BITS == second >> _SHIFT_BITS
 
 
@@ -211,27 +263,27 @@ def dot_reference(rows: Rows, reference: int, w: Floats) -> float:
     """Return ⟨w, v⟩, where v is the vector that the feature reference stands for."""
     row, shift = split_reference(reference)
     if row < 0:
-        return w[stored_at(rows.dense, shift)]
-    total = dot_dense(rows.dense, row, shift, w)
+        return w[place_of(rows, shift)]
+    total, (places, offset, shift) = dot_dense(rows.dense, row, shift, w), places_of(rows, reference)
     for entry in range(rows.starts[row], rows.starts[row + 1]):
-        total += row_value(rows, entry) * w[rows.positions[entry] + shift]
+        total += row_value(rows, entry) * w[places[entry + offset] + shift]
     return total
 
 
 @compiled
 def dot_pair(rows: Rows, first: int, second: int, w: Floats) -> tuple[float, float]:
-    """Return `dot_reference` of two references that share a row, or are equal, in the time that one takes.
+    """Return `dot_reference` of two shifts of one row, which may be equal, in the time that one takes.
 
     A mistake names a row under its true label and under a false one, so most references come in such pairs.
     """
     (row, shift), other = split_reference(first), split_reference(second)[1]
-    if row < 0:
-        return w[stored_at(rows.dense, shift)], w[stored_at(rows.dense, other)]
     total = dot_dense(rows.dense, row, shift, w)
     other_total = total if first == second else dot_dense(rows.dense, row, other, w)
+    (places, offset, shift), (_, other_offset, other) = places_of(rows, first), places_of(rows, second)
     for entry in range(rows.starts[row], rows.starts[row + 1]):
-        at, value = rows.positions[entry], row_value(rows, entry)
-        total, other_total = total + value * w[at + shift], other_total + value * w[at + other]
+        value = row_value(rows, entry)
+        total += value * w[places[entry + offset] + shift]
+        other_total += value * w[places[entry + other_offset] + other]
     return total, other_total
 
 
@@ -240,17 +292,17 @@ def add_reference(rows: Rows, reference: int, scale: float, w: Floats) -> None:
     """Add scale · v to `w` in place, where v is the vector that the feature reference stands for."""
     row, shift = split_reference(reference)
     if row < 0:
-        w[stored_at(rows.dense, shift)] += scale
+        w[place_of(rows, shift)] += scale
         return
     add_dense(rows.dense, row, shift, scale, w)
-    first, end = rows.starts[row], rows.starts[row + 1]
+    first, end, (places, offset, shift) = rows.starts[row], rows.starts[row + 1], places_of(rows, reference)
     if len(rows.values) > 1:
         for entry in range(first, end):
-            w[rows.positions[entry] + shift] += scale * rows.values[entry]
+            w[places[entry + offset] + shift] += scale * rows.values[entry]
     elif first < end:
         change = scale * rows.values[0]
         for entry in range(first, end):
-            w[rows.positions[entry] + shift] += change
+            w[places[entry + offset] + shift] += change
 
 
 @compiled

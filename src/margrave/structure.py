@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError, NoExamples
@@ -14,8 +14,11 @@ from margrave.features.columns import column_names, refuse_collections
 from margrave.features.labels import as_list
 from margrave.features.statistics import Statistics
 from margrave.metrics.counts import Counts, count_exact
+from margrave.metrics.top_k import Ranked
 from margrave.runtime.arrays import Floats, Ints, writable
+from margrave.vectors import Vector
 from margrave.weights.layout import Table
+from margrave.weights.settings import Blocks
 
 
 class Structure(ABC):
@@ -108,35 +111,51 @@ class Structure(ABC):
         """Return the signs of the weights that the decoder relies on, if it relies on any."""
         return self.problem.weight_signs()
 
-    def weight_blocks(self, w: Floats) -> dict[str, Floats]:
-        """Return a view of each block of `w` that `prior`, `fixed` and `signs` may name, as a matrix."""
+    def weight_blocks(self) -> Blocks:
+        """Return the place and the shape of each block of w that `prior`, `fixed` and `signs` may name."""
         return {}
 
+    def readable(self, w: Vector) -> Any:
+        """Return weights in the form that the methods below take: an array or, for some structures, `SparseWeights`."""
+        return w.dense()
+
+    def checked_weights(self, w: Any) -> Any:
+        """Return a caller's weights in that form."""
+        return np.require(w, np.float64, ["C", "W"])
+
     @abstractmethod
-    def carry_over(self, previous: Self, w: Floats, size: int) -> Floats:
+    def carry_over(self, previous: Self, w: Vector, size: int) -> Vector:
         """Return the weights of `previous`, moved to their places among this structure's `size` weights."""
 
     @abstractmethod
-    def predict(self, X: Any, w: Floats) -> Any:
+    def predict(self, X: Any, w: Any) -> Any:
         """Return the best output for each input."""
 
-    def label_scores(self, X: Any, w: Floats) -> Floats:
+    def label_scores(self, X: Any, w: Any) -> Floats:
         """Return the `decision_function` of a structure that gives each row of X a class or a set of labels."""
         raise self._lacks("decision function")
 
-    def k_best(self, X: Any, w: Floats, k: int) -> list[list[tuple[Any, float]]]:
+    def top_k(self, X: Any, w: Any, k: int) -> list[Ranked]:
+        """Return the k labels with the highest scores for each row of X, in such a structure."""
+        raise self._lacks("top k labels")
+
+    def top_k_counts(self, examples: Examples, w: Any, ks: list[int]) -> Counts:
+        """Return the sums over a batch that `top_k_metrics` needs."""
+        raise self._lacks("top k labels")
+
+    def k_best(self, X: Any, w: Any, k: int) -> list[list[tuple[Any, float]]]:
         """Return the k best outputs for each input, with their scores."""
         raise self._lacks("k-best outputs")
 
-    def max_marginals(self, X: Any, w: Floats) -> list[Any]:
+    def max_marginals(self, X: Any, w: Any) -> list[Any]:
         """Return, for each input and each of its parts, the best score of an output that has the part."""
         raise self._lacks("max-marginals")
 
-    def confidences(self, X: Any, w: Floats) -> list[Floats]:
+    def confidences(self, X: Any, w: Any) -> list[Floats]:
         """Return, for each input and position, the score that is lost if the label there must change."""
         raise self._lacks("confidences")
 
-    def assess(self, examples: Examples, w: Floats) -> Any:
+    def assess(self, examples: Examples, w: Any) -> Any:
         """Return the `predictions` that the methods below compare with Y. By default they are the outputs."""
         return self.predict(examples.X, w)
 
@@ -161,7 +180,7 @@ class Structure(ABC):
         """Return the true and the predicted label of each item, for a confusion matrix."""
         raise self._lacks("confusion matrix")
 
-    def weight_tables(self, w: Floats) -> dict[str, Table]:
+    def weight_tables(self, w: Any) -> dict[str, Table]:
         """Return the weights by name, to be shown. Any "features" and "transitions" have a column for each label."""
         return {}
 
@@ -169,8 +188,8 @@ class Structure(ABC):
     def state(self) -> dict[str, Any]:
         """Return what `fitted` learned, for the model file."""
 
-    def state_of_used(self, used: NDArray[np.bool]) -> dict[str, Any]:
-        """Return `state`, but without the name of any feature that has none of the `used` weights."""
+    def state_of_used(self, used: Ints) -> dict[str, Any]:
+        """Return `state`, but without the name of any feature that has none of the weights whose indices are `used`."""
         return self.state()
 
     @abstractmethod

@@ -1,6 +1,7 @@
 """Choosing C along a warm-started path."""
 
 import copy
+import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
@@ -82,7 +83,8 @@ def tune(
         A weight for each example of X. The weights apply to training and to the scores of the folds, but not to the
         score on `validation`, nor to a `metric`.
     metric
-        The name of one of the metrics of `StructuredSVM.evaluate`, such as "f1", to compare in place of `score`.
+        The name of one of the metrics of `StructuredSVM.evaluate`, such as "f1" or "precision@1", to compare in
+        place of `score`.
     qid, group
         For a `Ranking` with a flat X, as `fit` takes them. Folds then hold whole queries, and `validation` has a
         matrix for each query.
@@ -169,14 +171,16 @@ def _walk(
             raise InputError(f"in the training part of fold {fold}: {error}") from error
         if report.stop_reason == "interrupted":
             raise KeyboardInterrupt
-        score = walker.score(*test[:3]) if metric is None else _chosen(walker.evaluate(test.X, test.Y), metric)
+        score = walker.score(*test[:3]) if metric is None else _measured(walker, test, metric)
         if svm.verbose:
             line = f"fold {fold}  C {C:<8g}  {metric or 'score'} {score:.4f}  passes {report.passes:4}"
             print(f"{line}  time {report.seconds:.1f} s", file=sys.stderr, flush=True)
         yield score, report.certified
 
 
-def _chosen(metrics: dict[str, Any], name: str) -> float:
+def _measured(svm: StructuredSVM, test: Examples, name: str) -> float:
+    top_k = re.fullmatch("(?:precision|recall)@([0-9]{1,9})", name) if hasattr(svm, "predict_top_k") else None
+    metrics = svm.evaluate(test.X, test.Y, top_k=int(top_k[1]) if top_k else ())
     names = [each for each in metrics if each not in ("examples", "left_out", "types")]
     if name not in names:
         raise InputError(f"the held-out data has no metric {name!r:.60}; it has {', '.join(names)}")

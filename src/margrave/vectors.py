@@ -32,9 +32,31 @@ class Vector(NamedTuple):
         """Return this vector with 32-bit indices, so that an entry takes 12 bytes when sent to another process."""
         return self._replace(indices=self.indices.astype(np.uint32, copy=False))
 
+    def ascending(self) -> "Vector":
+        """Return this vector with its indices in order, which is no copy if they are already."""
+        if np.all(self.indices[1:] >= self.indices[:-1]):
+            return self
+        order = np.argsort(self.indices)
+        return Vector(self.size, self.indices[order], self.values[order])
+
+    def without_zeros(self) -> "Vector":
+        """Return this vector without the entries that are zero, which is no copy if it has none."""
+        kept = self.values != 0
+        return self if kept.all() else Vector(self.size, self.indices[kept], self.values[kept])
+
+    def as_scipy(self) -> Any:
+        """Return a copy of this vector as a SciPy sparse array with one axis. No index may repeat."""
+        _, indices, values = self.ascending()
+        return sparse.csr_array((values.copy(), indices.astype(np.int64), [0, len(values)]), shape=(self.size,))
+
     def magnitude(self, w: Floats) -> float:
         """Return the sum of the absolute terms of ⟨w, self⟩, to which that product's rounding error is proportional."""
         return float(np.abs(w.take(self.indices) * self.values).sum())
+
+
+def no_weights(size: int) -> Vector:
+    """Return a vector of zeros."""
+    return Vector(size, np.zeros(0, np.int64), np.zeros(0))
 
 
 def as_vector(features: Any) -> Vector:

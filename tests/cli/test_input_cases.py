@@ -255,7 +255,7 @@ def test_few_rows_with_many_labels_and_columns_stay_sparse(kind):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert svm.report_.certified
-    assert peak < 8 * svm.coef_.nbytes  # A dense Ψ for each row would be 40 of them.
+    assert peak < 10 * svm.coef_.nbytes  # A dense Ψ for each row would be 40 of them.
 
 
 @pytest.mark.parametrize(

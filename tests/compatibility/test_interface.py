@@ -37,7 +37,8 @@ def exported(module):
         yield from [f"{path}({value.__base__.__name__})"] if plain else parameters(path, value)
         methods = OWN_METHODS.get(name, []) if module is structures else vars(value)
         for method in methods:
-            if inspect.isroutine(getattr(value, method, None)) and method[0] != "_" and "_request" not in method:
+            is_public = method[0] != "_" != method[-1] and "_request" not in method
+            if is_public and inspect.isroutine(getattr(value, method, None)):
                 yield from parameters(f"{path}.{method}", getattr(value, method))
 
 

@@ -6,7 +6,7 @@ from margrave.formats.text import Text
 
 
 def read(*lines):
-    return Conllu([FORM], UPOS).read(Text("in", list(enumerate(lines, 1)), []), [])
+    return Conllu([FORM], [UPOS]).read(Text("in", list(enumerate(lines, 1)), []), [])
 
 
 def test_conllu_plus_is_read_only_with_the_usual_columns():

@@ -28,7 +28,9 @@ SIZE, EXAMPLES = 12, 3
 def solver_for(rows, start=None, budget=2**20, size=SIZE, examples=EXAMPLES):
     objective = Objective(np.ones(examples), False, Regulariser())
     random = np.random.default_rng(0)
-    return DualSolver(Setup(objective, rows, size, start or cold_start(examples), None, budget, random, lambda: False))
+    return DualSolver(
+        Setup(objective, rows, size, None, start or cold_start(examples), None, budget, random, lambda: False)
+    )
 
 
 def filled_solver(seed):

@@ -65,10 +65,8 @@ def test_the_settings_come_back(tmp_path):
 
 def test_plain_safetensors_reads_the_weights(path):
     arrays, w = safetensors.numpy.load_file(path), load(path).coef_
-    assert np.array_equal(
-        np.flatnonzero(np.unpackbits(np.frombuffer(zlib.decompress(arrays["weights.mask"]), np.uint8))),
-        np.flatnonzero(w),
-    )
+    planes = np.frombuffer(zlib.decompress(arrays["weights.gaps"]), np.uint8).reshape(-1, np.count_nonzero(w))
+    assert np.array_equal(np.cumsum(256 ** np.arange(len(planes)) @ planes // 2) - 1, np.flatnonzero(w))
     assert np.array_equal(arrays["weights.values"], w[w != 0])
 
 

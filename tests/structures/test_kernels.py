@@ -215,7 +215,7 @@ WORDS = [[[f"a{row[0]:.0f}", f"b{row[1]:.0f}", "same", "same"] for row in x] for
 @pytest.mark.parametrize("X", [SEQUENCES, WORDS], ids=["numbers", "strings"])
 def test_the_landmarks_do_not_depend_on_shards(X):
     problem, pieces = Chain(kernel="poly", components=5), shards(X, PATHS, [0, 1, 1, 4, 6])
-    whole = StructuredSVM(problem, tol=1e-6, random_state=0).fit(X, PATHS)
+    whole = StructuredSVM(problem, tol=1e-8, random_state=0).fit(X, PATHS)
     for data in (LocalShards(pieces[::-1]), QuickWorkers([pieces[:2], pieces[2:]])):
         assert_brackets(fit(problem, data).report, whole.report_.primal)
 

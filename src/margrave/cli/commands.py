@@ -52,7 +52,8 @@ _reading = _options(
         "--label-column",
         metavar="COLUMN",
         multiple=True,
-        help="csv: the name of the label's column. conll, conllu: its number from 0, or its name.  "
+        help="csv: the name of the label's column. conll, conllu: its number from 0, or its name; in conllu "
+        "also several as one label, such as UPOS,FEATS.  "
         "[default: the model's; in conll the last, in conllu UPOS]",
     ),
     click.option(
@@ -89,8 +90,15 @@ _k = click.option("--k", type=click.IntRange(1), help="ranking: the places that 
 _features = _options(
     click.option("--template", metavar="FILE", help="conll, conllu: a CRF++ template.  [default: built-in features]"),
     click.option("--min-count", type=click.IntRange(1), help="chain, spans: leave out string features that are rarer."),
+    click.option(
+        "--share-weights/--no-share-weights",
+        default=None,
+        help="chain: whether labels share the weights of common components.  [default: for several label columns]",
+    ),
     click.option("--word-list", "word_lists", multiple=True, metavar="FILE", help="spans: a phrase on each line."),
-    click.option("--miss-cost", type=float, help="spans: the cost of a span that is missed.  [default: 2]"),
+    click.option(
+        "--miss-cost", type=float, help="spans, multilabel: the cost of a missed one.  [default: 2 for spans, else 1]"
+    ),
     click.option("--false-cost", type=float, help="spans: the cost of a false span.  [default: 1]"),
     click.option("--taxonomy", metavar="FILE", help="taxonomy: a parent and a child on each line."),
     click.option("--class-names", metavar="FILE", help="taxonomy: a numeric label and its name on each line."),
@@ -263,6 +271,12 @@ def tune(**options: Any) -> None:
 )
 @click.option("--labels-only", is_flag=True, help="chain: write just the labels, with a blank line after a sequence.")
 @click.option("--k-best", type=click.IntRange(1), metavar="K", help="chain, PartsProblem: write the K best outputs.")
+@click.option(
+    "--top-k",
+    type=click.IntRange(1),
+    metavar="K",
+    help="Classes and label sets: write the K labels that score highest.",
+)
 @click.option("--confidence", is_flag=True, help="chain: add the score lost if a token's label had to change.")
 @_html
 @_own_problem
@@ -287,6 +301,13 @@ def predict(**options: Any) -> None:
 @click.argument("model")
 @_files
 @click.option("--predictions", metavar="FILE", help="Score this file, as predict writes it, and not the model's own.")
+@click.option(
+    "--top-k",
+    type=click.IntRange(1),
+    multiple=True,
+    metavar="K",
+    help="Classes and label sets: add the precision and recall of the K labels that score highest.",
+)
 @click.option("--plot-confusion", metavar="PICTURE", help="Draw the confusion matrix, as .png, .svg or .pdf.")
 @_html
 @_own_problem

@@ -14,8 +14,8 @@ from margrave.formats.decimal_marks import DecimalMarks
 from margrave.formats.table_labels import label_meanings
 from margrave.formats.tables import TableFile
 from margrave.formats.text import open_text
-from margrave.rows import check_size
 from margrave.runtime.arrays import Floats
+from margrave.sparse_weights import check_size
 
 _ORDERED = "ordered"
 

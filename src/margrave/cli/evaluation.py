@@ -23,8 +23,9 @@ from margrave.errors import InputError, NoExamples
 from margrave.examples import Examples
 from margrave.features.labels import in_order
 from margrave.fitting.predicting import predict_shard
-from margrave.fitting.settings import as_jobs
+from margrave.fitting.settings import as_jobs, as_ks
 from margrave.metrics.counts import Counts, confusion_table
+from margrave.metrics.top_k import top_k_metrics
 from margrave.storage.model_file import Model
 from margrave.structure import Structure
 from margrave.structures.registry import BUILT_IN
@@ -39,10 +40,12 @@ def evaluate(
     as_json: bool,
     plot_confusion: str | None,
     html: str | None,
+    top_k: tuple[int, ...],
     **options: Any,
 ) -> None:
     """Print the mean loss and the task's metrics on some labelled files, taken together."""
     reading, counts, pairs = Reading.taken_from(options), Counter[Any](), Counter[tuple[Any, Any]]()
+    ks = as_ks(top_k)
     with open_place(files, options) as place:
         if predictions and (len(place.files) > 1 or predictions == "-" == place.files[0]):
             raise click.UsageError("--predictions is compared with one FILE, and only one of the two may be -")
@@ -51,6 +54,8 @@ def evaluate(
                 f"{predictions} would be compared with itself; if it has a column of true labels before that of the "
                 "predictions, name it with --label-column"
             )
+        if predictions and top_k:
+            raise click.UsageError("--top-k needs the model's own scores, so it does not go with --predictions")
         if plot_confusion:
             plots.check_picture(plot_confusion, model, *place.files, problem, predictions)
         task, saved = _open(model, problem, bool(predictions), options)
@@ -62,7 +67,7 @@ def evaluate(
         page = Page(f"The spans of {predictions or model}, beside the true ones", has_truth=True)
         structure, alone = saved.structure if saved else task.structure(), len(place.files) == 1
         work = _Work(
-            task, structure, saved, place.reading(reading), as_jobs(n_jobs), alone, bool(plot_confusion), bool(html)
+            task, structure, saved, place.reading(reading), as_jobs(n_jobs), alone, bool(plot_confusion), bool(html), ks
         )
         each_file = [work.compared(place.files[0], predictions)] if predictions else place.each(work.each_batch)
         for batch in chain.from_iterable(each_file):
@@ -72,7 +77,7 @@ def evaluate(
     if not counts:
         raise NoExamples("there are no examples")
     with task.running():
-        results = structure.metrics(counts)
+        results = structure.metrics(counts) | top_k_metrics(counts, ks)
     if results.get("types") == {}:
         say("Warning: no span is true and none is predicted; precision, recall and f1 are then 100% by definition.")
     if plot_confusion:
@@ -102,6 +107,7 @@ class _Work(NamedTuple):
     alone: bool
     counts_pairs: bool
     shows: bool
+    ks: list[int]
 
     def each_batch(self, file: str) -> Iterator[_Batch]:
         """Yield the counts for the model's own predictions."""
@@ -130,6 +136,9 @@ class _Work(NamedTuple):
             with self.task.running():
                 found = self.model and predict_shard(self.model, Examples(data.X, data.Y), self.jobs)
                 batch = found and self._counted(data, found.true, found.predicted)
+                if batch and self.model and self.ks:
+                    examples = self.structure.check(Examples(data.X, data.Y))
+                    batch.counts.update(self.structure.top_k_counts(examples, self.model.weights, self.ks))
             if batch:
                 yield batch
 

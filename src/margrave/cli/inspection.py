@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from margrave.cli import plots
 from margrave.cli.messages import one_line
@@ -72,7 +74,8 @@ def _description(outline: Outline, top: int) -> dict[str, Any]:
         found["parts"] = {kind: _top_features(tables.pop(kind + FEATURES), source, top, True) for kind in kinds}
     if tables:
         found["tables"] = {
-            name: Table(list(rows), list(columns), values)._asdict() for name, (rows, columns, values) in tables.items()
+            name: Table(list(rows), list(columns), values.toarray() if sparse.issparse(values) else values)._asdict()
+            for name, (rows, columns, values) in tables.items()
         }
     return found
 
@@ -80,12 +83,14 @@ def _description(outline: Outline, top: int) -> dict[str, Any]:
 def _top_features(table: Table, source: Source, top: int, is_kind: bool = False) -> dict[str, Any]:
     """Return the labels of a table's columns and, for each, the features with the highest positive weights."""
     rows, labels, weights = table
+    weights, best = sparse.csc_array(weights), []
     if len(labels) == 1 and is_kind:  # A part with no label is either in the output or not.
-        labels, weights = ["present", "absent"], np.hstack([weights, -weights])
-    best = [
-        [[_feature_name(rows[row], source), column[row]] for row in _largest(column, top) if column[row] > 0]
-        for column in weights.T
-    ]
+        labels, weights = ["present", "absent"], sparse.hstack([weights, -weights], "csc")
+    for start, end in pairwise(weights.indptr):
+        own, column = weights.indices[start:end].tolist(), weights.data[start:end]
+        best.append(
+            [[_feature_name(rows[own[at]], source), column[at]] for at in _largest(column, top) if column[at] > 0]
+        )
     return {"labels": list(labels), "top_features": best}
 
 

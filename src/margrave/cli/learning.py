@@ -29,6 +29,7 @@ from margrave.fitting.settings import make_plan
 from margrave.fitting.shards import LocalShards, Shards
 from margrave.runtime.activities import reporting
 from margrave.runtime.threads import threads
+from margrave.sparse_weights import in_use
 from margrave.storage.header import SAVED_SETTINGS
 from margrave.storage.model_file import Model, parse_model, read_checkpoint, read_model, write_model
 
@@ -207,7 +208,7 @@ def _fit_and_save(
 ) -> Outcome:
     with task.running():
         outcome = fit_model(params | {"warm_start": bool(previous)}, data, previous, source)
-    if outcome.signal and not outcome.model.weights.any() and Path(output).exists():
+    if outcome.signal and not len(in_use(outcome.model.weights).values) and Path(output).exists():
         say(f"Interrupted before anything was learned, so {output} is left as it was.")
         _pass_on_signal(outcome)
     _save(replace(outcome.model, resumable=None), output)

@@ -1,9 +1,7 @@
 """The driver's side of a fit on a cluster."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
-from operator import methodcaller
 from os.path import abspath
 from typing import Any
 
@@ -15,14 +13,14 @@ from margrave.cuts import Rescaling
 from margrave.errors import InputError, in_shard
 from margrave.features.statistics import Same, Statistics, combined
 from margrave.fitting.shards import Job, Shards
-from margrave.runtime.arrays import Floats
 from margrave.solvers import COORDINATORS, SOLVERS
-from margrave.solvers.base import Coordinator, CoordinatorSetup, Objective, Optimiser
+from margrave.solvers.base import Coordinator, CoordinatorSetup, Objective, Optimiser, Orders
+from margrave.solvers.mirrors import Mirror
 from margrave.structure import Structure
 from margrave.training.interrupts import Stopping
 from margrave.training.loop import Plan, Start
 from margrave.training.passes import Findings, Passes, Risk
-from margrave.vectors import Vector, as_vector
+from margrave.vectors import Vector
 
 
 def check_plan(plan: Plan) -> None:
@@ -50,21 +48,21 @@ class ClusterShards(Shards):
     def fingerprints(self) -> list[str]:
         return [fingerprint for some in self._workers.call(Worker.fingerprints) for fingerprint in some]
 
-    def complete(self, w: Floats) -> int:
-        return sum(self._workers.set_up(Worker.complete, as_vector(w).compact()))
+    def complete(self, w: Vector) -> int:
+        return sum(self._workers.set_up(Worker.complete, w.compact()))
 
     def learner(self, job: Job, start: Start | None, stopping: Stopping) -> tuple[Optimiser, Passes]:
         weights, checksums = np.array([each.weight for each in self._prepared]), [m.checksum for m in self._prepared]
         # A worker's change is expected to grow as the root of its weight, and these shares then slow the workers least.
         shares = (np.sqrt(weights) / np.sqrt(weights).sum()).tolist()
         job = job._replace(checkpoint=job.checkpoint and abspath(job.checkpoint))  # noqa: PTH100
-        saved = as_vector(start.weights).compact() if start and job.resumed else None
+        saved = start.weights.compact() if start and job.resumed else None
         later = job._replace(resumed=True), shares, checksums, saved
         started = stopping.seconds()
         findings = self._workers.set_up(Worker.start, job, shares, checksums, saved, later=later)
         if saved:  # As on one machine, taking up saved cuts does not count against the limit.
             stopping.time_limit += stopping.seconds() - started
-        exchange = _Exchange(self._workers, stopping, list(filter(None, findings)))
+        exchange = _Exchange(self._workers, stopping, {index: each for index, each in enumerate(findings) if each})
         objective = Objective(job.C * weights[weights > 0], job.squared, job.regulariser)
         guess = start.weights if start else None
         coordinator = COORDINATORS[job.plan.solver](
@@ -76,22 +74,34 @@ class ClusterShards(Shards):
 class _Exchange:
     """The driver's link to the workers, which runs rounds, counts them, and merges what the workers find."""
 
-    def __init__(self, workers: Workers, stopping: Stopping, findings: list[Findings]) -> None:
-        self.workers, self._stopping, self.findings = workers, stopping, _merged(findings)
-        self._rounds, self._worker_count, self._bytes_before = 0, len(findings), workers.sent + workers.received
+    def __init__(self, workers: Workers, stopping: Stopping, findings: dict[int, Findings]) -> None:
+        """Link to the workers that have a solver, whose `findings` are given by their indices."""
+        self.workers, self._stopping, self.findings = workers, stopping, _merged([*findings.values()])
+        self._rounds, self._indices, self._bytes_before = 0, [*findings], workers.sent + workers.received
+        self._measured = Mirror()
 
-    def __call__(self, order: Any) -> list[Any] | None:
-        answers = self.round([order], None)
+    def __call__(self, orders: Orders) -> list[Any] | None:
+        answers = self.round(orders)
         return answers and [answer.reply for answer in answers]
 
-    def round(self, order: list[Any], step: Step | None) -> list[Answer] | None:
-        """Run a round, and return the answers of the workers that have a solver, or None if a signal comes first."""
-        stopping = self._stopping
-        call = partial(self.workers.call, Worker.round, order, step, stopping.time_limit - stopping.seconds())
-        if (given := stopping.interrupts.breakable(call)) is None:
+    def round(self, orders: Orders | None, step: Step | None = None, w: Vector | None = None) -> list[Answer] | None:
+        """Run a round, and return the workers' answers, or None if a signal comes first. `w` is for the step."""
+        stopping, change = self._stopping, w and self._measured.move_to(w.indices, w.values, 0.0)
+
+        def ask(workers: Iterable[int], afresh: bool) -> dict[int, Answer]:
+            own = step._replace(weights=self._measured.whole() if afresh else change) if step and w else step
+            seconds = stopping.time_limit - stopping.seconds()
+            requests = {self._indices[k]: ([orders(k, afresh)] if orders else [], own, seconds) for k in workers}
+            return dict(zip(workers, self.workers.call_each(Worker.round, requests), strict=True))
+
+        def ask_all() -> list[Answer]:
+            found = ask(range(len(self._indices)), afresh=False)
+            behind = [worker for worker, answer in found.items() if answer is None]
+            return [*(found | ask(behind, afresh=True) if behind else found).values()]
+
+        if (answers := stopping.interrupts.breakable(ask_all)) is None:
             self.workers.stop()
             return None
-        answers = list(filter(None, given))
         self._rounds, self.findings = self._rounds + 1, _merged([self.findings, *(each.findings for each in answers)])
         stopping.excuse(max(answer.compiling for answer in answers))
         return answers
@@ -100,7 +110,7 @@ class _Exchange:
         """Log the number of rounds, and the bytes exchanged in them."""
         traffic = self.workers.sent + self.workers.received - self._bytes_before
         log.info(
-            "%d workers made %d rounds, and exchanged %d bytes in them.", self._worker_count, self._rounds, traffic
+            "%d workers made %d rounds, and exchanged %d bytes in them.", len(self._indices), self._rounds, traffic
         )
 
 
@@ -127,17 +137,17 @@ class _Rounds(Passes):
                 self._exchange.workers.call(Worker.save)
 
     def follow(self) -> None:
-        self._pass(methodcaller("follow"), learn=True)
+        self._pass(Step("follow"), None, learn=True)
 
     def measure(self, fixed: Vector, learn: bool, number: int, kept: int) -> Risk | None:
-        risks = self._pass(methodcaller("measure", fixed.compact(), learn, number, kept), learn)
+        risks = self._pass(Step("measure", arguments=(learn, number, kept)), fixed, learn)
         return Risk(*map(sum, zip(*risks, strict=True))) if risks and all(risks) else None
 
     def audit(self, w: Vector, number: int) -> None:
-        self._exchange.round([], methodcaller("audit", w.compact(), number))
+        self._exchange.round(None, Step("audit", arguments=(number,)), w)
 
-    def _pass(self, step: Step, learn: bool) -> list[Any]:
-        answers = self._exchange.round([self._coordinator.order()] if learn else [], step) or []
+    def _pass(self, step: Step, w: Vector | None, learn: bool) -> list[Any]:
+        answers = self._exchange.round(self._coordinator.orders() if learn else None, step, w) or []
         if answers and learn:
             self._coordinator.absorb([answer.reply for answer in answers])
             self._between_batches(1.0)

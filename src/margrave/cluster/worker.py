@@ -2,7 +2,6 @@
 
 import time
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,15 +14,22 @@ from margrave.fitting.shards import Job, LocalShards, digest
 from margrave.runtime.compiling import clock
 from margrave.solvers import COORDINATORS
 from margrave.solvers.base import WorkerSolver
+from margrave.solvers.mirrors import Change, Mirror, OutOfStep
 from margrave.storage.model_file import read_cuts, write_cuts
 from margrave.structure import Structure
 from margrave.training.checkpoint_schedule import CheckpointSchedule
 from margrave.training.interrupts import Interrupts, Stopping
 from margrave.training.loop import Start
 from margrave.training.passes import Findings, LocalPasses
-from margrave.vectors import Vector
+from margrave.vectors import Vector, no_weights
 
-Step = Callable[[LocalPasses], Any]
+
+class Step(NamedTuple):
+    """A call of a method of the passes. Any `weights` are a change to those last sent, and are its first argument."""
+
+    method: str
+    weights: Change | None = None
+    arguments: tuple[Any, ...] = ()
 
 
 class Answer(NamedTuple):
@@ -87,7 +93,7 @@ class Worker:
         """Complete this worker's true outputs at `w`, and return how many of them change."""
         # The solver's cuts are of the old outputs, so they must not be saved under the new fingerprints.
         self._fingerprints, self._path = None, None
-        return self.shards.complete(w.dense())
+        return self.shards.complete(w)
 
     def start(
         self, job: Job, shares: list[float], checksums: list[str], resumed_from: Vector | None
@@ -110,7 +116,7 @@ class Worker:
             self._path = Path(f"{job.checkpoint}.cuts", f"{self.index}.safetensors")
             if held is None and job.resumed:
                 saved = read_cuts(self._path, digest(self.fingerprints()))
-        weights = resumed_from.dense() if resumed_from else np.zeros(self._size)
+        weights, self._measured = resumed_from or no_weights(self._size), Mirror()
         start = Start(weights, held or saved, None, same_code=saved is None)
         random = np.random.default_rng([job.plan.seed, self.index])
         self._stopping.time_limit = self._stopping.seconds() + job.plan.time_limit
@@ -125,18 +131,23 @@ class Worker:
         return self._passes.findings()
 
     def round(self, order: list[Any], step: Step | None, seconds_left: float) -> Answer | None:
-        """Run one round on this worker and return its answer, or None if the worker has no solver.
+        """Run one round on this worker, and return its answer; or None, with nothing done, if it lacks earlier ones.
 
-        `order` holds the coordinator's order for the solver, or is empty. `step`, if given, is called with the passes.
+        `order` holds the coordinator's order for the solver, or is empty. The worker must have a solver.
         """
-        if self._solver is None:
-            return None
-        idle = time.perf_counter() - clock()
+        assert self._solver is not None
+        idle, weights = time.perf_counter() - clock(), []
         self._stopping.time_limit = self._stopping.seconds() + seconds_left
-        if order:
-            self._solver.begin(*order)
+        try:
+            if step and step.weights:
+                self._measured.apply(step.weights)
+                weights = [Vector(self._size, self._measured.indices, self._measured.values)]
+            if order:
+                self._solver.begin(*order)
+        except OutOfStep:
+            return None
         with self._passes.running(lambda fraction: self._schedule()):
-            value = step(self._passes) if step else None
+            value = getattr(self._passes, step.method)(*weights, *step.arguments) if step else None
         reply = self._solver.finish() if order else None
         return Answer(value, reply, self._passes.findings(), time.perf_counter() - clock() - idle)
 

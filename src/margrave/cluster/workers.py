@@ -82,7 +82,11 @@ class Workers:
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
         """Return the value of `function(worker, *arguments)` for each worker, in the workers' order."""
-        return self._ask(pack(function, *arguments), False)
+        return self._ask(self._to_all(pack(function, *arguments)), False)
+
+    def call_each(self, function: Callable[..., Any], arguments: dict[int, tuple[Any, ...]]) -> list[Any]:
+        """Call `function` on some workers, each with its own arguments, and return the values in the same order."""
+        return self._ask({index: pack(function, *own) for index, own in arguments.items()}, False)
 
     def set_up(self, function: Callable[..., Any], *arguments: Any, later: tuple[Any, ...] | None = None) -> list[Any]:
         """Call `function` on each worker as `call` does, and record it as a set-up call for replacements to repeat.
@@ -90,7 +94,7 @@ class Workers:
         If `later` is given, a replacement is called with those arguments instead.
         """
         request = pack(function, *arguments)
-        values = self._ask(request, True)
+        values = self._ask(self._to_all(request), True)
         self._setup_calls.append(request if later is None else pack(function, *later))
         return values
 
@@ -100,17 +104,20 @@ class Workers:
             if placement.actor is not None and placement.future.status == "finished":
                 placement.actor.stop()
 
-    def _ask(self, request: bytes, is_setup: bool) -> list[Any]:
-        everyone, setups_done = range(len(self._groups)), len(self._setup_calls)
-        for index in everyone:
+    def _to_all(self, request: bytes) -> dict[int, bytes]:
+        return dict.fromkeys(range(len(self._groups)), request)
+
+    def _ask(self, requests: dict[int, bytes], is_setup: bool) -> list[Any]:
+        setups_done = len(self._setup_calls)
+        for index in requests:
             if index not in self._placements:
                 self._place(index, None)
         pending = {}
-        for index in everyone:
+        for index, request in requests.items():
             with suppress(_Lost):
                 pending[index] = self._send(index, request, setups_done, is_setup)
         values = []
-        for index in everyone:
+        for index, request in requests.items():
             try:
                 values.append(self._receive(index, pending.pop(index, None)))
             except _Lost:

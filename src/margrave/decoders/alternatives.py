@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from margrave.decoders.viterbi import Transitions, best_path
+from margrave.decoders.viterbi import Transitions, best_path, make_transitions
 from margrave.runtime.arrays import Floats, Ints
 
 
@@ -13,7 +13,7 @@ def max_marginals(scores: Floats, transitions: Transitions) -> Floats:
     """
     ahead, behind, path = np.empty_like(scores), np.empty_like(scores), np.empty(len(scores), np.int64)
     best_path(scores, transitions, ahead, path)
-    best_path(scores[::-1].copy(), Transitions(transitions.into, transitions.out_of), behind, path)
+    best_path(scores[::-1].copy(), make_transitions(transitions.into), behind, path)
     return behind[::-1] + scores + ahead
 
 

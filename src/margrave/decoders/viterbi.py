@@ -4,10 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from margrave.decoders.label_scans import best_label, next_above
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled
-from margrave.runtime.lanes import LANES, larger, load, spread
+from margrave.runtime.lanes import LANES, lane, larger, load, smaller, spread, store
 from margrave.runtime.tiles import store_tile, tile_at
+
+LOWEST_IN, HIGHEST_IN, HIGHEST_OUT = range(3)
+
+_FEWEST_TO_PRUNE = 48
+
+_MOST_TAKEN = 0.3
+"""If more than this share of the labels turn out to matter, it is quicker to take them all at once."""
 
 
 class Transitions(NamedTuple):
@@ -19,10 +27,16 @@ class Transitions(NamedTuple):
     into: Floats
     """The transition scores, indexed [next, previous]."""
 
+    ranges: Floats | None
+    """Bounds on each label's transitions and 0, as (3, labels); None if the labels are too few to prune."""
+
 
 def make_transitions(scores: Floats) -> Transitions:
     """Return the `Transitions` of a matrix of scores that is indexed [previous, next]."""
-    return Transitions(np.array(scores, order="C"), np.array(scores.T, order="C"))
+    ranges = None
+    if len(scores) >= _FEWEST_TO_PRUNE:
+        ranges = np.array([scores.min(0, initial=0.0), scores.max(0, initial=0.0), scores.max(1, initial=0.0)])
+    return Transitions(np.array(scores, order="C"), np.array(scores.T, order="C"), ranges)
 
 
 @compiled
@@ -32,26 +46,70 @@ def best_path(scores: Floats, transitions: Transitions, ahead: Floats, path: Int
     scores and ahead are (at least len(path), labels). ahead[t, k] is set to the best score of everything
     after position t, given label k there. Ties go to the lowest label, from the left.
     """
-    length, labels = len(path), scores.shape[1]
+    length = len(path)
     if length == 0:
         return 0.0
     ahead[length - 1] = 0.0
     for position in range(length - 1, 0, -1):
-        _step_back(scores[position], ahead[position], transitions.into, ahead[position - 1])
+        own, before = scores[position], ahead[position - 1]
+        if not _pruned_step_back(own, ahead[position], transitions.into, transitions.ranges, before):
+            _step_back(own, ahead[position], transitions.into, before)
 
-    total = 0.0
-    for position in range(length):
-        best, choice = -np.inf, 0
-        for label in range(labels):
-            score = scores[position, label] + ahead[position, label]
-            if position > 0:
-                score += transitions.out_of[path[position - 1], label]
-            if score > best:
-                best, choice = score, label
-        path[position] = choice
-        if position == 0:
-            total = best
+    total, path[0] = -np.inf, 0
+    for label in range(scores.shape[1]):
+        if scores[0, label] + ahead[0, label] > total:
+            total, path[0] = scores[0, label] + ahead[0, label], label
+    for position in range(1, len(path)):
+        steps = transitions.out_of[path[position - 1]]
+        path[position] = _step_on(steps, scores[position], ahead[position], transitions.ranges)
     return total
+
+
+@compiled
+def _step_on(steps: Floats, scores: Floats, ahead: Floats, ranges: Floats | None) -> int:
+    """Return the first label whose three scores have the highest sum."""
+    if ranges is not None:
+        return best_label(steps, scores, ahead)
+    best, choice = -np.inf, 0
+    for label in range(len(scores)):
+        score = steps[label] + (scores[label] + ahead[label])
+        if score > best:
+            best, choice = score, label
+    return choice
+
+
+@compiled
+def _pruned_step_back(scores: Floats, ahead: Floats, into: Floats, ranges: Floats | None, before: Floats) -> bool:
+    """Do what `_step_back` does, to the last bit, unless too few labels can be ruled out. Return whether it is done.
+
+    The label with the best worst transition is taken first. Another is ruled out if even its best transition leaves it
+    no higher than the lowest entry of `before` so far.
+    """
+    if ranges is None:
+        return False
+    before[:], label = -np.inf, best_label(ranges[LOWEST_IN], scores, ahead)
+    floor, label = _raise(before, into, label, scores[label] + ahead[label]), -1
+    for _ in range(int(_MOST_TAKEN * len(scores)) if floor > -np.inf else 0):
+        label = next_above(ranges[HIGHEST_IN], scores, ahead, floor, label + 1)
+        if label == len(scores):
+            return True
+        floor = _raise(before, into, label, scores[label] + ahead[label])
+    return False
+
+
+@compiled
+def _raise(before: Floats, into: Floats, label: int, via: float) -> float:
+    """Raise each before[k] to into[label, k] + via if that is higher, and return the lowest of them."""
+    labels, lowest = len(before), spread(np.inf)
+    for first in range(0, labels, LANES):
+        k = min(first, labels - LANES)
+        best = larger(load(into, label * labels + k) + spread(via), load(before, k))
+        store(before, k, best)
+        lowest = smaller(best, lowest)
+    floor = np.inf
+    for index in range(LANES):
+        floor = smaller(lane(lowest, index), floor)
+    return floor
 
 
 @compiled

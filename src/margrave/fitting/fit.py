@@ -6,8 +6,6 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from margrave.errors import InputError, NoExamples
 from margrave.features.columns import check_columns
 from margrave.features.statistics import value_of
@@ -17,6 +15,7 @@ from margrave.fitting.shards import Job, Shards, digest
 from margrave.fitting.stages import ConcaveConvex, Convex
 from margrave.report import Report
 from margrave.runtime.activities import activity, reporting
+from margrave.sparse_weights import in_use
 from margrave.storage.atomic import PathLike, check_writable
 from margrave.storage.container import Contents
 from margrave.storage.model_file import Model, PriorModel, Resumable, parse_model, read_checkpoint, write_model
@@ -76,9 +75,7 @@ def _fit(
     regulariser = make_regulariser(params, structure, size)
     settings = saved_settings(params | {"prior": None} if prior else params)
     if prior:
-        settings["prior"] = PriorModel(
-            structure, regulariser.prior if len(regulariser.prior) else np.zeros(size), source
-        )
+        settings["prior"] = PriorModel(structure, regulariser.prior.vector(size), source)
 
     fingerprint = digest(data.fingerprints()) if checkpoint is not None or params["warm_start"] else None
     if resumed:
@@ -91,14 +88,14 @@ def _fit(
     start = None
     # Weights that were never measured may be too raw to complete outputs with.
     if previous and not (data.latent and previous.report.primal == math.inf):
-        weights = regulariser.nearest_allowed(structure.carry_over(previous.structure, previous.weights, size))
+        weights = regulariser.nearest_allowed(structure.carry_over(previous.structure, in_use(previous.weights), size))
         # A cut of other data is no lower bound for this data, and would make the certificate false.
         same = previous.resumable if previous.resumable and previous.resumable.fingerprint == fingerprint else None
         start = Start(weights, same.snapshot, same.why_uncertified, same_code) if same else Start(weights, None, None)
 
     def model(report: Report) -> Model:
         progress = Resumable(fingerprint, untouched or training.snapshot(), training.fault()) if fingerprint else None
-        return Model(structure, training.weights(), report, settings, source, progress)
+        return Model(structure, structure.readable(training.weights()), report, settings, source, progress)
 
     job = Job(float(params["C"]), bool(params["squared_slacks"]), regulariser, plan, checkpoint, bool(saved))
     checkpoints = _Checkpoints(checkpoint)

@@ -4,38 +4,40 @@ import os
 import warnings
 from typing import Any
 
-import numpy as np
-
 from margrave.errors import InputError
-from margrave.runtime.arrays import Floats
+from margrave.sparse_weights import check_size
 from margrave.storage.model_file import PriorModel
 from margrave.structure import Structure
+from margrave.vectors import Vector
 from margrave.weights.regulariser import Regulariser
+from margrave.weights.runs import all_edges
 from margrave.weights.settings import as_fixed, as_prior, as_signs, combine_signs
 
 
 def make_regulariser(params: dict[str, Any], structure: Structure, size: int) -> Regulariser:
     """Check `prior`, `fixed` and `signs` against a fitted structure of `size` weights, and return the regulariser."""
-    given, blocks = params["prior"], structure.weight_blocks
+    given, blocks = params["prior"], structure.weight_blocks()
     if isinstance(given, str | os.PathLike):
         raise InputError(f"prior is the name {given!s:.200}; give the model itself, as prior=margrave.load(name)")
-    prior = as_prior(_carried_over(given, structure, size) if isinstance(given, PriorModel) else given, size, blocks)
-    fixed = as_fixed(params["fixed"], size, blocks)
-    signs = combine_signs(
-        as_signs(params["signs"], size, "signs", blocks), as_signs(structure.weight_signs(), size, "weight_signs()")
-    )
-    for index in np.flatnonzero(fixed & (prior * signs < 0))[:1] if len(fixed) and len(prior) and len(signs) else ():
+    if isinstance(given, PriorModel):
+        given = _carried_over(given, structure, size).as_scipy()
+    prior, fixed = as_prior(given, size, blocks), as_fixed(params["fixed"], size, blocks)
+    check_size(prior.count_nonzero(), "the values of the prior that are not zero")
+    own_signs = as_signs(structure.weight_signs(), size, "weight_signs()", {})
+    signs = combine_signs(as_signs(params["signs"], size, "signs", blocks), own_signs)
+    edges = all_edges(prior, fixed, signs)
+    for index in edges[fixed.at(edges) * prior.at(edges) * signs.at(edges) < 0][:1]:
         raise InputError(
-            f"weight {index} is fixed at {prior[index]:g}, but it must not be "
-            f"{'negative' if signs[index] > 0 else 'positive'}; change its prior, or do not fix it"
+            f"weight {index} is fixed at {prior.at(index):g}, but it must not be "
+            f"{'negative' if signs.at(index) > 0 else 'positive'}; change its prior, or do not fix it"
         )
     return Regulariser(float(params["l1_ratio"]), prior, fixed, signs)
 
 
-def _carried_over(prior: PriorModel, structure: Structure, size: int) -> Floats:
+def _carried_over(prior: PriorModel, structure: Structure, size: int) -> Vector:
     """Return the weights of a prior model at their places in the new one, and say so if any have no place there."""
     carried = structure.carry_over(prior.structure, prior.weights, size)
-    kept, given = np.count_nonzero(carried), np.count_nonzero(prior.weights)
+    kept, given = len(carried.values), len(prior.weights.values)
     if given and not kept:
         raise InputError("no weight of the prior model has the name of one in this model; it is for another problem")
     if kept < given:

@@ -114,6 +114,11 @@ def _positive(params: dict[str, Any], name: str, kind: type = Real) -> float:
     return float(params[name])
 
 
+def as_ks(ks: Any) -> list[int]:
+    """Check one value of k or several, and return the distinct ones in ascending order."""
+    return sorted(set(map(as_k, ks if np.iterable(ks) and not isinstance(ks, str) else [ks])))
+
+
 def as_jobs(n_jobs: Any) -> int:
     """Return the number of threads or processes that `n_jobs` asks for. -1 means one for each core."""
     if n_jobs is None:

@@ -15,15 +15,17 @@ from margrave.examples import Examples
 from margrave.features.statistics import Same, Statistics, combined
 from margrave.fitting.settings import shard_weights
 from margrave.oracles.joined import joined
-from margrave.runtime.arrays import Floats, InBlocks
+from margrave.runtime.arrays import InBlocks
 from margrave.solvers.base import Objective, Optimiser, Setup
 from margrave.solvers.snapshot import cold_start, is_sound, without
+from margrave.sparse_weights import smaller_form
 from margrave.storage.atomic import PathLike
 from margrave.structure import Structure
 from margrave.training.confirmation import confirmed
 from margrave.training.interrupts import Stopping
 from margrave.training.loop import Plan, Start
 from margrave.training.passes import LocalPasses, Passes
+from margrave.vectors import Vector
 from margrave.weights.regulariser import Regulariser
 
 
@@ -64,7 +66,7 @@ class Shards(ABC):
         """Return a hash for each shard, which stays the same only while the shard's saved cuts still hold."""
 
     @abstractmethod
-    def complete(self, w: Floats) -> int:
+    def complete(self, w: Vector) -> int:
         """Complete the true outputs at `w`, and return how many change. The next solver drops those examples' cuts."""
 
     @abstractmethod
@@ -121,11 +123,13 @@ class LocalShards(Shards):
                 fingerprints.append(digest(oracle.identity()))
         return fingerprints
 
-    def complete(self, w: Floats) -> int:
+    def complete(self, w: Vector) -> int:
         self._stale = np.zeros(0, bool)
         for name, oracle in self._oracles:
             with in_shard(name):
-                self._stale = np.append(self._stale, oracle.complete(w))
+                self._stale = np.append(
+                    self._stale, oracle.complete(smaller_form(w, oracle.sparsity and oracle.sparsity.blocks))
+                )
         return int(self._stale.sum())
 
     def checksum(self) -> str:
@@ -156,8 +160,19 @@ class LocalShards(Shards):
             snapshot = without(snapshot, self._stale)
         if start and oracle.rests_on_code and not start.same_code:
             snapshot = confirmed(snapshot, oracle, start.weights, job.regulariser.signs, stopping)
+        oracle.allow_more_cuts()
         objective = Objective(job.C * self.weights, job.squared, job.regulariser)
-        return oracle, Setup(objective, oracle.rows, oracle.size, snapshot, None, job.plan.budget, random, stopping)
+        return oracle, Setup(
+            objective,
+            oracle.rows,
+            oracle.size,
+            oracle.chosen_sparsity(),
+            snapshot,
+            None,
+            job.plan.budget,
+            random,
+            stopping,
+        )
 
 
 def digest(items: Iterable[Any]) -> str:

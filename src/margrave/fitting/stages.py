@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from margrave.fitting.shards import Job, Shards
 from margrave.report import Progress, Report, StopReason, relative_gap
-from margrave.runtime.arrays import Floats
 from margrave.solvers.snapshot import Snapshot, cold_start
 from margrave.training.display import Display, Later
 from margrave.training.interrupts import Stopping
 from margrave.training.loop import Start, Training
+from margrave.vectors import Vector
 
 
 class Convex:
@@ -24,7 +24,7 @@ class Convex:
         """Train until there is a reason to stop, and return the report. `checkpoint` is called between batches."""
         return self._training.run(display, checkpoint)
 
-    def weights(self) -> Floats:
+    def weights(self) -> Vector:
         """Return the best weights found so far."""
         return self._training.weights()
 
@@ -95,7 +95,7 @@ class ConcaveConvex(Convex):
             self._follow(ended, start)
             display.note(f"stage {len(self._objectives) + 1}: {changed:,} examples are completed anew")
 
-    def weights(self) -> Floats:
+    def weights(self) -> Vector:
         return self._start if self._settled and self._start is not None else super().weights()
 
     def report(self, reason: StopReason) -> Report:

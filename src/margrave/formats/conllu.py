@@ -30,11 +30,15 @@ def is_conllu(line: str) -> bool:
 class Conllu(TokenFormat):
     """The CoNLL-U format, read so that a token is the chosen `columns` of a word.
 
-    Comments, multiword tokens and empty nodes do not count as tokens.
+    Its label is the columns `labels`, with a space between them. Comments, multiword tokens and empty nodes do not
+    count as tokens.
     """
 
     columns: list[int]
-    label: int
+    labels: list[int]
+
+    unknown: str | None = None
+    """The mark of a label that is not known, which any of its columns may hold."""
 
     def parse(self, line: str, position: int) -> Row | None:
         line = line.strip(" \t")
@@ -51,13 +55,15 @@ class Conllu(TokenFormat):
             raise InputError(
                 f"the ID is {fields[ID]!r:.40}; expected {position + 1}, as words count from 1 after each blank line"
             )
-        label = fields[self.label].strip(" ")
-        missing = not label or (label == "_" and COLUMNS[self.label] not in _MAY_BE_EMPTY)
-        return tuple([intern(fields[column].strip(" ")) for column in self.columns]), None if missing else label, None
+        return tuple([intern(fields[column].strip(" ")) for column in self.columns]), self._label(fields), None
 
     def mark(self, line: str, label: str, confidence: str | None) -> str:
         fields = line.strip(" \t").split("\t")
-        fields[self.label] = label
+        values = label.split(" ") if len(self.labels) > 1 else [label]
+        if len(values) != len(self.labels):
+            raise InputError(f"the label {label!r:.60} does not have a part for each of {len(self.labels)} columns")
+        for column, value in zip(self.labels, values, strict=True):
+            fields[column] = value
         if confidence:
             kept = [item for item in fields[MISC].split("|") if item != "_" and not item.startswith("Confidence=")]
             fields[MISC] = "|".join([*kept, f"Confidence={confidence}"])
@@ -69,12 +75,25 @@ class Conllu(TokenFormat):
             return None
         return f"{line.rstrip()}-rank{rank}" if _SENTENCE_ID.match(line) else line
 
+    def _label(self, fields: list[str]) -> str | None:
+        values = []
+        for column in self.labels:
+            value = fields[column].strip(" ")
+            if not value or (value == "_" and COLUMNS[column] not in _MAY_BE_EMPTY):
+                return None
+            if value == self.unknown != "_":
+                return value
+            if " " in value and len(self.labels) > 1:
+                raise InputError(f"the {COLUMNS[column]} {value!r:.40} has a space, so it cannot be a part of a label")
+            values.append(value)
+        return " ".join(values)
+
 
 class ConlluArcs(Conllu):
     """The CoNLL-U format for parsing: a token is (FORM, UPOS) and, if `labelled`, its label is (HEAD, DEPREL)."""
 
     def __init__(self, labelled: bool = False) -> None:
-        super().__init__([FORM, UPOS, HEAD, DEPREL], UPOS)
+        super().__init__([FORM, UPOS, HEAD, DEPREL], [UPOS])
         self._labelled = labelled
 
     def parse(self, line: str, position: int) -> Row | None:

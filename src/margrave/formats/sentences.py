@@ -41,7 +41,7 @@ def read_sentences(text: Text, format: str, tags: set[str]) -> Iterator[tuple[in
         rows = ((number, split_fields(line)) for number, line in text.lines if not line.startswith("# "))
         return ((number, [_word_and_tag(text, number, field) for field in row]) for number, row in rows if row)
     if format == "conllu":
-        sentences = _from_columns(text, Conllu([FORM, UPOS, XPOS], UPOS))
+        sentences = _from_columns(text, Conllu([FORM, UPOS, XPOS], [UPOS]))
         return ((number, [(word, own if own in tags else tag) for word, tag, own in x]) for number, x in sentences)
     columns = count_columns(text)
     if columns.width < 2:

@@ -17,8 +17,8 @@ from margrave.features.matrices import Matrix
 from margrave.features.sequences import Origin, Sequences
 from margrave.formats.text import Line, Text, open_text
 from margrave.formats.written_labels import NUMBER, members_of, parse_labels, spellings_of
-from margrave.rows import MAX_WEIGHTS
 from margrave.runtime.arrays import Floats, Ints, largest
+from margrave.sparse_weights import MAX_WEIGHTS
 
 _PAIR = rf"[0-9]++:{NUMBER}"
 # The groups that repeat are atomic (?>…), as Python before 3.11.5 loses its place where a plain one fails half way.

@@ -1,9 +1,10 @@
 """The best labelling of each of a batch of fields for an aim, by any of the methods of inference."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from margrave.decoders.fields import Arcs, Field, Fields, field_score, make_arcs
 from margrave.decoders.linear_program import solve_integer_program, solve_relaxation
@@ -26,7 +27,7 @@ MAX_PRODUCT, GRAPH_CUT, HEURISTIC, LP, ILP = METHODS = "max-product", "graph-cut
 class Labelling(NamedTuple):
     """A label for every node of some fields, and the figures of `Found` for each field."""
 
-    labels: Ints
+    labels: NDArray[Any]
     losses: Floats
     values: Floats
     bounds: Floats

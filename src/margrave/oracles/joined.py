@@ -5,7 +5,8 @@ import numpy as np
 from margrave.cuts import Cuts, Oracle, join_cuts
 from margrave.errors import in_shard
 from margrave.rows import moved_references, stack_rows
-from margrave.runtime.arrays import Floats, Ints, run_starts
+from margrave.runtime.arrays import Ints, run_starts
+from margrave.sparse_weights import Weights
 
 
 class JoinedOracle(Oracle):
@@ -18,6 +19,7 @@ class JoinedOracle(Oracle):
         self._first_rows = run_starts(np.array([len(oracle.rows.starts) - 1 for oracle in oracles]))
         self.examples, self.size = int(counts.sum()), oracles[0].size
         self.rows = stack_rows([oracle.rows for oracle in oracles])
+        self.sparsity = oracles[0].sparsity
         self.heuristic = any(oracle.heuristic for oracle in oracles) and not any(map(_is_faulty, oracles))
         self.unbounded_time = any(oracle.unbounded_time for oracle in oracles)
         self.rests_on_code = any(oracle.rests_on_code for oracle in oracles)
@@ -26,16 +28,23 @@ class JoinedOracle(Oracle):
             self.efforts = np.concatenate([oracle.efforts for oracle in oracles])
         self._gather_reasons()
 
-    def cuts(self, batch: Ints, w: Floats) -> Cuts:
+    def cuts(self, batch: Ints, w: Weights) -> Cuts:
         owners = np.searchsorted(self._first_examples, batch, "right") - 1
         cuts = join_cuts([self._cuts_of(owner, batch[owners == owner], w) for owner in np.unique(owners).tolist()])
         self._gather_reasons()
-        return _selected(cuts, np.argsort(np.argsort(owners, kind="stable"))) if len(self._shards) > 1 else cuts
+        if len(self._shards) == 1:
+            return cuts
+        return _selected(cuts, np.argsort(np.argsort(owners.repeat(self.cuts_each), kind="stable")))
 
     def allow_more_rows(self) -> None:
         if len(self._shards) == 1:  # The rows of several shards are a copy.
             self._shards[0][1].allow_more_rows()
             self.rows = self._shards[0][1].rows
+
+    def allow_more_cuts(self) -> None:
+        for _, oracle in self._shards:
+            oracle.allow_more_cuts()
+            self.cuts_each = oracle.cuts_each
 
     def remake_rows(self, references: Ints) -> bool:
         return len(self._shards) > 1 or self._shards[0][1].remake_rows(references)
@@ -52,7 +61,7 @@ class JoinedOracle(Oracle):
         name, oracle = self._shards[owner]
         return oracle.place(example - int(self._first_examples[owner])) + f" of {name}" * bool(name)
 
-    def _cuts_of(self, owner: int, batch: Ints, w: Floats) -> Cuts:
+    def _cuts_of(self, owner: int, batch: Ints, w: Weights) -> Cuts:
         name, oracle = self._shards[owner]
         with in_shard(name):
             cuts = oracle.cuts(batch - self._first_examples[owner], w)

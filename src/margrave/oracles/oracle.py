@@ -13,6 +13,7 @@ from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled
 from margrave.runtime.lanes import prefetch
 from margrave.sparse_vectors import SparseVectors, append_tidy, empty_vectors, put, sort_entries
+from margrave.sparse_weights import Sparsity, Weights
 
 _SPELL_OUT = 8
 """A cut is written as single weights if w has at most so many times as many of them as the cut has terms."""
@@ -23,7 +24,10 @@ _END = np.iinfo(np.int64).max
 class SearchOracle(Oracle):
     """Cuts for the examples of a search, which has their true outputs, and for `size` weights."""
 
-    def __init__(self, search: Search, size: int, rescaling: Rescaling, remark: str = "") -> None:
+    def __init__(
+        self, search: Search, size: int, rescaling: Rescaling, remark: str = "", sparse_blocks: Ints | None = None
+    ) -> None:
+        self.sparsity = None if sparse_blocks is None else Sparsity(sparse_blocks, search.labels_touched)
         self.search, self.size, self._aim = search, size, AIMS[rescaling]
         self.examples, self.rows, self.efforts = len(search.truth.starts) - 1, search.rows, search.efforts
         self.why_uncertified, self.heuristic, self.latent = search.why_uncertified, search.heuristic, search.latent
@@ -31,9 +35,9 @@ class SearchOracle(Oracle):
         self.rests_on_code = search.rests_on_code
         self._remark, self.remark = remark, f"{search.remark} {remark}".strip()
 
-    def cuts(self, batch: Ints, w: Floats) -> Cuts:
+    def cuts(self, batch: Ints, w: Weights) -> Cuts:
         search = self.search
-        found = search.find(batch, w, self._aim)
+        found, batch = search.find(batch, w, self._aim), batch.repeat(self.cuts_each) if self.cuts_each > 1 else batch
         self.why_uncertified = self.why_uncertified or search.why_uncertified
         self.remark = f"{search.remark} {self._remark}".strip()
         # Parts in common cancel before they become terms, of which one part may have many.
@@ -47,6 +51,10 @@ class SearchOracle(Oracle):
     def allow_more_rows(self) -> None:
         self.search.allow_more_rows()
         self.rows = self.search.rows
+
+    def allow_more_cuts(self) -> None:
+        self.search.allow_more_outputs()
+        self.cuts_each = self.search.outputs_each
 
     def remake_rows(self, references: Ints) -> bool:
         return self.search.remake_rows(references)
@@ -62,7 +70,7 @@ class SearchOracle(Oracle):
     def outline(self) -> tuple[object, ...]:
         return self.search.outline(self._aim, self.size)
 
-    def complete(self, w: Floats) -> NDArray[np.bool]:
+    def complete(self, w: Weights) -> NDArray[np.bool]:
         changed = self.search.complete(w)
         self.why_uncertified = self.why_uncertified or self.search.why_uncertified
         return changed

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from margrave.decoders.shortlists import make_shortlists, shortlisted_path
 from margrave.decoders.viterbi import Transitions, best_path, path_score
 from margrave.oracles.lambda_search import (
     describe_losses,
@@ -52,6 +53,7 @@ class Workspace(NamedTuple):
 
     augmented: Floats
     ahead: Floats
+    shortlists: Ints
     trial: Ints
     losses: Floats
     scores: Floats
@@ -67,6 +69,7 @@ def make_workspace(length: int, labels: int, prefixes: int) -> Workspace:
         lambdas=lambda_searches(1)[0],
         augmented=np.empty((length, labels)),
         ahead=np.empty((length, labels)),
+        shortlists=make_shortlists(length, labels),
         trial=np.empty(length, np.int64),
         losses=np.empty(prefixes),
         scores=np.empty(prefixes),
@@ -96,14 +99,13 @@ def path_loss(sequence: Sequence, path: Ints) -> float:
 
 
 @compiled
-def _augmented_path(sequence: Sequence, slope: float, work: Workspace, path: Ints) -> float:
-    """Write the maximiser of score + slope · loss into `path`, and return that maximum."""
-    for position in range(len(path)):
+def _augment(sequence: Sequence, slope: float, work: Workspace) -> None:
+    """Write score + slope · cost into `work.augmented`."""
+    for position in range(len(sequence.gold)):
         scores, costs = sequence.scores[position], sequence.costs[sequence.known[position]]
         augmented = work.augmented[position]
-        for label in range(len(scores)):
+        for label in range(np.uint64(len(scores))):
             augmented[label] = scores[label] + slope * costs[label]
-    return best_path(work.augmented, sequence.transitions, work.ahead, path)
 
 
 @compiled
@@ -117,7 +119,11 @@ def most_violating_path(sequence: Sequence, lambdas: Any, work: Workspace, path:
 @compiled
 def margin_path(sequence: Sequence, work: Workspace, path: Ints) -> float:
     """Write the maximiser of loss + score into `path`, and return the margin-rescaled L_i."""
-    best = _augmented_path(sequence, 1.0, work, path)
+    _augment(sequence, 1.0, work)
+    steps = sequence.transitions
+    best = shortlisted_path(work.augmented, steps, steps.ranges, work.shortlists, work.ahead, path)
+    if np.isnan(best):
+        best = best_path(work.augmented, steps, work.ahead, path)
     return max(best - path_score(sequence.scores, sequence.transitions, sequence.gold), 0.0)
 
 
@@ -135,7 +141,8 @@ def slack_path(sequence: Sequence, work: Workspace, path: Ints) -> float:
     start_search(lambdas, 0.25 / lambdas.least_loss)
     while True:
         slope = lambdas.slope
-        _augmented_path(sequence, slope, work, trial)
+        _augment(sequence, slope, work)
+        best_path(work.augmented, sequence.transitions, work.ahead, trial)
         loss, height = path_loss(sequence, trial), base + path_score(sequence.scores, sequence.transitions, trial)
         if loss * height > best:
             best = loss * height

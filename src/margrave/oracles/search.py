@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,14 +69,21 @@ class Search(ABC):
     rests_on_code = False
     efforts: Ints | Floats | None = None
 
+    labels_touched = 0.5
+    """As in `Sparsity`. Where an output has many parts, most of them are never mistaken."""
+
+    outputs_each = 1
+    """How many outputs `find` gives for each example. They lie together, with the best first."""
+
     deadline = math.inf
     """The reading of `time.perf_counter` at which a search for a cut should end, if it can do so with a true bound."""
 
     @abstractmethod
-    def find(self, batch: Ints, w: Floats, aim: int) -> Found:
+    def find(self, batch: Ints, w: Any, aim: int) -> Found:
         """Return the output that is best for the aim, for each example whose number is in `batch`.
 
-        Where a structure predicts without a search, as a ranking does, the aim is never prediction.
+        `w` is an array, or may be `SparseWeights` if the structure's layout allows that. Where a structure predicts
+        without a search, as a ranking does, the aim is never prediction.
         """
 
     def terms(self, batch: Ints, parts: SparseVectors) -> SparseVectors:
@@ -85,6 +92,9 @@ class Search(ABC):
 
     def allow_more_rows(self) -> None:  # noqa: B027
         """Do what `Oracle.allow_more_rows` does. Only a search whose parts have no rows of their own gains by it."""
+
+    def allow_more_outputs(self) -> None:  # noqa: B027
+        """Raise `outputs_each`, if the next best outputs come at little cost."""
 
     def remake_rows(self, references: Ints) -> bool:
         """Do what `Oracle.remake_rows` does."""
@@ -98,6 +108,6 @@ class Search(ABC):
         """Return `Oracle.outline` for an aim and a number of weights."""
         return self.identity(aim, size)
 
-    def complete(self, w: Floats) -> NDArray[np.bool]:
+    def complete(self, w: Any) -> NDArray[np.bool]:
         """Fill in the hidden parts of `truth` with those that are best at `w`, and mark the examples that change."""
         return np.zeros(len(self.truth.starts) - 1, bool)

@@ -10,7 +10,6 @@ from margrave.cuts import DECODER_ROUNDING
 from margrave.errors import InputError
 from margrave.parts.search import NO_WEIGHTS, ListedSearch
 from margrave.parts.table import FALSE, FREE, TRUE, Scored
-from margrave.plain.answers import random_weights
 from margrave.plain.mutation import describe_contents, first_change
 from margrave.problem import candidates, defines
 from margrave.runtime.arrays import Floats, Ints
@@ -41,12 +40,10 @@ def checked_output(search: ListedSearch, example: int, parts: Ints, has_cost: ND
     return y
 
 
-def check_every_example(search: ListedSearch, size: int) -> None:
+def check_every_example(search: ListedSearch) -> None:
     """Refuse a decoder that cannot give some true output, or that gives a non-output at random weights."""
     random = np.random.default_rng(0)
-    for batch, scored in search.scored_groups(
-        np.arange(len(search.inputs)), random_weights(search.problem, size, random)
-    ):
+    for batch, scored in search.scored_groups(np.arange(len(search.inputs)), search.trial_weights.draw(random)):
         wanted = (scored.status == TRUE) - 1.0 * (scored.status == FALSE)
         asked = search.decode(batch, scored._replace(scores=wanted)).parts
         free = search.decode(batch, scored._replace(scores=_trial_scores(scored, 1.0, random))).parts
@@ -58,7 +55,7 @@ def check_every_example(search: ListedSearch, size: int) -> None:
             found = found[has_cost[found]] if search.truths.incomplete[example] else found
             if not (search.heuristic or np.array_equal(found, true)):
                 checked_output(search, example, asked.indices_of(index), has_cost)
-                raise InputError(_why_unreachable(search, size, example, found, has_cost))
+                raise InputError(_why_unreachable(search, example, found, has_cost))
 
 
 def refuse_infeasible_truth(search: ListedSearch) -> None:
@@ -68,10 +65,10 @@ def refuse_infeasible_truth(search: ListedSearch) -> None:
             raise InputError(f"{search.inputs.place(example)}: {reason}; correct it, or {_NEAREST}")
 
 
-def audit(search: ListedSearch, size: int, examples: Ints, scales: list[float], seed: int) -> str | None:
+def audit(search: ListedSearch, examples: Ints, scales: list[float], seed: int) -> str | None:
     """Decode some examples at random scores, once for each scale, and describe an answer that another one beats."""
     random = np.random.default_rng(seed)
-    directions = [random_weights(search.problem, size, random) for _ in range(2)]
+    directions = [search.trial_weights.draw(random) for _ in range(2)]
     for example in examples.tolist():
         scored = [next(search.scored_groups(np.array([example]), w))[1] for w in directions]
         trials = [_trial_scores(scored[turn % 2], scale, random) for turn, scale in enumerate(scales)]
@@ -125,8 +122,8 @@ def _beaten(
     )
 
 
-def _why_unreachable(search: ListedSearch, size: int, example: int, found: Ints, has_cost: NDArray[np.bool]) -> str:
-    fault, true = audit(search, size, np.array([example]), _DIAGNOSING_SCALES, 0), search.true_parts(example)
+def _why_unreachable(search: ListedSearch, example: int, found: Ints, has_cost: NDArray[np.bool]) -> str:
+    fault, true = audit(search, np.array([example]), _DIAGNOSING_SCALES, 0), search.true_parts(example)
     start = f"{search.inputs.place(example)}: {search.decoder_name} cannot produce the true output"
     difference = f"with scores that favour it, the answer {_difference(search, example, found, true)}"
     if fault and "is beaten" not in fault:

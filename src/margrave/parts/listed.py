@@ -28,6 +28,7 @@ from margrave.parts.numbering import Numbering
 from margrave.parts.search import NO_WEIGHTS, ListedSearch
 from margrave.parts.structure import PartsStructure, best_outputs
 from margrave.parts.table import FREE, TRUE, make_table
+from margrave.parts.trial_weights import TrialWeights
 from margrave.plain.structure import (
     QUICK_SCALES,
     describe_problem,
@@ -36,9 +37,11 @@ from margrave.plain.structure import (
     warn_of_fault,
 )
 from margrave.problem import defines
-from margrave.rows import Rows, check_size, no_rows, stack_rows
+from margrave.rows import Rows, no_rows, stack_rows
 from margrave.runtime.arrays import Floats
 from margrave.sparse_vectors import SparseVectors, from_lists
+from margrave.sparse_weights import Weights, check_size
+from margrave.vectors import Vector
 from margrave.weights.layout import INTERCEPT, Block, Table, WeightLayout
 
 DECODERS: dict[str, type[ListedSearch]] = {
@@ -119,6 +122,7 @@ class ListedStructure(PartsStructure):
         ]
         table = make_table(stack_rows(rows), listed, [self.layout.starts[name] for name in X.kinds])
         search = self.search_type()(self.problem, X.inputs, numberings, table)
+        search.trial_weights = TrialWeights(self.problem, self.layout.size, self.layout.sparse_blocks)
         if Y is not None:
             search.take_truth(Y)
         return search
@@ -134,25 +138,25 @@ class ListedStructure(PartsStructure):
         if not search.needs_trials:
             checks.refuse_infeasible_truth(search)
         elif self.audits_decoder:
-            checks.check_every_example(search, self.layout.size)
+            checks.check_every_example(search)
 
     def oracle(self, examples: Examples, rescaling: Rescaling) -> Oracle:
         search = self.training_search(examples)
         sample = quick_sample(len(examples.Y))
         is_tried = self.audits_decoder and search.needs_trials
-        if is_tried and (fault := checks.audit(search, self.layout.size, sample, QUICK_SCALES, 0)):
+        if is_tried and (fault := checks.audit(search, sample, QUICK_SCALES, 0)):
             warn_of_fault(fault)
             search.why_uncertified, search.heuristic = fault, False
-        return SearchOracle(search, self.layout.size, rescaling)
+        return SearchOracle(search, self.layout.size, rescaling, sparse_blocks=self.layout.sparse_blocks)
 
     def audit(self, examples: Examples, scales: list[float], seed: int) -> str | None:
-        return checks.audit(self.training_search(examples), self.layout.size, np.arange(len(examples.Y)), scales, seed)
+        return checks.audit(self.training_search(examples), np.arange(len(examples.Y)), scales, seed)
 
     def outputs_of(self, X: ListedInputs, parts: SparseVectors) -> list[Any]:
         search = self.search(X)
         return [search.output_of(example, parts.repeated(example)) for example in range(len(X))]
 
-    def predict(self, X: ListedInputs, w: Floats) -> list[Any]:
+    def predict(self, X: ListedInputs, w: Weights) -> list[Any]:
         if not len(X):
             return []
         search = self.search(X)
@@ -162,7 +166,7 @@ class ListedStructure(PartsStructure):
             checks.checked_output(search, example, parts.indices_of(example), has_cost) for example, _, has_cost in each
         ]
 
-    def k_best(self, X: ListedInputs, w: Floats, k: int) -> list[list[tuple[Any, float]]]:
+    def k_best(self, X: ListedInputs, w: Weights, k: int) -> list[list[tuple[Any, float]]]:
         if not len(X):
             return []
         search = self.search(X)
@@ -174,7 +178,7 @@ class ListedStructure(PartsStructure):
             for example, scores, has_cost in _each_scored(search, self.checked_weights(w))
         ]
 
-    def max_marginals(self, X: ListedInputs, w: Floats) -> list[Any]:
+    def max_marginals(self, X: ListedInputs, w: Weights) -> list[Any]:
         if not len(X):
             return []
         search = self.search(X)
@@ -183,7 +187,7 @@ class ListedStructure(PartsStructure):
             for example, scores, has_cost in _each_scored(search, self.checked_weights(w))
         ]
 
-    def assess(self, examples: Examples, w: Floats) -> Any:
+    def assess(self, examples: Examples, w: Weights) -> Any:
         """Return a row for each example: its loss, and how many parts with a cost are right, true and predicted."""
         search = self.search(examples.X, examples.Y)
         return _compare(search, best_outputs(search, len(examples.Y), self.checked_weights(w)).parts)
@@ -208,7 +212,7 @@ class ListedStructure(PartsStructure):
     def metrics(self, counts: Counts) -> dict[str, Any]:
         return super().metrics(counts) | overlap(*counted_overlap(counts)) | exact_match(counts)
 
-    def weight_tables(self, w: Floats) -> dict[str, Table]:
+    def weight_tables(self, w: Weights) -> dict[str, Table]:
         return {
             name + (FEATURES if kind.has_features else " weights"): self.layout.stacked(w, name, name + INTERCEPT)
             for name, kind in self.kinds.items()
@@ -224,7 +228,7 @@ class ListedStructure(PartsStructure):
             else:
                 blocks[name] = Block(kind.axes[0], _combinations(kind.axes[1:]))
             blocks[name + INTERCEPT] = Block([INTERCEPT] * kind.intercept, blocks[name].columns)
-        self.layout = WeightLayout(blocks, "the features and labels of the parts")
+        self.layout = WeightLayout(blocks, "the features and labels of the parts", may_be_sparse=True)
         if not self.layout.size:
             raise InputError("the data has no features")
 
@@ -264,11 +268,11 @@ class ListedStructure(PartsStructure):
         return self.encoders[name].rows(matrix, math.prod(kind.shape), indicators, self.layout.starts[name])
 
 
-def saved_weight_tables(state: dict[str, Any], w: Floats) -> dict[str, Table]:
+def saved_weight_tables(state: dict[str, Any], w: Vector) -> dict[str, Table]:
     """Return the weights of a saved model by name, without the code of its problem."""
     structure = ListedStructure(None)
     structure.recall_parts(state["parts"])
-    return structure.weight_tables(structure.checked_weights(w))
+    return structure.weight_tables(structure.checked_weights(w.as_scipy()))
 
 
 def _feature_statistics(listed: Listed) -> Statistics:
@@ -283,7 +287,7 @@ def _combinations(axes: list[Sequence[Any]]) -> Sequence[Any]:
     return ["weight"] if not axes else axes[0] if len(axes) == 1 else list(product(*axes))
 
 
-def _each_scored(search: ListedSearch, w: Floats) -> Iterator[tuple[int, Floats, NDArray[np.bool]]]:
+def _each_scored(search: ListedSearch, w: Weights) -> Iterator[tuple[int, Floats, NDArray[np.bool]]]:
     """Yield each example's number, the scores of its parts, and which of them have a cost."""
     return ((example, scored.scores, scored.status != FREE) for example, scored in search.each_scored(w))
 

@@ -18,8 +18,8 @@ from margrave.features.vocabulary import Vocabulary
 from margrave.parameters import check_switches
 from margrave.parts.declaration import Parts
 from margrave.parts.numbering import Shape
-from margrave.rows import MAX_WEIGHTS
 from margrave.runtime.arrays import Floats, Ints, runs
+from margrave.sparse_weights import MAX_WEIGHTS
 
 MAX_PARTS = MAX_WEIGHTS
 

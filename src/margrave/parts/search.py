@@ -25,11 +25,13 @@ from margrave.parts.table import (
     score_parts,
     write_references,
 )
-from margrave.plain.answers import random_weights
+from margrave.parts.trial_weights import TrialWeights
 from margrave.problem import defines
-from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.arrays import Floats, Ints, largest
 from margrave.runtime.records import NONE
 from margrave.sparse_vectors import SparseVectors, from_lists, tidy
+from margrave.sparse_weights import Weights, in_use, smaller_form
+from margrave.vectors import as_vector
 
 NO_WEIGHTS = np.zeros(0)
 
@@ -44,6 +46,8 @@ class ListedSearch(Search):
 
     decoder_name: str
     """What messages call the decoder."""
+
+    trial_weights: TrialWeights
 
     needs_trials = True
     """Whether a fit must try the decoder at random scores, to learn if it is right and can give the true outputs."""
@@ -98,7 +102,7 @@ class ListedSearch(Search):
         """Return the parts of an output for one example that has the least loss."""
         return self.decode_one(example, -scored.gains)
 
-    def find(self, batch: Ints, w: Floats, aim: int) -> Found:
+    def find(self, batch: Ints, w: Weights, aim: int) -> Found:
         results, known_only = [], self._known_only and aim != PREDICTION
         for group, scored in self.scored_groups(batch, w, known_only):
             results.append(found := self.decode(group, scored, aim))
@@ -134,7 +138,7 @@ class ListedSearch(Search):
         amount += 2.0 * abs(scores[self.decode_one(example, scores)].sum() - scores[witness].sum())
         return parts if _obeys(parts := self.decode_one(example, scores + amount * pins), pins) else witness
 
-    def scored_groups(self, batch: Ints, w: Floats, known_only: bool = False) -> Iterator[tuple[Ints, Scored]]:
+    def scored_groups(self, batch: Ints, w: Weights, known_only: bool = False) -> Iterator[tuple[Ints, Scored]]:
         """Yield runs of a batch with their scores, so few at a time that the scores stay in the processor's cache."""
         sizes = self._sizes[batch]
         loads = (sizes.cumsum() - sizes) // _SCORES_AT_ONCE
@@ -146,7 +150,7 @@ class ListedSearch(Search):
             yield batch[first:end], scored
             first = end
 
-    def each_scored(self, w: Floats) -> Iterator[tuple[int, Scored]]:
+    def each_scored(self, w: Weights) -> Iterator[tuple[int, Scored]]:
         """Yield the number of every example, with its scores."""
         for batch, scored in self.scored_groups(np.arange(len(self.inputs)), w):
             yield from ((example, scored.of(index)) for index, example in enumerate(batch.tolist()))
@@ -164,14 +168,15 @@ class ListedSearch(Search):
     def identity(self, aim: int, size: int) -> tuple[object, ...]:
         return *self.outline(aim, size), *self._decoder_identity()
 
-    def complete(self, w: Floats) -> NDArray[np.bool]:
+    def complete(self, w: Weights) -> NDArray[np.bool]:
         changed = np.zeros(len(self.inputs), bool)
         if not self.latent:
             return changed
         if self._known_only:
             # Weights that only hidden parts use are still zero, and training would keep whichever tie came first.
-            noise = random_weights(self.problem, len(w), np.random.default_rng(0))
-            w = w + _TIE_BREAK * (np.abs(w).max() or 1.0) * noise
+            given, noise = in_use(w), self.trial_weights.vector(np.random.default_rng(0))
+            noise = noise._replace(values=_TIE_BREAK * (largest(given.values) or 1.0) * noise.values)
+            w = smaller_form(as_vector(given.as_scipy() + noise.as_scipy()), self.trial_weights.sparse_blocks)
         outputs = list(map(self.true_parts, range(len(changed))))
         for batch, scored in self.scored_groups(np.flatnonzero(self.truths.incomplete), w):
             for index, example in enumerate(batch.tolist()):

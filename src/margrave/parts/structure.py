@@ -5,7 +5,6 @@ from abc import abstractmethod
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError
@@ -20,11 +19,14 @@ from margrave.oracles.rescaling import PREDICTION, is_settled
 from margrave.oracles.search import Found, Search, join_found
 from margrave.plain.audit import audit
 from margrave.rows import sum_references
-from margrave.runtime.arrays import Floats, Ints, batches
+from margrave.runtime.arrays import Ints, batches
 from margrave.runtime.threads import in_threads
 from margrave.sparse_vectors import SparseVectors
+from margrave.sparse_weights import Weights, smaller_form
 from margrave.structure import Structure
+from margrave.vectors import Vector, no_weights
 from margrave.weights.layout import WeightLayout
+from margrave.weights.settings import Blocks
 
 _ONLY = np.zeros(1, np.int64)
 _BATCH = 256
@@ -99,8 +101,10 @@ class PartsStructure(Structure):
             )
         return self
 
-    def checked_weights(self, w: Any) -> Floats:
-        """Return a caller's weights in the form that the search takes."""
+    def readable(self, w: Vector) -> Weights:
+        return smaller_form(w.without_zeros(), self.layout.sparse_blocks)
+
+    def checked_weights(self, w: Any) -> Any:
         return self.layout.checked(w)
 
     def input_width(self) -> int | None:
@@ -132,22 +136,24 @@ class PartsStructure(Structure):
             raise ValueError(f"there are {size} weights, but the labels and features need {restored.layout.size}")
         return restored._attached()
 
-    def state_of_used(self, used: NDArray[np.bool]) -> dict[str, Any]:
+    def state_of_used(self, used: Ints) -> dict[str, Any]:
         replacements = {}
         for name, (rows, _) in self.layout.blocks.items():
             if isinstance(rows, FeatureNames):
                 names = rows.vocabulary.names
-                replacements[id(names)] = only_used(names, np.count_nonzero(self.layout.matrix(name, used), axis=1) > 0)
+                replacements[id(names)] = only_used(names, self.layout.rows_in_use(name, used))
         return copy.deepcopy(self.state(), replacements)  # This finds each list, wherever a structure keeps it.
 
-    def weight_blocks(self, w: Floats) -> dict[str, Floats]:
-        return {name: block for name in self.layout.blocks if (block := self.layout.matrix(name, w)).size}
+    def weight_blocks(self) -> Blocks:
+        return self.layout.places()
 
-    def carry_over(self, previous: Self, w: Floats, size: int) -> Floats:
+    def carry_over(self, previous: Self, w: Vector, size: int) -> Vector:
         return self.layout.carry_over(previous.layout, w)
 
     def oracle(self, examples: Examples, rescaling: Rescaling) -> Oracle:
-        return SearchOracle(self.training_search(examples), self.layout.size, rescaling, self.remark)
+        return SearchOracle(
+            self.training_search(examples), self.layout.size, rescaling, self.remark, self.layout.sparse_blocks
+        )
 
     def training_search(self, examples: Examples) -> Any:
         """Return the search that aims at the targets of some examples."""
@@ -160,7 +166,7 @@ class PartsStructure(Structure):
             self.problem, self.each_input(examples), self.targets(examples.Y), range(len(examples.Y)), scales, seed
         )
 
-    def predict(self, X: Any, w: Floats) -> Any:
+    def predict(self, X: Any, w: Any) -> Any:
         return self.outputs_of(X, best_outputs(self.search(X), len(X), self.checked_weights(w)).parts)
 
     def joint_feature(self, x: Any, y: Any) -> Any:
@@ -172,12 +178,12 @@ class PartsStructure(Structure):
         starts, references, coefficients = search.terms(_ONLY, search.truth)
         return sum_references(search.rows, references[: starts[1]], coefficients[: starts[1]], ready.layout.size)
 
-    def argmax(self, x: Any, w: Floats) -> Any:
+    def argmax(self, x: Any, w: Any) -> Any:
         """Return the best output for one input."""
         X = self.check_inputs(self.batch_of(x))
         return self.ready_for(X).predict(X, w)[0]
 
-    def most_violating(self, x: Any, y_true: Any, w: Floats, aim: int) -> Any:
+    def most_violating(self, x: Any, y_true: Any, w: Any, aim: int) -> Any:
         """Return the output behind one example's cut. An answer that is not known to be the best is an error."""
         ready, examples = self.one_example(x, y_true)
         search, w = ready.training_search(examples), ready.checked_weights(w)
@@ -186,13 +192,13 @@ class PartsStructure(Structure):
         self.require_settled(found.values[0], found.bounds[0])
         return ready.outputs_of(examples.X, found.parts if found.values[0] > 0 else search.truth)[0]
 
-    def complete(self, x: Any, y_true: Any, w: Floats | None) -> Any:
+    def complete(self, x: Any, y_true: Any, w: Any) -> Any:
         """Return the best output that agrees with a partial one. Weights of None are taken as zero."""
         if not self.is_partial(x, y_true):
             return y_true
         ready, examples = self.one_example(x, y_true)
         search = ready.training_search(examples)
-        search.complete(np.zeros(ready.layout.size) if w is None else ready.checked_weights(w))
+        search.complete(ready.readable(no_weights(ready.layout.size)) if w is None else ready.checked_weights(w))
         return ready.outputs_of(examples.X, search.truth)[0]
 
     def one_example(self, x: Any, y: Any) -> tuple[Self, Examples]:
@@ -210,7 +216,7 @@ class PartsStructure(Structure):
         return self
 
 
-def best_outputs(search: Search, count: int, w: Floats) -> Found:
+def best_outputs(search: Search, count: int, w: Any) -> Found:
     """Return the best output for each of a search's inputs, on several threads if the search allows that."""
 
     def decode(share: Ints) -> list[Found]:

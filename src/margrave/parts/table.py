@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from margrave.parts.listing import Listed
-from margrave.rows import Rows, dot_row, prefetch_weights, row_reference
+from margrave.rows import Rows, row_reference
 from margrave.runtime.arrays import Floats, Ints, run_starts
 from margrave.runtime.compiling import compiled
 from margrave.runtime.records import NONE, Records, records
-from margrave.scoring import score_row
+from margrave.scoring import prefetch_scores, score_reference, score_row
 from margrave.sparse_vectors import SparseVectors, empty_vectors, sort_entries
+from margrave.sparse_weights import Weights, copy_run
 
 FREE, FALSE, TRUE = range(3)
 """The status of a part: it has no cost or is hidden; or it has one, and the true output lacks it or has it."""
@@ -95,7 +96,7 @@ def no_truths(inputs: int) -> Truths:
     return Truths(empty_vectors(inputs, 0), empty_vectors(inputs, 0), np.zeros(inputs, bool))
 
 
-def score_parts(table: PartTable, truths: Truths, batch: Ints, sizes: Ints, w: Floats, known_only: bool) -> Scored:
+def score_parts(table: PartTable, truths: Truths, batch: Ints, sizes: Ints, w: Weights, known_only: bool) -> Scored:
     """Score the parts of a batch, whose examples have so many. With empty weights, every score is 0.
 
     With `known_only`, the free parts of an incomplete example score 0 too.
@@ -109,11 +110,11 @@ def score_parts(table: PartTable, truths: Truths, batch: Ints, sizes: Ints, w: F
 
 
 @compiled
-def _score(table: PartTable, truths: Truths, batch: Ints, w: Floats, known_only: bool, scored: Scored) -> None:
+def _score(table: PartTable, truths: Truths, batch: Ints, w: Weights, known_only: bool, scored: Scored) -> None:
     for index, example in enumerate(batch):
         own, totals = slice(scored.starts[index], scored.starts[index + 1]), scored.totals[index]
         scores, gains, status = scored.scores[own], scored.gains[own], scored.status[own]
-        if len(w):
+        if w.size:
             _score_example(table, example, w, scores)
         else:
             scores[:] = 0.0
@@ -136,20 +137,18 @@ def _score(table: PartTable, truths: Truths, batch: Ints, w: Floats, known_only:
 
 
 @compiled
-def _score_example(table: PartTable, example: int, w: Floats, scores: Floats) -> None:
+def _score_example(table: PartTable, example: int, w: Weights, scores: Floats) -> None:
     for number, kind in enumerate(table.kinds):
         run, labels = table.runs[example, number], kind.labels
         own = scores[run.first_part :]
         if kind.first_weight != NONE:
-            weights = w[kind.first_weight :]
-            for label in range(labels):
-                own[label] = weights[label]
+            copy_run(w, kind.first_weight, own[:labels])
             continue
         for row in range(run.rows):
             if labels == 1:
-                own[row] = dot_row(table.rows, run.first_row + row, w)
+                own[row] = score_reference(table.rows, row_reference(run.first_row + row, 0), w)
             else:
-                prefetch_weights(table.rows, row_reference(run.first_row + min(row + 2, run.rows - 1), 0), labels, w)
+                prefetch_scores(table.rows, run.first_row + min(row + 2, run.rows - 1), labels, w)
                 score_row(table.rows, run.first_row + row, w, own[row * labels : (row + 1) * labels])
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from margrave.errors import InputError, name_place
 from margrave.problem import Problem, defines
-from margrave.rows import check_size
 from margrave.runtime.arrays import Floats
+from margrave.sparse_weights import check_size
 from margrave.vectors import Vector, as_vector
 from margrave.weights.settings import as_signs
 
@@ -119,9 +119,13 @@ def make_examples(problem: Problem, X: list[Any], Y: list[Any]) -> list[Example]
 
 def random_weights(problem: Problem, size: int, random: np.random.Generator) -> Floats:
     """Return random weights between −1 and 1, with the signs that the problem's decoders rely on."""
-    w = random.uniform(-1.0, 1.0, size)
-    signs = as_signs(problem.weight_signs(), size, "weight_signs()")
-    return np.where(w * signs < 0, -w, w) if len(signs) else w
+    return with_own_signs(problem, Vector(size, np.arange(size), random.uniform(-1.0, 1.0, size))).values
+
+
+def with_own_signs(problem: Problem, w: Vector) -> Vector:
+    """Return the weights, with any negated that lacks the sign that the problem's decoders rely on."""
+    signs = as_signs(problem.weight_signs(), w.size, "weight_signs()", {})
+    return w._replace(values=np.where(w.values * signs.at(w.indices) < 0, -w.values, w.values)) if signs else w
 
 
 def read_only(w: Floats) -> Floats:

@@ -19,7 +19,7 @@ from margrave.plain.search import PlainSearch
 from margrave.problem import Problem
 from margrave.runtime.arrays import Floats, Ints
 from margrave.structure import Structure
-from margrave.vectors import as_vector
+from margrave.vectors import Vector, as_vector
 
 QUICK_SCALES = [0.0, 0.3, 3.0, 30.0]
 """The sizes of the random weights in the short audit that every fit begins with."""
@@ -77,13 +77,13 @@ class PlainStructure(Structure):
                 losses[index] = self.problem.loss(y_true, y)
         return losses
 
-    def carry_over(self, previous: Self, w: Floats, size: int) -> Floats:
-        if size < len(w):
+    def carry_over(self, previous: Self, w: Vector, size: int) -> Vector:
+        if size < w.size:
             raise InputError(
-                f"joint_feature has size {size}, but the model being continued has {len(w)} weights; "
+                f"joint_feature has size {size}, but the model being continued has {w.size} weights; "
                 "keep its features, and add new ones at the end"
             )
-        return np.pad(w, (0, size - len(w)))
+        return w._replace(size=size)
 
     def state(self) -> dict[str, Any]:
         return describe_problem(self.problem)

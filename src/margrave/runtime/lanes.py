@@ -94,9 +94,29 @@ def lane(_: Any, vector: Any, index: Any) -> Any:
 @_instruction
 def larger(_: Any, a: Any, b: Any) -> Any:
     """Return `a if a > b else b`, for two numbers or in each lane. Unlike `max`, this is one instruction."""
+    return _selection(">", a)
+
+
+@_instruction
+def smaller(_: Any, a: Any, b: Any) -> Any:
+    """Return `a if a < b else b`, in the same way."""
+    return _selection("<", a)
+
+
+@_instruction
+def first_above(_: Any, a: Any, b: Any, start: Any) -> Any:
+    """Return the first lane from `start` on in which `a > b`, or a number past the last lane if there is none."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", *values), *values)
+        bits = builder.zext(builder.bitcast(builder.fcmp_ordered(">", *values[:2]), ir.IntType(LANES)), values[2].type)
+        return builder.cttz(builder.shl(builder.lshr(bits, values[2]), values[2]), ir.IntType(1)(0))
+
+    return types.intp(_lanes, _lanes, types.intp), build
+
+
+def _selection(comparison: str, a: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(comparison, *values), *values)
 
     kind = _lanes if a == _lanes else types.float64
     return kind(kind, kind), build

@@ -4,7 +4,7 @@ from typing import Any
 
 from margrave.runtime.arrays import Floats
 from margrave.runtime.compiling import compiled
-from margrave.runtime.lanes import LANES, store
+from margrave.runtime.lanes import LANES, load, spread, store
 
 Tile = tuple[Any, Any, Any, Any]
 """Four vectors of sums, which stay in registers, or the places of the labels at which they begin."""
@@ -15,6 +15,24 @@ def tile_at(first: int, width: int) -> Tile:
     """Return where each of four vectors begins. Near the end of `width` they overlap, so nothing needs padding."""
     last = width - LANES
     return min(first, last), min(first + LANES, last), min(first + 2 * LANES, last), min(first + 3 * LANES, last)
+
+
+@compiled
+def zero_tile() -> Tile:
+    """Return sums of zero."""
+    return spread(0.0), spread(0.0), spread(0.0), spread(0.0)
+
+
+@compiled
+def add_products(sums: Tile, value: float, array: Floats, at: int, places: Tile) -> Tile:
+    """Return the sums plus `value` times a tile of the run of `array` that begins `at`."""
+    (a, b, c, d), factor = sums, spread(value)
+    a, b = a + factor * load(array, at + places[0]), b + factor * load(array, at + places[1])
+    if places[2] > places[1]:
+        c = c + factor * load(array, at + places[2])
+        if places[3] > places[2]:
+            d = d + factor * load(array, at + places[3])
+    return a, b, c, d
 
 
 @compiled

@@ -11,29 +11,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from margrave.cuts import Cuts
-from margrave.dense_rows import as_stored, dense_places, stored_at
-from margrave.rows import Rows, split_reference
+from margrave.dense_rows import dense_places
+from margrave.rows import Rows, place_of, places_of, split_reference
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled
 from margrave.runtime.lanes import prefetch
 from margrave.solvers.base import Objective
 from margrave.solvers.cut_store import ExampleCuts, Store, add_cuts, cuts_of, evaluate_cuts, prefetch_cuts
-from margrave.solvers.eviction import EvictionPolicy, Scratch, drop_idle, offer_cut
+from margrave.solvers.eviction import EvictionPolicy, Scratch, drop_idle, offer_cuts
+from margrave.solvers.places import Indices, Places
 from margrave.solvers.simplex import shift_mass
-from margrave.solvers.support import Indices
-from margrave.weights.regulariser import Regulariser, prior_of, shrunk
+from margrave.solvers.support import Support, note_reference
+from margrave.weights.regulariser import RegulariserTable, prior_of, shrunk
 
 
 class Dual(NamedTuple):
     """The dual problem and its current iterate. Under a quadratic regulariser, `w` and `raw` are one array.
 
-    Every array with an entry for each weight is in the order in which `rows` says that the weights are stored.
+    The weights are at the places where `rows` says that they are stored.
     """
 
     rows: Rows
     penalties: Floats
     squared: bool
-    regulariser: Regulariser
+    regulariser: RegulariserTable
     raw: Floats
     """The weights before the regulariser shrinks and clips them."""
 
@@ -51,13 +52,12 @@ class Dual(NamedTuple):
     """Each example's share of the dual objective, without the term of the regulariser."""
 
 
-def at_zero(rows: Rows, objective: Objective, size: int, step_size: float) -> Dual:
+def at_zero(places: Places, objective: Objective, step_size: float) -> Dual:
     """Return an iterate where every α is zero. Its weights are zero too, until `start_weights` has set them."""
-    penalties, (l1_ratio, *arrays) = objective.penalties, objective.regulariser
-    regulariser = Regulariser(l1_ratio, *(as_stored(rows.dense, array) for array in arrays))
-    raw, (gaps, earned) = np.zeros(size), np.zeros((2, len(penalties)))
-    w = raw if regulariser.is_quadratic else np.zeros(size)
-    return Dual(rows, penalties, objective.squared, regulariser, raw, w, step_size, 1.0, gaps, earned)
+    penalties, regulariser = objective.penalties, places.regulariser
+    raw, (gaps, earned) = places.zeros(), np.zeros((2, len(penalties)))
+    w = raw if regulariser.is_quadratic else places.zeros()
+    return Dual(places.rows, penalties, objective.squared, regulariser, raw, w, step_size, 1.0, gaps, earned)
 
 
 @compiled
@@ -97,7 +97,7 @@ def start_weights(dual: Dual, support: Indices) -> None:
 def ascend(
     store: Store, dual: Dual, policy: EvictionPolicy, scratch: Scratch, examples: Ints, cuts: Cuts, margin: float
 ) -> int:
-    """Offer each example its new cut, take an ascent step on its α, and return the number of cuts added.
+    """Offer each example its new cuts, take an ascent step on its α, and return the number of cuts added.
 
     A cut is added if its value exceeds those of the example's other cuts by more than `margin`. A sweep has no cuts.
     """
@@ -107,7 +107,7 @@ def ascend(
         if dual.penalties[example] > 0.0:
             evaluate_cuts(dual.rows, cuts_of(store, example), dual.w, scratch.values)
             if len(cuts.offsets):
-                added += offer_cut(store, dual.rows, scratch, example, cuts, index, dual.w, margin)
+                added += offer_cuts(store, dual.rows, scratch, examples, index, cuts, dual.w, margin)
             _step(store, dual, policy, scratch, example, cuts_of(store, example))
     return added
 
@@ -148,6 +148,8 @@ def _step(store: Store, dual: Dual, policy: EvictionPolicy, scratch: Scratch, ex
             values[slot] /= factor
         shift_mass(held.gram, values, held.alphas, scratch.steps, 2 * count, enough / factor)
         for slot in range(count):
+            if slot > 0 and held.idle[slot] != 0.0 and held.alphas[slot] > 0.0:
+                _note_cut(scratch.support, dual.rows, held, slot)
             scratch.steps[slot] *= factor
         dual.earned[example] = _earned(held, penalty, dual.squared)
         add_cuts(dual.rows, held, scratch.steps, dual.raw)
@@ -163,21 +165,29 @@ def _step(store: Store, dual: Dual, policy: EvictionPolicy, scratch: Scratch, ex
 
 
 @compiled
+def _note_cut(support: Support, rows: Rows, held: ExampleCuts, slot: int) -> None:
+    for term in range(len(held.references) if support.length[0] < len(support.listed) else 0):
+        if held.slots[term] == slot:
+            note_reference(support, rows, held.references[term])
+
+
+@compiled
 def _shrink_touched(dual: Dual, references: Ints) -> None:
     """Recompute from the raw weights every weight that some feature references touch. Equal ones lie together."""
     rows, amount, last = dual.rows, threshold(dual), -1
     for reference in references:
         row, shift = split_reference(reference)
         if row < 0:
-            at = stored_at(rows.dense, shift)
+            at = place_of(rows, shift)
             dual.w[at] = shrunk(dual.regulariser, at, dual.raw[at], amount)
         elif reference != last:
             first, end, step = dense_places(rows.dense, shift)
             for place in range(first, end, step):
                 at = np.uint64(place)
                 dual.w[at] = shrunk(dual.regulariser, at, dual.raw[at], amount)
+            places, offset, shift = places_of(rows, reference)
             for entry in range(rows.starts[row], rows.starts[row + 1]):
-                at = rows.positions[entry] + shift
+                at = places[entry + offset] + shift
                 dual.w[at] = shrunk(dual.regulariser, at, dual.raw[at], amount)
         last = reference
 
@@ -198,7 +208,7 @@ def own_norms(store: Store) -> float:
     If the examples shared no weight, this would equal the squared norm of the sum over all their cuts.
     """
     total = 0.0
-    for example in range(len(store.places)):
+    for example in range(len(store.extents)):
         held = cuts_of(store, example)
         count = len(held.alphas)
         for slot in range(1, count):

@@ -13,10 +13,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from margrave.cuts import Cuts
-from margrave.rows import Rows
+from margrave.rows import Rows, no_rows
 from margrave.runtime.arrays import Floats, Ints, inner
+from margrave.solvers.places import Places
 from margrave.solvers.snapshot import Snapshot, cold_start
+from margrave.solvers.sparse_places import SparsePlaces, make_places
 from margrave.solvers.working_set import WorkingSet
+from margrave.sparse_weights import Sparsity, Weights
 from margrave.vectors import Vector
 from margrave.weights.regulariser import Regulariser
 
@@ -41,8 +44,11 @@ class Setup:
     objective: Objective
     rows: Rows
     size: int
+    sparsity: Sparsity | None
+    """This is None unless the weights are to be stored and searched sparsely."""
+
     start: Snapshot
-    guess: Floats | None
+    guess: Vector | None
     """The weights of a warm start."""
 
     budget: float
@@ -52,6 +58,10 @@ class Setup:
     must_stop: Callable[[], bool]
     """A test that is called often during long work. Once it is true, a solver returns at its next consistent state."""
 
+    def places(self, rows: Rows) -> Places:
+        """Return new places for the weights. `rows` are this setup's own, and say in which order to store them."""
+        return make_places(rows, self.size, self.objective.regulariser, self.sparsity)
+
 
 class CutKeeper(ABC):
     """The side of a solver that keeps the cuts of some examples."""
@@ -59,12 +69,12 @@ class CutKeeper(ABC):
     working_set: WorkingSet
 
     @property
-    def weights(self) -> Floats:
+    def weights(self) -> Weights:
         """The present weights, which a pass follows and `take` changes. Not every solver has any."""
         raise NotImplementedError
 
     @abstractmethod
-    def take(self, examples: Ints, cuts: Cuts, w: Floats) -> None:
+    def take(self, examples: Ints, cuts: Cuts, w: Weights) -> None:
         """Receive a batch of cuts that were found at `w`. Unless that is `weights`, it must never be written to."""
 
     @abstractmethod
@@ -81,8 +91,8 @@ class Optimiser(ABC):
     A pass that measures the primal is made at `candidate()`. The other passes follow `weights`.
     """
 
-    opening_passes: int = 0
-    """The number of first passes that follow `weights`, unless the gap seems closed already."""
+    following_passes: int = 0
+    """How many passes follow `weights` at first, and after a measurement that taught little, unless the gap closes."""
 
     seen: float = math.inf
     """A rough duality gap from the last pass, if the solver has one. It decides when the primal is measured."""
@@ -117,10 +127,19 @@ class Solver(CutKeeper, Optimiser):
     def __init__(self, setup: Setup) -> None: ...
 
 
+Orders = Callable[[int, bool], Any]
+"""A round's orders: a function of a worker's number, and of whether that worker lacks the earlier ones."""
+
+
+def no_orders(worker: int, afresh: bool) -> None:
+    """Give the orders of a round in which the workers only reply."""
+
+
 class WorkerSolver(CutKeeper):
     """The side of a solver that runs on one worker. A round is `begin`, then at most one pass, and then `finish`.
 
-    A worker solver is sent all that it needs in every round, so a newly built one can replace a lost one.
+    A newly built one can replace a lost one: it raises `OutOfStep` for an order that rests on earlier ones, and is then
+    sent all that it needs.
     """
 
     @abstractmethod
@@ -144,12 +163,16 @@ class CoordinatorSetup:
     """The objective with one penalty for each worker, which is the sum of the penalties of its examples."""
 
     size: int
-    guess: Floats | None
+    guess: Vector | None
     budget: float
     must_stop: Callable[[], bool]
 
-    exchange: Callable[[Any], list[Any] | None]
-    """A function that runs a round with no pass, and returns the workers' replies to an order; None if interrupted."""
+    exchange: Callable[[Orders], list[Any] | None]
+    """A function that runs a round with no pass, and returns the workers' replies; None if interrupted."""
+
+    def places(self) -> Places:
+        """Return new places for the weights. The driver stores only those in use, however few there are in all."""
+        return SparsePlaces(no_rows(), self.size, self.objective.regulariser, None)
 
 
 class Coordinator(Optimiser):
@@ -161,8 +184,8 @@ class Coordinator(Optimiser):
     def __init__(self, setup: CoordinatorSetup) -> None: ...
 
     @abstractmethod
-    def order(self) -> Any:
-        """Return the order to send to the workers before a pass."""
+    def orders(self) -> Orders:
+        """Return the orders to send to the workers before a pass."""
 
     @abstractmethod
     def absorb(self, replies: list[Any]) -> None:

@@ -10,13 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.dense_rows import stored_at
 from margrave.rows import (
     Rows,
     add_reference,
     dot_pair,
     is_large,
     is_single,
+    place_of,
+    prefetch_places,
+    prefetch_reference,
     prefetch_row,
     prefetch_weights,
     share_a_row,
@@ -31,9 +33,9 @@ TERM_START, TERM_COUNT, RECORD_START, SLOT_COUNT = range(4)
 
 
 class Store(NamedTuple):
-    """The cuts of all examples. `places` is (examples, 4), and `ends` counts the terms and the records in use."""
+    """The cuts of all examples. `extents` is (examples, 4), and `ends` counts the terms and the records in use."""
 
-    places: Ints
+    extents: Ints
     references: Ints
     coefficients: Floats
     slots: NDArray[np.uint8]
@@ -62,7 +64,7 @@ def record_size(slots: int) -> int:
 @compiled
 def cuts_of(store: Store, example: int) -> ExampleCuts:
     """Return views of an example's cuts. The views are stale once a cut is added, dropped or merged."""
-    entry = store.places[example]
+    entry = store.extents[example]
     first, last = entry[TERM_START], entry[TERM_START] + entry[TERM_COUNT]
     record, count = store.records[entry[RECORD_START] :], entry[SLOT_COUNT]
     return ExampleCuts(
@@ -84,8 +86,8 @@ def prefetch_cuts(store: Store, rows: Rows, coming: Ints, w: Floats) -> None:
     """
     if len(coming) <= 12:
         return
-    prefetch(store.places, 4 * coming[12])
-    entry = store.places[coming[8]]
+    prefetch(store.extents, 4 * coming[12])
+    entry = store.extents[coming[8]]
     for term in range(entry[TERM_START], entry[TERM_START] + min(entry[TERM_COUNT], 64) + 7, 8):
         prefetch(store.references, term)
         prefetch(store.coefficients, term)
@@ -93,9 +95,10 @@ def prefetch_cuts(store: Store, rows: Rows, coming: Ints, w: Floats) -> None:
     for number in range(entry[RECORD_START], entry[RECORD_START] + min(record_size(entry[SLOT_COUNT]), 64) + 7, 8):
         prefetch(store.records, number)
     for reference in cuts_of(store, coming[5]).references:
-        prefetch(rows.starts, split_reference(reference)[0])
+        prefetch_reference(rows, reference)
     for reference in cuts_of(store, coming[3]).references:
         prefetch_row(rows, max(split_reference(reference)[0], 0))
+        prefetch_places(rows, reference)
     last = -1
     for reference in cuts_of(store, coming[1]).references if is_large(w) else store.references[:0]:
         if reference != last:
@@ -110,7 +113,7 @@ def dot_cuts(rows: Rows, held: ExampleCuts, w: Floats, products: Floats) -> None
     references, singles = held.references, 0
     # Single weights come first. Looking for equal ones would cost more, in wrongly guessed branches, than it saved.
     while singles < len(references) and is_single(references[singles]):
-        weight = w[stored_at(rows.dense, np.uint64(references[singles]))]
+        weight = w[place_of(rows, np.uint64(references[singles]))]
         products[held.slots[singles]] += held.coefficients[singles] * weight
         singles += 1
     first, second, pair = -1, -1, (0.0, 0.0)
@@ -141,9 +144,7 @@ def add_cuts(rows: Rows, held: ExampleCuts, scales: Floats, w: Floats) -> None:
     """Add Σ scales[j] · a_j to `w`, in place."""
     references, singles, total = held.references, 0, 0.0
     while singles < len(references) and is_single(references[singles]):
-        w[stored_at(rows.dense, np.uint64(references[singles]))] += (
-            scales[held.slots[singles]] * held.coefficients[singles]
-        )
+        w[place_of(rows, np.uint64(references[singles]))] += scales[held.slots[singles]] * held.coefficients[singles]
         singles += 1
     for term in range(singles, len(references)):
         total += scales[held.slots[term]] * held.coefficients[term]

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from margrave.dense_rows import as_stored, public_indices
 from margrave.runtime.arrays import Floats
 from margrave.solvers import ascent
 from margrave.solvers.base import Setup, Solver
 from margrave.solvers.dual_ascent import DualAscent
 from margrave.solvers.finishing import Finisher
 from margrave.solvers.momentum import FIRST_STEP_SIZE, IterateHistory
+from margrave.solvers.support import exchange
 from margrave.vectors import Vector
 
 _FULL_SWEEP_EVERY = 4
@@ -31,17 +31,15 @@ class DualSolver(DualAscent, Solver):
         # A step of the iterate history keeps v and changes the step size, so saved cuts start at size 1, where w is v.
         warm = len(setup.start.cuts.offsets) > 0
         super().__init__(setup, setup.rows.by_column(), 1.0 if warm else FIRST_STEP_SIZE)
-        self._history, self._finisher = IterateHistory(setup.size), Finisher(setup)
+        self._history, self._finisher = IterateHistory(self._places), Finisher(setup)
         if len(setup.objective.penalties) >= self._many_examples:
-            self.measure_every, self.opening_passes = 1, 3
+            self.measure_every, self.following_passes = 1, 3
         if warm:
-            self._start_from(self._dual.w if setup.guess is None else as_stored(self._dual.rows.dense, setup.guess))
+            self._start_from(self._dual.w if setup.guess is None else self._places.spelled_out(setup.guess))
 
     def candidate(self) -> Vector:
-        support, size = self.working_set.support.indices(), self._setup.size
-        return Vector(
-            size, public_indices(self._dual.rows.dense, size, support), self._history.mean(self._dual, support)
-        )
+        support = self.working_set.support.indices()
+        return self._places.vector(support, self._history.mean(self._dual, support))
 
     def refine(self, primal: float) -> None:
         self._end_pass()
@@ -57,15 +55,16 @@ class DualSolver(DualAscent, Solver):
     def _exact_sum(self) -> Floats:
         """Return Σ α·a for each weight of the support. It is added up in the raw weights, which are then put back."""
         raw, support = self._dual.raw, self.working_set.support.indices()
-        kept, raw[support] = raw[support], 0.0
+        values = self._places.zeros()[: len(support)]
+        exchange(raw, support, values)
         self._add_up(raw)
-        v, raw[support] = raw[support], kept
-        return v
+        exchange(raw, support, values)
+        return values
 
     def _start_from(self, guess: Floats) -> None:
         """Continue from the weights `guess`. Saved α are one noisy iterate, so saved weights start better than v."""
         own, support = ascent.own_norms(self.working_set.store), self.working_set.support.indices()
-        self._dual = self._history.start_from(self._dual, support, guess, own)
+        self._dual = self._history.start_from(self._dual, support, guess[: self._places.count], own)
 
     def _finish(self) -> bool:
         """Solve the working set outright if it is time to, and return whether that was done."""

@@ -3,7 +3,6 @@
 import numpy as np
 
 from margrave.cuts import Cuts, no_cuts
-from margrave.dense_rows import as_public
 from margrave.rows import Rows
 from margrave.runtime.arrays import Floats, Ints
 from margrave.solvers import ascent
@@ -13,6 +12,7 @@ from margrave.solvers.eviction import EvictionPolicy
 from margrave.solvers.snapshot import Snapshot, no_planes
 from margrave.solvers.support import note_all
 from margrave.solvers.working_set import WorkingSet
+from margrave.sparse_weights import Weights
 
 _CHUNK = 4096
 _NO_CUTS = no_cuts()
@@ -27,25 +27,27 @@ class DualAscent(CutKeeper):
         """Start from the setup's cuts. `rows` are the setup's own, and say in which order to store the weights."""
         self._setup, objective = setup, setup.objective
         policy = EvictionPolicy(MAX_SLOTS, self._patience)
-        self.working_set = WorkingSet(rows, setup.size, setup.start.cuts, policy, setup.budget)
-        self._dual = ascent.at_zero(rows, objective, setup.size, step_size)
+        self._places = setup.places(rows)
+        self.working_set = WorkingSet(self._places, setup.start.cuts, policy, setup.budget)
+        self._dual = ascent.at_zero(self._places, objective, step_size)
 
         if is_warm := len(setup.start.cuts.offsets) > 0:
             # After a change of C or of the sample weights, each cut keeps its share of its example's penalty.
             before = setup.start.penalties
+            self.working_set.note_cuts()
             factors = np.divide(objective.penalties, before, out=np.ones(len(before)), where=before > 0)
             ascent.rescale(self.working_set.store, self._dual, factors, self._dual.raw)
         else:
             self.working_set.rest_on_zero_cuts(objective.penalties)
-        if is_warm or len(objective.regulariser.prior):  # Otherwise the weights start at zero.
-            note_all(self.working_set.support, self._dual.regulariser.prior_support())
+        if is_warm or objective.regulariser.prior:  # Otherwise the weights start at zero.
+            note_all(self.working_set.support, self._places.prior_places())
             ascent.start_weights(self._dual, self.working_set.support.indices())
 
     @property
-    def weights(self) -> Floats:
-        return as_public(self._dual.rows.dense, self._dual.w)
+    def weights(self) -> Weights:
+        return self._places.readable(self._dual.w)
 
-    def take(self, examples: Ints, cuts: Cuts, w: Floats) -> None:
+    def take(self, examples: Ints, cuts: Cuts, w: Weights) -> None:
         self._take(examples, cuts, 0.0)
 
     def snapshot(self) -> Snapshot:

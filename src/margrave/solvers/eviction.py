@@ -10,6 +10,7 @@ from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled
 from margrave.runtime.lanes import larger
 from margrave.solvers.cut_store import (
+    MAX_SLOTS,
     RECORD_START,
     SLOT_COUNT,
     TERM_COUNT,
@@ -23,6 +24,9 @@ from margrave.solvers.gram import Undo, count_entries, fill_gram
 from margrave.solvers.support import Support
 
 _ROUNDING = 1e-12
+
+_NEW = 1e-300
+"""The visits for which a new cut has been idle. That is as good as none, but tells it from a cut that is in use."""
 
 
 class Scratch(NamedTuple):
@@ -43,43 +47,43 @@ class EvictionPolicy(NamedTuple):
 
 
 @compiled
-def offer_cut(
-    store: Store, rows: Rows, scratch: Scratch, example: int, cuts: Cuts, index: int, w: Floats, margin: float
-) -> bool:
-    """Add cut `index` to an example's cuts if it beats them at `w` by more than `margin`; return True if so.
+def offer_cuts(
+    store: Store, rows: Rows, scratch: Scratch, examples: Ints, index: int, cuts: Cuts, w: Floats, margin: float
+) -> int:
+    """Give `examples[index]` those of its new cuts that beat its old ones at `w` by over `margin`, and count them.
 
-    scratch.values must hold the values of the example's cuts, and gains that of the new one. The store must have space
-    for the cut.
+    scratch.values must hold the values of the example's cuts, and gains those of the new ones. The store must have
+    space for them.
     """
-    references = cuts.references[cuts.starts[index] : cuts.starts[index + 1]]
-    coefficients = cuts.coefficients[cuts.starts[index] : cuts.starts[index + 1]]
-    offset = value = cuts.offsets[index]
-    for term in range(len(references)):
-        value -= coefficients[term] * dot_reference(rows, references[term], w)
-    best = 0.0
-    for slot in range(1, store.places[example, SLOT_COUNT]):
+    example, each, best, added = examples[index], len(cuts.offsets) // len(examples), 0.0, 0
+    for slot in range(1, store.extents[example, SLOT_COUNT]):
         best = larger(scratch.values[slot], best)
-    if not value > best + margin + _ROUNDING * (offset + abs(value)):
-        return False
-
-    held = _append_cut(store, example, references, coefficients, offset)
-    fill_gram(rows, held, len(held.alphas) - 1, w, scratch.undo, scratch.support)
-    scratch.values[len(held.alphas) - 1] = value
-    return True
+    for cut in range(index * each, (index + 1) * each):
+        references = cuts.references[cuts.starts[cut] : cuts.starts[cut + 1]]
+        coefficients = cuts.coefficients[cuts.starts[cut] : cuts.starts[cut + 1]]
+        offset = value = cuts.offsets[cut]
+        for term in range(len(references)):
+            value -= coefficients[term] * dot_reference(rows, references[term], w)
+        if value > best + margin + _ROUNDING * (offset + abs(value)) and store.extents[example, SLOT_COUNT] < MAX_SLOTS:
+            held = _append_cut(store, example, references, coefficients, offset)
+            fill_gram(rows, held, len(held.alphas) - 1, w, scratch.undo)
+            scratch.values[len(held.alphas) - 1], added = value, added + 1
+    return added
 
 
 @compiled
 def space_needed(store: Store, rows: Rows, examples: Ints, cuts: Cuts) -> tuple[int, int, int, int]:
     """Return how many terms and records adding all of `cuts` would write; and the most entries, and the most slots."""
-    terms, records, entries, slots = cuts.starts[len(examples)], 0, 0, 0
+    terms, records, entries, most_slots, each = 0, 0, 0, 0, len(cuts.offsets) // len(examples)
     for index, example in enumerate(examples):
-        references = cuts.references[cuts.starts[index] : cuts.starts[index + 1]]
-        if len(references) or cuts.offsets[index] > 0.0:  # Otherwise it is the zero cut, which is held already.
-            terms += store.places[example, TERM_COUNT]
-            records += record_size(store.places[example, SLOT_COUNT] + 1)
-            entries = max(entries, count_entries(rows, references))
-            slots = max(slots, store.places[example, SLOT_COUNT] + 1)
-    return terms, records, entries, slots
+        own_terms, slots = store.extents[example, TERM_COUNT], store.extents[example, SLOT_COUNT]
+        for cut in range(index * each, (index + 1) * each):
+            references = cuts.references[cuts.starts[cut] : cuts.starts[cut + 1]]
+            if len(references) or cuts.offsets[cut] > 0.0:  # Otherwise it is the zero cut, which is held already.
+                own_terms, slots = own_terms + len(references), slots + 1
+                terms, records = terms + own_terms, records + record_size(slots)
+                entries, most_slots = max(entries, count_entries(rows, references)), max(most_slots, slots)
+    return terms, records, entries, most_slots
 
 
 @compiled
@@ -87,7 +91,7 @@ def _append_cut(store: Store, example: int, references: Ints, coefficients: Floa
     """Give an example one more cut, with α = 0. Its Gram row is left to `fill_gram`."""
     old = cuts_of(store, example)
     count = len(old.alphas)
-    entry = store.places[example]
+    entry = store.extents[example]
     entry[TERM_START], entry[TERM_COUNT] = store.ends[0], len(old.references) + len(references)
     entry[RECORD_START], entry[SLOT_COUNT] = store.ends[1], count + 1
     store.ends[0] += entry[TERM_COUNT]
@@ -110,7 +114,7 @@ def _append_cut(store: Store, example: int, references: Ints, coefficients: Floa
         new.idle[slot] = old.idle[slot]
         for other in range(count):
             new.gram[slot * (count + 1) + other] = old.gram[slot * count + other]
-    new.offsets[count], new.alphas[count], new.idle[count] = offset, 0.0, 0.0
+    new.offsets[count], new.alphas[count], new.idle[count] = offset, 0.0, _NEW
     return new
 
 
@@ -132,10 +136,10 @@ def drop_idle(store: Store, example: int, patience: float, new_slots: Ints) -> N
             old.references[end], old.coefficients[end] = old.references[term], old.coefficients[term]
             old.slots[end] = new_slots[old.slots[term]]
             end += 1
-    store.places[example, TERM_COUNT], store.places[example, SLOT_COUNT] = end, kept
+    store.extents[example, TERM_COUNT], store.extents[example, SLOT_COUNT] = end, kept
 
     # The record is a table with one column for each slot: three rows, then one row for each slot.
-    record, end = store.records[store.places[example, RECORD_START] :], 0
+    record, end = store.records[store.extents[example, RECORD_START] :], 0
     for row in range(count + 3):
         if row < 3 or new_slots[row - 3] >= 0:
             for slot in range(count):
@@ -147,7 +151,7 @@ def drop_idle(store: Store, example: int, patience: float, new_slots: Ints) -> N
 @compiled
 def limit_slots(store: Store, example: int, limit: int, new_slots: Ints) -> None:
     """Reduce an example to `limit` ≥ 2 slots without changing w or the dual. Cuts with the least α go first."""
-    while store.places[example, SLOT_COUNT] > limit:
+    while store.extents[example, SLOT_COUNT] > limit:
         held = cuts_of(store, example)
         lightest = _lightest(held, 0)
         if held.alphas[lightest] > 0.0:
@@ -199,7 +203,7 @@ def pack(store: Store, order: Ints) -> None:
     """Close the holes in the store. `order` lists the examples in the order that their cuts lie in memory."""
     terms, records = 0, 0
     for example in order:
-        entry = store.places[example]
+        entry = store.extents[example]
         for term in range(entry[TERM_COUNT]):
             source = entry[TERM_START] + term
             store.references[terms + term], store.slots[terms + term] = store.references[source], store.slots[source]

@@ -9,7 +9,7 @@ from margrave.solvers import interior_point
 from margrave.solvers.ascent import Dual
 from margrave.solvers.base import Setup
 from margrave.solvers.cut_store import RECORD_START, SLOT_COUNT, Store, add_cuts, cuts_of
-from margrave.solvers.support import Indices
+from margrave.solvers.places import Indices
 from margrave.solvers.working_set import WorkingSet
 
 PATIENT_PASSES = 12
@@ -38,17 +38,23 @@ class Finisher:
 
     def is_due(self, held: WorkingSet, dual: Dual, seen: float) -> bool:
         """Count a pass that saw this gap, and return whether it is time to `solve`."""
-        support, slots = held.support.indices(), held.store.places[:, SLOT_COUNT]
+        support, slots = held.support.indices(), held.store.extents[:, SLOT_COUNT]
         self.note_sweep(2 * len(slots), len(support))
         self._credit += _PASS
         self._seen = [*self._seen[-PATIENT_PASSES:], seen]
         is_slow = len(self._seen) >= PATIENT_PASSES and seen > _SLOW_FALL * self._seen[-5]
         if not ((is_slow or self._has_begun) and dual.regulariser.is_quadratic and 0 < len(support) <= _MOST_WEIGHTS):
             return False
+        held.note_cuts()
+        support = held.support.indices()
         entries = int(slots[_with_cuts(held, dual)].sum()) * len(support)
         each = _ITERATION + _ENTRY * entries + _PRODUCT * (entries + 2 * len(support) ** 2) * len(support)
         cost = each * interior_point.ITERATIONS / 2
-        if not 0 < entries <= min(_MOST_ENTRIES, self._setup.budget / 32) or cost > self._credit:
+        if (
+            not 0 < entries <= min(_MOST_ENTRIES, self._setup.budget / 32)
+            or cost > self._credit
+            or len(support) > _MOST_WEIGHTS
+        ):
             return False
         self._credit, self._has_begun = self._credit - cost, True
         return True
@@ -57,9 +63,9 @@ class Finisher:
         """Give the cuts their best α, and return the weights. If rounding prevents that, leave ascent to go on."""
         examples = _with_cuts(held, dual)
         store, support, prior = held.store, held.support.indices(), dual.regulariser.prior
-        counts = store.places[examples, SLOT_COUNT]
-        records, normals = runs(store.places[examples, RECORD_START], counts), np.zeros((counts.sum(), len(support)))
-        w = np.zeros(self._setup.size)
+        counts = store.extents[examples, SLOT_COUNT]
+        records, normals = runs(store.extents[examples, RECORD_START], counts), np.zeros((counts.sum(), len(support)))
+        w = np.zeros(held.places.count)
         _spell_out(store, held.rows, examples, run_starts(counts), support, held.scratch.steps, w, normals)
         centre = prior[support] if len(prior) else np.zeros(len(support))
         offsets = store.records[records] - np.einsum("ij,j", normals, centre)
@@ -72,7 +78,7 @@ class Finisher:
 
 
 def _with_cuts(held: WorkingSet, dual: Dual) -> Ints:
-    return np.flatnonzero((held.store.places[:, SLOT_COUNT] > 1) & (dual.penalties > 0))
+    return np.flatnonzero((held.store.extents[:, SLOT_COUNT] > 1) & (dual.penalties > 0))
 
 
 @compiled

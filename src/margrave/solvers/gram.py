@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.dense_rows import DenseRows, add_dense, clear_dense, stored_at
-from margrave.rows import Rows, row_value, split_reference
+from margrave.dense_rows import DenseRows, add_dense, clear_dense
+from margrave.rows import Rows, place_of, places_of, row_value, split_reference
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled, signed
 from margrave.solvers.cut_store import ExampleCuts, dot_cuts
-from margrave.solvers.support import Indices, Support, note
+from margrave.solvers.places import Indices
 
 _SWAMPING = 2.0**200
 
@@ -46,21 +46,19 @@ def count_entries(rows: Rows, references: Ints) -> int:
 
 
 @compiled
-def fill_gram(rows: Rows, held: ExampleCuts, slot: int, w: Floats, undo: Undo, support: Support) -> None:
-    """Compute a slot's row and column of the Gram matrix, and add its weights to the support.
-
-    A weight that is not zero must be in the support already, and so must those of any dense rows.
-    """
+def fill_gram(rows: Rows, held: ExampleCuts, slot: int, w: Floats, undo: Undo) -> None:
+    """Compute a slot's row and column of the Gram matrix."""
     count, end, w = len(held.alphas), 0, undo.zeros if len(undo.zeros) else w
     for term in range(len(held.references)):
         if held.slots[term] == slot:
             (row, shift), scale = split_reference(held.references[term]), _SWAMPING * held.coefficients[term]
             if row < 0:
-                end = _add(stored_at(rows.dense, shift), scale, w, undo, end, support)
+                end = _add(place_of(rows, shift), scale, w, undo, end)
                 continue
             add_dense(rows.dense, row, shift, scale, w)
+            places, offset, shift = places_of(rows, held.references[term])
             for entry in range(rows.starts[row], rows.starts[row + 1]):
-                end = _add(rows.positions[entry] + shift, scale * row_value(rows, entry), w, undo, end, support)
+                end = _add(places[entry + offset] + shift, scale * row_value(rows, entry), w, undo, end)
 
     products = held.gram[slot * count :]
     dot_cuts(rows, held, w, products)
@@ -81,9 +79,7 @@ def _clear_columns(dense: DenseRows | None, held: ExampleCuts, slot: int, w: Flo
 
 
 @compiled
-def _add(at: np.uint64, value: float, w: Floats, undo: Undo, end: int, support: Support) -> int:
+def _add(at: np.uint64, value: float, w: Floats, undo: Undo, end: int) -> int:
     before = w[at]
-    if before == 0.0:
-        note(support, at)
     undo.places[end], undo.values[end], w[at] = at, before, before + value
     return end + 1

@@ -21,7 +21,7 @@ from margrave.runtime.compiling import compiled
 from margrave.runtime.lanes import prefetch
 from margrave.runtime.threads import ahead
 from margrave.solvers.ascent import Dual, rate, set_weight, set_weights
-from margrave.solvers.support import Indices
+from margrave.solvers.places import Indices, Places
 from margrave.weights.regulariser import prior_of, solve_weight, sparse_mean
 
 _MEMORY = 9
@@ -50,8 +50,9 @@ class _Entries(NamedTuple):
 class IterateHistory:
     """The state kept from past iterates: the proximal centre y, and running means that favour recent iterates."""
 
-    def __init__(self, size: int) -> None:
-        self._entries = _Entries(*np.zeros((3, size)))  # They take no memory until they are written to.
+    def __init__(self, places: Places) -> None:
+        self._zeros = places.zeros
+        self._entries = _Entries(places.zeros(), places.zeros(), places.zeros())
         self._count, self._gap, self._mean_earned = 0, math.inf, 0.0
         self._longest = 0.0
         """The squared norm of the weights that belong to the mean of v."""
@@ -60,6 +61,8 @@ class IterateHistory:
         """The squared distance of the mean of w from the prior, in the units of v."""
         self._lag = 0.0
         """The term of the gap that comes from the mean of w lagging behind that of v. No step on one α sees it."""
+        self._error = self._mean_error = 0.0
+        """How far v may be from the true Σ α·a, and the mean of v from that of the true sums."""
         self.bound = 0.0
         """The highest dual of a mean of α so far."""
 
@@ -67,7 +70,9 @@ class IterateHistory:
         """Return the running mean of the weights in `support`, or their present values before the first step."""
         if not self._count:
             return dual.w[support]
-        mean = self._entries.mean_w[: len(support)].copy()
+        # An array that is a little longer each time would leave holes in the heap. This one goes back to the system.
+        mean = self._zeros()[: len(support)]
+        mean[:] = self._entries.mean_w[: len(support)]
         if len(dual.regulariser.prior) or not dual.regulariser.is_quadratic:
             _finish_means(dual, support, self._entries.mean_v, mean)
         return mean
@@ -114,21 +119,30 @@ class IterateHistory:
         sums = ahead(recentre_run, range(0, max(len(support), 1), _RUN))
         self._norm, self._longest, self._lag, conjugate = map(sum, zip(*sums, strict=True))
         self._mean_earned += share * (float(dual.earned.sum()) - self._mean_earned)
-        self.bound = max(self.bound, self._mean_earned - conjugate)
+        self._mean_error += share * (self._error - self._mean_error)
+        self.bound = max(self.bound, self._mean_earned - conjugate - self._harm(dual, self._mean_error))
         return after
 
     def start_from(self, dual: Dual, support: Indices, guess: Floats, own: float) -> Dual:
         """Take a first step as if the weights were `guess`. `own` is the sum of the examples' own squared norms."""
         ratio, prior, *_ = dual.regulariser
-        change = (1.0 - ratio) * (guess - prior if len(prior) else guess)
+        change = (1.0 - ratio) * (guess - prior[: len(guess)] if len(prior) else guess)
         step_size = self._ideal_step_size(inner(change, change), own, dual.step_size)
         dual = self.step(dual._replace(w=guess.copy()), support, step_size)._replace(w=dual.w)
         set_weights(dual, support, dual.raw[support])
         return dual
 
-    def move(self, dual: Dual, support: Indices, v: Floats) -> None:
-        """Recompute w for a new `v`, which has an entry for each weight of the support, keeping y and the step size."""
+    def move(self, dual: Dual, support: Indices, v: Floats, error: float = 0.0) -> None:
+        """Recompute w for a new `v`, which has an entry for each weight of the support, keeping y and the step size.
+
+        `error` is how far that v may be from the true Σ α·a.
+        """
+        self._error = error
         replace_v(dual, support, self._entries, v)
+
+    def harmless_error(self, harm: float) -> float:
+        """Return roughly how far v may be from the true Σ α·a, for the bound to fall by no more than `harm`."""
+        return harm / math.sqrt(self._longest + harm) if 0.0 < harm < math.inf else harm
 
     def restart_means(self) -> None:
         """Let the next step's iterate replace the means. The bound stays."""
@@ -144,10 +158,13 @@ class IterateHistory:
         The difference is the rounding error gathered so far. The earlier iterates in the mean had gathered less.
         """
         squared_drift, conjugate = replace_v(dual, support, self._entries, exact)
-        drift = _DRIFT_MARGIN * math.sqrt(squared_drift)
-        error = drift * (math.sqrt(self._longest) + 0.5 * drift / (1.0 - dual.regulariser.l1_ratio))
+        error = self._harm(dual, _DRIFT_MARGIN * math.sqrt(squared_drift))
         self._mean_earned -= error
         self.bound = max(self.bound - error, float(dual.earned.sum()) - conjugate, 0.0)
+
+    def _harm(self, dual: Dual, error: float) -> float:
+        """Return the most that R* can rise if the mean of v moves this far."""
+        return error * (math.sqrt(self._longest) + 0.5 * error / (1.0 - dual.regulariser.l1_ratio))
 
 
 @compiled

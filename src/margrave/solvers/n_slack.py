@@ -3,9 +3,10 @@
 import math
 
 from margrave.cuts import Cuts
-from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.arrays import Ints
 from margrave.solvers.base import Setup
 from margrave.solvers.dual import DualSolver
+from margrave.sparse_weights import Weights
 
 _SOLVES_A_PASS = 4
 _MOST_SWEEPS = 50
@@ -29,7 +30,7 @@ class NSlackSolver(DualSolver):
         self._precision = math.inf
         self._unsolved = 0
 
-    def take(self, examples: Ints, cuts: Cuts, w: Floats) -> None:
+    def take(self, examples: Ints, cuts: Cuts, w: Weights) -> None:
         self._unsolved += self._take(examples, cuts, self._epsilon)
         if self._unsolved * _SOLVES_A_PASS >= len(self._dual.gaps):
             self._solve()

@@ -14,15 +14,19 @@ from margrave.solvers.base import (
     CoordinatorSetup,
     CutKeeper,
     Optimiser,
+    Orders,
     Setup,
     Solver,
     WorkerSolver,
+    no_orders,
 )
 from margrave.solvers.cut_store import Store, add_cuts, cuts_of, evaluate_cuts
 from margrave.solvers.eviction import EvictionPolicy, Scratch
+from margrave.solvers.places import Places
 from margrave.solvers.planes import Planes
 from margrave.solvers.snapshot import SavedPlanes, Snapshot, no_planes
 from margrave.solvers.working_set import WorkingSet
+from margrave.sparse_weights import Weights
 from margrave.vectors import Vector, as_vector
 
 _CACHE_SLOTS = 11
@@ -38,18 +42,17 @@ class _Cache(CutKeeper):
         self._penalties, start = setup.objective.penalties, setup.start
         self._shares = self._penalties / self._penalties.sum()
         cache = start.cuts._replace(alphas=np.zeros(len(start.cuts.alphas)))
-        self.working_set = WorkingSet(
-            setup.rows, setup.size, cache, EvictionPolicy(_CACHE_SLOTS, np.inf), setup.budget / 2
-        )
+        self._places = setup.places(setup.rows)
+        self.working_set = WorkingSet(self._places, cache, EvictionPolicy(_CACHE_SLOTS, np.inf), setup.budget / 2)
 
-    def take(self, examples: Ints, cuts: Cuts, w: Floats) -> None:
-        self.working_set.offer(examples, cuts, w)
+    def take(self, examples: Ints, cuts: Cuts, w: Weights) -> None:
+        self.working_set.offer(examples, cuts, lambda: self._places.stored(w))
 
     def snapshot(self) -> Snapshot:
         return Snapshot(self._penalties, self.working_set.save(), no_planes())
 
     def _plane(self, w: Floats) -> tuple[Floats, float]:
-        held, normal = self.working_set, np.zeros(len(w))
+        held, normal = self.working_set, np.zeros(self._places.count)
         return normal, _average_worst(held.store, held.rows, held.scratch, self._shares, w, normal)
 
 
@@ -63,14 +66,17 @@ class _Master(Optimiser):
 
     measure_every = 1
 
-    def __init__(self, setup: Setup | CoordinatorSetup, planes: SavedPlanes) -> None:
-        self._must_stop, self._mass = setup.must_stop, setup.objective.penalties.sum()
-        self._regulariser = setup.objective.regulariser
-        self._planes = Planes(setup.objective, setup.size, planes, setup.budget / 2)
-        self._best = self._planes.weights.copy() if setup.guess is None else setup.guess
+    def __init__(self, setup: Setup | CoordinatorSetup, places: Places, planes: SavedPlanes) -> None:
+        self._must_stop, self._mass, self._places = setup.must_stop, setup.objective.penalties.sum(), places
+        self._planes = Planes(setup.objective, places, planes, setup.budget / 2)
+        self._best, self._trial = places.zeros(), places.zeros()
+        if setup.guess is None:
+            self._used(self._best)[:] = self._used(self._planes.weights)
+        else:
+            self._best = places.spelled_out(setup.guess)
 
     def candidate(self) -> Vector:
-        return as_vector(self._planes.sparsified(self._best))
+        return self._places.vector(*as_vector(self._planes.sparsified(self._used(self._best)))[1:])
 
     def refine(self, primal: float) -> None:
         least = self._add_plane(self._best)
@@ -81,10 +87,11 @@ class _Master(Optimiser):
             self._planes.solve(0.1 * max(least - self.dual(), target))
             if least - self.dual() <= target or self._must_stop():
                 return
-            trial = self._best + _STEP * (self._planes.weights - self._best)
-            value = self._add_plane(trial)
+            best = self._used(self._best)
+            self._used(self._trial)[:] = best + _STEP * (self._used(self._planes.weights) - best)
+            value = self._add_plane(self._trial)
             if value < least:
-                least, self._best = value, trial
+                least, self._best, self._trial = value, self._trial, self._best
 
     def dual(self) -> float:
         return self._planes.dual()
@@ -96,13 +103,16 @@ class _Master(Optimiser):
     def _plane(self, w: Floats) -> tuple[Floats, float] | None:
         """Return the normal and the offset of the plane that touches the cached cuts at `w`, or None if interrupted."""
 
+    def _used(self, stored: Floats) -> Floats:
+        return stored[: self._places.count]
+
     def _add_plane(self, w: Floats) -> float:
         """Add the plane at `w`, and return the objective at `w` over the cached cuts, or infinity if interrupted."""
         if (plane := self._plane(w)) is None:
             return np.inf
-        normal, offset = plane
+        (normal, offset), w = plane, self._used(w)
         self._planes.add(normal, offset)
-        return self._regulariser.value(w) + self._mass * (offset - inner(w, normal))
+        return self._places.regulariser.value(w) + self._mass * (offset - inner(w, normal))
 
 
 class OneSlackSolver(_Cache, _Master, Solver):
@@ -116,7 +126,7 @@ class OneSlackSolver(_Cache, _Master, Solver):
         start, planes, old_total = setup.start, no_planes(), setup.start.penalties.sum()
         if old_total > 0 and np.allclose(start.penalties / old_total, self._shares, rtol=1e-13, atol=0):
             planes = start.planes._replace(alphas=start.planes.alphas * (self._penalties.sum() / old_total))
-        _Master.__init__(self, setup, planes)
+        _Master.__init__(self, setup, self._places, planes)
         if len(start.cuts.offsets) and not len(planes.offsets):
             self._rebuild_planes()
 
@@ -150,8 +160,8 @@ class _OneSlackWorker(_Cache, WorkerSolver):
     def finish(self) -> _Plane | None:
         if self._order is None:
             return None
-        normal, offset = self._plane(self._order.dense())
-        return _Plane(as_vector(normal).compact(), offset)
+        normal, offset = self._plane(self._places.spelled_out(self._order))
+        return _Plane(_as_sent(self._places, normal), offset)
 
 
 class OneSlackCoordinator(_Master, Coordinator):
@@ -163,22 +173,29 @@ class OneSlackCoordinator(_Master, Coordinator):
     worker_solver = _OneSlackWorker
 
     def __init__(self, setup: CoordinatorSetup) -> None:
-        super().__init__(setup, no_planes())
+        super().__init__(setup, setup.places(), no_planes())
         self._exchange, self._shares = setup.exchange, setup.objective.penalties / self._mass
 
-    def order(self) -> None:
-        return None
+    def orders(self) -> Orders:
+        return no_orders
 
     def absorb(self, replies: list[None]) -> None:
         pass
 
     def _plane(self, w: Floats) -> tuple[Floats, float] | None:
-        if (planes := self._exchange(as_vector(w).compact())) is None:
+        sent = _as_sent(self._places, w)
+        if (planes := self._exchange(lambda worker, afresh: sent)) is None:
             return None
-        normal = np.zeros(len(w))
-        for share, plane in zip(self._shares, planes, strict=True):
-            normal[plane.normal.indices] += share * plane.normal.values
+        places = [self._places.of(plane.normal.indices) for plane in planes]
+        normal = np.zeros(self._places.count)
+        for share, own, plane in zip(self._shares, places, planes, strict=True):
+            normal[own] += share * plane.normal.values
         return normal, inner(self._shares, np.array([plane.offset for plane in planes]))
+
+
+def _as_sent(places: Places, stored: Floats) -> Vector:
+    used = np.flatnonzero(stored[: places.count])
+    return Vector(places.size, places.indices_at(used), stored[used]).compact()
 
 
 @compiled

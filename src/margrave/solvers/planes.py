@@ -7,6 +7,7 @@ from margrave.rows import Rows, add_reference, dot_rows, make_rows, row_referenc
 from margrave.runtime.arrays import Floats, Ints, inner
 from margrave.runtime.compiling import compiled
 from margrave.solvers.base import Objective
+from margrave.solvers.places import Places
 from margrave.solvers.simplex import shift_mass
 from margrave.solvers.snapshot import SavedPlanes
 
@@ -19,17 +20,17 @@ _ENTRY_BYTES = 12 * 4
 class Planes:
     """The master problem: maximise Σ α·b − R*(Σ α·a) over α ≥ 0 that sum to the total penalty. Plane 0 is zero."""
 
-    def __init__(self, objective: Objective, size: int, saved: SavedPlanes, budget: float) -> None:
-        self._regulariser, self._size, self._budget = objective.regulariser, size, budget
+    def __init__(self, objective: Objective, places: Places, saved: SavedPlanes, budget: float) -> None:
+        self._regulariser, self._places, self._budget = places.regulariser, places, budget
         self._mass = float(objective.penalties.sum())
-        self._rows = make_rows(np.append(0, saved.starts), saved.positions, saved.values.copy())
+        self._rows = make_rows(np.append(0, saved.starts), places.of(saved.positions), saved.values.copy())
         self._offsets = np.append(0.0, saved.offsets)
         self._alphas = np.append(max(self._mass - saved.alphas.sum(), 0.0), saved.alphas)
         self._idle = np.zeros(len(self._alphas), np.int64)
         matrix = self._matrix()
         self._gram = (matrix @ matrix.T).toarray()
-        self.weights = np.zeros(size)
-        self._v = np.zeros(size) if objective.regulariser.l1_ratio else self.weights
+        self.weights = places.zeros()
+        self._v = places.zeros() if objective.regulariser.l1_ratio else self.weights
         """Σ α·a. Only `sparsified` needs it for long, so without an L1 term the weights overwrite it."""
         self.settle()
 
@@ -37,7 +38,7 @@ class Planes:
         """Add the plane offset − ⟨w, normal⟩, with α = 0."""
         self._evict()
         positions = np.flatnonzero(normal)
-        starts, old_positions, values, _ = self._rows
+        starts, old_positions, values, *_ = self._rows
         start, end = int(starts[-1]), int(starts[-1]) + len(positions)
         if end > len(values):
             old_positions, values = np.resize(old_positions, 2 * end), np.resize(values, 2 * end)
@@ -72,9 +73,10 @@ class Planes:
     def settle(self) -> None:
         """Make α exactly feasible, and recompute the weights from α."""
         self._alphas *= self._mass / self._alphas.sum()
-        self._v[:] = 0.0
-        _add_rows(self._rows, self._alphas, self._v)
-        self._conjugate = self._regulariser.solve(self._v, self.weights)
+        v = self._v[: self._places.count]
+        v[:] = 0.0
+        _add_rows(self._rows, self._alphas, v)
+        self._conjugate = self._regulariser.solve(v, self.weights)
 
     def dual(self) -> float:
         """Return the dual objective at the current α."""
@@ -82,19 +84,19 @@ class Planes:
 
     def sparsified(self, mean: Floats) -> Floats:
         """Return a mean of this problem's earlier weights, but with those that the L1 term now holds at their prior."""
-        ratio = self._regulariser.l1_ratio
-        return np.where(np.abs(self._v) < ratio, self.weights, mean) if ratio else mean
+        ratio, used = self._regulariser.l1_ratio, slice(len(mean))
+        return np.where(np.abs(self._v[used]) < ratio, self.weights[used], mean) if ratio else mean
 
     def save(self) -> SavedPlanes:
         """Return a copy of the planes, without the zero plane."""
         matrix = self._matrix()[1:]
-        starts, positions = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+        starts, positions = matrix.indptr.astype(np.int64), self._places.indices_at(matrix.indices).astype(np.int64)
         return SavedPlanes(starts, positions, matrix.data, self._offsets[1:].copy(), self._alphas[1:].copy())
 
     def _matrix(self) -> sparse.csr_array:
         starts = self._rows.starts.astype(np.int64)
         entries = (self._rows.values[: starts[-1]], self._rows.positions[: starts[-1]].astype(np.int64), starts)
-        return sparse.csr_array(entries, shape=(len(starts) - 1, self._size))
+        return sparse.csr_array(entries, shape=(len(starts) - 1, self._places.count))
 
     def _evict(self) -> None:
         """Drop planes that have long been idle. Over the budget, merge the half with the least α into their average."""

@@ -1,8 +1,7 @@
-"""The support: the weights that some cut has touched, or whose prior is not zero.
+"""The support: the weights that some cut with a positive α has touched, or whose prior is not zero.
 
 With string features the support is a small fraction of w. The other weights are zero in every iterate, so a solver
-keeps state and does work for the support alone. A new cut adds only those of its weights that are zero at the time, so
-code that sets a weight in another way must call `note` for it.
+keeps state and does work for the support alone. Code that sets a weight must call `note` for it.
 """
 
 from typing import Any, NamedTuple
@@ -10,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.runtime.arrays import Ints
+from margrave.rows import Rows, place_of, places_of, split_reference
+from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled
-
-Indices = NDArray[np.uint32]
+from margrave.runtime.lanes import prefetch
+from margrave.solvers.places import Indices, Places
 
 
 class Support(NamedTuple):
@@ -24,13 +24,21 @@ class Support(NamedTuple):
     length: Ints
 
     def indices(self) -> Indices:
-        """Return a view of the indices listed so far. Weights that are added later go after its end."""
+        """Return a view of the places listed so far. Weights that are added later go after its end."""
         return self.listed[: self.length[0]]
 
 
-def empty_support(size: int) -> Support:
-    """Return an empty support for a weight vector of length `size`."""
-    return Support(np.zeros(size, np.bool), np.empty(size, np.uint32), np.zeros(1, np.int64))
+def empty_support(places: Places) -> Support:
+    """Return an empty support among some places."""
+    return Support(places.zeros(np.bool), places.zeros(np.uint32), np.zeros(1, np.int64))
+
+
+@compiled
+def exchange(stored: Floats, places: Indices, values: Floats) -> None:
+    """Swap `stored[places]` with `values`, in place."""
+    for entry, at in enumerate(places):
+        prefetch(stored, places[min(entry + 32, len(places) - 1)])
+        stored[at], values[entry] = values[entry], stored[at]
 
 
 @compiled
@@ -38,6 +46,18 @@ def note_all(support: Support, indices: NDArray[np.integer[Any]]) -> None:
     """Add the weights at `indices` to the support."""
     for at in indices:
         note(support, np.uint64(at))
+
+
+@compiled
+def note_reference(support: Support, rows: Rows, reference: int) -> None:
+    """Add the weights that a feature reference touches, but for those of dense rows, which are there from the start."""
+    row, shift = split_reference(reference)
+    if row < 0:
+        note(support, place_of(rows, shift))
+        return
+    places, offset, shift = places_of(rows, reference)
+    for entry in range(rows.starts[row], rows.starts[row + 1]):
+        note(support, places[entry + offset] + shift)
 
 
 @compiled

@@ -9,7 +9,7 @@ from margrave.formats.spans.records import is_style
 from margrave.formats.table_labels import SEPARATORS
 from margrave.formats.tables import DELIMITERS
 from margrave.report import Report
-from margrave.rows import MAX_WEIGHTS
+from margrave.sparse_weights import MAX_WEIGHTS
 
 SAVED_SETTINGS: dict[str, Any] = {
     "C": 1.0,
@@ -42,6 +42,10 @@ def _is_list_of(value: Any, *kinds: type) -> bool:
     return isinstance(value, list | tuple) and all(type(item) in kinds for item in value)
 
 
+def _are_conllu_columns(value: Any) -> bool:
+    return _is_list_of(value, int) and {*value} <= {*range(_CONLLU_COLUMNS)} and bool(value)
+
+
 def _is_table(table: Any) -> bool:
     are_names = _is_list_of(table["labels"], str) and _is_list_of([table["query"], table["weight"]], str, type(None))
     are_marks = table["delimiter"] in list(DELIMITERS) and table["decimal"] in (".", ",", None)
@@ -55,7 +59,8 @@ _SOURCE: dict[str, Callable[[Any], bool]] = {
     "columns": lambda value: _is_list_of(value, str),
     "label_column": _is_count,
     "token_columns": _is_count,
-    "conllu_columns": lambda value: _is_list_of(value, int) and {*value} <= {*range(_CONLLU_COLUMNS)} and bool(value),
+    "conllu_columns": _are_conllu_columns,
+    "further_label_columns": _are_conllu_columns,
     "unknown": lambda value: type(value) is str,
     "class_names": lambda value: type(value) is dict,
     "table": _is_table,

@@ -1,6 +1,7 @@
 """What a model file holds. A checkpoint is a model file that also holds the solver's progress."""
 
 import json
+import operator
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,22 +10,23 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from margrave import __version__
 from margrave.errors import InputError
 from margrave.parts.listed import saved_weight_tables
 from margrave.problem import Problem
 from margrave.report import Report
-from margrave.rows import MAX_WEIGHTS
-from margrave.runtime.arrays import Floats
+from margrave.runtime.arrays import Ints
+from margrave.runtime.packing import pack_integers, unpack_integers
 from margrave.solvers.snapshot import SavedCuts, SavedPlanes, Snapshot
+from margrave.sparse_weights import MAX_SPARSE_WEIGHTS, MAX_WEIGHTS, Weights, in_use
 from margrave.storage.atomic import PathLike
 from margrave.storage.container import Arrays, Contents, Readable, Writable, name_of, read_container, write_container
 from margrave.storage.header import checked_report, checked_settings, checked_source
 from margrave.storage.values import decode, encode
 from margrave.structure import Structure
 from margrave.structures.registry import BUILT_IN, as_structure, task_of
+from margrave.vectors import Vector
 from margrave.weights.layout import Table
 from margrave.weights.settings import named_by_position
 
@@ -45,11 +47,11 @@ class PriorModel:
     """A model as the prior of another: its weights, with the structure and the source that give them their names."""
 
     structure: Any
-    weights: Floats
+    weights: Vector
     source: dict[str, Any]
 
     def __repr__(self) -> str:
-        return f"<a model with {np.count_nonzero(self.weights):,} weights that are not zero>"
+        return f"<a model with {len(self.weights.values):,} weights that are not zero>"
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Model:
     """A trained model: the fitted structure, its weights, and the record of how it was trained."""
 
     structure: Structure
-    weights: Floats
+    weights: Weights
     report: Report
     settings: dict[str, Any]
     """The estimator's parameters at the time of the fit, less those that concern only the machine."""
@@ -73,7 +75,7 @@ class Model:
 
     def as_prior(self) -> PriorModel:
         """Return this model in the form that a fit takes as its `prior`."""
-        return PriorModel(self.structure, self.weights, self.source)
+        return PriorModel(self.structure, in_use(self.weights), self.source)
 
 
 class Outline(NamedTuple):
@@ -95,7 +97,7 @@ class Outline(NamedTuple):
 
 def write_model(path: Writable, model: Model) -> None:
     """Write a model, with the solver's progress if it has any."""
-    arrays, settings = _vector_arrays("weights", model.weights), model.settings
+    arrays, settings = _vector_arrays("weights", in_use(model.weights)), model.settings
     state = model.structure.state_of_used(_in_use(model)) if settings["l1_ratio"] else model.structure.state()
     if isinstance(prior := settings["prior"], PriorModel):
         arrays, settings = arrays | _vector_arrays("prior", prior.weights), settings | {"prior": None}
@@ -105,7 +107,7 @@ def write_model(path: Writable, model: Model) -> None:
     header = {
         "written_by": __version__,
         "task": task,
-        "weights": len(model.weights),
+        "weights": model.weights.size,
         "problem": _encode_each({name: value for name, value in params.items() if name not in functions}, arrays),
         "functions": functions,
         "state": _encode_each(state, arrays),
@@ -147,10 +149,10 @@ def parse_model(path: PathLike, contents: Contents, problem: Problem | None) -> 
     with _explained(path):
         header = json.loads(text)
         structure, weights = as_structure(_problem(header, arrays, problem)), _vector("weights", header, arrays)
-        structure = structure.restore(_decode_each(header["state"], arrays), len(weights))
+        structure = structure.restore(_decode_each(header["state"], arrays), weights.size)
         structure.composes_text = bool(header.get("composes_text"))  # Format 1 has text as it was written.
         source, resumable = checked_source(header["source"]), _resumable(header, arrays)
-        return Model(structure, weights, *_training(header, arrays, structure), source, resumable)
+        return Model(structure, structure.readable(weights), *_training(header, arrays, structure), source, resumable)
 
 
 def read_outline(path: PathLike) -> Outline:
@@ -200,38 +202,38 @@ def _training(header: dict[str, Any], arrays: Arrays, structure: Structure | Non
     return checked_report(header["report"]), settings
 
 
-def _in_use(model: Model) -> NDArray[np.bool]:
-    """Return a mask of the weights that are not zero, or that a setting would lose if their features had no names."""
-    used = model.weights != 0
+def _in_use(model: Model) -> Ints:
+    """Return the weights that are not zero, or that a setting would lose if their features had no names."""
+    used = [in_use(model.weights).indices]
     for given in (model.settings[name] for name in ("prior", "fixed", "signs")):
-        given = given.weights if isinstance(given, PriorModel) else given
-        used |= named_by_position(given, len(used), model.structure.weight_blocks)
-    return used
+        if isinstance(given, PriorModel):
+            used.append(given.weights.indices)
+        else:
+            used.append(named_by_position(given, model.weights.size, model.structure.weight_blocks()))
+    return np.concatenate(used, dtype=np.int64)
 
 
-def _vector_arrays(name: str, w: Floats) -> Arrays:
-    """Return the arrays that hold a weight vector. With string features, most of its entries are zero."""
-    used = w != 0
-    return {
-        f"{name}.mask": np.frombuffer(zlib.compress(np.packbits(used).data, 3), np.uint8),
-        f"{name}.values": w[used],
-    }
+def _vector_arrays(name: str, w: Vector) -> Arrays:
+    """Return the arrays that hold a weight vector, whose indices ascend. Most weights are often zero."""
+    gaps = np.diff(w.indices.astype(np.int64), prepend=-1)
+    return {f"{name}.gaps": np.frombuffer(pack_integers(gaps), np.uint8), f"{name}.values": w.values}
 
 
-def _vector(name: str, header: dict[str, Any], arrays: Arrays) -> Floats:
-    size, values = header["weights"], arrays[f"{name}.values"]
-    if not 0 <= size <= MAX_WEIGHTS:
+def _vector(name: str, header: dict[str, Any], arrays: Arrays) -> Vector:
+    size, values = operator.index(header["weights"]), arrays[f"{name}.values"]
+    if not 0 <= size <= (MAX_SPARSE_WEIGHTS if header["task"] or "parts" in header["state"] else MAX_WEIGHTS):
         raise ValueError(f"there cannot be {size} weights")
-    if (used := arrays.get(f"{name}.used")) is None:  # Format 1 has the mask under this key, and not compressed.
-        used = np.frombuffer(zlib.decompressobj().decompress(arrays[f"{name}.mask"].tobytes(), size // 8 + 2), np.uint8)
-    if used.shape != ((size + 7) // 8,):
+    if (used := arrays.get(f"{name}.used")) is None:
+        indices = np.cumsum(unpack_integers(arrays[f"{name}.gaps"].tobytes(), values.size)) - 1
+    elif used.shape == ((size + 7) // 8,):  # Format 1 has a bit for each weight.
+        indices = np.flatnonzero(np.unpackbits(used, count=size).view(np.bool))
+    else:
         raise ValueError(f"there are not {size} weights")
-    places = np.flatnonzero(np.unpackbits(used, count=size).view(np.bool))
-    if values.dtype != np.float64 or values.shape != places.shape or not np.isfinite(values).all():
+    if values.dtype != np.float64 or values.shape != indices.shape or not np.isfinite(values).all():
         raise ValueError("the weights are not a vector of finite numbers")
-    weights = np.zeros(size)
-    weights[places] = values
-    return weights
+    if not (np.all((indices >= 0) & (indices < size)) and np.all(indices[1:] > indices[:-1])):
+        raise ValueError("the weights are not in order")
+    return Vector(size, indices, np.require(values, requirements="W"))
 
 
 def _problem(header: dict[str, Any], arrays: Arrays, problem: Problem | None) -> Problem:

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from margrave.errors import InputError
 from margrave.storage.container import Arrays
+from margrave.vectors import as_vector
 
 _COLLECTIONS: dict[str, Callable[[Any], Any]] = {"tuple": tuple, "frozenset": frozenset, "dict": dict}
 _MANY_STRINGS = 1000
@@ -21,6 +23,8 @@ def encode(value: Any, arrays: Arrays) -> Any:
     """Return the JSON form of a value. Numeric arrays and long lists of strings go into `arrays`, under a name."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         return {"array": _put(value, arrays)}
+    if sparse.issparse(value) and value.ndim == 1:
+        return {"sparse": encode(list(as_vector(value)), arrays)}
     if isinstance(value, np.number | np.bool | np.character):
         value = value.item()
     kind = type(value)
@@ -53,6 +57,9 @@ def decode(form: Any, arrays: Arrays) -> Any:
     ((tag, content),) = form.items()
     if tag == "array":
         return arrays[content]
+    if tag == "sparse":
+        size, indices, values = decode(content, arrays)
+        return sparse.coo_array((values, (indices,)), shape=(size,)).tocsr()
     if tag == "strings":
         return _decompress(arrays[content])
     if tag == "float":

@@ -9,10 +9,12 @@ from margrave.errors import InputError
 from margrave.features.input_list import InputList
 from margrave.oracles.search import Search
 from margrave.parts.structure import PartsStructure
-from margrave.rows import Rows, dot_reference
-from margrave.runtime.arrays import Floats, Ints
+from margrave.rows import Rows
+from margrave.runtime.arrays import Floats, Ints, largest
 from margrave.runtime.compiling import compiled
+from margrave.scoring import score_reference
 from margrave.sparse_vectors import SparseVectors, empty_vectors, from_lists, tidy
+from margrave.sparse_weights import SparseWeights, Weights
 
 MAX_WEIGHT = 1e100
 """Below this size no sum of scores overflows, which would lead a decoder out of its chart."""
@@ -51,7 +53,7 @@ class ExpandingSearch(Search):
         self.expand(batch, parts, terms)
         return terms
 
-    def true_scores(self, batch: Ints, w: Floats) -> Floats:
+    def true_scores(self, batch: Ints, w: Weights) -> Floats:
         """Return the score of each true output."""
         scores = np.zeros(len(batch))
         _add_up(self.rows, self.terms(batch, self.truth.select(batch)), w, scores)
@@ -91,15 +93,15 @@ class ExpandingStructure(PartsStructure):
     def outputs_of(self, X: InputList, parts: SparseVectors) -> list[Any]:
         return X.each(self.from_parts, map(parts.indices_of, range(len(X))))
 
-    def checked_weights(self, w: Any) -> Floats:
+    def checked_weights(self, w: Any) -> Any:
         w = super().checked_weights(w)
-        if not -MAX_WEIGHT <= w.min() <= w.max() <= MAX_WEIGHT:
-            raise InputError(f"w must be {len(w)} weights within ±{MAX_WEIGHT:g}")
+        if not largest(w.values if isinstance(w, SparseWeights) else w) <= MAX_WEIGHT:
+            raise InputError(f"w must be {w.size} weights within ±{MAX_WEIGHT:g}")
         return w
 
 
 @compiled
-def _add_up(rows: Rows, terms: SparseVectors, w: Floats, scores: Floats) -> None:
+def _add_up(rows: Rows, terms: SparseVectors, w: Weights, scores: Floats) -> None:
     for index in range(len(scores)):
         for term in range(terms.starts[index], terms.starts[index + 1]):
-            scores[index] += terms.values[term] * dot_reference(rows, terms.indices[term], w)
+            scores[index] += terms.values[term] * score_reference(rows, terms.indices[term], w)

@@ -2,10 +2,11 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 from scipy import sparse
 
 from margrave.errors import InputError
@@ -17,11 +18,17 @@ from margrave.features.matrices import Features, as_features, as_row, as_sparse
 from margrave.features.statistics import Statistics
 from margrave.features.tables.column_types import column_types, in_python
 from margrave.features.tables.frame import Frame, as_frame, categorical_columns, is_matrix, is_table
+from margrave.metrics.counts import Counts
+from margrave.metrics.top_k import Ranked, count_top_k, top_columns
 from margrave.parameters import check_switches
 from margrave.parts.structure import PartsStructure
-from margrave.runtime.arrays import Ints
+from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.threads import ahead
+from margrave.sparse_weights import Weights
 from margrave.structures.built_in import check_classes, check_features
 from margrave.weights.layout import Block, WeightLayout
+
+_SCORES_AT_ONCE = 2**20
 
 
 class TakesTables(PartsStructure):
@@ -71,7 +78,35 @@ class TakesTables(PartsStructure):
 
 
 class Tabular(TakesTables):
-    """A structure whose inputs are the rows of one matrix or table."""
+    """A structure that gives a class or a set of labels to each row of one matrix or table."""
+
+    labels: Labels
+
+    @abstractmethod
+    def scores_of(self, X: Features | Frame, w: Weights) -> Floats:
+        """Return the score of each label for a few rows, as (rows, labels)."""
+
+    @abstractmethod
+    def labels_of(self, y: Any) -> Collection[Any]:
+        """Return the labels of one output."""
+
+    def each_scored(self, X: Features | Frame, w: Any) -> Iterator[Floats]:
+        """Yield the scores of the rows in order, so few at a time that they take little memory."""
+        w, step = self.checked_weights(w), min(_SCORES_AT_ONCE // len(self.labels) + 1, self.encoder.portion)
+        return ahead(lambda first: self.scores_of(X[first : first + step], w), range(0, max(X.shape[0], 1), step))
+
+    def label_scores(self, X: Features | Frame, w: Any) -> Floats:
+        return np.concatenate(list(self.each_scored(X, w)))
+
+    def top_k(self, X: Features | Frame, w: Any, k: int) -> list[Ranked]:
+        ranked, labels = list[Ranked](), self.labels.as_objects()
+        for scores in self.each_scored(X, w):
+            best = top_columns(scores, k)
+            ranked += map(list, map(zip, labels[best].tolist(), np.take_along_axis(scores, best, 1).tolist()))
+        return ranked
+
+    def top_k_counts(self, examples: Examples, w: Any, ks: list[int]) -> Counts:
+        return count_top_k(list(map(self.labels_of, examples.Y)), self.top_k(examples.X, w, max(ks)), ks)
 
     def check_inputs(self, X: Any) -> Features | Frame:
         return self.checked_rows(X, as_features)
@@ -162,7 +197,8 @@ class OneLabelEach(PartsStructure):
         """Take the labels and the encoder, and make the layout for them."""
         check_switches(self.problem, "intercept")
         self.labels, self.encoder = Labels(labels, getattr(self.problem, "costs", None)), encoder
-        self.layout = WeightLayout(self.blocks(), f"{len(encoder.names):,} features and {len(self.labels):,} labels")
+        what = f"{len(encoder.names):,} features and {len(self.labels):,} labels"
+        self.layout = WeightLayout(self.blocks(), what, may_be_sparse=True)
 
     def _settle(self, labels: Any, encoder: Encoder) -> None:
         check_classes(self.problem, labels)

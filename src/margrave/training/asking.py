@@ -10,9 +10,10 @@ from functools import partial
 from itertools import islice
 
 from margrave.cuts import Cuts, Oracle, join_cuts
-from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.arrays import Ints
 from margrave.runtime.compiling import clock
 from margrave.runtime.threads import ahead, shares, thread_count
+from margrave.sparse_weights import Weights
 from margrave.training.interrupts import Stopping
 from margrave.training.processes import Processes
 
@@ -36,7 +37,7 @@ class Asker:
         """A running mean of the time that one example takes."""
 
     def in_turn(
-        self, batches: list[Ints], weights: Callable[[], Floats], is_late: Callable[[], bool]
+        self, batches: list[Ints], weights: Callable[[], Weights], is_late: Callable[[], bool]
     ) -> Generator[Cuts | None, None, None]:
         """Yield the cuts of each batch, found at the `weights` of the moment when the caller asks for them.
 
@@ -45,7 +46,7 @@ class Asker:
         for examples in batches:
             yield self._in_time(examples, weights(), is_late)
 
-    def at(self, batches: list[Ints], w: Floats, is_late: Callable[[], bool]) -> Generator[Cuts | None, None, None]:
+    def at(self, batches: list[Ints], w: Weights, is_late: Callable[[], bool]) -> Generator[Cuts | None, None, None]:
         """Yield what `in_turn` does, at fixed weights. Other threads search later batches while the caller is busy."""
         if self._oracle.parallel != "threads" or self._is_timed():
             return self.in_turn(batches, lambda: w, is_late)
@@ -54,7 +55,7 @@ class Asker:
     def _is_timed(self) -> bool:
         return self._oracle.unbounded_time and self._stopping.time_limit < math.inf
 
-    def _in_time(self, examples: Ints, w: Floats, is_late: Callable[[], bool]) -> Cuts | None:
+    def _in_time(self, examples: Ints, w: Weights, is_late: Callable[[], bool]) -> Cuts | None:
         """Return the cuts of as many of the examples as there is time for, or None if there is time for none."""
         if not self._is_timed():
             return self._ask(examples, w)
@@ -69,14 +70,14 @@ class Asker:
             done += len(some)
         return join_cuts(found) if found else None
 
-    def _ask(self, examples: Ints, w: Floats) -> Cuts:
+    def _ask(self, examples: Ints, w: Weights) -> Cuts:
         if self._oracle.parallel == "processes":
             return self.processes.cuts(examples, w)
         if self._oracle.parallel is None or self._jobs == 1:
             return self._oracle.cuts(examples, w)
         return join_cuts(list(ahead(partial(self._timed_cuts, w), self._shares(examples, _LEAST_SHARE_SECONDS))))
 
-    def _in_threads(self, batches: list[list[Ints]], w: Floats) -> Generator[Cuts, None, None]:
+    def _in_threads(self, batches: list[list[Ints]], w: Weights) -> Generator[Cuts, None, None]:
         with closing(ahead(partial(self._timed_cuts, w), [share for batch in batches for share in batch])) as found:
             for batch in batches:
                 yield join_cuts(list(islice(found, len(batch))))
@@ -87,7 +88,7 @@ class Asker:
         each = min(max(int(seconds / _FINE_SHARE_SECONDS) // threads, 1), _MOST_SHARES_A_THREAD if threads > 1 else 1)
         return shares(examples, min(max(int(seconds / least_seconds), 1), each * threads), self._oracle.efforts)
 
-    def _timed_cuts(self, w: Floats, examples: Ints) -> Cuts:
+    def _timed_cuts(self, w: Weights, examples: Ints) -> Cuts:
         started = clock()
         cuts = self._oracle.cuts(examples, w)
         self._seconds_each += 0.25 * (max(clock() - started, 0.0) / len(examples) - self._seconds_each)

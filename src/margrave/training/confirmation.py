@@ -13,15 +13,19 @@ import numpy as np
 
 from margrave.cuts import Cuts, Oracle, join_cuts
 from margrave.dense_rows import dense_places
-from margrave.rows import Rows, split_reference
+from margrave.rows import Rows, place_of, places_of, split_reference
 from margrave.runtime.activities import activity
 from margrave.runtime.arrays import Floats, Ints, run_starts, runs
 from margrave.runtime.compiling import compiled
 from margrave.solvers.cut_store import MAX_SLOTS, Store, add_cuts, cuts_of, evaluate_cuts
 from margrave.solvers.eviction import EvictionPolicy
 from margrave.solvers.snapshot import SavedCuts, Snapshot, cold_start, no_planes
+from margrave.solvers.sparse_places import make_places
 from margrave.solvers.working_set import WorkingSet
 from margrave.training.interrupts import Stopping
+from margrave.vectors import Vector
+from margrave.weights.regulariser import Regulariser
+from margrave.weights.runs import Runs
 
 _LEAD = 0.3
 """How far a saved cut is made to lead its example's zero cut, as a share of its loss."""
@@ -33,7 +37,7 @@ _SWEEPS = 30
 _ROUNDING = 1e-9
 
 
-def confirmed(snapshot: Snapshot, oracle: Oracle, w: Floats, signs: Floats, stopping: Stopping) -> Snapshot:
+def confirmed(snapshot: Snapshot, oracle: Oracle, w: Vector, signs: Runs, stopping: Stopping) -> Snapshot:
     """Return a snapshot that holds only answers of `oracle`, and is as like the saved one as they allow.
 
     `w` is the earlier fit's weights, and the oracle is asked only at weights with these `signs`. Cuts with α = 0 are
@@ -65,21 +69,24 @@ def confirmed(snapshot: Snapshot, oracle: Oracle, w: Floats, signs: Floats, stop
 class _Questioner:
     """A source of the oracle's answers at weights that favour one saved cut."""
 
-    def __init__(self, oracle: Oracle, saved: SavedCuts, w: Floats, signs: Floats) -> None:
-        self._oracle, self._w, self._signs = oracle, w, signs
-        self._rivals = WorkingSet(oracle.rows, oracle.size, saved, EvictionPolicy(MAX_SLOTS, math.inf), math.inf)
-        self._trial, self._work, self._last = w.copy(), np.zeros((3, MAX_SLOTS)), 0
+    def __init__(self, oracle: Oracle, saved: SavedCuts, w: Vector, signs: Runs) -> None:
+        self._oracle, regulariser = oracle, Regulariser(signs=signs)
+        self._places = places = make_places(oracle.rows, oracle.size, regulariser, oracle.chosen_sparsity())
+        self._w, self._trial = places.spelled_out(w), places.spelled_out(w)
+        self._rivals = WorkingSet(places, saved, EvictionPolicy(MAX_SLOTS, math.inf), math.inf)
+        self._work, self._last, self._shown = np.zeros((3, MAX_SLOTS)), 0, places.readable(self._trial)
 
     def ask_for(self, example: int, slot: int) -> Cuts:
         """Return the oracle's cut at weights where the saved cut in this slot should be the most violated."""
         rivals, batch = self._rivals, np.array([example])
         for _ in range(_TRIES):
-            arrays = self._w, self._signs, self._trial, self._work
-            best, self._last = _favour(rivals.store, rivals.rows, self._last, example, slot, *arrays), example
-            answer = self._oracle.cuts(batch, self._trial)
+            arrays = self._w, self._places.regulariser.signs, self._trial, self._work
+            best = _favour(rivals.store, rivals.rows, self._last, example, slot, *arrays)
+            self._places.update(self._shown, self._trial, rivals.references(np.array([self._last, example])))
+            answer, self._last = self._oracle.cuts(batch, self._shown), example
             if answer.values[0] <= best + _ROUNDING * (answer.offsets[0] + best):
                 break
-            rivals.offer(batch, answer, self._trial)
+            rivals.offer(batch, answer, lambda: self._trial)
         return answer
 
 
@@ -131,11 +138,18 @@ def _put_back(rows: Rows, references: Ints, w: Floats, signs: Floats, trial: Flo
     """Copy from `w` to `trial` the weights that the references touch: every one, or those with the wrong sign."""
     for reference in references:
         row, shift = split_reference(reference)
+        if row < 0:
+            _put_one_back(place_of(rows, shift), w, signs, trial, every)
+            continue
         first, end, step = dense_places(rows.dense, shift)
-        for place in range(first, end if row >= 0 else first, step):
-            if every or (len(signs) and trial[place] * signs[place] < 0.0):
-                trial[place] = w[place]
-        for entry in range(1 if row < 0 else np.int64(rows.starts[row + 1] - rows.starts[row])):
-            at = shift if row < 0 else rows.positions[rows.starts[row] + np.uint64(entry)] + shift
-            if every or (len(signs) and trial[at] * signs[at] < 0.0):
-                trial[at] = w[at]
+        for place in range(first, end, step):
+            _put_one_back(np.uint64(place), w, signs, trial, every)
+        places, offset, shift = places_of(rows, reference)
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            _put_one_back(places[entry + offset] + shift, w, signs, trial, every)
+
+
+@compiled
+def _put_one_back(at: np.uint64, w: Floats, signs: Floats, trial: Floats, always: bool) -> None:
+    if always or (len(signs) and trial[at] * signs[at] < 0.0):
+        trial[at] = w[at]

@@ -8,17 +8,20 @@ from typing import NamedTuple
 from margrave.cuts import DECODER_ROUNDING, ORACLE_ADVICE
 from margrave.errors import InputError
 from margrave.report import Progress, Report, StopReason, relative_gap
-from margrave.runtime.arrays import Floats, largest
+from margrave.runtime.arrays import largest
 from margrave.solvers.base import Optimiser, Solver
 from margrave.solvers.snapshot import Snapshot
 from margrave.training.display import Display
 from margrave.training.interrupts import Stopping
 from margrave.training.passes import Passes
 from margrave.training.verdict import Cause, verdict
-from margrave.vectors import Vector, as_vector
+from margrave.vectors import Vector
 from margrave.weights.regulariser import Regulariser
 
 _MAX_SCORE_TO_LOSS = 1e10
+
+_MOST_UNSEEN = 3.5
+"""Cuts from the candidate teach little if their gap there is over so many times that at the solver's own weights."""
 
 _FEW_PASSES = 20
 """A well-scaled problem may need this many passes, so failing to converge in fewer is no sign of bad scaling."""
@@ -45,7 +48,7 @@ class Start:
     that fit could not be certified.
     """
 
-    weights: Floats
+    weights: Vector
     snapshot: Snapshot | None
     why_uncertified: str | None
     same_code: bool = True
@@ -75,7 +78,7 @@ class Training:
         # Nothing that this holds may refer back to it, or the cuts would outlive the fit until a cycle collection.
         self._solver, self._passes, self._plan, self._stopping = solver, passes, plan, stopping
         self._regulariser = regulariser
-        self._best = _Point(as_vector(start.weights)) if start else None
+        self._best = _Point(start.weights) if start else None
         self._latest: _Point | None = None
         self._attainable = math.inf
         """The primal computed from the cuts found, not from the oracle's bounds. A solver can work only on this."""
@@ -83,7 +86,7 @@ class Training:
         """The last gap measured, as a multiple of the solver's `seen` before it. The ratio changes slowly."""
         self._why_uncertified = start.why_uncertified if start else None
         self._history: list[Progress] = []
-        self._pass_seconds = 0.0
+        self._pass_seconds, self._following_until = 0.0, solver.following_passes
         self.first_primal = math.inf
         """The first primal that was measured. After a warm start, it is the primal of the starting weights."""
 
@@ -114,9 +117,9 @@ class Training:
         """Return the reason why the duality gap of `weights()` may be false, or None."""
         return self.why_uncertified or self._rounding_hides_loss()
 
-    def weights(self) -> Floats:
+    def weights(self) -> Vector:
         """Return the weights with the least measured primal or, before any measurement, the solver's latest weights."""
-        return self._chosen().dense()
+        return self._best.weights if self._best else self._solver.candidate()
 
     def report(self, reason: StopReason) -> Report:
         """Return the report on `weights()`, with `reason` as the reason for stopping."""
@@ -142,13 +145,10 @@ class Training:
             cause = Cause.SLOW_PROBLEM if findings.unbounded_time else Cause.SHORT_TIME
         return verdict(reason, gap, self._plan.tol, self.why_gap_may_be_false(), findings.remark, cause)
 
-    def _chosen(self) -> Vector:
-        return self._best.weights if self._best else self._solver.candidate()
-
     def _rounding_hides_loss(self) -> str | None:
         """Return a message if the scores may be so large that a loss added to them is rounded away, or else None."""
         *_, feature, loss = self._passes.findings()
-        if feature * largest(self._chosen().values) > _MAX_SCORE_TO_LOSS * max(loss, 1.0):
+        if feature * largest(self.weights().values) > _MAX_SCORE_TO_LOSS * max(loss, 1.0):
             return (
                 f"a feature of {feature:.3g} can give scores so large that the loss is lost in rounding; scale it down"
             )
@@ -156,7 +156,7 @@ class Training:
 
     def _train_once(self) -> StopReason | None:
         passes, expected_gap = len(self._history) + 1, self._gap_per_seen * self._solver.seen
-        is_due = passes > self._solver.opening_passes and passes % self._solver.measure_every == 0
+        is_due = passes > self._following_until and passes % self._solver.measure_every == 0
         started = self._stopping.seconds()
         if passes == 1 and self._best is not None:
             fixed = self._best.weights
@@ -173,7 +173,10 @@ class Training:
         self._pass_seconds = self._stopping.seconds() - started
         reason = self._reason_to_stop(measured)
         if reason is None:
+            gap = self._attainable - self._solver.dual()
             self._solver.refine(self._attainable)
+            if measured and gap > _MOST_UNSEEN * self._solver.seen:
+                self._following_until = passes + self._solver.following_passes
             reason = self._reason_to_stop(measured)
         if reason is None and (passes >= self._plan.max_passes or self._stopping()):
             measured = self._measure(self._solver.candidate(), learn=False)

@@ -12,6 +12,7 @@ from margrave.cuts import DECODER_ROUNDING, ORACLE_ADVICE, Cuts, Oracle
 from margrave.runtime.arrays import Floats, Ints, largest
 from margrave.runtime.threads import threads
 from margrave.solvers.base import CutKeeper, Objective, Setup
+from margrave.sparse_weights import Weights, readable
 from margrave.training.asking import Asker
 from margrave.training.interrupts import Stopping
 from margrave.vectors import Vector
@@ -21,6 +22,12 @@ _BATCHES_A_PASS, _LEAST_BATCH, _MOST_BATCH = 64, 32, 2048
 
 _BATCHES_OF_SHORT_ROWS, _MOST_SHORT_ENTRIES, _FEWEST_SHORT_ROWS = 32, 32, 8192
 """With many examples of few features each, calls take as long as the work in them, so a pass has fewer batches."""
+
+_BATCHES_OF_MANY_RIVALS = 256
+"""Where many outputs compete, the examples of a batch all pick the few that are favoured just then, so it is small."""
+
+_SPARSE_COPIES_A_PASS = 4
+"""The oracle reads sparse weights of common features in place, but the others from a copy that is made so often."""
 
 _BATCHES_A_MEASUREMENT = 16
 """At fixed weights nothing goes stale, so batches need only be enough to keep the threads busy."""
@@ -81,12 +88,12 @@ class LocalPasses(Passes):
     def __init__(self, oracle: Oracle, setup: Setup, keeper: CutKeeper, stopping: Stopping, jobs: int) -> None:
         self._oracle, self._keeper, self._stopping, self._jobs = oracle, keeper, stopping, jobs
         self._objective: Objective = setup.objective
-        self._random = setup.random
+        self._random, self._blocks = setup.random, setup.sparsity.blocks if setup.sparsity else None
         self._bounds: dict[int, Floats] = {}
         self._feature_scale, self._loss_scale = oracle.rows.largest_value(), largest(setup.start.cuts.offsets)
         self._why_uncertified: str | None = None
-        self._fixed: tuple[Vector, Floats] | None = None
-        """The weights of the latest measurement, and the same as an array."""
+        self._fixed: tuple[Vector, Weights] | None = None
+        """The weights of the latest measurement, and the same as the oracle reads them."""
 
     def findings(self) -> Findings:
         oracle = self._oracle
@@ -111,24 +118,25 @@ class LocalPasses(Passes):
             self._fixed = None
 
     def follow(self) -> None:
-        count, rows = self._oracle.examples, self._oracle.rows
-        are_short = (
-            count >= _FEWEST_SHORT_ROWS and not rows.dense and 0 < len(rows.positions) <= _MOST_SHORT_ENTRIES * count
-        )
-        order = self._in_batches(_BATCHES_OF_SHORT_ROWS if are_short else _BATCHES_A_PASS, _LEAST_BATCH)
-        w = self._keeper.weights
+        order, w = self._in_batches(self._batches_to_follow(), _LEAST_BATCH), self._keeper.weights
+        every = 1 if self._blocks is None else -(-len(order) // _SPARSE_COPIES_A_PASS)
         found = self._asker.in_turn(order, lambda: w, self._stopping)  # It sees each new w.
-        for examples, cuts in self._answers(order, found):
+        for done, (examples, cuts) in enumerate(self._answers(order, found), 1):
             self._keeper.take(examples, cuts, w)
             if self._stopping():
                 return
-            w = self._keeper.weights
+            if done % every == 0 and done < len(order):
+                w = self._keeper.weights
 
     def measure(self, fixed: Vector, learn: bool, number: int, kept: int) -> Risk | None:
-        w, (found, bounds) = self._dense(fixed), np.empty((2, self._oracle.examples))
+        w, (found, bounds) = self._readable(fixed), np.empty((2, self._oracle.examples))
         left, order = self._oracle.examples, self._in_batches(_BATCHES_A_MEASUREMENT, 4 * _LEAST_BATCH)
         for examples, cuts in self._answers(order, self._asker.at(order, w, self._stopping.is_overdue)):
-            found[examples], bounds[examples], left = cuts.values, cuts.bounds, left - len(examples)
+            found[examples], bounds[examples] = (
+                cuts.values[:: self._oracle.cuts_each],
+                cuts.bounds[:: self._oracle.cuts_each],
+            )
+            left -= len(examples)
             if learn and not self._stopping():
                 self._keeper.take(examples, cuts, w)
         if left or self._stopping.interrupts.received:
@@ -143,9 +151,9 @@ class LocalPasses(Passes):
         return Risk(risk(np.maximum(bounds, known)), risk(np.maximum(found, known)))
 
     def audit(self, w: Vector, number: int) -> None:
-        self._checked(self._dense(w), self._bounds.get(number, np.full(self._oracle.examples, math.inf)))
+        self._checked(self._readable(w), self._bounds.get(number, np.full(self._oracle.examples, math.inf)))
 
-    def _checked(self, w: Floats, bounds: Floats) -> Floats:
+    def _checked(self, w: Weights, bounds: Floats) -> Floats:
         """Return each L_i(w) by the cuts held, and note if one is above the oracle's upper bound in `bounds`.
 
         These values are lower bounds, so they check the oracle at no extra call.
@@ -158,14 +166,24 @@ class LocalPasses(Passes):
             )
         return known
 
-    def _dense(self, fixed: Vector) -> Floats:
-        """Return some weights as an array, which is used again for the next. A new one would have to be cleared."""
-        before, w = self._fixed or (None, np.zeros(fixed.size))
-        if fixed is not before:
-            if before and not np.array_equal(before.indices, fixed.indices[: len(before.indices)]):
+    def _readable(self, fixed: Vector) -> Weights:
+        """Return some weights as the oracle reads them. An array is used again, to save clearing a new one."""
+        before, w = self._fixed or (None, None)
+        if fixed is not before and before and isinstance(w, np.ndarray):
+            if not np.array_equal(before.indices, fixed.indices[: len(before.indices)]):
                 w[before.indices] = 0.0
-            w[fixed.indices], self._fixed = fixed.values, (fixed, w)
+            w[fixed.indices] = fixed.values
+        elif fixed is not before or w is None:
+            w = readable(fixed, self._blocks)
+        self._fixed = (fixed, w) if self._blocks is None else None
         return w
+
+    def _batches_to_follow(self) -> int:
+        count, rows = self._oracle.examples, self._oracle.rows
+        if self._oracle.cuts_each > 1:
+            return _BATCHES_OF_MANY_RIVALS
+        are_short = not rows.dense and 0 < len(rows.positions) <= _MOST_SHORT_ENTRIES * count
+        return _BATCHES_OF_SHORT_ROWS if are_short and count >= _FEWEST_SHORT_ROWS else _BATCHES_A_PASS
 
     def _in_batches(self, count: int, least: int) -> list[Ints]:
         """Return the examples in a random order, in about `count` batches."""
@@ -181,8 +199,9 @@ class LocalPasses(Passes):
                     self._oracle.allow(0.0)  # Other threads may still be searching.
                     return
                 self._loss_scale = max(self._loss_scale, cuts.offsets.max())
-                yield examples[: len(cuts.offsets)], cuts
-                if len(cuts.offsets) < len(examples):
+                answered = len(cuts.offsets) // self._oracle.cuts_each
+                yield examples[:answered], cuts
+                if answered < len(examples):
                     return
                 self._between_batches(done / len(order))
 

@@ -11,9 +11,10 @@ from typing import Any, Self
 import cloudpickle
 
 from margrave.cuts import Cuts, Oracle, join_cuts
-from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.arrays import Ints
 from margrave.runtime.compiling import clock
 from margrave.runtime.threads import shares
+from margrave.sparse_weights import Weights
 from margrave.training.interrupts import ctrl_c_held
 
 START_SECONDS = 1.0
@@ -48,7 +49,7 @@ class Processes:
             self._pool.shutdown(kill_workers=True)
         self._pool, self._count = None, 1
 
-    def cuts(self, examples: Ints, w: Floats) -> Cuts:
+    def cuts(self, examples: Ints, w: Weights) -> Cuts:
         """Return the cuts of `examples` at the weights `w`, as `Oracle.cuts` does."""
         if self._pool is None and not self._would_pay(w):
             started = clock()
@@ -66,12 +67,12 @@ class Processes:
         warnings.warn(f"training goes on in one process, as the problem failed in others ({failure})", stacklevel=1)
         return cuts
 
-    def _would_pay(self, w: Floats) -> bool:
+    def _would_pay(self, w: Weights) -> bool:
         least = BATCH_SECONDS + self._count * w.nbytes / _BYTES_A_SECOND
         foreseen = self._seconds * max(self._oracle.examples / max(self._examples, 1), 1.0)
         return self._count > 1 and self._seconds >= least * self._batches and foreseen >= START_SECONDS
 
-    def _with_workers(self, examples: Ints, w: Floats) -> Cuts:
+    def _with_workers(self, examples: Ints, w: Weights) -> Cuts:
         if self._pool is None:
             self._start()
         own, *others = shares(examples, self._count if wait([self._ready], WAIT_SECONDS).done else 1)
@@ -107,5 +108,5 @@ def _end_with(trainer: int) -> None:
     os._exit(1)
 
 
-def _answer(examples: Ints, w: Floats) -> tuple[Cuts, str | None]:
+def _answer(examples: Ints, w: Weights) -> tuple[Cuts, str | None]:
     return _copy.cuts(examples, w), _copy.why_uncertified

@@ -16,52 +16,67 @@ from numpy.typing import NDArray
 from margrave.runtime.arrays import Floats, inner
 from margrave.runtime.compiling import compiled
 from margrave.vectors import Vector
+from margrave.weights.runs import Runs
 
 
-class Regulariser(NamedTuple):
-    """The settings of R. Each array has an entry for every weight, or is empty if it would hold only zeros."""
+class RegulariserTable(NamedTuple):
+    """R for compiled code. Each array has an entry for every stored weight, or is empty if it would hold only zeros."""
 
-    l1_ratio: float = 0.0
-    prior: Floats = np.zeros(0)
-    fixed: NDArray[np.bool] = np.zeros(0, bool)
-    signs: Floats = np.zeros(0)
+    l1_ratio: float
+    prior: Floats
+    fixed: NDArray[np.bool]
+    signs: Floats
 
     @property
     def is_quadratic(self) -> bool:
         """Whether R is ½‖w − w₀‖² alone, so that every weight is its raw weight."""
         return not (self.l1_ratio or len(self.fixed) or len(self.signs))
 
-    def prior_support(self) -> NDArray[np.uint32]:
-        """Return the indices at which the prior is not zero."""
-        return np.flatnonzero(self.prior).astype(np.uint32)
-
-    def value(self, w: Floats | Vector) -> float:
-        """Return R(w), for weights that it allows. A sparse vector must list no index twice."""
-        if isinstance(w, Vector):
-            w = w.dense() if len(self.prior) else w.values
-        change = w - self.prior if len(self.prior) else w
-        lengths = float(np.abs(change).sum()) if self.l1_ratio else 0.0
-        return (1.0 - self.l1_ratio) * 0.5 * inner(change, change) + self.l1_ratio * lengths
+    def value(self, w: Floats) -> float:
+        """Return R(w), for stored weights that it allows."""
+        return _value(self.l1_ratio, w - self.prior[: len(w)] if len(self.prior) else w)
 
     def solve(self, v: Floats, w: Floats) -> float:
         """Write into `w` the weights that belong to `v`, and return R*(v)."""
         return _solve(self, v, w)
 
-    def nearest_allowed(self, w: Floats) -> Floats:
+
+class Regulariser(NamedTuple):
+    """The settings of R. A weight that is `fixed` has 1 there."""
+
+    l1_ratio: float = 0.0
+    prior: Runs = Runs()
+    fixed: Runs = Runs()
+    signs: Runs = Runs()
+
+    def value(self, w: Vector) -> float:
+        """Return R(w), for weights that it allows. No index may repeat."""
+        if not self.prior:
+            return _value(self.l1_ratio, w.values)
+        return _value(self.l1_ratio, (w.as_scipy() - self.prior.vector(w.size).as_scipy()).data)
+
+    def nearest_allowed(self, w: Vector) -> Vector:
         """Return the weights nearest to `w` that have their signs, and the prior's values where they are fixed."""
-        if len(self.fixed):
-            w = np.where(self.fixed, self.prior if len(self.prior) else 0.0, w)
-        return np.where(w * self.signs < 0, 0.0, w) if len(self.signs) else w
+        is_kept = (self.fixed.at(w.indices) == 0) & (w.values * self.signs.at(w.indices) >= 0)
+        prior = self.prior.vector(w.size)
+        is_fixed = self.fixed.at(prior.indices) != 0
+        indices = np.concatenate([w.indices[is_kept], prior.indices[is_fixed]])
+        return Vector(w.size, indices, np.concatenate([w.values[is_kept], prior.values[is_fixed]]))
+
+
+def _value(l1_ratio: float, change: Floats) -> float:
+    lengths = float(np.abs(change).sum()) if l1_ratio else 0.0
+    return (1.0 - l1_ratio) * 0.5 * inner(change, change) + l1_ratio * lengths
 
 
 @compiled
-def prior_of(regulariser: Regulariser, at: Any) -> float:
+def prior_of(regulariser: RegulariserTable, at: Any) -> float:
     """Return the prior of one weight."""
     return regulariser.prior[at] if len(regulariser.prior) else 0.0
 
 
 @compiled
-def shrunk(regulariser: Regulariser, at: Any, raw: float, threshold: float) -> float:
+def shrunk(regulariser: RegulariserTable, at: Any, raw: float, threshold: float) -> float:
     """Return one weight from its raw value: moved by `threshold` towards its prior but not past it, then clipped."""
     prior = prior_of(regulariser, at)
     if len(regulariser.fixed) and regulariser.fixed[at]:
@@ -71,7 +86,7 @@ def shrunk(regulariser: Regulariser, at: Any, raw: float, threshold: float) -> f
 
 
 @compiled
-def solve_weight(regulariser: Regulariser, at: Any, v: float) -> tuple[float, float]:
+def solve_weight(regulariser: RegulariserTable, at: Any, v: float) -> tuple[float, float]:
     """Return the weight that belongs to one entry of v, and its term of R*(v)."""
     prior, ratio, scale = prior_of(regulariser, at), regulariser.l1_ratio, 1.0 / (1.0 - regulariser.l1_ratio)
     w = shrunk(regulariser, at, prior + scale * v, scale * ratio)
@@ -79,7 +94,7 @@ def solve_weight(regulariser: Regulariser, at: Any, v: float) -> tuple[float, fl
 
 
 @compiled
-def sparse_mean(regulariser: Regulariser, at: Any, mean: float, v: float) -> float:
+def sparse_mean(regulariser: RegulariserTable, at: Any, mean: float, v: float) -> float:
     """Return a mean of one weight's iterates, or the very value at which R holds that weight for this v.
 
     A mean is never exactly at the prior once any iterate has left it, so it would not be sparse.
@@ -89,7 +104,7 @@ def sparse_mean(regulariser: Regulariser, at: Any, mean: float, v: float) -> flo
 
 
 @compiled
-def _solve(regulariser: Regulariser, v: Floats, w: Floats) -> float:
+def _solve(regulariser: RegulariserTable, v: Floats, w: Floats) -> float:
     conjugate = 0.0
     for at in range(len(v)):
         w[at], term = solve_weight(regulariser, at, v[at])

@@ -9,6 +9,7 @@ from margrave.cli.tasks.texts import TextTask
 from margrave.formats.fasta import Record, read_pairs, starts_pair
 from margrave.formats.substitutions import matrix_lines, read_matrix
 from margrave.formats.text import Text, open_text
+from margrave.sparse_weights import in_use
 from margrave.storage.model_file import Model
 from margrave.structures import Alignment
 
@@ -60,7 +61,7 @@ class AlignmentTask(TextTask):
                 yield [line for record, row in zip(records, rows, strict=True) for line in record.with_gaps_of(row)]
 
     def matrix(self, model: Model) -> list[str]:
-        problem, w = self.problem, model.weights
+        problem, w = self.problem, in_use(model.weights).dense()
         if problem.context:
             warnings.warn("the matrix leaves out the model's context, so it will align differently", stacklevel=1)
         gaps = {f"gap {name}": score for name, score in problem.gap_scores(w).items()}

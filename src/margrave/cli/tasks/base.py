@@ -136,6 +136,7 @@ class Writing(_Options):
     """The options that say what to write for a prediction."""
 
     k_best: int | None = None
+    top_k: int | None = None
     confidence: bool = False
     labels_only: bool = False
     html: str | None = None

@@ -12,7 +12,7 @@ from margrave.cli.tasks.base import Data, Predicted, Reading, Source, counted, j
 from margrave.cli.tasks.predicted import at_lines, label_reader
 from margrave.cli.tasks.rows import read_rows
 from margrave.cli.tasks.table_reader import TableReader
-from margrave.cli.tasks.tables import TabularTask
+from margrave.cli.tasks.tables import TabularTask, top_labels
 from margrave.errors import InputError
 from margrave.features.label_sets import as_label_sets
 from margrave.features.matrices import Matrix
@@ -80,9 +80,11 @@ class MultilabelTask(TabularTask):
     def labels_in(self, outputs: list[Any]) -> Iterable[Any]:
         return set().union(*outputs)
 
-    def predict_rows(self, text: Text, reading: Reading, model: Model) -> Iterator[list[str]]:
+    def predict_rows(self, text: Text, reading: Reading, model: Model, top_k: int | None) -> Iterator[list[str]]:
         for matrix in _matrices(text, reading, known_source(model)):
-            yield [joined(y, ",") for y in self._in_order(model, matrix)]
+            yield [
+                joined(y, ",") for y in (top_labels(model, matrix, top_k) if top_k else self._in_order(model, matrix))
+            ]
 
     def _in_order(self, model: Model, X: Any) -> list[list[Any]]:
         """Return the predicted labels of each row, in the model's order."""

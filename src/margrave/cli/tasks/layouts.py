@@ -1,5 +1,7 @@
 """Deciding which columns of a file are features and which is the label, from the options, the model and the file."""
 
+import re
+import warnings
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -38,8 +40,10 @@ def conll_layout(text: Text, reading: Reading, known: Source | None, labelled: b
             f"{width} column{'s' * (width != 1)}; expected {expected} and {'' if labelled else 'perhaps '}a label"
             f"{', then the labels allowed' * reading.allowed_labels}, separated by spaces or tabs",
         )
-    label = _label_column(reading, known, "conll", [str(number) for number in range(features + 1)], features)
-    template = _template(reading, label, own)
+    label, *others = _label_columns(reading, known, "conll", [str(number) for number in range(features + 1)], features)
+    if others:
+        raise InputError("--label-column names several columns, which only CoNLL-U files can have as one label")
+    template = _template(reading, [label], own)
     return Layout(
         Conll(columns, label if own > features else None, reading.allowed_labels),
         {"format": "conll", "label_column": label, "token_columns": features},
@@ -53,30 +57,48 @@ def conllu_layout(text: Text, reading: Reading, known: Source | None, labelled: 
     The other columns are left out, since they are seldom known before tagging.
     """
     reading.allow_only(*_OPTIONS, for_what="conllu files")
-    label = _label_column(reading, known, "conllu", list(conllu.COLUMNS), conllu.UPOS)
+    labels = _label_columns(reading, known, "conllu", list(conllu.COLUMNS), conllu.UPOS)
     columns = (known or {}).get("conllu_columns", [conllu.FORM])
-    if template := _template(reading, label, len(conllu.COLUMNS)):
+    if template := _template(reading, labels, len(conllu.COLUMNS)):
         template.check_columns(lambda column: "which is the ID; FORM is column 1" if column == conllu.ID else None)
         columns = sorted({conllu.FORM, *template.columns()})
-    if label in (conllu.ID, *columns):
+    for label in sorted({conllu.ID, *columns}.intersection(labels)):
         raise InputError(f"{conllu.COLUMNS[label]} is read as input, so it cannot be the label")
+    source = {"format": "conllu", "label_column": labels[0], "token_columns": len(columns), "conllu_columns": columns}
     return Layout(
-        conllu.Conllu(columns, label),
-        {"format": "conllu", "label_column": label, "token_columns": len(columns), "conllu_columns": columns},
+        conllu.Conllu(columns, labels, reading.unknown or (known or {}).get("unknown")),
+        source | ({"further_label_columns": labels[1:]} if labels[1:] else {}),
         template.text_for(columns) if template else None,
     )
 
 
-def _label_column(reading: Reading, known: Source | None, format: str, names: list[str], default: int) -> int:
+def _label_columns(reading: Reading, known: Source | None, format: str, names: list[str], default: int) -> list[int]:
+    own = known if known and known.get("format") == format else {}
+    usual = [own.get("label_column", default), *own.get("further_label_columns", [])]
     if not reading.label_column:
-        return known.get("label_column", default) if known and known.get("format") == format else default
-    given = reading.label_column[-1]
+        return usual
+    *earlier, given = reading.label_column
+    if earlier and format == "conllu":
+        joined = ",".join(reading.label_column)
+        warnings.warn(
+            f"only the last --label-column counts; for one label of them all, give {joined:.80}", stacklevel=1
+        )
+    columns = [_column(name.strip(), names) for name in re.split(r"(?<=\w)\s*[,+]", given)]
+    if len(set(columns)) < len(columns):
+        raise InputError(f"--label-column is {given!r:.40}, which names a column twice")
+    if "label_column" in own and len(columns) != len(usual):
+        theirs = ",".join(names[column] for column in usual)
+        raise InputError(f"--label-column is {given!r:.40}, but the model's labels are of {theirs}; name as many")
+    return columns
+
+
+def _column(given: str, names: list[str]) -> int:
     with suppress(ValueError, IndexError):
         return names.index(given.upper()) if given.upper() in names else range(len(names))[int(given)]
     raise InputError(f"--label-column is {given!r:.40}; the columns are {', '.join(names)}, and -1 is the last")
 
 
-def _template(reading: Reading, label: int, width: int) -> Template | None:
+def _template(reading: Reading, labels: list[int], width: int) -> Template | None:
     if reading.template is None:
         return None
     try:
@@ -86,5 +108,5 @@ def _template(reading: Reading, label: int, width: int) -> Template | None:
         raise InputError(f"{error} (a template is a file, in the same encoding as the data)") from None
     template = parse_template(content, text.name)
     template.check_columns(lambda column: f"but the columns are 0 to {width - 1}" if column >= width else None)
-    template.check_columns(lambda column: "which holds the label" if column == label else None)
+    template.check_columns(lambda column: "which holds the label" if column in labels else None)
     return template

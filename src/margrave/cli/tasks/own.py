@@ -11,7 +11,7 @@ from margrave.cli.tasks.rows import read_rows
 from margrave.errors import InputError
 from margrave.fitting.settings import as_k
 from margrave.formats.text import open_text
-from margrave.rows import check_size
+from margrave.sparse_weights import check_size
 from margrave.storage.model_file import Model
 
 

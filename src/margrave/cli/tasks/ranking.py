@@ -74,7 +74,7 @@ class RankingTask(TabularTask):
             weights=weights,
         )
 
-    def predict_rows(self, text: Text, reading: Reading, model: Model) -> Iterator[list[str]]:
+    def predict_rows(self, text: Text, reading: Reading, model: Model, top_k: int | None) -> Iterator[list[str]]:
         for passage in text.passages(lambda line: True):
             # An item's score does not depend on the rest of its query.
             _, matrix, _ = read_rows(passage, reading, known_source(model), False)

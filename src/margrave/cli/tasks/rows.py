@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from margrave.cli.tasks.base import Data, Predicted, Reading, Source, known_source
+from margrave.cli.tasks.base import Data, Predicted, Reading, Source, joined, known_source
 from margrave.cli.tasks.predicted import label_reader, single_fields
 from margrave.cli.tasks.table_reader import TableReader
-from margrave.cli.tasks.tables import TabularTask
+from margrave.cli.tasks.tables import TabularTask, as_cell, top_labels
 from margrave.cli.tasks.warnings import warn_of_unknown_labels
 from margrave.errors import InputError, NoExamples
 from margrave.features.matrices import Matrix
@@ -43,14 +43,16 @@ class RowTask(TabularTask):
     def check_labels(self, labels: list[Any], error: Callable[[int, str], InputError]) -> None:
         """Refuse a label that the problem cannot have. `error` makes the error for a row."""
 
-    def predict_rows(self, text: Text, reading: Reading, model: Model) -> Iterator[list[str]]:
+    def predict_rows(self, text: Text, reading: Reading, model: Model, top_k: int | None) -> Iterator[list[str]]:
         for passage in text.passages(lambda line: True):
             _, matrix, _ = read_rows(passage, reading, known_source(model), False)
-            yield list(map(str, model.predict(matrix).tolist()))
+            if top_k:
+                yield [joined(best, ",") for best in top_labels(model, matrix, top_k)]
+            else:
+                yield list(map(str, model.predict(matrix).tolist()))
 
     def predicted_cells(self, X: Any, table: TableReader, model: Model) -> list[str]:
-        mark, labels = table.decimals.of_file or ".", model.predict(X).tolist()
-        return [str(label).replace(".", mark) if isinstance(label, float) else str(label) for label in labels]
+        return [as_cell(label, table) for label in model.predict(X).tolist()]
 
     def prediction_in(self, item: Predicted, known: Source | None) -> Predicted:
         is_known = item.output in (known or {}).get("labels", [])

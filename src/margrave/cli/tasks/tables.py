@@ -13,6 +13,7 @@ from margrave.cli.tasks.texts import TextTask
 from margrave.cli.tasks.warnings import warn_of_other_rows
 from margrave.errors import InputError
 from margrave.features.tables.frame import Frame
+from margrave.fitting.settings import as_k
 from margrave.formats.tables import DELIMITERS, TableFile, as_text_cell, from_text_cell
 from margrave.formats.text import PASSAGE, Text, open_text
 from margrave.storage.model_file import Model
@@ -34,7 +35,7 @@ class TabularTask(TextTask):
         """Do as `parse`, for a file that is not a table."""
 
     @abstractmethod
-    def predict_rows(self, text: Text, reading: Reading, model: Model) -> Iterator[list[str]]:
+    def predict_rows(self, text: Text, reading: Reading, model: Model, top_k: int | None) -> Iterator[list[str]]:
         """Do as `predictions`, for a file that is not a table."""
 
     @abstractmethod
@@ -69,21 +70,26 @@ class TabularTask(TextTask):
         return super().parse_passages(text, reading, known)
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
-        allowed = ["labels_only"] * (not self.has_queries)
+        allowed = ["labels_only", "top_k"] * (not self.has_queries)
         writing.allow_only(*allowed, for_what=f"the task {type(self.problem).__name__.lower()}")
         text, known = open_text(path, reading.encoding), known_source(model)
         if not is_table_file(text, reading, known):
-            yield from self.predict_rows(text, reading, model)
+            yield from self.predict_rows(text, reading, model, writing.top_k)
             return
         table = TableReader(text, reading, known)
         file = table.file
         names = (_PREDICTED + f" {number}" * (number > 1) for number in count(1))
-        headings = [*file.headings, next(name for name in names if name not in file.names)]
+        name, places = next(name for name in names if name not in file.names), range(1, 1 + self._top(writing))
+        headings = [*file.headings, *([f"{name} at {place}" for place in places] or [name])]
         first = [file.line(headings)] if file.headings and not writing.labels_only else []
         for rows in table.batches(PASSAGE):
-            cells = map(as_text_cell, self.predicted_cells(table.features(rows.frame), table, model))
-            pairs = zip(rows.cells, cells, strict=True)
-            yield first + [file.line([cell] if writing.labels_only else [*row, cell]) for row, cell in pairs]
+            X = table.features(rows.frame)
+            if writing.top_k:
+                added = [[as_cell(label, table) for label in best] for best in top_labels(model, X, writing.top_k)]
+            else:
+                added = [[cell] for cell in self.predicted_cells(X, table, model)]
+            pairs = zip(rows.cells, ([*map(as_text_cell, cells)] for cells in added), strict=True)
+            yield first + [file.line(cells if writing.labels_only else [*row, *cells]) for row, cells in pairs]
             first = []
 
     def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:
@@ -109,6 +115,9 @@ class TabularTask(TextTask):
         warn_of_other_rows(items, frame)
         return [item.output for item in items]
 
+    def _top(self, writing: Writing) -> int:
+        return min(writing.top_k, len(self.problem.labels_)) if writing.top_k else 0
+
     def _table_batches(
         self, text: Text, reading: Reading, known: Source | None, training: bool, size: float
     ) -> Iterator[Data]:
@@ -130,3 +139,14 @@ class TabularTask(TextTask):
                 known,
                 training,
             )
+
+
+def top_labels(model: Model, X: Any, k: int) -> list[list[Any]]:
+    """Return the k labels that score highest for each row, the best first."""
+    ranked = model.structure.top_k(model.structure.check_inputs(X), model.weights, as_k(k))
+    return [[label for label, _ in best] for best in ranked]
+
+
+def as_cell(label: Any, table: TableReader) -> str:
+    """Return a label as text, with the table's own decimal mark."""
+    return str(label).replace(".", table.decimals.of_file or ".") if isinstance(label, float) else str(label)

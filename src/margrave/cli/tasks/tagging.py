@@ -63,6 +63,8 @@ class TaggingTask(TextTask):
                 warn_of_odd_sentences(tagged)
             if training and name != "crfsuite":
                 self.problem.template = layout.template or (known or {}).get("template") or "default"
+            if training and "further_label_columns" in source and self.problem.share_weights is None:
+                self.problem.share_weights = True
             if name == "conll":
                 warn_of_odd_columns(tagged, [], self.problem.template == "default")
             inputs, Y, tokens = self._inputs(tagged), tagged.Y, [] if training or name == "crfsuite" else tagged.X

@@ -20,7 +20,7 @@ class Chain(BuiltIn):
 
     The loss adds up over tokens. The weights are a matrix flattened row by row, with a column for each label.
     Its rows are the features; then, with `intercept`, any token, the first token and the last; then the
-    previous label.
+    previous label. With `share_weights`, all rows but those of the previous label have further columns.
 
     Parameters
     ----------
@@ -39,6 +39,10 @@ class Chain(BuiltIn):
         "bio" or "bioes", to allow only the label sequences that are legal in it.
     forbidden
         Pairs (previous label, next label) that may not occur.
+    share_weights
+        Whether labels with a component in common share weights for it, beside their own. The components of
+        "NOUN Case=Nom|Number=Sing" lie between its spaces and bars, and those of a tuple are its items. None is as
+        False, except that the command line turns it on for a label of several columns.
     kernel, degree, gamma, components
         As for `Multiclass`.
 
@@ -71,6 +75,7 @@ class Chain(BuiltIn):
         min_count: int = 1,
         scheme: str | None = None,
         forbidden: Any = None,
+        share_weights: bool | None = None,
         kernel: Any = None,
         degree: int = 3,
         gamma: float | None = None,
@@ -83,6 +88,7 @@ class Chain(BuiltIn):
         self.min_count = min_count
         self.scheme = scheme
         self.forbidden = forbidden
+        self.share_weights = share_weights
         self.kernel = kernel
         self.degree = degree
         self.gamma = gamma

@@ -11,11 +11,12 @@ from margrave.oracles.lambda_search import loss_grid
 from margrave.oracles.paths import Sequence, Workspace, most_violating_path, path_loss, workspace_for
 from margrave.oracles.rescaling import PREDICTION, SLACK, violation
 from margrave.oracles.search import Found, Search, empty_found
-from margrave.rows import Rows, prefetch_weights, row_reference, split_references
+from margrave.rows import Rows, row_reference, split_reference, split_references
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import compiled
-from margrave.scoring import score_row
+from margrave.runtime.compiling import compiled, signed
+from margrave.scoring import prefetch_scores, score_row
 from margrave.sparse_vectors import SparseVectors, empty_vectors, put, tidy
+from margrave.sparse_weights import Weights, run_of
 from margrave.structures.chain.constraints import UNKNOWN, Limits
 
 
@@ -28,23 +29,31 @@ class Lattices(NamedTuple):
     linked: bool
     """Whether transitions have weights. If so, they are the last labels² of w."""
 
-    def transitions(self, w: Floats) -> Transitions:
+    codes: Rows | None
+    """The columns of weights that each label adds up, if labels share any. Otherwise a label is its own column."""
+
+    columns: int
+
+    def transitions(self, w: Weights) -> Transitions:
         """Return the transition scores, with the constraints."""
         steps = self.limits.steps
-        return make_transitions(steps + w[len(w) - steps.size :].reshape(steps.shape) if self.linked else steps)
+        return make_transitions(
+            steps + run_of(w, w.size - steps.size, w.size).reshape(steps.shape) if self.linked else steps
+        )
 
-    def scores(self, index: int, w: Floats) -> Floats:
+    def scores(self, index: int, w: Weights) -> Floats:
         """Return one sequence's scores as (length, labels), with the constraints."""
         scores = np.empty((self.starts[index + 1] - self.starts[index], len(self.limits.steps)))
-        _score_tokens(self, index, w, scores)
+        _score_tokens(self, index, w, np.empty(self.columns), scores)
         return scores
 
-    def best(self, batch: Ints, w: Floats) -> Found:
+    def best(self, batch: Ints, w: Weights) -> Found:
         """Return the best labelling of each sequence of a batch. Its value is −∞ if none is allowed."""
         lengths = self.starts[batch + 1] - self.starts[batch]
         scores, ahead = np.empty((2, lengths.max(), len(self.limits.steps)))
         found = empty_found(len(batch), 2 * lengths.sum())
-        _predict(self, batch, w, self.transitions(w), scores, ahead, np.empty(len(scores), np.int64), found)
+        buffers = np.empty(self.columns), scores, ahead, np.empty(len(scores), np.int64)
+        _predict(self, batch, w, self.transitions(w), *buffers, found)
         return found
 
 
@@ -68,7 +77,7 @@ def labels_of(parts: SparseVectors) -> Ints:
 
 
 class ChainSearch(Search):
-    """A part is a token's row under a label, or a transition, and is its own feature reference.
+    """A part is a token's row under a label, or a transition. Unless labels share weights, it is its own reference.
 
     Where some labels are unknown, it begins as a classifier of the known tokens, each on its own. Training tends to
     keep whatever labels it is first given for the others, so these must come from weights that are good already.
@@ -90,18 +99,26 @@ class ChainSearch(Search):
             self.lattices = self._whole._replace(limits=limits, linked=False)
         self._set_truth(_Truth(np.where(unknown, 0, known) if self.latent else known, known, costs))
 
-    def find(self, batch: Ints, w: Floats, aim: int) -> Found:
+    def find(self, batch: Ints, w: Weights, aim: int) -> Found:
         if aim == PREDICTION:
             return self._whole.best(batch, w)
         if getattr(self._thread, "aim", None) != aim:
             work = workspace_for(int(self._lengths.max()), self._truth.costs, aim == SLACK)
-            self._thread.aim, self._thread.buffers = aim, (np.empty_like(work.ahead), np.empty_like(work.trial), work)
+            buffers = np.empty(self.lattices.columns), np.empty_like(work.ahead), np.empty_like(work.trial), work
+            self._thread.aim, self._thread.buffers = aim, buffers
         found, transitions = empty_found(len(batch), 2 * self._lengths[batch].sum()), self.lattices.transitions(w)
-        scores, labels, work = self._thread.buffers
-        _most_violating(self.lattices, self._truth, aim, batch, w, transitions, scores, labels, work, found)
+        by_column, scores, labels, work = self._thread.buffers
+        _most_violating(self.lattices, self._truth, aim, batch, w, transitions, by_column, scores, labels, work, found)
         return found
 
-    def best_completions(self, w: Floats) -> Found:
+    def terms(self, batch: Ints, parts: SparseVectors) -> SparseVectors:
+        if (codes := self.lattices.codes) is None:
+            return parts
+        terms = empty_vectors(len(batch), parts.starts[-1] * int(np.diff(codes.starts).max()))
+        _share(codes, parts, terms)
+        return terms
+
+    def best_completions(self, w: Weights) -> Found:
         """Return the best labelling of each sequence that keeps its known labels."""
         (kinds, masks, steps), known = self.limits, self.known
         limits = Limits(
@@ -109,7 +126,7 @@ class ChainSearch(Search):
         )
         return self._whole._replace(limits=limits).best(np.arange(len(self._lengths)), w)
 
-    def complete(self, w: Floats) -> NDArray[np.bool]:
+    def complete(self, w: Weights) -> NDArray[np.bool]:
         if not self.latent:
             return super().complete(w)
         gold = labels_of(self.best_completions(w).parts)
@@ -120,9 +137,10 @@ class ChainSearch(Search):
         return changed
 
     def identity(self, aim: int, size: int) -> tuple[object, ...]:
-        (rows, starts, limits, linked), least_cost = self.lattices, loss_grid(self._truth.costs)[1]
+        (rows, starts, limits, linked, codes, _), least_cost = self.lattices, loss_grid(self._truth.costs)[1]
+        shared = codes.identity() if codes else ()
         whole = (*self.limits, self._whole.linked) if self.latent else ()
-        return *rows.identity(), starts, *limits, linked, *self._truth, least_cost, aim == SLACK, size, *whole
+        return *rows.identity(), starts, *limits, linked, *self._truth, least_cost, aim == SLACK, size, *whole, *shared
 
     def _set_truth(self, truth: _Truth) -> None:
         self._truth, parts = truth, empty_vectors(len(self._lengths), 2 * len(truth.gold))
@@ -136,17 +154,41 @@ def _only_each(steps: Floats) -> Floats:
 
 
 @compiled
-def _score_tokens(lattices: Lattices, index: int, w: Floats, scores: Floats) -> None:
+def _score_tokens(lattices: Lattices, index: int, w: Weights, by_column: Floats, scores: Floats) -> None:
     first = lattices.starts[index]
     for position in range(lattices.starts[index + 1] - first):
         token, kind = scores[position], lattices.limits.kinds[first + position]
-        prefetch_weights(
-            lattices.rows, row_reference(min(first + position + 2, lattices.starts[index + 1] - 1), 0), len(token), w
-        )
-        score_row(lattices.rows, first + position, w, token)
+        prefetch_scores(lattices.rows, min(first + position + 2, lattices.starts[index + 1] - 1), len(by_column), w)
+        _score_token(lattices.codes, lattices.rows, first + position, w, by_column, token)
         if kind:
             for label in range(len(token)):
                 token[label] += lattices.limits.masks[kind, label]
+
+
+@compiled
+def _score_token(codes: Rows | None, rows: Rows, row: int, w: Weights, by_column: Floats, scores: Floats) -> None:
+    score_row(rows, row, w, scores if codes is None else by_column)
+    if codes is not None:
+        for label in range(len(scores)):
+            total = 0.0
+            for entry in range(codes.starts[label], codes.starts[label + 1]):
+                total += by_column[codes.positions[entry]]
+            scores[label] = total
+
+
+@compiled
+def _share(codes: Rows, parts: SparseVectors, terms: SparseVectors) -> None:
+    """Write each labelled token as its row under every column of the label's code, and each transition as it is."""
+    end = 0
+    for index in range(len(parts.starts) - 1):
+        for entry in range(parts.starts[index], parts.starts[index + 1]):
+            (row, label), count = split_reference(parts.indices[entry]), parts.values[entry]
+            if row < 0:
+                end = put(terms, end, parts.indices[entry], count)
+                continue
+            for column in codes.positions[codes.starts[label] : codes.starts[signed(label) + 1]]:
+                end = put(terms, end, row_reference(row, signed(column)), count)
+        terms.starts[index + 1] = end
 
 
 @compiled
@@ -172,8 +214,9 @@ def _write_all_parts(lattices: Lattices, size: int, gold: Ints, parts: SparseVec
 def _predict(
     lattices: Lattices,
     batch: Ints,
-    w: Floats,
+    w: Weights,
     transitions: Transitions,
+    by_column: Floats,
     scores: Floats,
     ahead: Floats,
     labels: Ints,
@@ -181,9 +224,9 @@ def _predict(
 ) -> None:
     for index, example in enumerate(batch):
         path = labels[: lattices.starts[example + 1] - lattices.starts[example]]
-        _score_tokens(lattices, example, w, scores)
+        _score_tokens(lattices, example, w, by_column, scores)
         found.values[index] = best_path(scores, transitions, ahead, path)
-        _write_parts(lattices, len(w), example, path, found.parts, index)
+        _write_parts(lattices, w.size, example, path, found.parts, index)
 
 
 @compiled
@@ -192,8 +235,9 @@ def _most_violating(
     truth: _Truth,
     aim: int,
     batch: Ints,
-    w: Floats,
+    w: Weights,
     transitions: Transitions,
+    by_column: Floats,
     scores: Floats,
     labels: Ints,
     work: Workspace,
@@ -203,11 +247,9 @@ def _most_violating(
         tokens = slice(lattices.starts[example], lattices.starts[example + 1])
         sequence = Sequence(scores, transitions, truth.costs, truth.gold[tokens], truth.known[tokens])
         path = labels[: len(sequence.gold)]
-        _score_tokens(lattices, example, w, scores)
+        _score_tokens(lattices, example, w, by_column, scores)
         bound = most_violating_path(sequence, work.lambdas, work, path)
-        loss = path_loss(sequence, path)
-        value = violation(
-            aim, loss, path_score(scores, transitions, path) - path_score(scores, transitions, sequence.gold)
-        )
+        loss, true_score = path_loss(sequence, path), path_score(scores, transitions, sequence.gold)
+        value = violation(aim, loss, path_score(scores, transitions, path) - true_score)
         found.losses[index], found.values[index], found.bounds[index] = loss, value, bound
-        _write_parts(lattices, len(w), example, path[: len(path) * (value > 0.0)], found.parts, index)
+        _write_parts(lattices, w.size, example, path[: len(path) * (value > 0.0)], found.parts, index)

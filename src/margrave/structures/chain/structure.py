@@ -16,6 +16,7 @@ from margrave.errors import InputError
 from margrave.examples import Examples
 from margrave.features.columns import column_names
 from margrave.features.encoder import Encoder, KernelSettings
+from margrave.features.label_components import shared_columns
 from margrave.features.labels import as_labels, check_true_labels, used_labels, warn_if_split
 from margrave.features.matrices import Matrix
 from margrave.features.sequences import Sequences, as_sequences, template_text
@@ -25,13 +26,16 @@ from margrave.features.templates import parse_template
 from margrave.features.vocabulary import UNUSED, Vocabulary
 from margrave.metrics import tagging
 from margrave.metrics.counts import Counts, counted_labels
+from margrave.parameters import check_switches
 from margrave.parts.structure import best_outputs
-from margrave.rows import MAX_WEIGHTS
+from margrave.rows import Rows, make_rows
 from margrave.runtime.arrays import Floats, Ints
 from margrave.sparse_vectors import SparseVectors, join_vectors
+from margrave.sparse_weights import MAX_WEIGHTS, Weights, check_size
 from margrave.structures.chain.constraints import UNKNOWN, Constraints, Limits, forbidden_pairs
 from margrave.structures.chain.search import ChainSearch, Lattices, labels_of, token_costs
 from margrave.structures.labelled import OneLabelEach
+from margrave.vectors import Vector, no_weights
 from margrave.weights.layout import Block, Table
 
 _INTERCEPTS = ["(any token)", "(first token)", "(last token)"]
@@ -42,6 +46,8 @@ _LENGTHS_BEYOND_DOUBT = 5
 
 class ChainStructure(OneLabelEach):
     """The structure whose parts are labelled tokens and transitions, which Viterbi's algorithm decodes."""
+
+    _codes: Rows | None = None
 
     @property
     def vocabulary(self) -> Vocabulary | None:
@@ -91,12 +97,18 @@ class ChainStructure(OneLabelEach):
         if None in self.labels.values:
             raise InputError("labels holds None, which stands for an unknown label")
         warn_of_odd_tags(self.labels.values)
+        if problem.share_weights and len(self.layout.blocks["features"].columns) == len(self.labels):
+            warnings.warn(
+                "no two labels have a component in common, so they share no weights; components are the items of a "
+                "tuple, or lie between spaces or '|'",
+                stacklevel=1,
+            )
         problem.forbidden = forbidden_pairs(problem.forbidden)
         if self.vocabulary and problem.template:
             # A model keeps its features, whatever a later release's default may be.
             problem.template = template_text(problem.template, self.vocabulary.columns)
 
-    def carry_over(self, previous: Self, w: Floats, size: int) -> Floats:
+    def carry_over(self, previous: Self, w: Vector, size: int) -> Vector:
         old, new = (_rules_by_name(each.problem.template) for each in (previous, self))
         for name in sorted(name for name in old.keys() & new.keys() if old[name].isdisjoint(new[name]))[:1]:
             warnings.warn(
@@ -112,11 +124,15 @@ class ChainStructure(OneLabelEach):
 
     def blocks(self) -> dict[str, Block]:
         labels, template = self.labels.values, self.problem.template
+        check_size(len(labels) ** 2, f"the transitions between {len(labels):,} labels")
         # As in CRF++, a template without a B line has no transition weights.
         linked = template in (None, "default") or parse_template(template).transitions
+        check_switches(self.problem, *["share_weights"] * (self.problem.share_weights is not None))
+        columns, codes = shared_columns(labels) if self.problem.share_weights else (labels, None)
+        self._codes = None if codes is None else make_rows(codes.indptr, codes.indices, np.ones(1))
         return {
-            "features": Block(self.encoder.names, labels),
-            "intercept": Block(_INTERCEPTS * self.problem.intercept, labels),
+            "features": Block(self.encoder.names, columns),
+            "intercept": Block(_INTERCEPTS * self.problem.intercept, columns),
             "transitions": Block(labels * linked, labels),
         }
 
@@ -131,24 +147,27 @@ class ChainStructure(OneLabelEach):
         self._constraints().check_gold(examples.X, search.limits, search.known)
         if search.latent:
             _check_totals(
-                examples.X, 0, search.best_completions(np.zeros(self.layout.size)).values, "keeps its labels and "
+                examples.X,
+                0,
+                search.best_completions(self.readable(no_weights(self.layout.size))).values,
+                "keeps its labels and ",
             )
 
     def outputs_of(self, X: Sequences, parts: SparseVectors) -> list[list[Any]]:
         flat = self.labels.as_objects()[labels_of(parts)].tolist()
         return [flat[start:end] for start, end in pairwise(X.starts.tolist())]
 
-    def predict(self, X: Sequences, w: Floats) -> list[list[Any]]:
+    def predict(self, X: Sequences, w: Weights) -> list[list[Any]]:
         return self.outputs_of(X, join_vectors([parts for _, parts in self._decode(X, self.checked_weights(w))]))
 
-    def k_best(self, X: Sequences, w: Floats, k: int) -> list[list[tuple[Any, float]]]:
+    def k_best(self, X: Sequences, w: Weights, k: int) -> list[list[tuple[Any, float]]]:
         found = (k_best_paths(scores, transitions, k) for scores, transitions in self._lattices(X, w))
         return [list(zip(self.labels.decode(paths).tolist(), totals.tolist(), strict=True)) for paths, totals in found]
 
-    def max_marginals(self, X: Sequences, w: Floats) -> list[Floats]:
+    def max_marginals(self, X: Sequences, w: Weights) -> list[Floats]:
         return [max_marginals(scores, transitions) for scores, transitions in self._lattices(X, w)]
 
-    def confidences(self, X: Sequences, w: Floats) -> list[Floats]:
+    def confidences(self, X: Sequences, w: Weights) -> list[Floats]:
         ranked = (np.sort(table, axis=1) for table in self.max_marginals(X, w))
         return [table[:, -1] - table[:, -2] for table in ranked]
 
@@ -169,7 +188,7 @@ class ChainStructure(OneLabelEach):
     def label_pairs(self, Y: list[Any], predictions: Any) -> Iterable[tuple[Any, Any]]:
         return zip(*tagging.known_tokens(Y, predictions)[:2], strict=True)
 
-    def weight_tables(self, w: Floats) -> dict[str, Table]:
+    def weight_tables(self, w: Weights) -> dict[str, Table]:
         tables = {"features": self.layout.stacked(w, "features", "intercept")}
         steps = self.layout.table("transitions", w)
         return tables | ({"transitions": steps} if steps.rows else {})
@@ -193,9 +212,9 @@ class ChainStructure(OneLabelEach):
     def _search(self, matrix: Matrix, starts: Ints, limits: Limits) -> ChainSearch:
         edges = np.unique(starts)
         indicators = [np.arange(edges[-1]), edges[:-1], edges[1:] - 1] * self.problem.intercept
-        rows = self.encoder.rows(matrix, len(self.labels), indicators)
-        linked = bool(self.layout.blocks["transitions"].rows)
-        return ChainSearch(Lattices(rows, starts, limits, linked), self.layout.size)
+        columns, linked = len(self.layout.blocks["features"].columns), bool(self.layout.blocks["transitions"].rows)
+        rows = self.encoder.rows(matrix, columns, indicators)
+        return ChainSearch(Lattices(rows, starts, limits, linked, self._codes, columns), self.layout.size)
 
     def _constraints(self) -> Constraints:
         return Constraints(self.labels, self.problem.scheme, self.problem.forbidden)
@@ -209,7 +228,7 @@ class ChainStructure(OneLabelEach):
             )
         return self._constraints().limits(X)
 
-    def _decode(self, X: Sequences, w: Floats) -> Iterator[tuple[Lattices, SparseVectors]]:
+    def _decode(self, X: Sequences, w: Weights) -> Iterator[tuple[Lattices, SparseVectors]]:
         """Yield the sequences with their best parts, a portion at a time, so that a kernel takes little memory."""
         matrix, limits, starts = self._translated(X), self._limits(X), X.starts
         breaks = np.flatnonzero(np.diff(starts[:-1] // self.encoder.portion)) + 1
@@ -222,7 +241,7 @@ class ChainStructure(OneLabelEach):
             _check_totals(X, first, found.values, "")
             yield search.lattices, found.parts
 
-    def _lattices(self, X: Sequences, w: Floats) -> Iterator[tuple[Floats, Transitions]]:
+    def _lattices(self, X: Sequences, w: Weights) -> Iterator[tuple[Floats, Transitions]]:
         w = self.checked_weights(w)
         for lattices, _ in self._decode(X, w):
             transitions = lattices.transitions(w)

@@ -48,7 +48,7 @@ def no_arc_rows(sentences: Sentences) -> ArcRows:
 
 def make_arc_rows(sentences: Sentences) -> ArcRows:
     """Return a table with space for the rows of arcs, though it has none yet."""
-    (starts, positions, values, _), words = sentences.rows, np.diff(sentences.words.starts) - 1
+    (starts, positions, values, *_), words = sentences.rows, np.diff(sentences.words.starts) - 1
     words[words >= _MOST_ARCS_A_WORD] = 0
     counts, space = 2 * words * (words + 1), _ENTRIES_A_WORD * words
     if values.tolist() != [1.0] or len(starts) + counts.sum() > _MOST_ROWS:

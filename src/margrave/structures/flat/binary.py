@@ -5,8 +5,8 @@ from typing import Any, Self
 
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix
-from margrave.runtime.arrays import Floats
 from margrave.structures.flat.structure import Flat, FlatStructure
+from margrave.vectors import Vector
 from margrave.weights.layout import Block, linear_blocks
 
 
@@ -19,9 +19,9 @@ class _BinaryStructure(FlatStructure):
     def codes(self) -> Matrix:
         return Matrix([[-1.0], [1.0]])
 
-    def carry_over(self, previous: Self, w: Floats, size: int) -> Floats:
+    def carry_over(self, previous: Self, w: Vector, size: int) -> Vector:
         swapped = previous.labels.values == self.labels.values[::-1]
-        return super().carry_over(previous, -w if swapped else w, size)
+        return super().carry_over(previous, w._replace(values=-w.values) if swapped else w, size)
 
 
 class Binary(Flat):

@@ -1,91 +1,103 @@
 """The search of structures whose output is one class, with Ψ(x, y) = x ⊗ code(y). It tries every class."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from margrave.features.matrices import Matrix
 from margrave.oracles.rescaling import SLACK, violation
-from margrave.oracles.search import Found, Search, empty_found
-from margrave.rows import Rows, dot_row, make_rows, prefetch_row, row_reference, row_references
-from margrave.runtime.arrays import Floats, Ints
+from margrave.oracles.search import Found, Search, empty_found, join_found
+from margrave.rows import Rows, dot_row, make_rows, row_reference, row_references
+from margrave.runtime.arrays import Floats, Ints, batches
 from margrave.runtime.compiling import compiled, signed
 from margrave.runtime.lanes import prefetch
-from margrave.scoring import score_row
+from margrave.scoring import SCORES_AT_ONCE, score_rows
 from margrave.sparse_vectors import make_vectors, put
+from margrave.sparse_weights import Weights
+
+_CLASSES_A_CUT, _MOST_CUTS = 32, 4
+"""With many classes, an example gets several cuts a pass. More than so many save no further pass."""
 
 
-class _Classes(NamedTuple):
-    """Row k of `codes` is the code of class k. Empty `costs` stand for the 0/1 loss."""
+class Codes:
+    """The code of each class, which is a row of a (classes, columns of the weights) matrix."""
 
-    codes: Rows
-    costs: Floats
+    def __init__(self, matrix: Matrix) -> None:
+        self.matrix, self.rows = matrix, make_rows(matrix.indptr, matrix.indices, matrix.data)
+        self._is_identity = np.array_equal(matrix.indices, np.arange(matrix.shape[0])) and np.all(matrix.data == 1)
+
+    def scores(self, rows: Rows, numbers: Ints, w: Weights) -> Floats:
+        """Return ⟨w, Ψ(x, y)⟩ for some rows, as (rows, classes)."""
+        by_column = score_rows(rows, numbers, w, self.matrix.shape[1])
+        if self._is_identity and self.matrix.shape[0] == self.matrix.shape[1]:
+            return by_column
+        scores = np.empty((len(numbers), self.matrix.shape[0]))
+        _decode_rows(self.rows, by_column, scores)
+        return scores
 
 
 class ClassSearch(Search):
     """A part is an example's row under one column of the code, and is its own feature reference."""
 
-    def __init__(self, rows: Rows, codes: Matrix, costs: Floats, gold: Ints) -> None:
-        self.rows, self._gold = rows, gold
-        self._classes = _Classes(make_rows(codes.indptr, codes.indices, codes.data), costs)
-        self._columns, self._longest_code, true = codes.shape[1], int(np.diff(codes.indptr).max()), codes[gold]
+    labels_touched = 3.0
+
+    def __init__(self, rows: Rows, codes: Codes, costs: Floats, gold: Ints) -> None:
+        """Take the classes' codes, and the `costs` between them, which are empty for the 0/1 loss."""
+        self.rows, self._codes, self._costs, self._gold = rows, codes, costs, gold
+        self._longest_code, true = int(np.diff(codes.matrix.indptr).max()), codes.matrix[gold]
         lengths = np.diff(true.indptr)
         self.truth = make_vectors(
             lengths, row_references(np.arange(len(gold)).repeat(lengths), true.indices), true.data
         )
 
-    def find(self, batch: Ints, w: Floats, aim: int) -> Found:
-        found = empty_found(len(batch), self._longest_code * len(batch))
-        _most_violating(self.rows, self._classes, self._gold, aim, batch, w, np.empty(self._columns), found)
-        return found
+    def allow_more_outputs(self) -> None:
+        self.outputs_each = min(max(self._codes.matrix.shape[0] // _CLASSES_A_CUT, 1), _MOST_CUTS)
+
+    def find(self, batch: Ints, w: Weights, aim: int) -> Found:
+        groups = batches(batch, SCORES_AT_ONCE // max(self._codes.matrix.shape) + 1)
+        return join_found([self._find(group, w, aim) for group in groups])
 
     def identity(self, aim: int, size: int) -> tuple[object, ...]:
-        return (
-            *self.rows.identity(),
-            *self._classes.codes.identity(),
-            self._classes.costs,
-            self._gold,
-            aim == SLACK,
-            size,
-        )
+        return *self.rows.identity(), *self._codes.rows.identity(), self._costs, self._gold, aim == SLACK, size
 
-
-def class_scores(rows: Rows, codes: Matrix, w: Floats) -> Floats:
-    """Return ⟨w, Ψ(x, y)⟩ as (rows, classes)."""
-    scores = np.empty((len(rows.starts) - 1, codes.shape[0]))
-    _score_classes(rows, make_rows(codes.indptr, codes.indices, codes.data), w, np.empty(codes.shape[1]), scores)
-    return scores
+    def _find(self, batch: Ints, w: Weights, aim: int) -> Found:
+        count, scores = len(batch) * self.outputs_each, self._codes.scores(self.rows, batch, w)
+        found, worst = empty_found(count, self._longest_code * count), np.empty(self.outputs_each, np.int64)
+        _most_violating(self._codes.rows, self._costs, self._gold, aim, batch, scores, worst, found)
+        return found
 
 
 @compiled
 def _most_violating(
-    rows: Rows, classes: _Classes, gold: Ints, aim: int, batch: Ints, w: Floats, scores: Floats, found: Found
+    codes: Rows, costs: Floats, gold: Ints, aim: int, batch: Ints, scores: Floats, worst: Ints, found: Found
 ) -> None:
-    codes, last, end = classes.codes, len(batch) - 1, 0
+    """Write the classes that violate the margin most, as many for each example as `worst` has room for."""
+    each, end = len(worst), 0
     for index, example in enumerate(batch):
-        far, near = batch[min(index + 16, last)], batch[min(index + 8, last)]
-        prefetch(rows.starts, far)
-        prefetch(gold, far)
-        prefetch_row(rows, near)
-        score_row(rows, example, w, scores)
-        true = gold[example]
-        true_score = dot_row(codes, true, scores)
-        worst, worst_loss, most = true, 0.0, 0.0
-        for label in range(len(codes.starts) - 1):
-            loss = classes.costs[true, label] if classes.costs.size else (0.0 if label == true else 1.0)
-            value = violation(aim, loss, dot_row(codes, label, scores) - true_score)
-            if value > most:
-                worst, worst_loss, most = label, loss, value
-        for entry in range(codes.starts[worst], codes.starts[worst + 1]):
-            end = put(found.parts, end, row_reference(example, signed(codes.positions[entry])), codes.values[entry])
-        found.parts.starts[index + 1] = end
-        found.losses[index], found.values[index], found.bounds[index] = worst_loss, most, most
+        prefetch(gold, batch[min(index + 16, len(batch) - 1)])
+        true, own, values = gold[example], scores[index], found.values[index * each : (index + 1) * each]
+        worst[:], values[:], least = true, 0.0, 0.0
+        for label in range(len(own)):
+            value = violation(aim, _loss(costs, true, label), own[label] - own[true])
+            if value > least:
+                rank = each - 1
+                while rank > 0 and value > values[rank - 1]:
+                    worst[rank], values[rank], rank = worst[rank - 1], values[rank - 1], rank - 1
+                worst[rank], values[rank] = label, value
+                least = values[each - 1]
+        for rank, label in enumerate(worst):
+            for entry in range(codes.starts[label], codes.starts[label + 1]):
+                end = put(found.parts, end, row_reference(example, signed(codes.positions[entry])), codes.values[entry])
+            output = index * each + rank
+            found.parts.starts[output + 1] = end
+            found.losses[output], found.bounds[output] = _loss(costs, true, label), values[0]
 
 
 @compiled
-def _score_classes(rows: Rows, codes: Rows, w: Floats, scores: Floats, out: Floats) -> None:
-    """Set out[i, k] to the score of class k for row i. `scores` is a buffer with a place for each column."""
-    for row in range(out.shape[0]):
-        score_row(rows, row, w, scores)
-        for label in range(out.shape[1]):
-            out[row, label] = dot_row(codes, label, scores)
+def _loss(costs: Floats, true: int, label: int) -> float:
+    return costs[true, label] if costs.size else (0.0 if label == true else 1.0)
+
+
+@compiled
+def _decode_rows(codes: Rows, by_column: Floats, scores: Floats) -> None:
+    for row in range(len(scores)):
+        for label in range(scores.shape[1]):
+            scores[row, label] = dot_row(codes, label, by_column[row])

@@ -16,15 +16,13 @@ from margrave.features.statistics import Statistics
 from margrave.metrics.counts import Counts
 from margrave.parts.problem import structure_of
 from margrave.rows import Rows, split_references
-from margrave.runtime.arrays import Floats, Ints, batches
-from margrave.runtime.threads import in_threads
+from margrave.runtime.arrays import Floats
 from margrave.sparse_vectors import SparseVectors
+from margrave.sparse_weights import Weights
 from margrave.structures.built_in import BuiltIn
-from margrave.structures.flat.search import ClassSearch, class_scores
+from margrave.structures.flat.search import ClassSearch, Codes
 from margrave.structures.labelled import OneLabelEach, Tabular
 from margrave.weights.layout import Table
-
-_SCORES_AT_ONCE = 2**22
 
 
 class Flat(BuiltIn):
@@ -74,7 +72,7 @@ class FlatStructure(Tabular, OneLabelEach):
 
     def search(self, X: Matrix, Y: list[Any] | None = None) -> ClassSearch:
         return ClassSearch(
-            self._rows(X), self.codes(), self.cost_matrix(), self.labels.encode(Y or [], "example {}".format)
+            self._rows(X), Codes(self.codes()), self.cost_matrix(), self.labels.encode(Y or [], "example {}".format)
         )
 
     def outputs_of(self, X: Matrix, parts: SparseVectors) -> list[Any]:
@@ -85,22 +83,20 @@ class FlatStructure(Tabular, OneLabelEach):
         nearest = (2.0 * (given @ codes.T).toarray() - (codes * codes).sum(axis=1)).argmax(axis=1)
         return self.labels.decode(nearest).tolist()
 
-    def label_scores(self, X: Matrix, w: Floats) -> Floats:
-        portions = batches(np.arange(X.shape[0]), self.encoder.portion)
-        scores = np.concatenate([self._class_scores(X[portion], w) for portion in portions])
+    def scores_of(self, X: Matrix, w: Weights) -> Floats:
+        return Codes(self.codes()).scores(self._rows(X), np.arange(X.shape[0]), w)
+
+    def labels_of(self, y: Any) -> list[Any]:
+        return [y]
+
+    def label_scores(self, X: Matrix, w: Weights) -> Floats:
+        scores = super().label_scores(X, w)
         return scores[:, 1] - scores[:, 0] if len(self.labels) == 2 else scores
 
-    def predict(self, X: Matrix, w: Floats) -> NDArray[Any]:
-        best = np.empty(X.shape[0], np.int64)
+    def predict(self, X: Matrix, w: Weights) -> NDArray[Any]:
+        return self.labels.decode(np.concatenate([scores.argmax(axis=1) for scores in self.each_scored(X, w)]))
 
-        def decode(share: Ints) -> None:
-            for run in batches(share, min(_SCORES_AT_ONCE // len(self.labels) + 1, self.encoder.portion)):
-                best[run] = self._class_scores(X[run[0] : run[-1] + 1], w).argmax(axis=1)
-
-        in_threads(decode, np.arange(len(best)))
-        return self.labels.decode(best)
-
-    def argmax(self, x: Any, w: Floats) -> Any:
+    def argmax(self, x: Any, w: Weights) -> Any:
         X = self.check_inputs(self.batch_of(x))
         return self.ready_for(X).predict(X, w).tolist()[0]
 
@@ -116,13 +112,9 @@ class FlatStructure(Tabular, OneLabelEach):
     def label_pairs(self, Y: list[Any], predictions: Any) -> Iterable[tuple[Any, Any]]:
         return zip(Y, as_list(predictions, "the predictions"), strict=True)
 
-    def weight_tables(self, w: Floats) -> dict[str, Table]:
+    def weight_tables(self, w: Weights) -> dict[str, Table]:
         names, _, values = self.layout.stacked(w, "features", "intercept")
         return {"features": Table(names, self.labels.values, values @ self.codes().T)}
-
-    def _class_scores(self, X: Matrix, w: Floats) -> Floats:
-        """Return ⟨w, Ψ(x, y)⟩ as (examples, classes)."""
-        return class_scores(self._rows(X), self.codes(), self.checked_weights(w))
 
     def _rows(self, X: Matrix) -> Rows:
         indicators = [np.arange(X.shape[0])] * self.problem.intercept

@@ -15,6 +15,7 @@ from margrave.runtime.arrays import Floats, Ints, run_starts, runs
 from margrave.runtime.compiling import compiled
 from margrave.scoring import score_rows
 from margrave.sparse_vectors import SparseVectors, empty_vectors, put
+from margrave.sparse_weights import Weights
 
 
 class Shapes(NamedTuple):
@@ -46,7 +47,7 @@ class GraphSearch(Search):
         """Take the number of each node's true label."""
         self._gold, self.truth = gold, self._parts(np.arange(len(self._nodes)), gold)
 
-    def find(self, batch: Ints, w: Floats, aim: int) -> Found:
+    def find(self, batch: Ints, w: Weights, aim: int) -> Found:
         counts = self._nodes[batch]
         labels, figures = np.empty(counts.sum(), np.int64), np.empty((3, len(batch)))
         for method, places in self._groups(batch):
@@ -86,7 +87,7 @@ class GraphSearch(Search):
             for group in np.split(places, np.flatnonzero(np.diff(loads)) + 1):
                 yield method, group
 
-    def _fields(self, batch: Ints, nodes: Ints, w: Floats) -> Fields:
+    def _fields(self, batch: Ints, nodes: Ints, w: Weights) -> Fields:
         topology, cells = self._topology, self._shapes.cells
         edges = runs(self._shapes.edge_starts[batch], self._edges[batch])
         node_starts, link_starts = (np.append(0, np.cumsum(counts[batch])) for counts in (self._nodes, self._links))

@@ -32,6 +32,7 @@ from margrave.parts.structure import PartsStructure
 from margrave.rows import split_references, stack_rows
 from margrave.runtime.arrays import Floats, runs
 from margrave.sparse_vectors import SparseVectors
+from margrave.sparse_weights import Weights
 from margrave.structures.built_in import check_classes
 from margrave.structures.graph import choice
 from margrave.structures.graph.search import GraphSearch, Shapes
@@ -166,7 +167,7 @@ class GraphStructure(PartsStructure):
         each = zip((labels[start:end] for start, end in pairwise(np.cumsum([0, *counts]))), shapes, strict=True)
         return [own.reshape(shape) if self._pixels else own.tolist() for own, shape in each]
 
-    def predict(self, X: InputList, w: Floats) -> list[Any]:
+    def predict(self, X: InputList, w: Weights) -> list[Any]:
         outputs = super().predict(X, w)
         if self._pixels and 2 * sum(map(self._pixels.strangeness, X)) > len(X):
             warnings.warn("the images' colours are unlike those of training; are they on the same scale?", stacklevel=1)
@@ -186,11 +187,12 @@ class GraphStructure(PartsStructure):
     def label_pairs(self, Y: list[Any], predictions: Any) -> Iterable[tuple[Any, Any]]:
         return zip(*(chain.from_iterable(map(flat_labels, each)) for each in (Y, predictions)), strict=True)
 
-    def weight_tables(self, w: Floats) -> dict[str, Table]:
+    def weight_tables(self, w: Weights) -> dict[str, Table]:
         tables = {"features": self.layout.stacked(w, "features", "intercept")}
-        rows, pairs, values = self.layout.table("edges", w)
         if not self._encoders[1].width:
-            return tables | {"transitions": Table(self.labels.values, self.labels.values, values[0, self._cells])}
+            steps = self.layout.matrix("edges", w)[0, self._cells]
+            return tables | {"transitions": Table(self.labels.values, self.labels.values, steps)}
+        rows, pairs, values = self.layout.stacked(w, "edges")
         return tables | {"edges": Table(rows, [f"{a} & {b}" for a, b in pairs], values)}
 
     def _lay_out(self, method: str) -> None:
@@ -207,7 +209,8 @@ class GraphStructure(PartsStructure):
         of_nodes, of_edges = self._pixels.names() if self._pixels else (range(nodes), range(edges) or ["any edge"])
         blocks = linear_blocks(of_nodes, labels, problem.intercept)
         blocks["edges"] = Block(of_edges, [(labels[first], labels[second]) for first, second in pairs])
-        self.layout = WeightLayout(blocks, f"{nodes:,} features of nodes, {edges:,} of edges and {count:,} labels")
+        what = f"{nodes:,} features of nodes, {edges:,} of edges and {count:,} labels"
+        self.layout = WeightLayout(blocks, what, may_be_sparse=True)
 
 
 def _networks(X: InputList, of_image: Callable[[Any], Network] | None) -> Networks:

@@ -110,7 +110,7 @@ class MatchingStructure(ListedStructure):
         exact_match = metrics.pop("exact_match")
         return metrics | {"error_rate": 1.0 - metrics["f1"], "exact_match": exact_match}
 
-    def weight_tables(self, w: Floats) -> dict[str, Table]:
+    def weight_tables(self, w: Any) -> dict[str, Table]:
         return {
             "features": Table(
                 super().weight_tables(w)["link features"].rows, ["linked", "unlinked"], np.column_stack([w, -w])

@@ -24,9 +24,11 @@ class Multilabel(BuiltIn):
         every pair, and "none" none. "auto" is "full" for up to 16 labels, and "tree" for up to 4,096.
     loss_type
         "hamming" counts the labels that are missed or false; "f1" is 1 − their F1.
+    miss_cost
+        What a missed label adds to the Hamming loss, where a false one adds 1. A higher cost gives more labels.
     inference
         "auto" is exact, except for "full" with more than 16 labels, where it is "heuristic". That, "lp" and "ilp" are
-        as for `Graph`, and take only the Hamming loss.
+        as for `Graph`, and take only the plain Hamming loss.
     labels
         Every label, which also names the columns of a matrix. By default, those in the data, sorted.
     intercept
@@ -58,6 +60,7 @@ class Multilabel(BuiltIn):
         *,
         interactions: str = "auto",
         loss_type: str = "hamming",
+        miss_cost: float = 1.0,
         inference: str = "auto",
         labels: Any = None,
         intercept: bool = True,
@@ -69,6 +72,7 @@ class Multilabel(BuiltIn):
     ) -> None:
         self.interactions = interactions
         self.loss_type = loss_type
+        self.miss_cost = miss_cost
         self.inference = inference
         self.labels = labels
         self.intercept = intercept

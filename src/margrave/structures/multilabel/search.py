@@ -2,21 +2,24 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from margrave.decoders.fields import Field, Fields
 from margrave.decoders.topology import Topology, make_topology
 from margrave.features.matrices import Matrix
-from margrave.metrics.counts import f1_loss
-from margrave.oracles.fields import SCORES_AT_ONCE, Labelling, label_fields, qualify
+from margrave.oracles.counted_sets import SetLoss, best_sets
+from margrave.oracles.fields import MAX_PRODUCT, SCORES_AT_ONCE, Labelling, label_fields, qualify
 from margrave.oracles.rescaling import PREDICTION, SLACK
 from margrave.oracles.search import Found, Search, check_scores, join_found
 from margrave.oracles.subsets import best_subsets, subset_bits
 from margrave.rows import Rows, row_references
-from margrave.runtime.arrays import Floats, Ints, batches
+from margrave.runtime.arrays import Floats, Ints, batches, runs
 from margrave.scoring import score_rows
 from margrave.sparse_vectors import SparseVectors, join_vectors, make_vectors
+from margrave.sparse_weights import Weights, run_of
 
 ENUMERATION = "enumeration"
 
@@ -29,7 +32,7 @@ class LabelField:
     labels: int
     pairs: Ints
     method: str
-    f1: bool
+    loss: SetLoss
 
     @cached_property
     def topology(self) -> Topology:
@@ -37,10 +40,10 @@ class LabelField:
         return make_topology(np.array([0, self.labels]), self.pairs)
 
 
-def set_losses(counts: Ints, f1: bool) -> Floats:
+def set_losses(counts: Ints, loss: SetLoss) -> Floats:
     """Return Δ from three counts: how many labels are true, how many of those are found, and how many others are."""
     true, right, false = counts
-    return f1_loss(true - right, false, true) if f1 else 1.0 * (true - right + false)
+    return loss(true - right, false, true)
 
 
 class SetSearch(Search):
@@ -49,32 +52,46 @@ class SetSearch(Search):
     def __init__(self, field: LabelField, rows: Rows, gold: Matrix | None) -> None:
         self.rows, self._field, self._gold = rows, field, gold
         qualify(self, {field.method})
+        # Under the Hamming loss, every label that is within its own margin enters a cut.
+        self.labels_touched = field.labels / (8 if field.loss.f1 else 1)
         if gold is not None:
             self.truth = join_vectors(
-                [self._parts(group, gold[group].toarray()) for group in self._groups(np.arange(gold.shape[0]))]
+                [self._parts(group, _marks(gold, group)) for group in self._groups(np.arange(gold.shape[0]))]
             )
 
-    def find(self, batch: Ints, w: Floats, aim: int) -> Found:
+    def find(self, batch: Ints, w: Weights, aim: int) -> Found:
         return join_found([self._find(group, w, aim) for group in self._groups(batch)])
 
     def identity(self, aim: int, size: int) -> tuple[object, ...]:
         gold = (self._gold.indptr, self._gold.indices) if self._gold is not None else ()
-        return *self.rows.identity(), *gold, self._field.pairs, aim == SLACK, self._field.f1, size
+        (f1, miss_cost), pairs = self._field.loss, self._field.pairs
+        return *self.rows.identity(), *gold, pairs, aim == SLACK, f1, size, *[miss_cost] * (miss_cost != 1.0)
 
     def _groups(self, batch: Ints) -> list[Ints]:
         """Return the examples, so many at a time that their scores take little memory."""
         return batches(batch, SCORES_AT_ONCE // (6 * self._field.labels + 4 * len(self._field.pairs)) + 1)
 
-    def _find(self, batch: Ints, w: Floats, aim: int) -> Found:
+    def _find(self, batch: Ints, w: Weights, aim: int) -> Found:
         field = self._field
-        scores, pair_scores = score_rows(self.rows, batch, w, field.labels), w[field.size - len(field.pairs) :]
-        gold = (
-            np.zeros(scores.shape, np.int64) if self._gold is None or aim == PREDICTION else self._gold[batch].toarray()
+        scores, pair_scores = (
+            score_rows(self.rows, batch, w, field.labels),
+            run_of(w, field.size - len(field.pairs), field.size),
         )
-        sets, *figures = (self._enumerate if field.method == ENUMERATION else self._infer)(
-            scores, pair_scores, gold, aim
-        )
+        gold = np.zeros(scores.shape, bool) if self._gold is None or aim == PREDICTION else _marks(self._gold, batch)
+        if field.method == MAX_PRODUCT and not len(field.pairs):
+            sets, *figures = self._count(scores, gold, aim)
+        else:
+            search = self._enumerate if field.method == ENUMERATION else self._infer
+            sets, *figures = search(scores, pair_scores, gold.astype(np.int64), aim)
         return Found(self._parts(batch, sets.reshape(scores.shape)), *figures)
+
+    def _count(self, scores: Floats, gold: NDArray[np.bool], aim: int) -> Labelling:
+        check_scores(scores)
+        if aim == PREDICTION:
+            values = np.maximum(scores, 0.0).sum(axis=1)
+            return Labelling((scores > 0), np.zeros(len(scores)), values, values)
+        sets, losses, values = best_sets(scores, gold, self._field.loss, aim)
+        return Labelling(sets, losses, values, values.copy())
 
     def _infer(self, scores: Floats, pair_scores: Floats, gold: Ints, aim: int) -> Labelling:
         (count, labels), (links, _, _, arcs) = scores.shape, self._field.topology
@@ -82,13 +99,14 @@ class SetSearch(Search):
         unary[:, 1], tables[:, arcs // 2, 1, 1] = scores.ravel(), pair_scores
         joined, starts = Field(unary, np.tile(links, (count, 1)), tables.reshape(-1, 2, 2)), np.arange(count + 1)
         fields = Fields(joined, starts * labels, starts * len(links))
-        return label_fields(self._field.method, fields, aim, gold.ravel(), f1_loss if self._field.f1 else None)
+        loss: Any = None if self._field.loss == SetLoss() else self._field.loss
+        return label_fields(self._field.method, fields, aim, gold.ravel(), loss)
 
     def _enumerate(self, scores: Floats, pair_scores: Floats, gold: Ints, aim: int) -> Labelling:
         check_scores(scores)
         field, matrix = self._field, np.zeros((self._field.labels,) * 2)
         matrix[field.pairs[:, 1], field.pairs[:, 0]] = pair_scores
-        losses = set_losses(np.indices((field.labels + 1,) * 3), field.f1) * (aim != PREDICTION)
+        losses = set_losses(np.indices((field.labels + 1,) * 3), field.loss) * (aim != PREDICTION)
         best, values = best_subsets(scores, matrix, gold @ (1 << np.arange(field.labels)), losses, aim)
         found = subset_bits(best, field.labels)
         return Labelling(
@@ -98,10 +116,18 @@ class SetSearch(Search):
             values.copy(),
         )
 
-    def _parts(self, batch: Ints, sets: Ints) -> SparseVectors:
-        (first, second), pairs, on = self._field.pairs.T, len(self._field.pairs), sets.astype(bool)
-        owners, columns = np.hstack([on[:, first] & on[:, second], on]).nonzero()
+    def _parts(self, batch: Ints, sets: NDArray[Any]) -> SparseVectors:
+        (first, second), pairs, on = self._field.pairs.T, len(self._field.pairs), sets.astype(bool, copy=False)
+        on = np.hstack([on[:, first] & on[:, second], on]) if pairs else on
+        owners, columns = np.divmod(np.flatnonzero(on), on.shape[1])
         parts = np.where(
             columns < pairs, self._field.size - pairs + columns, row_references(batch[owners], columns - pairs)
         )
         return make_vectors(np.bincount(owners, minlength=len(batch)), parts)
+
+
+def _marks(gold: Matrix, batch: Ints) -> NDArray[np.bool]:
+    """Return some rows of a matrix of 0 and 1 as a mask, in a small part of the time that SciPy takes."""
+    marks, counts = np.zeros((len(batch), gold.shape[1]), bool), gold.indptr[batch + 1] - gold.indptr[batch]
+    marks[np.arange(len(batch)).repeat(counts), gold.indices[runs(gold.indptr[batch], counts)]] = True
+    return marks

@@ -2,10 +2,10 @@
 
 import warnings
 from itertools import chain, pairwise
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from margrave.errors import InputError
 from margrave.examples import Examples
@@ -25,15 +25,17 @@ from margrave.metrics.counts import (
     exact_match,
     overlap,
 )
+from margrave.oracles.counted_sets import SetLoss
 from margrave.oracles.fields import HEURISTIC, ILP, LP, MAX_PRODUCT
 from margrave.oracles.subsets import MAX_ENUMERATED
 from margrave.parameters import check_choice, check_switches
 from margrave.parts.structure import best_outputs
 from margrave.rows import Rows, split_references
 from margrave.runtime.arrays import Floats, Ints, batches
+from margrave.scoring import score_rows
 from margrave.sparse_vectors import SparseVectors, join_vectors
+from margrave.sparse_weights import Weights
 from margrave.structures.built_in import check_features
-from margrave.structures.flat.search import class_scores
 from margrave.structures.labelled import Tabular
 from margrave.structures.multilabel.interactions import MAX_LABELS, Cooccurrence, chosen_interactions, label_pairs
 from margrave.structures.multilabel.search import ENUMERATION, LabelField, SetSearch, set_losses
@@ -118,19 +120,20 @@ class MultilabelStructure(Tabular):
         indicators = Matrix((np.ones_like(numbers), numbers, starts), (X.shape[0], len(self.labels)))
         return indicators.toarray() if self._form == DENSE else indicators
 
-    def predict(self, X: Matrix, w: Floats) -> Any:
+    def predict(self, X: Matrix, w: Weights) -> Any:
         w, portions = self.checked_weights(w), batches(np.arange(X.shape[0]), self.encoder.portion)
         searches = ((self.search(X if len(portions) == 1 else X[portion]), len(portion)) for portion in portions)
         return self.outputs_of(X, join_vectors([best_outputs(*each, w).parts for each in searches]))
 
     def losses(self, Y: list[Any], predictions: Any) -> Floats:
-        return set_losses(self._counts(Y, predictions), self.problem.loss_type == "f1")
+        return set_losses(self._counts(Y, predictions), self._loss())
 
-    def label_scores(self, X: Matrix, w: Floats) -> Floats:
-        w, count = self.checked_weights(w), len(self.labels)
-        portions = batches(np.arange(X.shape[0]), self.encoder.portion)
-        codes = Matrix(sparse.identity(count, format="csr"))
-        own = np.concatenate([class_scores(self._rows(X[portion]), codes, w) for portion in portions])
+    def labels_of(self, y: frozenset[Any]) -> frozenset[Any]:
+        return y
+
+    def scores_of(self, X: Matrix, w: Weights) -> Floats:
+        count = len(self.labels)
+        own = score_rows(self._rows(X), np.arange(X.shape[0]), w, count)
         together = Matrix((self.layout.matrix("pairs", w).ravel(), tuple(self._field.pairs.T)), shape=(count, count))
         if not together.nnz:
             return own
@@ -139,15 +142,15 @@ class MultilabelStructure(Tabular):
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:
         self._check_columns(Y)
         labels = self._scored_labels(set().union(*Y))
-        return 1.0 + super().score(Y, predictions, sample_weight) / (1 if self._field.f1 else labels)
+        return 1.0 + super().score(Y, predictions, sample_weight) / (1 if self._field.loss.f1 else labels)
 
     def counts(self, Y: list[Any], predictions: Any) -> Counts:
         self._check_columns(Y)
         true, right, false = counts = self._counts(Y, predictions)
-        wrong = set_losses(counts, False)
+        wrong = set_losses(counts, SetLoss())
         return (
             super().counts(Y, predictions)
-            | {"wrong": float(wrong.sum()), "f1_loss": float(set_losses(counts, True).sum())}
+            | {"wrong": float(wrong.sum()), "f1_loss": float(set_losses(counts, SetLoss(f1=True)).sum())}
             | count_overlap(np.column_stack([right, true, right + false]))
             | count_exact(wrong)
             | count_labels(chain(*Y, self._unknown_in(predictions)))
@@ -163,7 +166,7 @@ class MultilabelStructure(Tabular):
             | exact_match(counts)
         )
 
-    def weight_tables(self, w: Floats) -> dict[str, Table]:
+    def weight_tables(self, w: Weights) -> dict[str, Table]:
         pairs, tables = self.layout.table("pairs", w), {"features": self.layout.stacked(w, "features", "intercept")}
         return tables | ({"pairs": pairs._replace(rows=[f"{a} & {b}" for a, b in pairs.rows])} if pairs.rows else {})
 
@@ -186,8 +189,8 @@ class MultilabelStructure(Tabular):
         names, labels = self.encoder.names, self.labels.values
         blocks = linear_blocks(names, labels, self.problem.intercept)
         blocks["pairs"] = Block([(labels[first], labels[second]) for first, second in pairs.tolist()], ["together"])
-        self.layout = WeightLayout(blocks, f"{len(names):,} features and {len(labels):,} labels")
-        self._field = LabelField(self.layout.size, len(labels), pairs, self._method(), self.problem.loss_type == "f1")
+        self.layout = WeightLayout(blocks, f"{len(names):,} features and {len(labels):,} labels", may_be_sparse=True)
+        self._field = LabelField(self.layout.size, len(labels), pairs, self._method(), self._loss())
         if self._field.method == MAX_PRODUCT and not self._field.topology.forests[0]:
             raise ValueError("the pairs of labels have a cycle")
 
@@ -195,19 +198,29 @@ class MultilabelStructure(Tabular):
         check_choice(self.problem, "interactions", "auto", *MAX_LABELS)
         return chosen_interactions(self.problem.interactions, len(self.labels))
 
-    def _method(self) -> str:
+    def _loss(self) -> SetLoss:
         check_choice(self.problem, "loss_type", "hamming", "f1")
+        f1, cost = self.problem.loss_type == "f1", self.problem.miss_cost
+        if isinstance(cost, bool) or not (isinstance(cost, Real) and 1e-4 <= float(cost) <= 1e4):
+            raise InputError(f"miss_cost must be a number from 0.0001 to 10,000, not {cost!r:.60}")
+        if f1 and float(cost) != 1.0:
+            raise InputError("miss_cost is for the Hamming loss; the F1 loss has no costs")
+        return SetLoss(f1, float(cost))
+
+    def _method(self) -> str:
+        loss = self._loss()
         check_choice(self.problem, "inference", "auto", HEURISTIC, LP, ILP)
         if self.problem.inference == "auto" and self._interactions() != "full":
             return MAX_PRODUCT
         if self.problem.inference == "auto" and len(self.labels) <= MAX_ENUMERATED:
             return ENUMERATION
-        if self.problem.loss_type == "f1":
+        if loss != SetLoss():
+            what = "the F1 loss" if loss.f1 else "miss_cost"
             raise InputError(
-                f"the F1 loss needs an exact search, which takes all pairs of up to {MAX_ENUMERATED} labels; there are "
+                f"{what} needs an exact search, which takes all pairs of up to {MAX_ENUMERATED} labels; there are "
                 f"{len(self.labels):,}, so use the interactions 'tree'"
                 if self.problem.inference == "auto"
-                else f"the F1 loss needs the inference 'auto', not {self.problem.inference!r}"
+                else f"{what} needs the inference 'auto', not {self.problem.inference!r}"
             )
         return HEURISTIC if self.problem.inference == "auto" else self.problem.inference
 

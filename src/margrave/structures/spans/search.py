@@ -10,13 +10,14 @@ from margrave.metrics.counts import f1_loss
 from margrave.oracles.charts import ChartSearch, Loss, begin, make_search, review
 from margrave.oracles.lambda_search import loss_grid
 from margrave.oracles.search import Found
-from margrave.rows import Rows, prefetch_weights, row_reference
+from margrave.rows import Rows, row_reference
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled
 from margrave.runtime.lanes import LANES, load, spread, store
 from margrave.runtime.records import NONE
-from margrave.scoring import score_row
+from margrave.scoring import prefetch_scores, score_row
 from margrave.sparse_vectors import SparseVectors, put, sort_entries
+from margrave.sparse_weights import Weights, copy_run, run_of
 from margrave.structures.expanding import ExpandingSearch
 
 LENGTHS = 6
@@ -68,7 +69,7 @@ class SpanSearch(ExpandingSearch):
         self._phrases = np.diff(texts.first_phrases[texts.starts + 1])
         self.efforts = self._lengths
 
-    def find(self, batch: Ints, w: Floats, aim: int) -> Found:
+    def find(self, batch: Ints, w: Weights, aim: int) -> Found:
         texts, sizes, (miss_cost, false_cost) = self._texts, self._lengths[batch], self._costs
         places, labels, width = int(sizes.max()) + 2, texts.labels, -(-texts.labels // LANES) * LANES
         buffers = _Buffers(
@@ -81,9 +82,9 @@ class SpanSearch(ExpandingSearch):
             np.empty((places, width)),
         )
         lengths, transitions = np.zeros((LENGTHS, width)), np.zeros((labels, 2, width))
-        own = w[texts.first_length :][: LENGTHS * (labels + 1)].reshape(LENGTHS, labels + 1)
+        own = run_of(w, texts.first_length, texts.first_length + LENGTHS * (labels + 1)).reshape(LENGTHS, labels + 1)
         lengths[:, :labels] = texts.scale * (own[:, :-1] + own[:, -1:])
-        transitions[..., :labels] = w[texts.first_transition :].reshape(labels, 2, labels)
+        transitions[..., :labels] = run_of(w, texts.first_transition, w.size).reshape(labels, 2, labels)
         true, grid = self.true_amounts[batch], loss_grid(np.array(self._costs))
         loss = Loss(true, sizes, f1_loss) if self.f1 else Loss(miss_cost * true, false_cost * sizes, None, *grid)
         search = make_search(aim, 2 * sizes, 3 * sizes + 4, loss, self.true_scores(batch, w))
@@ -119,7 +120,7 @@ def split_span(tokens: int, labels: int, part: int) -> tuple[int, int, int]:
 def _search(
     texts: Texts,
     batch: Ints,
-    w: Floats,
+    w: Weights,
     truth: SparseVectors,
     lengths: Floats,
     transitions: Floats,
@@ -160,11 +161,11 @@ def _search(
 
 
 @compiled
-def _score_tokens(texts: Texts, first: int, count: int, w: Floats, buffers: _Buffers) -> bool:
+def _score_tokens(texts: Texts, first: int, count: int, w: Weights, buffers: _Buffers) -> bool:
     """Score each token in each role under each label, and return whether the squares of the scores are finite."""
     columns, each, width, squares = buffers.columns, texts.labels + 1, buffers.tokens.shape[2], spread(0.0)
     for token in range(count):
-        prefetch_weights(texts.rows, row_reference(first + min(token + 2, count - 1), 0), 3 * each, w)
+        prefetch_scores(texts.rows, first + min(token + 2, count - 1), 3 * each, w)
         score_row(texts.rows, first + token, w, columns[: 3 * each])
         for role in range(3):
             for label in range(0, width, LANES):
@@ -179,13 +180,14 @@ def _score_tokens(texts: Texts, first: int, count: int, w: Floats, buffers: _Buf
 
 
 @compiled
-def _score_phrases(texts: Texts, first: int, count: int, w: Floats, buffers: _Buffers) -> Bonuses:
+def _score_phrases(texts: Texts, first: int, count: int, w: Weights, buffers: _Buffers) -> Bonuses:
     earlier = texts.first_phrases[first + 1]
     buffers.first_phrases[0] = 0
     for place in range(1, count + 2):
         buffers.first_phrases[place] = texts.first_phrases[first + place] - earlier
     for phrase in range(buffers.first_phrases[count + 1]):
-        weights = w[texts.phrase_weights[earlier + phrase] :]
+        weights = buffers.columns[: texts.labels + 1]
+        copy_run(w, texts.phrase_weights[earlier + phrase], weights)
         for label in range(texts.labels):
             buffers.phrases[phrase, label] = texts.scale * (weights[label] + weights[texts.labels])
     return Bonuses(buffers.first_phrases, texts.phrase_lengths[earlier:], buffers.phrases)

@@ -32,6 +32,7 @@ from margrave.parts.listing import ListedInputs
 from margrave.parts.search import MAX_COST_RATIO
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import uncompiled
+from margrave.sparse_weights import Weights
 from margrave.structures.expanding import ExpandingStructure
 from margrave.structures.spans.annotations import Annotation, Span, annotate, count_repairs, warn_of_repairs
 from margrave.structures.spans.search import LENGTHS, SpanSearch, Texts, span_part, split_span
@@ -212,10 +213,10 @@ class SpansStructure(ExpandingStructure):
                 stacklevel=1,
             )
 
-    def k_best(self, X: Documents, w: Floats, k: int) -> list[list[tuple[Any, float]]]:
+    def k_best(self, X: Documents, w: Weights, k: int) -> list[list[tuple[Any, float]]]:
         return [listed.k_best(one, w, k)[0] for listed, one in self._each_listed(X)]
 
-    def max_marginals(self, X: Documents, w: Floats) -> list[Any]:
+    def max_marginals(self, X: Documents, w: Weights) -> list[Any]:
         return [listed.max_marginals(one, w)[0] for listed, one in self._each_listed(X)]
 
     def losses(self, Y: list[Any], predictions: Any) -> Floats:
@@ -253,16 +254,16 @@ class SpansStructure(ExpandingStructure):
             yield from ((label, found.get((start, end), _NO_SPAN)) for start, end, label in y)
             yield from ((_NO_SPAN, label) for place, label in found.items() if place not in true)
 
-    def weight_tables(self, w: Floats) -> dict[str, Table]:
+    def weight_tables(self, w: Weights) -> dict[str, Table]:
         labels, layout = self.labels.values, self.layout
-        tokens = layout.matrix("features", w).reshape(-1, len(ROLES), len(labels) + 1)
-        kinds = {role: (self.encoder.names, tokens[:, number]) for number, role in enumerate(ROLES)}
+        tokens, each = layout.stacked(w, "features").values, len(labels) + 1
+        kinds = {role: (self.encoder.names, tokens[:, k * each : (k + 1) * each]) for k, role in enumerate(ROLES)}
         titles = {"lengths": "length", "word lists": "list", "texts": "text"}
         names = [f"{title}={row}" for block, title in titles.items() for row in layout.blocks[block].rows]
         kinds["whole span"] = names, layout.stacked(w, *titles).values
         steps = layout.matrix("transitions", w).reshape(len(labels), 2, len(labels))
         return {
-            kind + FEATURES: Table(rows, labels, weights[:, :-1] + weights[:, -1:])
+            kind + FEATURES: Table(rows, labels, weights[:, :-1] + weights[:, [-1] * len(labels)])
             for kind, (rows, weights) in kinds.items()
         } | {
             "transitions between spans that touch": Table(labels, labels, steps[:, TOUCHING]),
@@ -300,7 +301,7 @@ class SpansStructure(ExpandingStructure):
                 labels.values, [(way, label) for way in ("touching", "apart") for label in labels.values]
             ),
         }
-        self.layout = WeightLayout(blocks, f"{encoder.width:,} features and {len(labels):,} labels")
+        self.layout = WeightLayout(blocks, f"{encoder.width:,} features and {len(labels):,} labels", may_be_sparse=True)
 
 
 def _overlaps(Y: list[Any], predictions: Any) -> Ints:
