@@ -130,6 +130,25 @@ def chain(form=np.asarray, intercept=True, costs=None):
     )
 
 
+def shared_chain():
+    """The first two labels share their first component, and the last two one of their second field."""
+    plain, tags = chain(sparse.csr_array), dict(zip(NAMES, ["N a=1", "N a=2|b=1", "V b=1"], strict=True))
+    names, codes = {tag: name for name, tag in tags.items()}, [[1, 0, 0, 1, 0], [0, 1, 0, 1, 1], [0, 0, 1, 0, 1]]
+
+    def joint_feature(x, y):
+        rows = plain.joint_feature(x, [names[tag] for tag in y])
+        return np.append(rows[:-3] @ codes, rows[-3:])
+
+    return Case(
+        Chain(share_weights=True),
+        plain.X,
+        [[tags[name] for name in y] for y in plain.Y],
+        joint_feature,
+        plain.loss,
+        lambda x: map(list, product(names, repeat=x.shape[0])),
+    )
+
+
 TAGS = ["B-x", "I-x", "O"]
 
 
@@ -283,7 +302,7 @@ def multilabel(form=np.asarray, **params):
         X,
         Y,
         lambda x, y: relational_cases.set_features(x, y, labels, fitted().pairs_, params.get("intercept", True)),
-        partial(relational_cases.set_loss, f1=params.get("loss_type") == "f1"),
+        partial(relational_cases.set_loss, f1=params.get("loss_type") == "f1", miss_cost=params.get("miss_cost", 1)),
         lambda x: map(set, relational_cases.subsets(labels)),
     )
 
@@ -373,6 +392,7 @@ BUILT_IN = {
     "chain-costs-sparse": chain(sparse.csr_array, costs=COSTS),
     "chain-constrained": constrained_chain(),
     "chain-template": template_chain(),
+    "chain-shared": shared_chain(),
     "spans-costs-vectors": spans(True, miss_cost=np.sqrt(2), false_cost=0.7),
     "spans-f1": spans(loss_type="f1"),
     "taxonomy": taxonomy(),
@@ -387,6 +407,8 @@ BUILT_IN = {
     "graph-cut": graph(CYCLES, 2, inference="graph-cut"),
     "graph-ilp": graph(CYCLES, 3, directed=False, inference="ilp"),
     "multilabel-none-sparse": multilabel(sparse.csr_array, interactions="none", intercept=False),
+    "multilabel-none-f1": multilabel(sparse.csr_array, interactions="none", loss_type="f1"),
+    "multilabel-misses": multilabel(sparse.csr_array, interactions="tree", miss_cost=2.5),
     "multilabel-tree-f1": multilabel(interactions="tree", loss_type="f1"),
     "multilabel-full": multilabel(interactions="full"),
     "ranking-pairs": ranking("pairs"),

@@ -5,11 +5,14 @@ from unittest.mock import patch
 
 import numpy as np
 
+from margrave import sparse_weights
 from margrave.examples import Examples
 from margrave.oracles import branch_and_bound, charts, paths, trees
 from margrave.rows import sum_references
+from margrave.solvers import sparse_places
 from margrave.structures.registry import as_structure
 from margrave.vectors import as_vector
+from margrave.weights import layout
 
 
 def fitted_to(problem, X, Y, previous=None):
@@ -51,4 +54,19 @@ def cramped(problem):
         (branch_and_bound, "WORK", 0),
     ]:
         stack.enter_context(patch.object(module, name, value))
+    return stack
+
+
+def stored_sparsely(spelled_share=np.inf):
+    """Store even a tiny problem's weights sparsely, and tidy them after every batch and pass, as for a large one.
+
+    With a finite `spelled_share`, the commoner features have their weights spelled out in training.
+    """
+    stack = ExitStack()
+    for module, values in [
+        (layout, {"_FEWEST_SPARSE_WEIGHTS": 0, "_FEWEST_SPARSE_COLUMNS": 0}),
+        (sparse_weights, {"_FEWEST_COLUMNS": 0, "_SPARSE_SHARE": np.inf, "SPELLED_SHARE": 0.7}),
+        (sparse_places, {"_SMALL_BLOCK": 0, "_FEW_ENTRIES": 0, "_FEW_PLACES": 0, "SPELLED_SHARE": spelled_share}),
+    ]:
+        stack.enter_context(patch.multiple(module, **values))
     return stack

@@ -32,8 +32,8 @@ def set_features(x, y, labels, pairs, intercept=True):
     return np.append(each, [a in y and b in y for a, b in pairs])
 
 
-def set_loss(y_true, y, f1):
-    return len(y_true ^ y) / (len(y_true) + len(y) or 1) if f1 else len(y_true ^ y)
+def set_loss(y_true, y, f1, miss_cost=1):
+    return len(y_true ^ y) / (len(y_true) + len(y) or 1) if f1 else miss_cost * len(y_true - y) + len(y - y_true)
 
 
 Swapped = namedtuple("Swapped", "drops swapped loss")

@@ -42,6 +42,11 @@ def graded(grades, k):
 
 PAST = {
     "weights": (lambda: fit(Binary(), sparse.eye_array(2, 2**28, format="csr"), [0, 1]), "268,435,456"),
+    "sparse weights": (
+        lambda: fit(Multiclass(labels=range(4096)), sparse.eye_array(2, 2**20, format="csr"), [0, 1]),
+        "4,294,971,392 weights.*4,294,967,295",
+    ),
+    "transitions": (lambda: fit(Chain(labels=range(2**14 + 1)), [np.eye(2)], [[0, 1]]), "16,385.*268,435,456"),
     "sequence": (
         lambda: fit(Chain(labels=range(2**10)), [sparse.csr_array((2**18 + 1, 1))], [[0] * (2**18 + 1)]),
         "sequence 0.*268,435,456 for one sequence",

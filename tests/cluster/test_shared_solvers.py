@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from margrave.errors import InputError
 from margrave.fitting.shards import LocalShards
@@ -135,3 +136,28 @@ def test_a_warm_start_on_other_data_keeps_only_the_weights():
     case = CASES["multiclass"]
     before = fit(case.problem, QuickWorkers([shards(-case.X, case.Y, [0, 6, 12])]), warm_start=True)
     assert_optimal(fit(case.problem, crew(case), before, C=C, tol=TOL, warm_start=True), case, "margin")
+
+
+@pytest.mark.parametrize("losses", [{}, {7: 1, 20: 0}])
+@pytest.mark.parametrize("l1_ratio", [0, 0.3])
+def test_coarsely_rounded_messages_leave_the_dual_a_true_bound(l1_ratio, losses, monkeypatch):
+    monkeypatch.setattr("margrave.solvers.mirrors._FEW", 0)
+    monkeypatch.setattr("margrave.solvers.shared_dual._ROUNDING_SHARE", 0.2)
+    case = CASES["chain"]
+    report = fit(case.problem, crew(case, losses=losses), C=C, tol=1e-5, l1_ratio=l1_ratio).report
+    assert report.certified
+    assert_brackets(report, case.enumerated.solve(C, "margin", l1_ratio=l1_ratio)[0])
+
+
+def test_rounded_changes_take_a_fraction_of_the_bytes_of_exact_vectors(monkeypatch):
+    random = np.random.default_rng(0)
+    X, Y = sparse.random_array((200, 2000), density=0.02, format="csr", rng=random), random.integers(5, size=200)
+
+    def traffic():
+        workers = QuickWorkers([[shard] for shard in shards(X, Y, [0, 60, 130, 200])])
+        assert fit(Multiclass(), workers).report.certified
+        return workers.sent + workers.received
+
+    rounded = traffic()
+    monkeypatch.setattr("margrave.solvers.mirrors._FEW", np.inf)
+    assert rounded < 0.35 * traffic()

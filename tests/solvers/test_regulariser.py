@@ -8,26 +8,10 @@ import pytest
 from margrave.solvers import SOLVERS
 
 from catalogue import CASES
+from optima import NAMES, TOL, C, assert_optimal
 from reference import assert_brackets, knowledge
 
-C, TOL = 0.7, 1e-5
-NAMES = ("prior", "fixed", "l1_ratio", "signs")
 MIXES = ["+".join(names) for count in range(1, 5) for names in combinations(NAMES, count)]
-
-
-def check(case, solver, rescaling, names, squared=False):
-    known = knowledge(case, names)
-    svm = case.fit(C=C, tol=TOL, solver=solver, rescaling=rescaling, squared_slacks=squared, **known)
-    optimum, w = case.enumerated.solve(C, rescaling, squared=squared, **{"signs": case.signs} | known)
-    prior, ratio = known.get("prior", 0.0) * np.ones(len(w)), known.get("l1_ratio", 0.0)
-    assert svm.report_.certified
-    assert_brackets(svm.report_, optimum)
-    primal = case.enumerated.primal(svm.coef_, C, rescaling, 1.0, squared, prior, ratio)
-    assert svm.report_.primal == pytest.approx(primal, rel=1e-9)
-    assert (1 - ratio) * np.sum((svm.coef_ - w) ** 2) <= 2.1 * TOL * optimum
-    assert np.array_equal(svm.coef_[known.get("fixed", [])], prior[known.get("fixed", [])])
-    assert np.all(svm.coef_ * known.get("signs", 0) >= 0)
-    return svm.coef_ - prior, w - prior
 
 
 @pytest.mark.parametrize("rescaling", ["margin", "slack"])
@@ -35,26 +19,26 @@ def check(case, solver, rescaling, names, squared=False):
 @pytest.mark.parametrize("mix", MIXES)
 @pytest.mark.parametrize("name", ["multiclass", "chain"])
 def test_every_mix_reaches_the_optimum(name, mix, solver, rescaling):
-    check(CASES[name], solver, rescaling, mix.split("+"))
+    assert_optimal(CASES[name], solver, rescaling, mix.split("+"))
 
 
 @pytest.mark.parametrize("rescaling", ["margin", "slack"])
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_all_together_reach_the_optimum_of_every_structure(case, solver, rescaling):
-    check(case, solver, rescaling, NAMES)
+    assert_optimal(case, solver, rescaling, NAMES)
 
 
 @pytest.mark.parametrize("solver", ["dual", "n-slack"])
 @pytest.mark.parametrize("mix", ["prior", "l1_ratio", "+".join(NAMES)])
 def test_squared_slacks_reach_the_optimum(mix, solver):
-    check(CASES["chain"], solver, "margin", mix.split("+"), squared=True)
+    assert_optimal(CASES["chain"], solver, "margin", mix.split("+"), squared=True)
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("mix", ["l1_ratio", "prior+l1_ratio"])
 def test_the_l1_term_leaves_weights_exactly_at_their_prior(mix, solver):
-    change, best = check(CASES["chain"], solver, "margin", mix.split("+"))
+    change, best = assert_optimal(CASES["chain"], solver, "margin", mix.split("+"))
     assert np.count_nonzero(change == 0) >= 0.75 * np.count_nonzero(np.abs(best) < 1e-7) > 0
 
 

@@ -55,3 +55,14 @@ def largest(values: NDArray[Any]) -> float:
 def inner(a: Floats, b: Floats) -> float:
     """Return ⟨a, b⟩ without BLAS, whose threads would make the rounding depend on the machine's load and size."""
     return float(np.einsum("i,i", a, b))
+
+
+def keep_entries(array: NDArray[Any], mask: NDArray[np.bool]) -> int:
+    """Move the entries that a mask marks to the start of an array, clear the rest of its span, and count them."""
+    kept = 0
+    for start in range(0, len(mask), 2**16):  # Short runs need no large copy.
+        marks = mask[start : start + 2**16]
+        run = array[start : start + len(marks)].compress(marks)
+        array[kept : kept + len(run)], kept = run, kept + len(run)
+    array[kept : len(mask)] = 0
+    return kept

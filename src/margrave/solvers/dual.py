@@ -42,6 +42,7 @@ class DualSolver(DualAscent, Solver):
         return self._places.vector(support, self._history.mean(self._dual, support))
 
     def refine(self, primal: float) -> None:
+        self._forget_unused_weights()
         self._end_pass()
         if not self._finish():
             self._sweep_until(0.5 * self.seen, most=int(np.clip(10_000 // len(self._dual.gaps), 5, 100)))
@@ -77,6 +78,12 @@ class DualSolver(DualAscent, Solver):
         self._history.restart_means()
         self._start_from(w)
         return True
+
+    def _forget_unused_weights(self) -> None:
+        """Stop storing the weights that only dropped cuts have touched. They are fading to zero, which v is there."""
+        raw, w, held = self._dual.raw, self._dual.w, self.working_set
+        if (moved := self._places.release(held.references, [raw] if w is raw else [raw, w])) is not None:
+            self._history.keep(held.support.move(moved))
 
     def _end_pass(self) -> None:
         self.seen = float(self._dual.gaps.sum())

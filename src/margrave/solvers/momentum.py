@@ -15,8 +15,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from margrave.runtime.arrays import Floats, inner
+from margrave.runtime.arrays import Floats, inner, keep_entries
 from margrave.runtime.compiling import compiled
 from margrave.runtime.lanes import prefetch
 from margrave.runtime.threads import ahead
@@ -54,6 +55,7 @@ class IterateHistory:
         self._zeros = places.zeros
         self._entries = _Entries(places.zeros(), places.zeros(), places.zeros())
         self._count, self._gap, self._mean_earned = 0, math.inf, 0.0
+        self._restarts_mean_v = False
         self._longest = 0.0
         """The squared norm of the weights that belong to the mean of v."""
         self._least_step_size, self._last_bound = _LEAST_STEP_SIZE, -math.inf
@@ -110,16 +112,17 @@ class IterateHistory:
     def step(self, dual: Dual, support: Indices, step_size: float) -> Dual:
         """Add the current iterate to the means, set y to w, and return the iterate with the new `step_size`."""
         share, after = _MEMORY / (self._count + _MEMORY), dual._replace(step_size=step_size)
-        self._count += 1
+        v_share = 1.0 if self._restarts_mean_v else share
+        self._count, self._restarts_mean_v = self._count + 1, False
 
         def recentre_run(first: int) -> tuple[float, float, float, float]:
             run = slice(first, first + _RUN)
-            return recentre(dual, after, support[run], _Entries(*(each[run] for each in self._entries)), share)
+            return recentre(dual, after, support[run], _Entries(*(each[run] for each in self._entries)), share, v_share)
 
         sums = ahead(recentre_run, range(0, max(len(support), 1), _RUN))
         self._norm, self._longest, self._lag, conjugate = map(sum, zip(*sums, strict=True))
-        self._mean_earned += share * (float(dual.earned.sum()) - self._mean_earned)
-        self._mean_error += share * (self._error - self._mean_error)
+        self._mean_earned += v_share * (float(dual.earned.sum()) - self._mean_earned)
+        self._mean_error += v_share * (self._error - self._mean_error)
         self.bound = max(self.bound, self._mean_earned - conjugate - self._harm(dual, self._mean_error))
         return after
 
@@ -148,6 +151,15 @@ class IterateHistory:
         """Let the next step's iterate replace the means. The bound stays."""
         self._count = 0
 
+    def keep(self, kept: NDArray[np.bool]) -> None:
+        """Keep only the entries of the support that a mask marks. No cut that is held may touch the others.
+
+        The mean of v has parts of dropped cuts there, and would be no sum of cuts without them. So it begins again.
+        """
+        for array in self._entries:
+            keep_entries(array, kept)
+        self._restarts_mean_v = True
+
     def forget(self) -> None:
         """Start the means and the bound afresh at the next step, and keep y."""
         self._count, self._gap, self.bound, self._last_bound = 0, math.inf, 0.0, -math.inf
@@ -169,7 +181,7 @@ class IterateHistory:
 
 @compiled
 def recentre(
-    dual: Dual, after: Dual, support: Indices, entries: _Entries, share: float
+    dual: Dual, after: Dual, support: Indices, entries: _Entries, share: float, v_share: float
 ) -> tuple[float, float, float, float]:
     """Update the means, y and w, and return the history's `_norm`, `_longest` and `_lag`, and R*(mean of v)."""
     inverse, new_rate, curvature = 1.0 / rate(dual), rate(after), 1.0 - dual.regulariser.l1_ratio
@@ -179,7 +191,7 @@ def recentre(
         w, prior = dual.w[at], prior_of(dual.regulariser, at)
         v = (dual.raw[at] - prior - entries.pull[entry]) * inverse
         mean_w = entries.mean_w[entry] = (1.0 - share) * entries.mean_w[entry] + share * (w - prior)
-        mean_v = entries.mean_v[entry] = (1.0 - share) * entries.mean_v[entry] + share * v
+        mean_v = entries.mean_v[entry] = (1.0 - v_share) * entries.mean_v[entry] + v_share * v
         entries.pull[entry] = (1.0 - after.step_size) * (w - prior)
         set_weight(after, at, prior + entries.pull[entry] + new_rate * v)
         w_of_mean, term = solve_weight(dual.regulariser, at, mean_v)

@@ -19,6 +19,8 @@ from margrave.weights.regulariser import Regulariser, RegulariserTable
 
 Indices = NDArray[np.uint32]
 
+RELEASED = 2**32 - 1
+
 
 class Places:
     """A place for every weight. It is the weight's index in `coef_`, unless dense rows are stored by column."""
@@ -41,6 +43,14 @@ class Places:
 
     def admit(self, references: Ints, held: Callable[[], Ints]) -> None:
         """Give a place to each weight that some feature references touch. `held` gives the others still in use."""
+
+    def release(self, held: Callable[[], Ints], arrays: list[Floats]) -> Indices | None:
+        """Give up the places that neither the prior nor the `held` references need, if enough may have gathered.
+
+        Return the new place for each old one, or `RELEASED`; or None if nothing was done. The entries of `arrays` move
+        with their places, and those that are released become zero.
+        """
+        return None
 
     def of(self, indices: NDArray[np.integer[Any]]) -> Indices:
         """Return the places of some weights, and give one to any that has none."""

@@ -10,7 +10,7 @@ from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import compiled, signed
 from margrave.runtime.key_table import KEYS, add_key, find_slots, make_room, number_of, prefetch_key, prefetch_slot
 from margrave.runtime.lanes import prefetch
-from margrave.solvers.places import Indices
+from margrave.solvers.places import RELEASED, Indices
 from margrave.sparse_weights import SparseWeights
 from margrave.vectors import Vector
 
@@ -162,3 +162,13 @@ def merge(order: Order, new: Order) -> None:
         while old > 0 and order[old - 1] > new[added - 1]:
             order[old + added - 1], old = order[old - 1], old - 1
         order[old + added - 1] = new[added - 1]
+
+
+@compiled
+def renumber(order: Order, moved: Indices) -> None:
+    """Keep, at the start of `order`, the entries whose places are not released, each with its new place."""
+    kept = 0
+    for listed, entry in enumerate(order):
+        prefetch(moved, np.uint32(order[min(listed + 32, len(order) - 1)]))
+        order[kept] = entry >> np.uint64(32) << np.uint64(32) | moved[np.uint32(entry)]
+        kept += moved[np.uint32(entry)] != RELEASED

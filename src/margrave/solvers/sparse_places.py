@@ -10,11 +10,11 @@ from margrave.blocks import COLUMNS, END, FIRST_ROW, NOT_SPELLED, START, heights
 from margrave.errors import InputError
 from margrave.placement import Placement
 from margrave.rows import Rows, sum_references
-from margrave.runtime.arrays import Floats, Ints, run_starts
-from margrave.runtime.key_table import KEYS, empty_table
+from margrave.runtime.arrays import Floats, Ints, keep_entries, run_starts
+from margrave.runtime.key_table import KEYS, empty_table, find_slots
 from margrave.runtime.memory import free_memory
 from margrave.solvers import placing
-from margrave.solvers.places import Indices, Places
+from margrave.solvers.places import RELEASED, Indices, Places
 from margrave.solvers.support import exchange
 from margrave.sparse_weights import MAX_WEIGHTS, SPELLED_SHARE, SparseWeights, Sparsity, Weights, partly_spelled
 from margrave.vectors import Vector
@@ -25,6 +25,9 @@ _SMALL_BLOCK = 2**20
 
 _FEW_ENTRIES, _STALE_RATIO = 2**21, 1.3
 """The lists of places are cut down to those of the cuts held, once they are long and have grown by this ratio."""
+
+_FEW_PLACES, _STALE_PLACES_RATIO = 2**19, 1.15
+"""The same for the places themselves."""
 
 _BYTES_A_WEIGHT, _ALWAYS_FREE = 100, 2**26
 """Roughly what a fit takes for each weight in use; and memory that is not worth asking the system about."""
@@ -57,7 +60,7 @@ class SparsePlaces(Places):
             np.zeros(min(len(rows.positions) * widest, self._free // 8), np.uint32),
         )
         self.rows, self._described, self._entries_kept = rows._replace(placement=self._placement), 0, 0
-        self._order, self._sorted = self.zeros(np.uint64), 0
+        self._order, self._sorted, self._places_kept = self.zeros(np.uint64), 0, 0
 
         kinds = zip(regulariser[1:], (np.float64, np.bool, np.float64), strict=True)
         prior, fixed, signs = (self.zeros(kind) if each else np.zeros(0, kind) for each, kind in kinds)
@@ -70,9 +73,33 @@ class SparsePlaces(Places):
 
     def admit(self, references: Ints, held: Callable[[], Ints]) -> None:
         if self._entries() > max(_STALE_RATIO * self._entries_kept, _FEW_ENTRIES):
-            placing.keep_lists(self._placement, held(), np.zeros(self._placement.references.used[KEYS], bool))
-            self._entries_kept = self._entries()
+            self._keep_lists(held())
         self._place(references)
+
+    def release(self, held: Callable[[], Ints], arrays: list[Floats]) -> Indices | None:
+        spelled, table = self._placement.spelled, self._placement.weights
+        if table.used[KEYS] <= max(_STALE_PLACES_RATIO * self._places_kept, _FEW_PLACES):
+            return None
+        self._keep_lists(references := held())
+        stays = np.zeros(self.count, bool)
+        for places in (*self._list_runs(), self.of(references[references < self.size]), self.prior_places()):
+            stays[places] = True
+        # A row that is spelled out stays so, but its weights that are not needed are cleared all the same.
+        cleared, stays[:spelled] = ~stays, True
+        moved = np.cumsum(stays, dtype=np.uint32)
+        moved -= np.uint32(1)
+        moved[cleared] = RELEASED
+        for array in arrays:
+            array[:spelled][cleared[:spelled]] = 0.0
+        for each in filter(len, (*arrays, *self.regulariser[1:])):
+            keep_entries(each, stays)
+        for places in self._list_runs():
+            places[:] = moved[places]
+        placing.renumber(self._in_order(), moved)
+        self._places_kept = self._sorted = table.used[KEYS] = keep_entries(table.keys, stays[spelled:])
+        self._described = self.count
+        find_slots(table)
+        return moved
 
     def of(self, indices: NDArray[np.integer[Any]]) -> Indices:
         indices, places = indices.astype(np.int64), np.empty(len(indices), np.uint32)
@@ -111,6 +138,14 @@ class SparsePlaces(Places):
         entries = w.indices.searchsorted(touched)
         entries = entries[entries < len(w.indices)]
         w.values[entries] = stored[self.of(w.indices[entries])]
+
+    def _keep_lists(self, references: Ints) -> None:
+        placing.keep_lists(self._placement, references, np.zeros(self._placement.references.used[KEYS], bool))
+        self._entries_kept = self._entries()
+
+    def _list_runs(self) -> list[Indices]:
+        """Return the lists of places in short views, since NumPy copies the indices that it is given."""
+        return np.array_split(self._placement.lists[: self._entries()], 64)
 
     def _entries(self) -> int:
         return int(self._placement.firsts[self._placement.references.used[KEYS]])

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from margrave.rows import Rows, place_of, places_of, split_reference
-from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.arrays import Floats, Ints, keep_entries
 from margrave.runtime.compiling import compiled
 from margrave.runtime.lanes import prefetch
-from margrave.solvers.places import Indices, Places
+from margrave.solvers.places import RELEASED, Indices, Places
 
 
 class Support(NamedTuple):
@@ -26,6 +26,15 @@ class Support(NamedTuple):
     def indices(self) -> Indices:
         """Return a view of the places listed so far. Weights that are added later go after its end."""
         return self.listed[: self.length[0]]
+
+    def move(self, moved: Indices) -> NDArray[np.bool]:
+        """Follow the result of `Places.release`, and return a mask of the entries of `listed` that have stayed."""
+        for places in np.array_split(self.indices(), 64):  # NumPy copies the indices that it is given.
+            self.marked[places], places[:] = False, moved[places]
+        self.length[0] = keep_entries(self.listed, stayed := self.indices() != RELEASED)
+        for places in np.array_split(self.indices(), 64):
+            self.marked[places] = True
+        return stayed
 
 
 def empty_support(places: Places) -> Support:
