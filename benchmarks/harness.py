@@ -94,6 +94,6 @@ def print_table(title: str, columns: dict[str, str], rows: Iterable[Result]) -> 
     print(f"\n{title}\n\n| {' | '.join(columns)} |\n|{' --- |' * len(columns)}", flush=True)
     for row in rows:
         cells = (
-            form.format(**row) if set(re.findall(r"{(\w+)", form)) <= row.keys() else "" for form in columns.values()
+            form.format(**row) if set(re.findall(r"{([\w@]+)", form)) <= row.keys() else "" for form in columns.values()
         )
         print(f"| {' | '.join(cells)} |", flush=True)

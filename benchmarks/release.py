@@ -6,9 +6,10 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 from harness import Result, print_table
 
@@ -37,6 +38,15 @@ def released() -> Path:
         with tarfile.open(fileobj=BytesIO(archive)) as sources:
             sources.extractall(folder, filter="data")
     return folder
+
+
+def of_release(job: Callable[..., Result], *arguments: Any) -> Result:
+    """Run a job with the release in place of this code. The process must not have imported margrave yet."""
+    sys.path.insert(0, str(released() / "src"))
+    result = job(*arguments)
+    if not Path(str(sys.modules["margrave"].__file__)).is_relative_to(released()):
+        raise RuntimeError("the job did not run the release")
+    return result
 
 
 def _rows(data: Path, release: Path, runs: int) -> Iterator[Result]:

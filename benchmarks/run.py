@@ -24,6 +24,7 @@ SECTIONS = [
     "alignment",
     "parsing",
     "multilabel",
+    "many_labels",
     "graphs",
     "ranking",
     "matching",

@@ -12,7 +12,7 @@ import chunking
 import cores
 import flat
 import ocr
-from release import ROOT, released
+from release import ROOT, of_release, released
 
 from harness import Result, command, measure, print_table, side_by_side, timed, timed_fit, train_and_evaluate
 
@@ -46,17 +46,9 @@ def _row(work: str, beside: str, theirs: Result, ours: Result, target: Any) -> R
     )
 
 
-def _of_release(job: Callable[..., Result], *arguments: Any) -> Result:
-    sys.path.insert(0, str(released() / "src"))
-    result = job(*arguments)
-    if not Path(str(sys.modules["margrave"].__file__)).is_relative_to(released()):
-        raise RuntimeError("the job did not run the release")
-    return result
-
-
 def _both(job: Callable[..., Result], *arguments: Any) -> list[tuple[Any, ...]]:
     """Return a job for the release and one for this code. Its last argument is the number of cores."""
-    return [(_of_release, job, *arguments, 1), (job, *arguments, 2)]
+    return [(of_release, job, *arguments, 1), (job, *arguments, 2)]
 
 
 def _scored(result: Result, name: str = "accuracy") -> Result:
