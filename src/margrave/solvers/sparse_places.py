@@ -15,7 +15,7 @@ from margrave.runtime.key_table import KEYS, empty_table, find_slots
 from margrave.runtime.memory import free_memory
 from margrave.solvers import placing
 from margrave.solvers.places import RELEASED, Indices, Places
-from margrave.solvers.support import exchange
+from margrave.solvers.support import exchange, mark, translate
 from margrave.sparse_weights import MAX_WEIGHTS, SPELLED_SHARE, SparseWeights, Sparsity, Weights, partly_spelled
 from margrave.vectors import Vector
 from margrave.weights.regulariser import Regulariser, RegulariserTable
@@ -82,8 +82,8 @@ class SparsePlaces(Places):
             return None
         self._keep_lists(references := held())
         stays = np.zeros(self.count, bool)
-        for places in (*self._list_runs(), self.of(references[references < self.size]), self.prior_places()):
-            stays[places] = True
+        for places in (self._lists(), self.of(references[references < self.size]), self.prior_places()):
+            mark(places, stays)
         # A row that is spelled out stays so, but its weights that are not needed are cleared all the same.
         cleared, stays[:spelled] = ~stays, True
         moved = np.cumsum(stays, dtype=np.uint32)
@@ -93,8 +93,7 @@ class SparsePlaces(Places):
             array[:spelled][cleared[:spelled]] = 0.0
         for each in filter(len, (*arrays, *self.regulariser[1:])):
             keep_entries(each, stays)
-        for places in self._list_runs():
-            places[:] = moved[places]
+        translate(self._lists(), moved)
         placing.renumber(self._in_order(), moved)
         self._places_kept = self._sorted = table.used[KEYS] = keep_entries(table.keys, stays[spelled:])
         self._described = self.count
@@ -143,9 +142,8 @@ class SparsePlaces(Places):
         placing.keep_lists(self._placement, references, np.zeros(self._placement.references.used[KEYS], bool))
         self._entries_kept = self._entries()
 
-    def _list_runs(self) -> list[Indices]:
-        """Return the lists of places in short views, since NumPy copies the indices that it is given."""
-        return np.array_split(self._placement.lists[: self._entries()], 64)
+    def _lists(self) -> Indices:
+        return self._placement.lists[: self._entries()]
 
     def _entries(self) -> int:
         return int(self._placement.firsts[self._placement.references.used[KEYS]])

@@ -29,11 +29,10 @@ class Support(NamedTuple):
 
     def move(self, moved: Indices) -> NDArray[np.bool]:
         """Follow the result of `Places.release`, and return a mask of the entries of `listed` that have stayed."""
-        for places in np.array_split(self.indices(), 64):  # NumPy copies the indices that it is given.
-            self.marked[places], places[:] = False, moved[places]
+        self.marked[: len(moved)] = False
+        translate(self.indices(), moved)
         self.length[0] = keep_entries(self.listed, stayed := self.indices() != RELEASED)
-        for places in np.array_split(self.indices(), 64):
-            self.marked[places] = True
+        mark(self.indices(), self.marked)
         return stayed
 
 
@@ -48,6 +47,21 @@ def exchange(stored: Floats, places: Indices, values: Floats) -> None:
     for entry, at in enumerate(places):
         prefetch(stored, places[min(entry + 32, len(places) - 1)])
         stored[at], values[entry] = values[entry], stored[at]
+
+
+@compiled
+def mark(places: Indices, marks: NDArray[np.bool]) -> None:
+    """Do `marks[places] = True`, for which NumPy would make a wider copy of the places."""
+    for at in places:
+        marks[at] = True
+
+
+@compiled
+def translate(places: Indices, moved: Indices) -> None:
+    """Replace each of `places` by its entry in `moved`."""
+    for entry, at in enumerate(places):
+        prefetch(moved, places[min(entry + 32, len(places) - 1)])
+        places[entry] = moved[at]
 
 
 @compiled
