@@ -13,9 +13,8 @@ from harness import Result, measure, print_table, side_by_side, timed, timed_fit
 
 TITLES = "job-titles-esco/titles.csv.gz", "job-titles-esco/titles.test.csv.gz"
 TREEBANK = "ud-english-ewt/en_ewt-ud-{}.conllu.gz"
-LABEL_SETS = {"bibtex": 4.0, "delicious": 1.0}
-"""Each C, and the cost of a missed label, were chosen on a held-out fifth of the training rows."""
-MISS_COST = 7
+LABEL_SETS = {"bibtex": (4.0, 7), "delicious": (2.0, 5)}
+"""C and the cost of a missed label, which were chosen on a held-out fifth of the training rows."""
 
 FIT = {"Seconds": "{seconds:.1f}", "Passes": "{passes}", "Dual to primal": "{dual:.1f} to {primal:.1f}"}
 FIT |= {"Peak MB": "{MB:.0f}"}
@@ -41,6 +40,7 @@ def _titles(data: Path, folder: Path, runs: int) -> Iterator[Result]:
     jobs = {
         "2- to 5-grams, the release": (of_release, _fit_grams, folder / "5.npz", 1),
         "2- to 5-grams": (_fit_grams, folder / "5.npz", 1),
+        "2- to 5-grams, the release, two cores": (of_release, _fit_grams, folder / "5.npz", 2),
         "2- to 5-grams, two cores": (_fit_grams, folder / "5.npz", 2),
         "2- to 7-grams, two cores": (_fit_grams, folder / "7.npz", 2),
     }
@@ -90,7 +90,10 @@ def _fit_grams(path: Path, jobs: int) -> Result:
 
 
 def _morphology(data: Path, folder: Path) -> Iterator[Result]:
-    """The release reads one column of labels, so it gets files with the FEATS joined to the UPOS."""
+    """The release reads one column of labels, so it gets files with the FEATS joined to the UPOS.
+
+    With shared weights and without, C = 0.1 did best on the development file.
+    """
     for part in ("train", "test"):
         lines = gzip.decompress((data / TREEBANK.format(part)).read_bytes()).decode().split("\n")
         rows = (
@@ -105,7 +108,7 @@ def _morphology(data: Path, folder: Path) -> Iterator[Result]:
         "The release": (of_release, train_and_evaluate, *joined, "-C 0.1 --jobs 1"),
         "No shared weights": (train_and_evaluate, *apart, f"{ours} --jobs 1"),
         "No shared weights, two cores": (train_and_evaluate, *apart, f"{ours} --jobs 2"),
-        "Shared weights, two cores": (train_and_evaluate, *apart, "--label-column UPOS,FEATS -C 0.03 --jobs 2"),
+        "Shared weights, two cores": (train_and_evaluate, *apart, "--label-column UPOS,FEATS -C 0.1 --jobs 2"),
     }
     side_by_side(1, [(*job[:-1], f"{job[-1]} -C 0.0001 --tol 0.99") for job in jobs.values()])  # This compiles.
     for method, job in jobs.items():
@@ -151,8 +154,9 @@ def _fit_label_sets(data: Path, name: str) -> Result:
     from margrave.structures import Multilabel
 
     X, Y, *test = _read_label_sets(data, name)
-    problem = Multilabel(interactions="none", miss_cost=MISS_COST)
-    svm = StructuredSVM(problem, C=LABEL_SETS[name], n_jobs=1, random_state=0)
+    C, miss_cost = LABEL_SETS[name]
+    problem = Multilabel(interactions="none", miss_cost=miss_cost)
+    svm = StructuredSVM(problem, C=C, n_jobs=1, random_state=0)
     StructuredSVM(problem, tol=0.5).fit(X[:500], Y[:500])  # This loads the inner loops.
     seconds = timed(svm.fit, X, Y)
     if not svm.report_.certified:

@@ -55,7 +55,7 @@ ROWS = [
     ("`Dependency`, not projective", "wrong words", partial(enumerated, "crossing")),
     *(
         (f"`Multilabel`, {title}", f"`{loss}`", small(multilabel, interactions=kind, loss_type=loss))
-        for title, kind in (("no interactions or a tree", "tree"), ("all pairs of up to 16 labels", "full"))
+        for title, kind in (("no interactions", "none"), ("a tree", "tree"), ("all pairs of up to 16 labels", "full"))
         for loss in ("hamming", "f1")
     ),
     *(

@@ -120,3 +120,9 @@ def test_the_top_k_needs_labels_and_a_positive_k():
         CASES["chain"].fit().evaluate(CASES["chain"].X, CASES["chain"].Y, top_k=1)
     with pytest.raises(InputError, match="k"):
         StructuredSVM(Binary()).fit([[0], [1]], [0, 1]).predict_top_k([[0]], 0)
+
+
+def test_the_classifier_refuses_a_dense_coef_past_the_limit_before_it_trains():
+    X = sparse.eye_array(300, 2**20, format="csr")
+    with pytest.raises(InputError, match=r"314,573,100 weights.*use StructuredSVM\(Multiclass"):
+        StructuredClassifier().fit(X, np.arange(300))

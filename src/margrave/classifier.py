@@ -13,6 +13,7 @@ from margrave.cuts import Rescaling
 from margrave.errors import InputError
 from margrave.estimator import StructuredSVM
 from margrave.runtime.arrays import Floats
+from margrave.sparse_weights import MAX_WEIGHTS
 from margrave.structures import Multiclass
 
 
@@ -91,6 +92,11 @@ class StructuredClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, numbers = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError(f"there is one class only, {self.classes_.tolist()!r:.60}; at least two are needed")
+        if (size := (X.shape[1] + 1) * len(self.classes_)) > MAX_WEIGHTS:
+            raise InputError(
+                f"coef_ would be an array of {size:,} weights, but the limit is {MAX_WEIGHTS:,}; use "
+                "StructuredSVM(Multiclass()), which stores only the weights in use"
+            )
         params = self.get_params()
         problem = Multiclass(costs=params.pop("costs"), intercept=params.pop("intercept"))
         self.svm_ = StructuredSVM(problem, **params).fit(X, numbers, sample_weight)
