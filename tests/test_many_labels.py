@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.metrics import top_k_accuracy_score
 
-from margrave import InputError, StructuredSVM, load, tune
+from margrave import InputError, StructuredClassifier, StructuredSVM, load, tune
 from margrave.structures import Binary, Chain, Multiclass, Multilabel
 
 from catalogue import CASES
