@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from margrave import StructuredSVM
 from margrave.cli import main
 from margrave.formats.svmlight import read_svmlight
-from margrave.solvers import SOLVERS
+from margrave.solvers.registry import SOLVERS
 from margrave.structures import Binary, Chain, Multiclass
 
 # The interval that holds the optimum at C = 0.1, and the letter accuracy on the other part of the data.

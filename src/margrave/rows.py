@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from margrave.dense_rows import DenseRows, add_dense, dot_dense, make_dense_rows, stored_at
 from margrave.placement import Placement, find_place, list_start
@@ -19,6 +18,7 @@ from margrave.runtime.arrays import Floats, InBlocks, Ints, largest, runs
 from margrave.runtime.compiling import compiled, signed, uncompiled
 from margrave.runtime.key_table import prefetch_slot
 from margrave.runtime.lanes import prefetch
+from margrave.runtime.lazy_scipy import sparse
 from margrave.runtime.memory import check_memory
 
 _SHIFT_BITS = 32

@@ -5,18 +5,15 @@ have a weight for a few of them only, so a row is kept as the list of those. The
 most labels, and account for most of the work. Their rows are also spelled out, for vector instructions.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numba import types
-from numba.core.typing import signature
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from margrave.blocks import COLUMNS, END, NOT_SPELLED, START, cell_of, heights, width_at
 from margrave.errors import InputError
 from margrave.runtime.arrays import Floats, Ints
-from margrave.runtime.compiling import compiled, signed
+from margrave.runtime.compiling import compiled, instruction, signed
 from margrave.vectors import Vector, as_vector
 
 MAX_WEIGHTS = 2**28
@@ -129,21 +126,8 @@ def run_of(w: Weights, start: int, end: int) -> Floats:
     return run
 
 
-def _only(kind: Any) -> Any:
-    """Make a function for compiled code that returns its argument if that is of Numba's type `kind`, or else None.
-
-    Numba compiles no code for an argument that is None, so a caller gets just the code for its own form of weights.
-    """
-
-    def typing(_: Any, w: Any) -> Any:
-        if isinstance(w, kind):
-            return signature(w, w), lambda context, builder, _, values: values[0]
-        return signature(types.none, w), lambda context, *_: context.get_dummy_value()
-
-    return intrinsic(typing)
-
-
-if_dense, if_sparse = _only(types.Array), _only(types.BaseTuple)
+if_dense, if_sparse = instruction("if_array"), instruction("if_tuple")
+"""For compiled code: the weights if they have this form, or else None."""
 
 
 @compiled

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from margrave.errors import InputError
 from margrave.runtime.arrays import Floats
+from margrave.runtime.lazy_scipy import sparse
 
 
 class Vector(NamedTuple):

@@ -10,7 +10,7 @@ from scipy.optimize import LinearConstraint
 from sklearn.exceptions import ConvergenceWarning
 
 from margrave import Hypergraph, Parts, PartsProblem, Problem, StructuredSVM, tune
-from margrave.solvers import SOLVERS
+from margrave.solvers.registry import SOLVERS
 from margrave.training import confirmation, interrupts
 
 import sharding

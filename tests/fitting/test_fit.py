@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 from margrave import InputError, Problem, StructuredSVM, load
-from margrave.solvers import SOLVERS
+from margrave.solvers.registry import SOLVERS
 from margrave.structures import Binary, Chain, Multiclass
 from margrave.training import checkpoint_schedule
 

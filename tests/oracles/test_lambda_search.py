@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from margrave import Problem
 from margrave.plain import over_lambda
 from margrave.plain.answers import Example
-from margrave.solvers import SOLVERS
+from margrave.solvers.registry import SOLVERS
 
 from catalogue import own
 from internals import oracle_of

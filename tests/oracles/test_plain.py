@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from margrave import InputError, StructuredSVM
-from margrave.solvers import SOLVERS
+from margrave.solvers.registry import SOLVERS
 
 from catalogue import own
 from internals import oracle_of

@@ -5,7 +5,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from margrave import InputError, Parts, StructuredSVM, load, structures, tune
-from margrave.structures import registry
 
 import parts_cases
 from catalogue import OWN_PARTS
@@ -112,8 +111,8 @@ def test_numeric_features_need_no_fit_but_strings_do():
 
 
 def test_a_registered_problem_is_a_built_in(tmp_path, monkeypatch):
-    assert {kind.__name__ for kind in registry.BUILT_IN.values()} == set(structures.__all__)
-    monkeypatch.setitem(registry.BUILT_IN, "segments", SegmentsByHypergraph)
+    monkeypatch.setattr(structures, "__all__", [*structures.__all__, "SegmentsByHypergraph"])
+    monkeypatch.setattr(structures, "SegmentsByHypergraph", SegmentsByHypergraph, raising=False)
     svm = fit(SegmentsByHypergraph())
     svm.save(tmp_path / "model")
     assert load(tmp_path / "model").predict(SENTENCES) == svm.predict(SENTENCES)

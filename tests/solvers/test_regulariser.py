@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from margrave.solvers import SOLVERS
+from margrave.solvers.registry import SOLVERS
 
 from catalogue import CASES
 from optima import NAMES, TOL, C, assert_optimal

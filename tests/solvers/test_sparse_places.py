@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from margrave import StructuredSVM, load
-from margrave.solvers import SOLVERS
+from margrave.solvers.registry import SOLVERS
 from margrave.solvers.sparse_places import SparsePlaces
 from margrave.sparse_weights import SparseWeights
 from margrave.structures import Chain, Multiclass

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from margrave import InputError
-from margrave.solvers import SOLVERS
+from margrave.solvers.registry import SOLVERS
 
 from catalogue import CASES
 from reference import assert_brackets

@@ -8,11 +8,11 @@ from margrave import StructuredSVM
 from margrave.cuts import Cuts
 from margrave.rows import add_reference, make_rows, row_reference
 from margrave.runtime.compiling import uncompiled
-from margrave.solvers import SOLVERS, DualSolver
 from margrave.solvers.base import Objective, Setup
 from margrave.solvers.cut_store import cuts_of
 from margrave.solvers.eviction import limit_slots
 from margrave.solvers.finishing import Finisher
+from margrave.solvers.registry import SOLVERS, DualSolver
 from margrave.solvers.snapshot import cold_start, is_sound
 from margrave.sparse_vectors import make_vectors, tidy
 from margrave.structures import Chain, Multiclass

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 from margrave import InputError, PartsProblem, check_problem, load, structures
 from margrave.rows import add_reference
-from margrave.solvers import SOLVERS
+from margrave.solvers.registry import SOLVERS
 
 from catalogue import BUILT_IN, CASES, OWN_PARTS
 from internals import oracle_of

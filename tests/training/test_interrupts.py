@@ -8,7 +8,7 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 from margrave import StructuredSVM, load, tune
-from margrave.solvers import SOLVERS
+from margrave.solvers.registry import SOLVERS
 
 from catalogue import own
 from reference import assert_brackets

@@ -7,7 +7,8 @@ from scipy import sparse
 from sklearn.datasets import make_classification
 
 from margrave import StructuredSVM
-from margrave.solvers import SOLVERS, momentum
+from margrave.solvers import momentum
+from margrave.solvers.registry import SOLVERS
 from margrave.structures import Multiclass
 from margrave.training import asking
 

@@ -4,7 +4,7 @@ from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
 
 from margrave import InputError, StructuredSVM
-from margrave.solvers import SOLVERS
+from margrave.solvers.registry import SOLVERS
 from margrave.structures import Multiclass
 from margrave.training import interrupts
 

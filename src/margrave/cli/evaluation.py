@@ -28,7 +28,7 @@ from margrave.metrics.counts import Counts, confusion_table
 from margrave.metrics.top_k import top_k_metrics
 from margrave.storage.model_file import Model
 from margrave.structure import Structure
-from margrave.structures.registry import BUILT_IN
+from margrave.structures.registry import task_names
 
 
 def evaluate(
@@ -172,7 +172,7 @@ class _Given(NamedTuple):
 
 def _open(name: str, problem: str | None, has_predictions: bool, options: dict[str, Any]) -> tuple[Task, Model | None]:
     """Return the task and the model that MODEL names. Beside a file of predictions, it may name only a task."""
-    if name.lower() not in BUILT_IN or Path(name).exists():
+    if name.lower() not in task_names() or Path(name).exists():
         return open_model(name, problem, options)
     if not has_predictions:
         raise InputError(f"{name} is a task and not a model; name a model's file, or give --predictions FILE")

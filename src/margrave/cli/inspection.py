@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from margrave.cli import plots
 from margrave.cli.messages import one_line
@@ -17,6 +16,7 @@ from margrave.cli.tasks.base import Source
 from margrave.errors import InputError
 from margrave.parts.listed import FEATURES
 from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.lazy_scipy import sparse
 from margrave.storage.model_file import Outline, read_outline
 from margrave.weights.layout import Table
 

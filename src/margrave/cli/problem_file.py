@@ -13,8 +13,6 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeGuard
 
-import cloudpickle
-
 from margrave.errors import InputError
 from margrave.problem import Problem
 
@@ -43,6 +41,8 @@ class ProblemFile:
         # As when the file is run as a script, it can import its neighbours.
         sys.path.insert(0, str(self._location.parent))
         self._module = sys.modules[_MODULE] = importlib.util.module_from_spec(spec)
+        import cloudpickle
+
         cloudpickle.register_pickle_by_value(self._module)  # Another process could not import it by this name.
         copyreg.pickle(type(functools.cache(len)), _reduce_cached)
         with self.explaining_errors():

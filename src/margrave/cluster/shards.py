@@ -13,9 +13,9 @@ from margrave.cuts import Rescaling
 from margrave.errors import InputError, in_shard
 from margrave.features.statistics import Same, Statistics, combined
 from margrave.fitting.shards import Job, Shards
-from margrave.solvers import COORDINATORS, SOLVERS
 from margrave.solvers.base import Coordinator, CoordinatorSetup, Objective, Optimiser, Orders
 from margrave.solvers.mirrors import Mirror
+from margrave.solvers.registry import COORDINATORS, SOLVERS
 from margrave.structure import Structure
 from margrave.training.interrupts import Stopping
 from margrave.training.loop import Plan, Start

@@ -12,9 +12,9 @@ from margrave.errors import InputError
 from margrave.features.statistics import Same, Statistics, value_of
 from margrave.fitting.shards import Job, LocalShards, digest
 from margrave.runtime.compiling import clock
-from margrave.solvers import COORDINATORS
 from margrave.solvers.base import WorkerSolver
 from margrave.solvers.mirrors import Change, Mirror, OutOfStep
+from margrave.solvers.registry import COORDINATORS
 from margrave.storage.model_file import read_cuts, write_cuts
 from margrave.structure import Structure
 from margrave.training.checkpoint_schedule import CheckpointSchedule

@@ -1,12 +1,12 @@
 """Linear constraints on 0/1 variables."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from margrave.runtime.arrays import Floats
+from margrave.runtime.lazy_scipy import sparse
 
 TOLERANCE = 1e-7
 """How far a row may miss its bound and still hold. For a row of small coefficients, it is in units of those."""
@@ -17,7 +17,7 @@ _ROUNDING = 1e-12
 class Inequalities(NamedTuple):
     """The rows lower ≤ matrix·y ≤ upper. Each is divided by its entry of `units`, as tolerances are absolute."""
 
-    matrix: sparse.csr_array
+    matrix: Any
     lower: Floats
     upper: Floats
     units: Floats

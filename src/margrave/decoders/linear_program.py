@@ -7,12 +7,12 @@ link's add up to those of its ends. Message passing goes first: where it proves 
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from margrave.decoders.fields import Arcs, Field, field_score
 from margrave.decoders.message_passing import pass_messages, polish
 from margrave.errors import InputError
 from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.lazy_scipy import sparse
 
 
 def solve_relaxation(field: Field, arcs: Arcs) -> tuple[Ints, float]:

@@ -1,12 +1,12 @@
 """Turning the edges that users give into the links that graph decoders take."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from margrave.runtime.arrays import Ints
+from margrave.runtime.lazy_scipy import sparse
 
 
 class Topology(NamedTuple):
@@ -59,5 +59,5 @@ def _keys(edges: Ints, nodes: int) -> Ints:
     return np.minimum(*edges.T) * nodes + np.maximum(*edges.T)
 
 
-def _adjacency(pairs: Ints, nodes: int) -> sparse.csr_array:
+def _adjacency(pairs: Ints, nodes: int) -> Any:
     return sparse.csr_array((np.ones(len(pairs)), tuple(pairs.T.astype(np.int32))), shape=(nodes, nodes))

@@ -6,13 +6,13 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from margrave.errors import InputError
 from margrave.features.labels import Place
 from margrave.features.matrices import Features, as_feature_rows, check_values, stack_features
 from margrave.features.tokens import TokenReader, has_named_features
 from margrave.features.vocabulary import Vocabulary
+from margrave.runtime.lazy_scipy import sparse
 
 
 class FeatureCollector:

@@ -7,7 +7,6 @@ from itertools import count
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
 from margrave.errors import InputError
 from margrave.features.coded import Coded
@@ -20,6 +19,7 @@ from margrave.features.token_features import token_features
 from margrave.features.vocabulary import Vocabulary, element_names
 from margrave.features.words import normalised, split_text, tokenize
 from margrave.runtime.arrays import Ints, runs
+from margrave.runtime.lazy_scipy import sparse
 
 MAX_TOKENS = 2**22
 VECTOR = "vector"

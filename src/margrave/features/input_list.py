@@ -5,13 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from scipy import sparse
-
 from margrave.errors import InputError, name_place
 from margrave.features.labels import as_list
 from margrave.features.sequences import Origin
 from margrave.runtime.activities import activity
 from margrave.runtime.arrays import Ints
+from margrave.runtime.lazy_scipy import sparse
 
 
 @dataclass(frozen=True)

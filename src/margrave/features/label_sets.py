@@ -6,11 +6,11 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from margrave.errors import InputError
 from margrave.features.columns import column_names
 from margrave.features.labels import as_list, distinct_labels, plain, refuse_masked
+from margrave.runtime.lazy_scipy import sparse
 
 SETS, DENSE, SPARSE = FORMS = "sets", "dense", "sparse"
 

@@ -1,19 +1,28 @@
 """Numeric features: matrices with a row for each example or token."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from margrave.dense_rows import make_dense_rows
 from margrave.errors import InputError
 from margrave.features.labels import refuse_masked
 from margrave.rows import Rows, make_rows
 from margrave.runtime.arrays import Ints, run_starts
+from margrave.runtime.lazy_scipy import sparse
 
-Matrix: TypeAlias = sparse.csr_array
+if TYPE_CHECKING:
+    Matrix: TypeAlias = Any
+else:
+
+    class Matrix:
+        """A name for SciPy's `csr_array`, in annotations and to make one, which does not import SciPy until then."""
+
+        def __new__(cls, *content, **options):
+            return sparse.csr_array(*content, **options)
+
 
 Features: TypeAlias = Matrix | NDArray[np.floating[Any]]
 """Feature rows in the form that is quicker to train on: sparse, or the user's own array if it is wide and full."""

@@ -9,13 +9,13 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
 from margrave.dense_rows import make_dense_rows
 from margrave.errors import InputError
 from margrave.features.matrices import Features, Matrix, as_sparse, check_values
 from margrave.rows import Rows, no_rows
 from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.lazy_scipy import sparse
 from margrave.runtime.memory import check_memory
 
 MAX_LANDMARKS = 20_000

@@ -7,7 +7,6 @@ from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
 from margrave.errors import InputError
 from margrave.features.columns import check_columns, column_names
@@ -18,8 +17,7 @@ from margrave.features.templates import default_template, parse_template
 from margrave.features.tokens import has_named_features, read_tokens
 from margrave.features.vocabulary import Vocabulary
 from margrave.runtime.arrays import Ints, runs
-
-_USUAL_TYPES = (list, np.ndarray, sparse.csr_array, sparse.csr_matrix)
+from margrave.runtime.lazy_scipy import sparse
 
 
 @dataclass(frozen=True)
@@ -128,7 +126,7 @@ def template_text(template: str, columns: int) -> str:
 
 
 def _tokens_of(x: Any, index: int) -> Any:
-    if type(x) in _USUAL_TYPES:
+    if type(x) in (list, np.ndarray) or sparse.issparse(x):
         return x
     tokens = x.tokens if isinstance(x, Constrained) else x
     if isinstance(tokens, str | bytes | Mapping | Set):

@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from margrave.errors import InputError
 from margrave.features.labels import Place
 from margrave.features.matrices import Matrix
 from margrave.features.spelling import are_composed, composed
 from margrave.features.vocabulary import Vocabulary, element_names
+from margrave.runtime.lazy_scipy import sparse
 
 MAX_DEPTH = 16
 

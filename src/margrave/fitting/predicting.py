@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from margrave.errors import NoExamples, in_shard
 from margrave.examples import Examples
 from margrave.features.columns import check_columns
 from margrave.fitting.settings import shard_weights
 from margrave.runtime.arrays import Floats
+from margrave.runtime.lazy_scipy import sparse
 from margrave.runtime.threads import threads
 from margrave.storage.model_file import Model
 

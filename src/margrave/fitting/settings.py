@@ -10,7 +10,7 @@ import numpy as np
 from margrave.errors import InputError
 from margrave.runtime.arrays import Floats
 from margrave.runtime.threads import usable_cores
-from margrave.solvers import SOLVERS
+from margrave.solvers.registry import SOLVERS
 from margrave.storage.header import SAVED_SETTINGS
 from margrave.training.loop import Plan
 from margrave.weights.settings import in_plain_types

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
-from scipy import sparse
 
 from margrave.errors import InputError, NoExamples
 from margrave.features.matrices import Matrix, check_values
@@ -20,6 +19,7 @@ from margrave.features.spelling import composed
 from margrave.formats import text as texts
 from margrave.formats.text import Line, Text
 from margrave.formats.written_labels import parse_label
+from margrave.runtime.lazy_scipy import sparse
 
 _QUOTED = r"""'(?>[^'\\]|\\.)*+'|"(?>[^"\\]|\\.)*+\""""
 # An open quote takes the rest of the line, which would otherwise be searched again from each later quote.

@@ -11,8 +11,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
-from xopen import xopen
-
 from margrave.errors import InputError
 from margrave.runtime.activities import activity
 
@@ -101,6 +99,8 @@ def read_whole(path: str, encoding: str) -> str:
 
 
 def _numbered_lines(path: str, name: str, encoding: str) -> Iterator[Line]:
+    from xopen import xopen
+
     number, ends_in_cr = 0, False
     try:
         with (

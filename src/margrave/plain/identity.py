@@ -8,8 +8,6 @@ from pickle import PicklingError
 from types import CodeType
 from typing import Any
 
-import joblib
-
 from margrave.problem import Problem
 
 
@@ -34,6 +32,8 @@ def _hash(value: Any) -> Any:
         return _hash(value.__code__)
     if isinstance(value, CodeType):
         return [value.co_code, value.co_names, [_hash(constant) for constant in value.co_consts]]
+    import joblib
+
     try:
         return joblib.hash(sorted(map(repr, value)) if isinstance(value, frozenset) else value, "sha1")
     except (PicklingError, TypeError, AttributeError, RecursionError):

@@ -8,7 +8,8 @@ from numbers import Number
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+
+from margrave.runtime.lazy_scipy import sparse
 
 _MAX_PLACES = 2000
 

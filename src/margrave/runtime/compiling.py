@@ -1,42 +1,23 @@
-"""The compiling of functions with Numba."""
+"""Functions that Numba compiles. Declaring one does not import Numba, so a `Predictor` can do without it."""
 
-import gc
 import hashlib
-import logging
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from functools import cached_property, update_wrapper
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property, update_wrapper
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.core import event
 
-from margrave.errors import InputError
-from margrave.runtime.activities import activity
-from margrave.runtime.code_cache import attach_cache, is_missing
+from margrave.runtime.code_cache import is_missing
 from margrave.runtime.threads import usable_cores
-
-if numba.config.DISABLE_JIT:
-    raise InputError("margrave's compiled code cannot run as plain Python; unset NUMBA_DISABLE_JIT")
-
-_LINKS = numba.version_info.short == (0, 68)
-"""Whether `linking` was tested with this version of Numba. Any other compiles in its own way, which is slower."""
-
-if _LINKS:
-    from margrave.runtime.linking import Pipeline, callee_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Compiled functions write into buffers and never allocate, so they need no reference counting (_nrt), which would
-# cost two atomic operations for every array passed from one to another. The price is that a compiled function
-# may return a view to other compiled code, but not to Python, which would get the whole array.
-# A call copies seven words for each array of each tuple, which in a small function is most of the work (forceinline).
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "forceinline": True}
+_COMPILER, _INSTRUCTIONS = "margrave.runtime.compiler", "margrave.runtime.instructions"
 
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """A conversion to int64 for compiled code, typed as returning the `int` that indices are annotated with."""
@@ -51,7 +32,7 @@ class CompiledFunction:
     def __init__(self, original: Callable[..., Any]) -> None:
         update_wrapper(self, original)
         self.original = original
-        self.helper: subprocess.Popen[bytes] | None = None
+        self.helper: Any = None
         """A process that is to put this function's code into the cache."""
 
     def __call__(self, *arguments: Any) -> Any:
@@ -65,9 +46,7 @@ class CompiledFunction:
         """Numba's own object, which holds the machine code for each combination of the arguments' types."""
         # Numba names a cache file after the function, and notices changes to the function's own file only.
         self.original.__qualname__ = f"{self.original.__name__}_{_digest(self.original.__module__)}"
-        dispatcher = numba.njit(**_OPTIONS, **({"pipeline_class": Pipeline} if _LINKS else {}))(self.original)
-        _watcher.is_cached = attach_cache(dispatcher, self._wait_for_helper, _LINKS)
-        return dispatcher
+        return _compiler().make_dispatcher(_resolved(self.original), self._wait_for_helper)
 
     def _wait_for_helper(self) -> bool:
         """Wait a moment if another process is compiling this function, and return whether to look for it again."""
@@ -78,17 +57,24 @@ class CompiledFunction:
             self.helper = None
             time.sleep(_WRITING_SECONDS)
             return True
-        _watcher.begin(counts=False)
+        _compiler().watcher.begin(counts=False)
         try:
             time.sleep(_POLL_SECONDS)
         finally:
-            _watcher.end()
+            _compiler().watcher.end()
         return True
 
     @cached_property
     def _numba_type_(self) -> Any:
         """The type that Numba gives to this object, where compiled code names it."""
-        return callee_type(self.dispatcher) if _LINKS else numba.typeof(self.dispatcher)
+        return _compiler().type_of(self.dispatcher)
+
+
+class _Deferred:
+    """What stands for one of Numba's objects among a module's globals, until a function of that module is compiled."""
+
+    def __init__(self, module: str, make: Callable[[], Any]) -> None:
+        self.__module__, self.make = module, cache(make)
 
 
 def compiled(function: Function) -> Function:
@@ -102,6 +88,8 @@ def compiled_aside(module: str, *functions: Any) -> Iterator[None]:
 
     Running `module` as a program must call each of them. Whatever it fails to compile is compiled here, as usual.
     """
+    import subprocess
+
     helper = None
     if is_missing(functions[0].dispatcher) and usable_cores() > 1:
         with suppress(OSError):
@@ -124,7 +112,12 @@ def compiled_aside(module: str, *functions: Any) -> Iterator[None]:
 
 def inlined(function: Function) -> Function:
     """Compile `function` inline in each compiled caller, which lets it return a slice of a tuple's array."""
-    return numba.njit(inline="always", **_OPTIONS)(function)
+    return cast(Function, _Deferred(function.__module__, lambda: _compiler().make_inline(function)))
+
+
+def instruction(name: str) -> Any:
+    """Return one of the functions in `instructions`, which only compiled code can call."""
+    return _Deferred(_INSTRUCTIONS, lambda: getattr(import_module(_INSTRUCTIONS), name))
 
 
 def uncompiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -132,13 +125,27 @@ def uncompiled(function: Callable[..., Any]) -> Callable[..., Any]:
     return cast(CompiledFunction, function).original
 
 
+def _compiler() -> Any:
+    return import_module(_COMPILER)
+
+
+def _resolved(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Put Numba's own objects in place of all that is deferred in a function's module, and return the function."""
+    names = function.__globals__
+    for name, value in [each for each in list(names.items()) if isinstance(each[1], _Deferred)]:
+        names[name] = made = value.make()
+        if hasattr(made, "py_func"):
+            _resolved(made.py_func)
+    return function
+
+
 def _digest(module_name: str) -> str:
     """Return a hash of a module's source and of every margrave module that it takes a function or class from."""
     if module_name not in _digests:
-        module = sys.modules[module_name]
+        module = import_module(module_name)
         digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
-        digest.update(b"checked" if numba.config.BOUNDSCHECK else b"")
-        origins = {str(getattr(value, "__module__", "")) for value in vars(module).values()}
+        digest.update(b"checked" if _compiler().CHECKS_BOUNDS else b"")
+        origins = {str(getattr(value, "__module__", "")) for value in list(vars(module).values())}
         for origin in sorted(origins - {module_name}):
             if origin.startswith("margrave."):
                 digest.update(_digest(origin).encode())
@@ -146,51 +153,6 @@ def _digest(module_name: str) -> str:
     return _digests[module_name]
 
 
-class _CompileWatcher(event.Listener):
-    """A listener that announces the first compilation, shows how far compiling has come, and adds up its time."""
-
-    def __init__(self) -> None:
-        self.seconds = 0.0
-        self.is_cached = True
-        self._count = 0
-        self._spells: list[tuple[float, ExitStack]] = []
-
-    def on_start(self, compilation: Any) -> None:
-        if _is_ours(compilation):
-            self.begin()
-
-    def on_end(self, compilation: Any) -> None:
-        if _is_ours(compilation):
-            self.end()
-
-    def begin(self, counts: bool = True) -> None:
-        """Note that a function is about to be compiled, here or elsewhere."""
-        if not self._count:
-            how_often = "this is done once" if self.is_cached else "there is no usable cache, so every run does this"
-            logging.getLogger("margrave").warning("Compiling for this machine; %s.", how_often)
-        self._count, shown = max(self._count + counts, 1), ExitStack()
-        shown.enter_context(activity(lambda: f"Compiling: at function {self._count}"))
-        if gc.isenabled():  # The compiler makes millions of objects, and searching them takes a tenth of its time.
-            gc.disable()
-            shown.callback(gc.enable)
-        self._spells.append((time.perf_counter(), shown))
-
-    def end(self) -> None:
-        """Note that the latest function to be begun is done."""
-        started, shown = self._spells.pop()
-        shown.close()
-        if not self._spells:
-            self.seconds += time.perf_counter() - started
-
-
-def _is_ours(compilation: Any) -> bool:
-    return str(compilation.data["dispatcher"].py_func.__module__).startswith("margrave.")
-
-
-_watcher = _CompileWatcher()
-event.register("numba:compile", _watcher)
-
-
 def clock() -> float:
     """Return wall-clock seconds without the time spent compiling, so that a time limit is spent on training."""
-    return time.perf_counter() - _watcher.seconds
+    return time.perf_counter() - _compiler().watcher.seconds

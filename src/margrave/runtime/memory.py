@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from margrave.errors import InputError
 
 _TOO_SMALL_TO_ASK = 2**26
@@ -26,6 +24,8 @@ def check_memory(needed: float, what: str, advice: str) -> None:
 
 def free_memory() -> int:
     """Return the bytes that this process can still take, on the machine and within any container or batch job."""
+    import psutil
+
     return max(min([psutil.virtual_memory().available, *_free_in_groups()]), 0)
 
 

@@ -1,11 +1,13 @@
 """The master problem of the 1-slack solver: one slack variable, and planes that each average n cuts."""
 
+from typing import Any
+
 import numpy as np
-from scipy import sparse
 
 from margrave.rows import Rows, add_reference, dot_rows, make_rows, row_reference
 from margrave.runtime.arrays import Floats, Ints, inner
 from margrave.runtime.compiling import compiled
+from margrave.runtime.lazy_scipy import sparse
 from margrave.solvers.base import Objective
 from margrave.solvers.places import Places
 from margrave.solvers.simplex import shift_mass
@@ -93,7 +95,7 @@ class Planes:
         starts, positions = matrix.indptr.astype(np.int64), self._places.indices_at(matrix.indices).astype(np.int64)
         return SavedPlanes(starts, positions, matrix.data, self._offsets[1:].copy(), self._alphas[1:].copy())
 
-    def _matrix(self) -> sparse.csr_array:
+    def _matrix(self) -> Any:
         starts = self._rows.starts.astype(np.int64)
         entries = (self._rows.values[: starts[-1]], self._rows.positions[: starts[-1]].astype(np.int64), starts)
         return sparse.csr_array(entries, shape=(len(starts) - 1, self._places.count))

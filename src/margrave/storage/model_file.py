@@ -25,7 +25,7 @@ from margrave.storage.container import Arrays, Contents, Readable, Writable, nam
 from margrave.storage.header import checked_report, checked_settings, checked_source
 from margrave.storage.values import decode, encode
 from margrave.structure import Structure
-from margrave.structures.registry import BUILT_IN, as_structure, task_of
+from margrave.structures.registry import as_structure, built_in, task_names, task_of
 from margrave.vectors import Vector
 from margrave.weights.layout import Table
 from margrave.weights.settings import named_by_position
@@ -245,17 +245,17 @@ def _problem(header: dict[str, Any], arrays: Arrays, problem: Problem | None) ->
                 "load(path, problem=...) or on the command line with --problem FILE.py"
             )
         return problem
-    if task not in BUILT_IN:
+    if task not in task_names():
         raise InputError(f"the model is for the task {task!r:.60}, which this margrave lacks; upgrade margrave")
-    if problem is not None and type(problem) is not BUILT_IN[task]:
+    if problem is not None and type(problem) is not built_in(task):
         raise InputError(f"the model is for the built-in task {task}, not for {type(problem).__name__}")
     functions = {name: problem and problem.get_params().get(name) for name in header.get("functions", [])}
     for name in (name for name, function in functions.items() if not callable(function)):
         raise InputError(
             f"the model's {name:.60} is a function, which a file cannot hold; give it again in Python, with "
-            f"load(path, problem={BUILT_IN[task].__name__}({name:.60}=...))"
+            f"load(path, problem={built_in(task).__name__}({name:.60}=...))"
         )
-    return BUILT_IN[task](**_decode_each(header["problem"], arrays), **functions)
+    return built_in(task)(**_decode_each(header["problem"], arrays), **functions)
 
 
 def _snapshot_arrays(snapshot: Snapshot) -> Arrays:

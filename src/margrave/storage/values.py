@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from margrave.errors import InputError
+from margrave.runtime.lazy_scipy import sparse
 from margrave.storage.container import Arrays
 from margrave.vectors import as_vector
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from margrave.errors import InputError
 from margrave.examples import Examples
@@ -23,6 +22,7 @@ from margrave.metrics.top_k import Ranked, count_top_k, top_columns
 from margrave.parameters import check_switches
 from margrave.parts.structure import PartsStructure
 from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.lazy_scipy import sparse
 from margrave.runtime.threads import ahead
 from margrave.sparse_weights import Weights
 from margrave.structures.built_in import check_classes, check_features

@@ -10,13 +10,21 @@ from margrave.problem import Problem
 from margrave.structure import Structure
 from margrave.structures.built_in import BuiltIn
 
-BUILT_IN: dict[str, type[PartsProblem]] = {name.lower(): getattr(structures, name) for name in structures.__all__}
-"""A model file names its task in this way, so a class cannot be renamed."""
+
+def task_names() -> list[str]:
+    """Return the name of each built-in task. A model file names its task so, and a class cannot be renamed."""
+    return [name.lower() for name in structures.__all__]
+
+
+def built_in(task: str) -> type[PartsProblem]:
+    """Return the class of a built-in task."""
+    return getattr(structures, structures.__all__[task_names().index(task)])
 
 
 def task_of(problem: Any) -> str | None:
     """Return the name of a built-in problem's task, or None for a problem of the user's own."""
-    return next((name for name, kind in BUILT_IN.items() if type(problem) is kind), None)
+    name = type(problem).__name__
+    return name.lower() if name in structures.__all__ and type(problem) is getattr(structures, name) else None
 
 
 def as_structure(problem: Any) -> Structure:

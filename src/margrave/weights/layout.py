@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from margrave.blocks import make_blocks
 from margrave.errors import InputError
 from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.lazy_scipy import sparse
 from margrave.sparse_weights import (
     MAX_SPARSE_WEIGHTS,
     MAX_WEIGHTS,

@@ -10,10 +10,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from margrave.errors import InputError
 from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.lazy_scipy import sparse
 from margrave.vectors import as_vector
 from margrave.weights.runs import Runs, all_edges, overlaid, runs_of_array, runs_of_vector
 

@@ -33,7 +33,7 @@ from margrave.structures import (
     Spans,
     Taxonomy,
 )
-from margrave.structures.registry import BUILT_IN
+from margrave.structures.registry import built_in, task_names
 
 _TASKS: dict[type[Problem], type[Task]] = {
     Binary: RowTask,
@@ -51,7 +51,7 @@ _TASKS: dict[type[Problem], type[Task]] = {
     IntegerProgram: ProgramTask,
 }
 
-_PARAMETERS = {name for kind in BUILT_IN.values() for name in kind().get_params()}
+_PARAMETERS = {name for task in task_names() for name in built_in(task)().get_params()}
 _FOR_KERNELS = {"degree": ["poly"], "gamma": ["poly", "rbf"], "components": ["poly", "rbf"]}
 
 
@@ -64,11 +64,11 @@ def task_named(name: str) -> Task:
     """Return the task that the argument TASK names: a built-in one, or the problem in a user's Python file."""
     if names_a_file(name):
         return OwnTask(ProblemFile(name))
-    if name.lower() not in BUILT_IN:
+    if name.lower() not in task_names():
         raise InputError(
-            f"there is no task {name!r}; use {', '.join(BUILT_IN)}, or a Python file with your own problem"
+            f"there is no task {name!r}; use {', '.join(task_names())}, or a Python file with your own problem"
         )
-    return task_for(BUILT_IN[name.lower()]())
+    return task_for(built_in(name.lower())())
 
 
 def set_parameters(task: Task, options: dict[str, Any]) -> None:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, archived, open_archive
 from margrave.errors import InputError
 from margrave.features.input_list import InputList
 from margrave.formats.npz import Archive
+from margrave.runtime.lazy_scipy import sparse
 from margrave.storage.model_file import Model
 from margrave.structures.integer_program.programs import as_program
 

@@ -4,7 +4,6 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from margrave.decoders.assignment import best_links
 from margrave.errors import InputError
@@ -12,6 +11,7 @@ from margrave.features.graphs import as_index_pairs
 from margrave.features.labels import is_pair
 from margrave.features.matrices import Matrix, check_values
 from margrave.features.word_pairs import MAX_WORDS
+from margrave.runtime.lazy_scipy import sparse
 
 MAX_ITEMS = 5000
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse, special
 
 from margrave.errors import InputError
 from margrave.features.matrices import Matrix
 from margrave.oracles.subsets import MAX_ENUMERATED
 from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.lazy_scipy import sparse
 
 MAX_LABELS = {"none": 2**20, "tree": 4096, "full": 1024}
 
@@ -64,6 +64,7 @@ def _chow_liu(both: Floats) -> Ints:
 
     `both[i, j]` is the share of the examples that have both label i and label j.
     """
+    from scipy import special
     from scipy.sparse.csgraph import minimum_spanning_tree
 
     each = both.diagonal()

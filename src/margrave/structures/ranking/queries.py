@@ -5,13 +5,13 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from margrave.errors import InputError
 from margrave.examples import Examples
 from margrave.features.labels import Labels, as_labels, distinct_labels
 from margrave.features.tables.frame import is_table
 from margrave.runtime.arrays import Ints
+from margrave.runtime.lazy_scipy import sparse
 
 
 def is_flat(X: Any) -> bool:

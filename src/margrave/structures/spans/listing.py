@@ -8,13 +8,13 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from margrave.decoders.segments import APART, FIRST, INSIDE, LAST, TOUCHING
 from margrave.errors import InputError
 from margrave.features.documents import as_document
 from margrave.parts.declaration import Parts
 from margrave.parts.hypergraph import Hypergraph
+from margrave.runtime.lazy_scipy import sparse
 from margrave.structures.spans.annotations import Span, annotate
 from margrave.structures.spans.search import LENGTHS
 from margrave.structures.spans.structure import ROLES, SPAN_SCALE, TOKEN_SCALE, SpansStructure
