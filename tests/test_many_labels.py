@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.metrics import top_k_accuracy_score
 
 from margrave import InputError, StructuredClassifier, StructuredSVM, load, tune
+from margrave.features.label_components import shared_columns
 from margrave.structures import Binary, Chain, Multiclass, Multilabel
 
 from catalogue import CASES
@@ -126,3 +127,15 @@ def test_the_classifier_refuses_a_dense_coef_past_the_limit_before_it_trains():
     X = sparse.eye_array(300, 2**20, format="csr")
     with pytest.raises(InputError, match=r"314,573,100 weights.*use StructuredSVM\(Multiclass"):
         StructuredClassifier().fit(X, np.arange(300))
+
+
+@pytest.mark.parametrize(
+    ("make", "shared"),
+    [
+        (lambda tag, number: frozenset([tag, str(number)]), ["1 in field 1", "2 in field 1", "N in field 1"]),
+        (lambda tag, number: ((np.str_(tag),), (np.int64(number),)), ["1 in field 2", "2 in field 2", "N in field 1"]),
+    ],
+)
+def test_the_components_of_labels_do_not_depend_on_how_python_prints_them(make, shared):
+    names = shared_columns([make("N", 1), make("N", 2), make("V", 1), make("A", 2)]).names
+    assert names[4:] == [f"(any with {name})" for name in shared]

@@ -33,6 +33,15 @@ def _components(label: Any) -> set[str]:
 
     A label's fields are the items of a tuple, or what lies between spaces. Each field is split at "|", and "_" is none.
     """
-    fields = label if isinstance(label, tuple) else str(label).split()
-    pieces = ((place, piece) for place, field in enumerate(fields, 1) for piece in str(field).split("|"))
+    fields = label if isinstance(label, tuple) else _text(label).split()
+    pieces = ((place, piece) for place, field in enumerate(fields, 1) for piece in _text(field).split("|"))
     return {f"(any with {piece} in field {place})" for place, piece in pieces if piece not in ("", "_")}
+
+
+def _text(value: Any) -> str:
+    """Return a value as text that is the same in every process, and after the value has been saved and loaded."""
+    if isinstance(value, frozenset):
+        return "|".join(sorted(map(_text, value)))
+    if isinstance(value, tuple):
+        return "|".join(map(_text, value))
+    return str(value.item() if isinstance(value, np.generic) else value)
