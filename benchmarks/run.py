@@ -25,6 +25,7 @@ SECTIONS = [
     "parsing",
     "multilabel",
     "many_labels",
+    "serving",
     "graphs",
     "ranking",
     "matching",

@@ -124,9 +124,9 @@ def test_the_top_k_needs_labels_and_a_positive_k():
 
 
 def test_the_classifier_refuses_a_dense_coef_past_the_limit_before_it_trains():
-    X = sparse.eye_array(300, 2**20, format="csr")
+    X = sparse.eye_array(900, 2**20, format="csr")
     with pytest.raises(InputError, match=r"314,573,100 weights.*use StructuredSVM\(Multiclass"):
-        StructuredClassifier().fit(X, np.arange(300))
+        StructuredClassifier().fit(X, np.arange(900) % 300)
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from margrave.parts.declaration import Parts
     from margrave.parts.hypergraph import Hypergraph
     from margrave.parts.problem import PartsProblem
+    from margrave.predictor import Predictor
     from margrave.problem import Problem
     from margrave.tuning import tune
 
@@ -24,6 +25,7 @@ __all__ = [
     "InputError",
     "Parts",
     "PartsProblem",
+    "Predictor",
     "Problem",
     "StructuredClassifier",
     "StructuredSVM",
@@ -40,6 +42,7 @@ _HOMES = {
     "InputError": "errors",
     "Parts": "parts.declaration",
     "PartsProblem": "parts.problem",
+    "Predictor": "predictor",
     "Problem": "problem",
     "StructuredClassifier": "classifier",
     "StructuredSVM": "estimator",

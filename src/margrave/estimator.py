@@ -17,7 +17,8 @@ from sklearn.utils.validation import check_is_fitted
 from margrave.cuts import Rescaling
 from margrave.errors import InputError
 from margrave.examples import Examples, also_lower_case_y
-from margrave.features.columns import check_columns, is_collection, refuse_collections
+from margrave.features.columns import is_collection
+from margrave.fitting.calibrating import calibrated
 from margrave.fitting.fit import fit_model
 from margrave.fitting.predicting import Predictions, join_predictions, predict_shard
 from margrave.fitting.settings import as_jobs, as_k, as_ks, check_total_weight, make_plan
@@ -108,6 +109,7 @@ class StructuredSVM(BaseEstimator):
     (['up'], True)
     """
 
+    _model: Model
     problem_: Any
     report_: Report
 
@@ -271,6 +273,46 @@ class StructuredSVM(BaseEstimator):
         model = self._model_for(X)
         with threads(as_jobs(self.n_jobs)):
             return model.structure.top_k(model.structure.check_inputs(X), model.weights, as_k(k))
+
+    @also_lower_case_y
+    def calibrate(self, X: Any, Y: Any) -> Self:
+        """Fit the probabilities that `predict_proba` gives. They are saved with the model, and change no prediction.
+
+        Parameters
+        ----------
+        X, Y
+            Inputs and their true outputs, as `fit` takes them. They must be held out: on its own training data, a
+            model seems surer than it is. A few hundred examples are enough.
+
+        Returns
+        -------
+        StructuredSVM
+            This estimator, now calibrated until its next `fit`.
+        """
+        model = self._model_for(X)
+        with threads(as_jobs(self.n_jobs)):
+            misfit = model.structure.misfit(model.structure.check(Examples(X, Y)), model.weights)
+        self._model = calibrated(self._model, [misfit])
+        return self
+
+    def predict_proba(self, X: Any) -> Any:
+        """Return the probability of each class, label, span or part. `calibrate` must have been called.
+
+        Parameters
+        ----------
+        X
+            The inputs of a flat structure, `Multilabel`, `Chain`, `Spans` or a `PartsProblem` with a hypergraph.
+
+        Returns
+        -------
+        numpy.ndarray or list
+            For classes and label sets, an (examples, labels) array in the order of `problem_.labels_`. Otherwise a
+            list with an item for each input. For a `Chain` that is a (length, labels) array. For `Spans` it is a dict
+            from (start, end, label) to the probability, for every span that has at least 0.001. For a hypergraph it
+            is a dict with an array for each kind of part; a part that may repeat gets its expected count.
+        """
+        with threads(as_jobs(self.n_jobs)):
+            return self._model_for(X).probabilities(X)
 
     def predict_k_best(self, X: Any, k: int) -> list[list[tuple[Any, float]]]:
         """Return the k best outputs for each input.
@@ -458,9 +500,7 @@ class StructuredSVM(BaseEstimator):
         return replace(model, weights=model.structure.checked_weights(self.coef_))
 
     def _model_for(self, X: Any) -> Model:
-        model = self._current()
-        refuse_collections(X)
-        check_columns(model.structure.columns(X), model.source.get("columns"), "X", "the model")
+        (model := self._current()).check_columns(X)
         return model
 
     def _adopt(self, model: Model, X: Any = None) -> None:

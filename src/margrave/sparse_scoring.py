@@ -1,4 +1,8 @@
-"""What `scoring` does, for sparse weights. A function that is given None for the weights does nothing."""
+"""What `scoring` does, for sparse weights. A function that is given None for the weights does nothing.
+
+A row's score adds up its features that are spelled out, and then the others, each in the row's order. `light.weights`
+does the same, and so rounds alike.
+"""
 
 import numpy as np
 
@@ -20,7 +24,8 @@ def score_sparse_row(rows: Rows, row: int, w: SparseWeights | None, scores: Floa
     """Do what `score_row` does."""
     if w is not None:
         scores[:] = 0.0
-        _add_row(rows, row, w, scores, True)
+        _add_spelled_rows(rows, row, w, scores)
+        _add_listed_rows(rows, row, w, scores)
 
 
 def score_sparse_rows(rows: Rows, numbers: Ints, w: SparseWeights, scores: Floats) -> None:
@@ -29,6 +34,8 @@ def score_sparse_rows(rows: Rows, numbers: Ints, w: SparseWeights, scores: Float
     The spelled-out weights are too many for the processor's cache. So they are taken a tile of labels at a time, and
     every row is scored against that tile before the next is fetched.
     """
+    if rows.dense or scores.shape[1] < LANES:
+        return _score_each(rows, numbers, w, scores)
     entries = int((rows.starts[numbers + 1] - rows.starts[numbers]).sum())
     _score_by_tiles(rows, numbers, w, empty_vectors(len(numbers), entries), scores)
 
@@ -67,7 +74,7 @@ def _score_by_tiles(rows: Rows, numbers: Ints, w: SparseWeights, spelled: Sparse
             if at != NOT_SPELLED:
                 end = put(spelled, end, at, row_value(rows, entry))
         spelled.starts[index + 1] = end
-    for k in range(0, width if width >= LANES else 0, 4 * LANES):
+    for k in range(0, width, 4 * LANES):
         places = tile_at(k, width)
         for index in range(len(numbers)):
             sums = zero_tile()
@@ -79,39 +86,47 @@ def _score_by_tiles(rows: Rows, numbers: Ints, w: SparseWeights, spelled: Sparse
             store_tile(scores[index], places, sums)
     for index, row in enumerate(numbers):
         prefetch_sparse(rows, numbers[min(index + 1, len(numbers) - 1)], w)
-        if width < LANES:
-            scores[index] = 0.0
-        _add_row(rows, row, w, scores[index], width < LANES)
+        _add_listed_rows(rows, row, w, scores[index])
 
 
 @compiled
-def _add_row(rows: Rows, row: int, w: SparseWeights, scores: Floats, with_spelled: bool) -> None:
-    """Add the products of a row's features with their weights. Those that are spelled out are taken four at a time."""
-    _add_dense_row(rows.dense, row, w, scores)
+def _score_each(rows: Rows, numbers: Ints, w: SparseWeights, scores: Floats) -> None:
+    for index, row in enumerate(numbers):
+        score_sparse_row(rows, row, w, scores[index])
+
+
+@compiled
+def _add_spelled_rows(rows: Rows, row: int, w: SparseWeights, scores: Floats) -> None:
+    """Add the products of a row's features with those weights that are spelled out, four features at a time."""
+    _add_dense_row(rows.dense, row, w, scores, True)
     places, values, waiting = (0, 0, 0, 0), (0.0, 0.0, 0.0, 0.0), 0
     for entry in range(rows.starts[row], rows.starts[row + 1]):
-        at = _add_listed(w, signed(rows.positions[entry]), row_value(rows, entry), scores)
-        if at != NOT_SPELLED and with_spelled:
-            places, values = (
-                (at, places[0], places[1], places[2]),
-                (row_value(rows, entry), values[0], values[1], values[2]),
-            )
+        at = signed(w.rows[cell_of(w.blocks, signed(rows.positions[entry]))[0], SPELLED_AT])
+        if at != NOT_SPELLED:
+            places = places[1], places[2], places[3], at
+            values = values[1], values[2], values[3], row_value(rows, entry)
             waiting += 1
             if waiting == len(places):
                 _add_spelled(w.spelled, places, values, scores)
                 waiting = 0
-    for index in range(waiting):
+    for index in range(len(places) - waiting, len(places)):
         _add_spelled(w.spelled, (places[index],), (values[index],), scores)
 
 
 @compiled
-def _add_listed(w: SparseWeights, position: int, value: float, scores: Floats) -> int:
-    """Return where the weights that begin at `position` are spelled out. If they are not, add them times `value`."""
+def _add_listed_rows(rows: Rows, row: int, w: SparseWeights, scores: Floats) -> None:
+    _add_dense_row(rows.dense, row, w, scores, False)
+    for entry in range(rows.starts[row], rows.starts[row + 1]):
+        _add_listed(w, signed(rows.positions[entry]), row_value(rows, entry), scores)
+
+
+@compiled
+def _add_listed(w: SparseWeights, position: int, value: float, scores: Floats) -> None:
+    """Add the weights that begin at `position` times `value`, unless they are spelled out."""
     row = cell_of(w.blocks, position)[0]
     if w.rows[row, SPELLED_AT] == NOT_SPELLED:
         for entry in range(np.uint64(w.rows[row, FIRST_ENTRY]), np.uint64(w.rows[row + 1, FIRST_ENTRY])):
             scores[w.indices[entry] - np.uint64(position)] += value * w.values[entry]
-    return signed(w.rows[row, SPELLED_AT])
 
 
 @compiled
@@ -128,11 +143,14 @@ def _add_spelled(spelled: Floats, places: tuple[int, ...], values: tuple[float, 
 
 
 @compiled
-def _add_dense_row(dense: DenseRows | None, row: int, w: SparseWeights, scores: Floats) -> None:
+def _add_dense_row(dense: DenseRows | None, row: int, w: SparseWeights, scores: Floats, spelled: bool) -> None:
     if dense is not None:
         for feature, value in enumerate(dense.values[row]):
-            at = _add_listed(w, dense.start + feature * dense.columns, np.float64(value), scores)
-            if at != NOT_SPELLED:
+            position = dense.start + feature * dense.columns
+            at = signed(w.rows[cell_of(w.blocks, position)[0], SPELLED_AT])
+            if not spelled:
+                _add_listed(w, position, np.float64(value), scores)
+            elif at != NOT_SPELLED:
                 _add_spelled(w.spelled, (at,), (np.float64(value),), scores)
 
 

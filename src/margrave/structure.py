@@ -7,12 +7,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from margrave.calibration import Calibration, Misfit
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError, NoExamples
 from margrave.examples import Examples
 from margrave.features.columns import column_names, refuse_collections
 from margrave.features.labels import as_list
 from margrave.features.statistics import Statistics
+from margrave.light.model import LightModel, needs_load
 from margrave.metrics.counts import Counts, count_exact
 from margrave.metrics.top_k import Ranked
 from margrave.runtime.arrays import Floats, Ints, writable
@@ -154,6 +156,18 @@ class Structure(ABC):
     def confidences(self, X: Any, w: Any) -> list[Floats]:
         """Return, for each input and position, the score that is lost if the label there must change."""
         raise self._lacks("confidences")
+
+    def light(self, w: Vector) -> LightModel:
+        """Return a model that predicts with NumPy alone, from weights that ascend and are not zero."""
+        raise needs_load(f"the task {type(self.problem).__name__.lower()}")
+
+    def misfit(self, examples: Examples, w: Any) -> Misfit:
+        """Return how badly the probabilities of a calibration fit some held-out examples."""
+        raise self._lacks("probabilities")
+
+    def probabilities(self, X: Any, w: Any, calibration: Calibration) -> Any:
+        """Return what `StructuredSVM.predict_proba` does."""
+        raise self._lacks("probabilities")
 
     def assess(self, examples: Examples, w: Any) -> Any:
         """Return the `predictions` that the methods below compare with Y. By default they are the outputs."""

@@ -55,6 +55,26 @@ def make_topology(node_starts: Ints, edges: Ints) -> Topology:
     return Topology(links - node_starts[link_owners, None], link_starts, forests, arcs)
 
 
+def tree_topology(nodes: int, edges: Ints) -> Topology:
+    """Return what `make_topology` does for one tree, without SciPy. Raise ValueError unless the edges are a tree."""
+    neighbours: list[list[tuple[bool, int, int]]] = [[] for _ in range(nodes)]
+    for edge, (one, other) in enumerate(edges.tolist()):
+        neighbours[one].append((other < one, other, edge))
+        neighbours[other].append((one < other, one, edge))
+    walked, seen = [(0, 0, 0)], {0}
+    for _, parent, _ in walked:  # The list grows, so this is a breadth-first walk.
+        for _, child, edge in sorted(neighbours[parent]):
+            if child not in seen:
+                walked.append((parent, child, edge))
+                seen.add(child)
+    if not len(walked) == nodes == len(edges) + 1:
+        raise ValueError("the edges are not a tree")
+    links = np.array(walked[:0:-1], np.int64).reshape(-1, 3)
+    found = np.argsort(links[:, 2])
+    arcs = 2 * found + (edges[:, 0] != links[found, 0])
+    return Topology(links[:, :2].copy(), np.array([0, len(links)]), np.ones(1, bool), arcs)
+
+
 def _keys(edges: Ints, nodes: int) -> Ints:
     return np.minimum(*edges.T) * nodes + np.maximum(*edges.T)
 

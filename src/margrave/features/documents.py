@@ -12,8 +12,8 @@ from margrave.errors import InputError
 from margrave.features.coded import Coded
 from margrave.features.input_list import InputList
 from margrave.features.labels import as_list
-from margrave.features.matrices import Matrix, as_finite_rows, stack
-from margrave.features.phrases import Matches, Phrases
+from margrave.features.matrices import Entries, Matrix, as_finite_rows, stack
+from margrave.features.phrases import Phrases
 from margrave.features.strings import chained
 from margrave.features.token_features import token_features
 from margrave.features.vocabulary import Vocabulary, element_names
@@ -39,12 +39,17 @@ class Document(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Documents(InputList):
+class Tokenised(InputList):
     """A list of `Document`, whose tokens lie end to end: document i has the tokens `starts[i]:starts[i + 1]`."""
 
     starts: Ints
     words: Coded
     """Each token, normalised and with its case folded."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Documents(Tokenised):
+    """Tokenised documents, with the features of each token."""
 
     matrix: Matrix
     vocabulary: Vocabulary
@@ -65,8 +70,8 @@ def as_document(x: Any) -> Document:
     return _with_tokens(x)[0]
 
 
-def as_documents(X: Any, word_lists: Phrases, list_names: list[str]) -> Documents:
-    """Check some inputs, and make their features. The numbers of `word_lists` are places in `list_names`."""
+def tokenised(X: Any) -> tuple[Tokenised, Coded]:
+    """Check some inputs, and return them with their tokens, which are normalised but keep their case."""
     inputs = InputList.of(X)
     numbers: dict[str, int] = defaultdict(count().__next__)
     codes = array("q")
@@ -79,17 +84,32 @@ def as_documents(X: Any, word_lists: Phrases, list_names: list[str]) -> Document
     inputs = InputList(inputs.each(take), inputs.origin, inputs.places)
     starts = np.cumsum([0, *(len(document.bounds) for document in inputs)])
     tokens = Coded(np.array(codes, np.int64), list(numbers)).mapped(normalised)
-    words = tokens.mapped(str.casefold)
-    features, sizes = token_features(tokens, words, starts), {}
+    return Tokenised(**vars(inputs), starts=starts, words=tokens.mapped(str.casefold)), tokens
+
+
+def as_documents(X: Any, word_lists: Phrases, list_names: list[str]) -> Documents:
+    """Check some inputs, and make their features. The numbers of `word_lists` are places in `list_names`."""
+    inputs, tokens = tokenised(X)
+    features, sizes = list(token_features(tokens, inputs.words, inputs.starts)), {}
     if list_names:
-        names = [f"{role} {name}" for name in list_names for role in ("begins", "is in", "ends")]
-        features.append((_listed(word_lists.find(words, starts), starts[-1], len(list_names)), Vocabulary.of(names)))
+        (rows, columns, values), names = word_list_features(inputs, word_lists, list_names)
+        features.append((Matrix((values, (rows, columns)), (inputs.starts[-1], len(names))), Vocabulary.of(names)))
     if (vectors := _vectors(inputs)) is not None:
         sizes[VECTOR] = vectors.shape[1]
         features.append((vectors, Vocabulary.of(element_names(VECTOR, vectors.shape[1]))))
     matrix = features[0][0] if len(features) == 1 else sparse.hstack([each for each, _ in features], format="csr")
     vocabulary = Vocabulary(chained([each.strings for _, each in features]), sizes)
-    return Documents(**vars(inputs), starts=starts, words=words, matrix=matrix, vocabulary=vocabulary)
+    return Documents(**vars(inputs), matrix=matrix, vocabulary=vocabulary)
+
+
+def word_list_features(X: Tokenised, word_lists: Phrases, list_names: list[str]) -> tuple[Entries, list[str]]:
+    """Return three features for each list, and their names: a token begins one of its phrases, is in one, ends one."""
+    starts, ends, numbers = word_lists.find(X.words, X.starts)
+    rows = np.concatenate([starts, runs(starts, ends - starts), ends - 1])
+    columns = np.concatenate([3 * numbers, np.repeat(3 * numbers + 1, ends - starts), 3 * numbers + 2])
+    counted = Entries(rows, columns, np.ones(len(rows))).canonical()
+    names = [f"{role} {name}" for name in list_names for role in ("begins", "is in", "ends")]
+    return counted._replace(values=np.sign(counted.values)), names
 
 
 def as_phrase(text: str) -> str:
@@ -123,14 +143,6 @@ def _with_tokens(x: Any) -> tuple[Document, list[str]]:
             f"there are {len(tokens):,} tokens but {vectors.shape[0]:,} vectors; Spans.tokenize gives a text's tokens"
         )
     return Document(x, text, bounds, vectors), tokens
-
-
-def _listed(matches: Matches, tokens: int, lists: int) -> Matrix:
-    """Return three columns for each word list: whether a token begins one of its phrases, is in one, and ends one."""
-    starts, ends, numbers = matches
-    rows = np.concatenate([starts, runs(starts, ends - starts), ends - 1])
-    columns = np.concatenate([3 * numbers, np.repeat(3 * numbers + 1, ends - starts), 3 * numbers + 2])
-    return Matrix((np.ones(len(rows)), (rows, columns)), shape=(tokens, 3 * lists)).sign()
 
 
 def _vectors(inputs: InputList) -> Matrix | None:

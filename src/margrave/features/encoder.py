@@ -11,7 +11,7 @@ import numpy as np
 
 from margrave.errors import InputError
 from margrave.features.landmarks import Sample
-from margrave.features.matrices import Features, Matrix, as_sparse, lay_out
+from margrave.features.matrices import Entries, Features, Matrix, as_sparse, entries_of, lay_out
 from margrave.features.nystroem import MAX_LANDMARKS, Kernel, KernelMap, check_mapping, usual_gamma
 from margrave.features.statistics import Statistics, same_width, value_of
 from margrave.features.tables.frame import Frame
@@ -181,6 +181,12 @@ class Encoder:
         if matrix.shape[0] and matrix.shape[1] != self.width:
             raise InputError(f"X has {matrix.shape[1]} features, but the model has {self.width}")
         return matrix
+
+    def entries(self, matrix: Features | Frame) -> Entries:
+        """Return the entries of what `translate` gives for numbers or a table, without SciPy."""
+        if isinstance(matrix, Frame) and self.table:
+            return self.table.entries(matrix).canonical()
+        return entries_of(matrix if self.vocabulary and not matrix.shape[1] else self.translate(matrix, None))
 
     def rows(self, matrix: Features, columns: int, indicators: Sequence[Ints] = (), start: int = 0) -> Rows:
         """Return the feature rows of a matrix that has the model's columns.

@@ -1,14 +1,12 @@
 """Applying a template to tokens that are rows of columns.
 
-Values are numbered first, and rules are applied to the numbers. A name is built once for each distinct
-feature, and not once for each token that has it.
+In all but small inputs, values are numbered first, and rules are applied to the numbers.
 """
 
-import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache, lru_cache, partial
-from itertools import chain, groupby
+from functools import cache
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -16,6 +14,7 @@ from numpy.typing import NDArray
 
 from margrave.errors import InputError
 from margrave.features.coded import Coded, coded
+from margrave.features.feature_names import names_by_rule, outside_names, view_named
 from margrave.features.labels import Place
 from margrave.features.matrices import Matrix
 from margrave.features.strings import Strings, chained, joined, pack
@@ -26,6 +25,9 @@ from margrave.runtime.compiling import compiled
 from margrave.runtime.threads import ahead
 
 _TOKENS_WORTH_THREADS = 10_000
+
+_FEW_TOKENS, _TOKENS_A_SEQUENCE = 600, 10
+"""Naming every feature is quicker for up to so many tokens, where a sequence costs as much as some more."""
 
 
 def as_columns(tokens: Iterable[Any], place: Place) -> list[Coded]:
@@ -58,15 +60,31 @@ def expand(template: Template, columns: list[Coded], starts: Ints) -> tuple[Matr
     """Return a template's features, as a row for each token with a 1 for each rule, and the features' names."""
     if not columns:
         return Matrix((0, 0)), Vocabulary.of([])
-    lacking = f"counted from 0, but the tokens have only {len(columns)}"
-    template.check_columns(lambda column: lacking if column >= len(columns) else None)
+    template.check_width(len(columns))
+    is_small = len(columns[0].codes) + _TOKENS_A_SEQUENCE * len(starts) <= _FEW_TOKENS
+    features, names = (_name_each if is_small else _number_first)(template, columns, starts)
+    row_starts = np.arange(0, features.size + 1, len(template.rules), dtype=features.dtype)
+    matrix = Matrix((np.broadcast_to(1.0, features.size), features.ravel(), row_starts), (len(features), names.size))
+    return matrix, Vocabulary(names, columns=len(columns))
+
+
+def _name_each(template: Template, columns: list[Coded], starts: Ints) -> tuple[NDArray[Any], Strings]:
+    """Return which feature each token has by each rule, and the features' names, among which there are repeats."""
+    listed, names = [column.strings() for column in columns], list[str]()
+    for start, end in pairwise(starts.tolist()):
+        names += chain(*zip(*names_by_rule(template, [column[start:end] for column in listed]), strict=True))
+    return np.arange(len(names), dtype=np.int32).reshape(-1, len(template.rules)), pack(names)
+
+
+def _number_first(template: Template, columns: list[Coded], starts: Ints) -> tuple[NDArray[Any], Strings]:
+    """Do what `_name_each` does, but build a name only once for each distinct feature of a rule."""
     tokens, lengths = len(columns[0].codes), np.diff(starts)
     before = np.arange(tokens) - np.repeat(starts[:-1], lengths)
     after = np.repeat(lengths, lengths) - 1 - before
 
     @cache
     def viewed(view: str, column: int) -> Coded:
-        return columns[column] if view == "x" else columns[column].mapped(partial(view_of, view))
+        return columns[column] if view == "x" else columns[column].mapped(view_named(view))
 
     @cache
     def packed(view: str, column: int) -> Strings:
@@ -74,12 +92,11 @@ def expand(template: Template, columns: list[Coded], starts: Ints) -> tuple[Matr
 
     @cache
     def shifted(macro: Macro) -> tuple[Ints, Strings]:
-        """Return a macro's codes and values. Past a sequence's ends these are CRF++'s _B-1, _B-2, ... and _B+1, ..."""
-        reach, (sign, space) = abs(macro.offset), ("-", before) if macro.offset < 0 else ("+", after)
+        reach, space = abs(macro.offset), before if macro.offset < 0 else after
         values, outside = packed(macro.view, macro.column), np.flatnonzero(space < reach)
         codes = np.roll(viewed(macro.view, macro.column).codes, -macro.offset)
         codes[outside] = values.size + reach - space[outside] - 1
-        return codes, chained([values, pack(f"_B{sign}{distance}" for distance in range(1, reach + 1))])
+        return codes, chained([values, pack(outside_names(macro.offset))])
 
     index_type = np.int32 if tokens * len(template.rules) < 2**31 else np.int64
     features, names, width = np.empty((len(template.rules), tokens), index_type), [], 0
@@ -89,9 +106,7 @@ def expand(template: Template, columns: list[Coded], starts: Ints) -> tuple[Matr
         np.add(codes, width, out=features[index], casting="same_kind")
         names.append(own)
         width += own.size
-    row_starts = np.arange(0, features.size + 1, len(template.rules), dtype=index_type)
-    matrix = Matrix((np.broadcast_to(1.0, features.size), features.T.ravel(), row_starts), shape=(tokens, width))
-    return matrix, Vocabulary(chained(names), columns=len(columns))
+    return features.T, chained(names)
 
 
 def _apply(rule: Rule, macros: list[tuple[Ints, Strings]], tokens: int) -> tuple[Ints, Strings]:
@@ -128,25 +143,3 @@ def _refine(codes: Ints, more: Ints, choices: int, table: NDArray[np.int32], key
             found += 1
         codes[token] = table[slot] - 1
     return found
-
-
-def view_of(view: str, value: str) -> str:
-    """Return what a template's macro other than %x makes of a value: its shape, its lower case or an affix."""
-    if view == "shape":
-        return "".join(kind for kind, _ in groupby(filter(None, map(_kind, value))))
-    if view == "lower":
-        return value.lower()
-    return value.lower()[: int(view[-1])] if view.startswith("prefix") else value.lower()[-int(view[-1]) :]
-
-
-@lru_cache(2**14)
-def _kind(character: str) -> str:
-    """Return the symbol for a character in a word's shape.
-
-    A letter gives its case or, if it has none, its script. A digit gives 0, an accent nothing, and any other character
-    itself.
-    """
-    category = unicodedata.category(character)
-    if category in ("Lo", "Lm"):
-        return "<" + unicodedata.name(character, "LETTER").replace("-", " ").split()[0] + ">"
-    return {"Lu": "A", "Lt": "A", "Ll": "a", "Nd": "0", "Mn": "", "Mc": "", "Me": ""}.get(category, character)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from margrave.features.matrices import Matrix
+from margrave.rows import Rows, make_rows
 
 
 class SharedColumns(NamedTuple):
@@ -13,8 +13,8 @@ class SharedColumns(NamedTuple):
 
     names: list[Any]
 
-    codes: Matrix
-    """(labels, columns), with a 1 for each column that a label's score adds up."""
+    codes: Rows
+    """For each label, the columns that its score adds up."""
 
 
 def shared_columns(labels: list[Any]) -> SharedColumns:
@@ -23,8 +23,7 @@ def shared_columns(labels: list[Any]) -> SharedColumns:
     uses = Counter(name for own in each for name in own)
     numbers = {name: number for number, name in enumerate(sorted(name for name in uses if uses[name] > 1), len(labels))}
     rows = [[label, *sorted(numbers[name] for name in own if name in numbers)] for label, own in enumerate(each)]
-    columns, starts = np.concatenate(rows), np.cumsum([0, *map(len, rows)])
-    codes = Matrix((np.ones(len(columns)), columns, starts), (len(labels), len(labels) + len(numbers)))
+    codes = make_rows(np.cumsum([0, *map(len, rows)]), np.concatenate(rows), np.ones(1))
     return SharedColumns([*labels, *numbers], codes)
 
 

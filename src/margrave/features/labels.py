@@ -162,6 +162,13 @@ class Labels:
                 f"{place(index)}: the label {labels[index]!r:.60} is not among {self.values!r:.200}"
             ) from None
 
+    def known_numbers(self, labels: list[Any]) -> Ints:
+        """Return each true label's number, or −1 if it is not in the list. Refuse labels of which none is."""
+        numbers = np.fromiter((self._numbers.get(label, -1) for label in labels), np.int64, len(labels))
+        if not (numbers >= 0).any():
+            raise InputError(f"Y has none of the model's labels, which are {self.values!r:.100}")
+        return numbers
+
     def as_objects(self) -> NDArray[Any]:
         """Return the labels as an array of Python objects."""
         return np.fromiter(self.values, object, len(self))

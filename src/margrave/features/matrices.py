@@ -1,7 +1,7 @@
 """Numeric features: matrices with a row for each example or token."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from margrave.dense_rows import make_dense_rows
 from margrave.errors import InputError
 from margrave.features.labels import refuse_masked
 from margrave.rows import Rows, make_rows
-from margrave.runtime.arrays import Ints, run_starts
+from margrave.runtime.arrays import Floats, Ints, run_starts
 from margrave.runtime.lazy_scipy import sparse
 
 if TYPE_CHECKING:
@@ -30,13 +30,51 @@ Features: TypeAlias = Matrix | NDArray[np.floating[Any]]
 _LEAST_DENSE_WIDTH, _LEAST_DENSE_SHARE, _ROWS_SAMPLED = 32, 1 / 3, 256
 
 
+class Entries(NamedTuple):
+    """Features that are not zero, in plain arrays: the row of each, its number, and its value."""
+
+    rows: Ints
+    features: Ints
+    values: Floats
+
+    def canonical(self) -> "Entries":
+        """Return the entries in the order of their rows and then their features, with any repeats added up."""
+        keys, places = np.unique(self.rows << 32 | self.features, return_inverse=True)
+        return Entries(keys >> 32, keys & (2**32 - 1), np.bincount(places, self.values, len(keys)).astype(np.float64))
+
+
+def join_entries(several: Iterable[Entries]) -> Entries:
+    """Return several sets of entries for the same rows, one after another."""
+    none = Entries(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+    return Entries(*map(np.concatenate, zip(none, *several, strict=True)))
+
+
+def entries_of(matrix: Features) -> Entries:
+    """Return the entries of checked rows, in the order in which each row holds them."""
+    if isinstance(matrix, np.ndarray):
+        rows, features = matrix.nonzero()
+        return Entries(rows, features, matrix[rows, features].astype(np.float64))
+    rows = np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
+    return Entries(rows, matrix.indices[: len(rows)].astype(np.int64), matrix.data[: len(rows)])
+
+
 def as_features(X: Any) -> Features:
     """Check (examples, features) data, dense or sparse. A wide and full array is returned as it is, with no copy."""
+    return _quicker_form(as_checked_rows(X))
+
+
+def as_checked_rows(X: Any) -> Features:
+    """Check (examples, features) data, and leave it dense if it is."""
     if isinstance(X, list | tuple) and X and sparse.issparse(X[0]):
         X = stack([as_feature_rows(as_row(x), f"example {i}", "row") for i, x in enumerate(X)], "example {}".format)
-    features = _quicker_form(as_feature_rows(X, "X", "example", keep_single=True))
-    check_values(features, lambda row: f"example {row}")
-    return features
+    return with_checked_values(as_feature_rows(X, "X", "example", keep_single=True), "example {}".format)
+
+
+def with_checked_values(rows: Any, place: Callable[[int], str]) -> Features:
+    """Return the result of `as_feature_rows` as an array or a `Matrix`, once `check_values` has passed it."""
+    rows = rows if isinstance(rows, np.ndarray) else Matrix(rows, dtype=np.float64)
+    check_values(rows, place)
+    return rows
 
 
 def _quicker_form(rows: Any) -> Features:
@@ -65,15 +103,29 @@ def lay_out(matrix: Features, stride: int, indicators: list[Ints]) -> Rows:
     if isinstance(matrix, np.ndarray):
         rows = lay_out(Matrix(matrix.shape), stride, indicators)
         return rows._replace(dense=make_dense_rows(matrix, stride, lists_zeros=False))
+    starts, positions, values = matrix.indptr, matrix.indices.astype(np.uint32), matrix.data
     if indicators:
-        listed = np.concatenate(indicators)
-        columns = np.repeat(np.arange(len(indicators)), [len(rows) for rows in indicators])
-        added = Matrix((np.ones(len(listed)), (listed, columns)), shape=(matrix.shape[0], len(indicators)))
-        matrix = sparse.hstack([matrix, added], format="csr")
-    positions = matrix.indices.astype(np.uint32)
+        starts, positions, values = _with_indicators(starts, positions, values, matrix.shape[1], indicators)
     positions *= stride
-    same = matrix.data.strides == (0,) or matrix.data.min(initial=np.inf) == matrix.data.max(initial=-np.inf)
-    return make_rows(matrix.indptr, positions, matrix.data[:1].copy() if same else matrix.data)
+    same = values.strides == (0,) or values.min(initial=np.inf) == values.max(initial=-np.inf)
+    return make_rows(starts, positions, values[:1].copy() if same else values)
+
+
+def _with_indicators(
+    starts: Ints, features: NDArray[np.uint32], values: Floats, width: int, indicators: list[Ints]
+) -> tuple[Ints, NDArray[np.uint32], Floats]:
+    rows, added = np.concatenate(indicators), np.arange(len(indicators)).repeat(list(map(len, indicators)))
+    order = np.argsort(rows, kind="stable")
+    places = starts[rows[order] + 1] + np.arange(len(rows))
+    is_old = np.ones(starts[-1] + len(rows), bool)
+    is_old[places] = False
+    joined = np.empty(len(is_old), np.uint32)
+    joined[places], joined[is_old] = width + added[order], features[: starts[-1]]
+    if (values[: 1 if values.strides == (0,) else starts[-1]] == 1.0).all():
+        new_values = np.broadcast_to(1.0, len(joined))
+    else:
+        (new_values := np.ones(len(joined)))[is_old] = values[: starts[-1]]
+    return starts + np.bincount(rows + 1, minlength=len(starts)).cumsum(), joined, new_values
 
 
 def as_feature_rows(x: Any, name: str, row_name: str, keep_single: bool = False) -> Any:
@@ -102,11 +154,7 @@ def as_feature_rows(x: Any, name: str, row_name: str, keep_single: bool = False)
 
 def as_finite_rows(x: Any, name: str, row_name: str) -> Any:
     """Return `x` as `as_feature_rows` does, and also refuse NaN, infinity and a damaged sparse matrix."""
-    rows = as_feature_rows(x, name, row_name)
-    if not (isinstance(rows, np.ndarray) and np.isfinite(rows).all()):
-        rows = Matrix(rows, dtype=np.float64)
-        check_values(rows, lambda row: f"{row_name} {row}")
-    return rows
+    return with_checked_values(as_feature_rows(x, name, row_name), f"{row_name} {{}}".format)
 
 
 def _why_not_numeric(x: Any, row_name: str) -> str:
@@ -162,7 +210,7 @@ def check_values(matrix: Features, place: Callable[[int], str], names: list[str]
         with np.errstate(over="ignore", invalid="ignore"):  # A sum needs no array of the size of the matrix.
             if np.isfinite(matrix.sum()):
                 return
-        matrix = as_sparse(matrix)
+        return check_entries(entries_of(np.where(np.isfinite(matrix), 0.0, matrix)), place, names)
     # SciPy lets a matrix be built with indices out of range, and compiled functions check none.
     try:
         matrix.check_format(full_check=True)
@@ -170,11 +218,13 @@ def check_values(matrix: Features, place: Callable[[int], str], names: list[str]
             raise ValueError("indptr must be a non-decreasing sequence")
     except ValueError as error:
         raise InputError(f"X is a damaged sparse matrix: {error}") from None
-    finite = np.isfinite(matrix.data)
-    if not finite.all():
-        entry = int(finite.argmin())
-        row = int(np.searchsorted(matrix.indptr, entry, side="right")) - 1
-        feature = f"{names[matrix.indices[entry]]!r:.60}" if names else matrix.indices[entry]
-        raise InputError(
-            f"{place(row)}: feature {feature} is {matrix.data[entry]}; replace NaN and infinity before use"
-        )
+    if not np.isfinite(matrix.data).all():
+        check_entries(entries_of(matrix), place, names)
+
+
+def check_entries(entries: Entries, place: Callable[[int], str], names: list[str] | None = None) -> None:
+    """Refuse NaN and infinity."""
+    for entry in np.flatnonzero(~np.isfinite(entries.values))[:1]:
+        row, number, value = (each[entry].item() for each in entries)
+        feature = f"{names[number]!r:.60}" if names else number
+        raise InputError(f"{place(row)}: feature {feature} is {value}; replace NaN and infinity before use")

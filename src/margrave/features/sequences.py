@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
@@ -12,12 +12,14 @@ from margrave.errors import InputError
 from margrave.features.columns import check_columns, column_names
 from margrave.features.expansion import as_columns, expand
 from margrave.features.labels import as_list, plain
-from margrave.features.matrices import Features, Matrix, as_feature_rows, check_values, stack_features
+from margrave.features.matrices import Features, as_feature_rows, check_values, stack_features
 from margrave.features.templates import default_template, parse_template
 from margrave.features.tokens import has_named_features, read_tokens
 from margrave.features.vocabulary import Vocabulary
 from margrave.runtime.arrays import Ints, runs
 from margrave.runtime.lazy_scipy import sparse
+
+_NO_FEATURES = np.zeros((0, 0))
 
 
 @dataclass(frozen=True)
@@ -94,13 +96,28 @@ class Sequences:
         )
 
 
-def as_sequences(X: Any, template: str | None = None, compose: bool = True) -> Sequences:
-    """Check a list of sequences. Each is a matrix, or a list of tokens: features or, for a template, columns.
+class FromFile(NamedTuple):
+    """Sequences as a user gives them, with the line of each token."""
 
-    With `compose`, the features are made from the composed form of the tokens' text.
-    """
+    sequences: list[Any]
+    origin: Origin
+
+
+class GivenSequences(NamedTuple):
+    """Sequences whose form is checked, but whose tokens are not. `outline` has all of `Sequences` but the features."""
+
+    items: list[Any]
+    are_tokens: bool
+    """Whether each item is a list of tokens. Otherwise it is a matrix."""
+
+    outline: Sequences
+
+
+def given_sequences(X: Any, template: str | None) -> GivenSequences:
+    """Check the form of a list of sequences. Each is a matrix, or a list of features or, for a template, columns."""
     if isinstance(X, Sequences):
-        return X
+        return GivenSequences([X.matrix[start:end] for start, end in pairwise(X.starts.tolist())], False, X)
+    X, origin = X if isinstance(X, FromFile) else (X, None)
     if sparse.issparse(X) or isinstance(X, str | bytes | Mapping | Set) or not hasattr(X, "__iter__"):
         raise InputError(f"X is a {type(X).__name__}; expected a list with one matrix or list for each sequence")
     if hasattr(X, "columns"):
@@ -110,14 +127,32 @@ def as_sequences(X: Any, template: str | None = None, compose: bool = True) -> S
     if names := column_names(bare):
         for index, x in enumerate(bare):
             check_columns(column_names(x), names, f"sequence {index}", "sequence 0")
-    if (template is not None or has_named_features(bare)) and not any(map(sparse.issparse, bare)):
-        sequences = _from_tokens([as_list(x, f"sequence {index}") for index, x in enumerate(bare)], template, compose)
+    items: list[Any]
+    if are_tokens := (template is not None or has_named_features(bare)) and not any(map(sparse.issparse, bare)):
+        items = [as_list(x, f"sequence {index}") for index, x in enumerate(bare)]
     else:
-        matrices = [as_feature_rows(x, f"sequence {index}", "token", keep_single=True) for index, x in enumerate(bare)]
-        starts = _starts([rows.shape[0] for rows in matrices])
-        sequences = Sequences(stack_features(matrices, "sequence {}".format), starts)
-        check_values(sequences.matrix, sequences.place)
-    return replace(sequences, allowed=_allowed_rows(given, sequences.starts.tolist()))
+        items = [as_feature_rows(x, f"sequence {index}", "token", keep_single=True) for index, x in enumerate(bare)]
+    starts = [0, *accumulate(len(x) if are_tokens else x.shape[0] for x in items)]
+    outline = Sequences(_NO_FEATURES, np.array(starts, np.int64), None, _allowed_rows(given, starts), origin)
+    return GivenSequences(items, are_tokens, outline)
+
+
+def as_sequences(X: Any, template: str | None = None, compose: bool = True) -> Sequences:
+    """Check a list of sequences, and make their features. With `compose`, text is taken in its composed form."""
+    if isinstance(X, Sequences):
+        return X
+    items, are_tokens, outline = given_sequences(X, template)
+    if not are_tokens:
+        matrix, vocabulary = stack_features(items, "sequence {}".format), None
+        check_values(matrix, outline.place)
+    elif template is None:
+        matrix, vocabulary = read_tokens(chain.from_iterable(items), outline.place).finish(compose)
+        check_values(matrix, outline.place, vocabulary.names)
+    else:
+        columns = as_columns(chain.from_iterable(items), outline.place)
+        columns = [column.composed() if compose else column for column in columns]
+        matrix, vocabulary = expand(parse_template(template_text(template, len(columns))), columns, outline.starts)
+    return replace(outline, matrix=matrix, vocabulary=vocabulary)
 
 
 def template_text(template: str, columns: int) -> str:
@@ -134,21 +169,6 @@ def _tokens_of(x: Any, index: int) -> Any:
     if type(tokens).__name__ == "ItemSequence":  # That of python-crfsuite
         return tokens.items()
     return list(tokens) if isinstance(tokens, Iterator) else tokens
-
-
-def _starts(lengths: list[int]) -> Ints:
-    return np.cumsum([0, *lengths], dtype=np.int64)
-
-
-def _from_tokens(sequences: list[list[Any]], template: str | None, compose: bool) -> Sequences:
-    outline, tokens = Sequences(Matrix((0, 0)), _starts(list(map(len, sequences)))), chain.from_iterable(sequences)
-    if template is None:
-        matrix, vocabulary = read_tokens(tokens, outline.place, compose)
-        check_values(matrix, outline.place, vocabulary.names)
-    else:
-        columns = [column.composed() if compose else column for column in as_columns(tokens, outline.place)]
-        matrix, vocabulary = expand(parse_template(template_text(template, len(columns))), columns, outline.starts)
-    return Sequences(matrix, outline.starts, vocabulary)
 
 
 def _allowed_rows(given: list[Any], starts: list[int]) -> dict[int, list[Any]]:

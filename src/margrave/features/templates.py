@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from margrave.errors import InputError
@@ -42,6 +42,11 @@ class Template:
     rules: tuple[Rule, ...]
     transitions: bool
 
+    @cached_property
+    def reach(self) -> int:
+        """How many places the furthest macro looks away from its token."""
+        return max(abs(macro.offset) for rule in self.rules for macro in rule.macros)
+
     def columns(self) -> dict[int, int]:
         """Return each column that the template names, with the number of the first line that names it."""
         return {macro.column: rule.line for rule in reversed(self.rules) for macro in rule.macros}
@@ -51,6 +56,11 @@ class Template:
         for column, line in sorted(self.columns().items(), key=lambda pair: pair[::-1]):
             if why := reason(column):
                 raise InputError(f"{self.name}, line {line}: it names column {column}, {why}")
+
+    def check_width(self, columns: int) -> None:
+        """Refuse tokens with so few columns that the template names one which they lack."""
+        lacking = f"counted from 0, but the tokens have only {columns}"
+        self.check_columns(lambda column: lacking if column >= columns else None)
 
     def text_for(self, columns: list[int]) -> str:
         """Return the template's text for tokens that hold only `columns`. The features' names do not change."""
@@ -103,6 +113,7 @@ def _parse_rule(number: int, line: str) -> Rule:
     return Rule(number, texts, macros)
 
 
+@lru_cache(8)
 def default_template(columns: int) -> str:
     """Return a template for any language: the word in column 0 and its neighbours, and windows over other columns."""
     windows = [[-2], [-1], [0], [1], [2], [-1, 0], [0, 1], [-1, 0, 1]]

@@ -1,17 +1,19 @@
 """The built-in features of the tokens of a text. Saved models rely on these names and their meanings."""
 
 import re
-from collections.abc import Mapping
-from functools import cache, partial
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
-import regex
 
 from margrave.features.coded import Coded, coded
-from margrave.features.expansion import expand, view_of
+from margrave.features.expansion import expand
+from margrave.features.feature_names import view_named
 from margrave.features.matrices import Matrix
 from margrave.features.templates import Macro, Rule, Template
 from margrave.features.vocabulary import Vocabulary
+from margrave.features.words import unicode_pattern
 from margrave.runtime.arrays import Ints, runs
 
 _ANY_SCRIPT = """
@@ -28,34 +30,51 @@ _WITHOUT_SPACES = """
 A *run* is neighbouring tokens of one shape, such as a compound in kanji, and stands in for a word.
 """
 
-_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Line_Break=Complex_Context}]")
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Line_Break=Complex_Context}]"
 _LONGEST_RUN, _LONGEST_SIZE, _PLACES = 8, 8, 4
 
 
-def token_features(tokens: Coded, words: Coded, starts: Ints) -> list[tuple[Matrix, Vocabulary]]:
-    """Return matrices with a row for each token, and the names of their columns. `words` are the tokens in one case."""
-    views = {
-        name: words.mapped(partial(view_of, name)) for name in re.findall(r"\w+fix\d", _ANY_SCRIPT + _WITHOUT_SPACES)
-    }
-    views |= {"word": words, "written": tokens, "shape": tokens.mapped(partial(view_of, "shape"))}
-    found = [_apply(_ANY_SCRIPT, views | {"abbreviates": _abbreviated(tokens, words, starts)}, starts)]
+class Application(NamedTuple):
+    """A template, and the columns of some texts' tokens. Text i has `starts[i]:starts[i + 1]`, perhaps none."""
 
-    marks = np.append(0, np.cumsum(np.array([bool(_UNSPACED.match(word)) for word in words.values], bool)[words.codes]))
+    template: Template
+    columns: list[Coded]
+    starts: Ints
+
+    tokens: Ints
+    """The number of each of these tokens among all the tokens."""
+
+
+def token_features(tokens: Coded, words: Coded, starts: Ints) -> Iterator[tuple[Matrix, Vocabulary]]:
+    """Yield matrices with a row for each token, and the names of their columns. `words` are the tokens in one case."""
+    for template, columns, own_starts, rows in applications(tokens, words, starts):
+        matrix, vocabulary = expand(template, columns, own_starts)
+        if len(rows) < starts[-1]:
+            spread = matrix.indptr[np.searchsorted(rows, np.arange(starts[-1] + 1))]
+            matrix = Matrix((matrix.data, matrix.indices, spread), shape=(starts[-1], matrix.shape[1]))
+        yield matrix, Vocabulary(vocabulary.strings)
+
+
+def applications(tokens: Coded, words: Coded, starts: Ints) -> Iterator[Application]:
+    """Yield the templates that give the features of some texts' tokens."""
+    views = {name: words.mapped(view_named(name)) for name in re.findall(r"\w+fix\d", _ANY_SCRIPT + _WITHOUT_SPACES)}
+    views |= {"word": words, "written": tokens, "shape": tokens.mapped(view_named("shape"))}
+    yield _application(
+        _ANY_SCRIPT, views | {"abbreviates": _abbreviated(tokens, words, starts)}, starts, np.arange(starts[-1])
+    )
+
+    is_unspaced = unicode_pattern(_UNSPACED).match
+    marks = np.append(0, np.cumsum(np.array([bool(is_unspaced(word)) for word in words.values], bool)[words.codes]))
     lengths = np.diff(starts) * (np.diff(marks[starts]) > 0)
     if lengths.any():
         rows, own_starts = runs(starts[:-1], lengths), np.append(0, np.cumsum(lengths))
         views = {name: view.select(rows) for name, view in views.items()}
-        matrix, names = _apply(
-            _WITHOUT_SPACES, views | _run_views(views["word"], views["shape"], own_starts), own_starts
-        )
-        spread = matrix.indptr[np.searchsorted(rows, np.arange(starts[-1] + 1))]
-        found.append((Matrix((matrix.data, matrix.indices, spread), shape=(starts[-1], matrix.shape[1])), names))
-    return found
+        views |= _run_views(views["word"], views["shape"], own_starts)
+        yield _application(_WITHOUT_SPACES, views, own_starts, rows)
 
 
-def _apply(rules: str, views: Mapping[str, Coded], starts: Ints) -> tuple[Matrix, Vocabulary]:
-    matrix, vocabulary = expand(_template(rules, tuple(views)), list(views.values()), starts)
-    return matrix, Vocabulary(vocabulary.strings)
+def _application(rules: str, views: Mapping[str, Coded], starts: Ints, tokens: Ints) -> Application:
+    return Application(_template(rules, tuple(views)), list(views.values()), starts, tokens)
 
 
 @cache

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from margrave.errors import InputError
 from margrave.features.labels import Place
-from margrave.features.matrices import Matrix
+from margrave.features.matrices import Entries, Matrix, join_entries
 from margrave.features.spelling import are_composed, composed
 from margrave.features.vocabulary import Vocabulary, element_names
 from margrave.runtime.lazy_scipy import sparse
@@ -44,15 +44,15 @@ def has_named_features(sequences: list[Any]) -> bool:
     return False
 
 
-def read_tokens(tokens: Iterable[Any], place: Place, compose: bool) -> tuple[Matrix, Vocabulary]:
-    """Return a matrix with a row of features for each token, and the names of its columns."""
+def read_tokens(tokens: Iterable[Any], place: Place) -> "TokenReader":
+    """Return a reader that has taken some tokens."""
     reader = TokenReader()
     for token in tokens:
         try:
             reader.add_token(token)
         except InputError as error:
             raise InputError(f"{place(reader.row)}: {error}") from None
-    return reader.finish(compose)
+    return reader
 
 
 class TokenReader:
@@ -89,8 +89,7 @@ class TokenReader:
 
     def finish(self, compose: bool) -> tuple[Matrix, Vocabulary]:
         """Return the matrix and its columns' names. With `compose`, two spellings of a name are one column."""
-        sizes = {key: len(vectors[0]) for key, (_, vectors) in self._vectors.items()}
-        elements = {key: [self._numbers[name] for name in element_names(key, size)] for key, size in sizes.items()}
+        sizes, elements = self._sizes(), self._elements()
         matrix = self._matrix(np.array(self._values), np.array(self._columns), np.array(self._starts))
         for key, (rows, vectors) in self._vectors.items():
             starts = np.searchsorted(rows, np.arange(self.row + 1)) * sizes[key]
@@ -103,6 +102,25 @@ class TokenReader:
         merged = np.array([numbers[composed(name)] for name in self._numbers], matrix.indices.dtype)
         matrix = Matrix((matrix.data, merged[matrix.indices], matrix.indptr), shape=(self.row, len(numbers)))
         return matrix, Vocabulary.of(list(numbers), {composed(key): size for key, size in sizes.items()})
+
+    def entries(self, compose: bool) -> tuple[Entries, list[str], dict[str, int]]:
+        """Return what `finish` does without SciPy: the entries, a name for each feature, and each vector's size."""
+        rows, spell = np.arange(self.row).repeat(np.diff(self._starts)), composed if compose else str
+        found = [Entries(rows, np.array(self._columns, np.int64), np.array(self._values))]
+        for key, features in self._elements().items():
+            own, vectors = self._vectors[key]
+            values = np.concatenate(vectors, dtype=np.float64)
+            found.append(
+                Entries(np.repeat(own, len(features)), np.tile(np.array(features, np.int64), len(own)), values)
+            )
+        names = list(self._numbers if are_composed(self._numbers) else map(spell, self._numbers))
+        return join_entries(found), names, {spell(key): size for key, size in self._sizes().items()}
+
+    def _sizes(self) -> dict[str, int]:
+        return {key: len(vectors[0]) for key, (_, vectors) in self._vectors.items()}
+
+    def _elements(self) -> dict[str, list[int]]:
+        return {key: [self._numbers[name] for name in element_names(key, size)] for key, size in self._sizes().items()}
 
     def _matrix(self, values: Any, columns: Any, starts: Any) -> Matrix:
         # SciPy would widen the columns to the type of the starts.

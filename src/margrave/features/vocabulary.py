@@ -4,9 +4,11 @@ Any data with string features is first read against a vocabulary of its own, so 
 split into folds without a model. It is then translated into the model's.
 """
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from itertools import compress
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +24,22 @@ UNUSED = "\0unused"
 """What a model file has in place of the name of a feature that it leaves out. The feature's weights are all zero."""
 
 
+class SavedNames(NamedTuple):
+    """So many names that are still compressed, as a model file has them, and a function that yields them in runs."""
+
+    size: int
+    read: Callable[[], Iterable[list[str]]]
+
+    def runs(self) -> Iterator[list[str]]:
+        """Yield the names a few thousand at a time. Raise ValueError unless there are `size` of them."""
+        count = 0
+        for run in self.read():
+            count += len(run)
+            yield run
+        if count != self.size:
+            raise ValueError(f"there are not {self.size} names of features")
+
+
 @dataclass(frozen=True)
 class Vocabulary:
     """The names of a matrix's columns, and the shape of the tokens that they came from.
@@ -29,7 +47,8 @@ class Vocabulary:
     A model's names are distinct, but for `UNUSED`. In the data's own, columns that share a name are one feature.
     """
 
-    strings: Strings
+    given: Strings | SavedNames
+    """The names, which a `Predictor` leaves as they are in the model file."""
 
     vectors: dict[str, int] = field(default_factory=dict)
     """The size of each dense vector. Its elements are among the names."""
@@ -45,7 +64,12 @@ class Vocabulary:
     @property
     def width(self) -> int:
         """Return the number of names."""
-        return self.strings.size
+        return self.given.size
+
+    @cached_property
+    def strings(self) -> Strings:
+        """Return the names, packed."""
+        return self.given if isinstance(self.given, Strings) else chained(list(map(pack, self.given.runs())))
 
     @cached_property
     def names(self) -> list[str]:
@@ -56,6 +80,15 @@ class Vocabulary:
     def _index(self) -> Index:
         return Index(self.strings)
 
+    def numbers_of(self, wanted: NDArray[np.bool]) -> dict[str, int]:
+        """Return the column of each name that a mask marks, without compiled code or a list of all the names."""
+        numbers, first = dict[str, int](), 0
+        for run in self.given.runs() if isinstance(self.given, SavedNames) else [self.names]:
+            own = wanted[first : first + len(run)]
+            numbers.update(zip(compress(run, own.tobytes()), (own.nonzero()[0] + first).tolist(), strict=True))
+            first += len(run)
+        return numbers
+
     def unused(self) -> Ints:
         """Return the columns whose names a model file has left out."""
         (first,) = self._index.find(pack([UNUSED]))
@@ -65,13 +98,11 @@ class Vocabulary:
         """Count how often each feature occurs in a matrix whose columns this vocabulary names."""
         counts, order = np.zeros((2, self.width), np.int64)
         order = order[: _by_first_use(matrix.indices, Index(self.strings).firsts, counts, order)]
-        return FeatureCounts(replace(self, strings=joined(self.strings, order[None])), counts[order])
+        return FeatureCounts(replace(self, given=joined(self.strings, order[None])), counts[order])
 
     def translate(self, matrix: Matrix, own: Self) -> Matrix:
         """Return a matrix whose columns `own` names, renumbered for this vocabulary. Unknown features are dropped."""
-        self._check_vectors(own)
-        if own.columns not in (0, self.columns):
-            raise InputError(f"the tokens have {own.columns} columns, but the model's have {self.columns}")
+        self.check_tokens(own.vectors, own.columns)
         numbers, shape = self._index.find(own.strings).astype(matrix.indices.dtype), (matrix.shape[0], self.width)
         columns, starts = np.empty_like(matrix.indices), np.empty_like(matrix.indptr)
         _renumber(matrix.indices, matrix.indptr, numbers, columns, starts)
@@ -93,13 +124,18 @@ class Vocabulary:
     @classmethod
     def restore(cls, state: dict[str, Any], width: int) -> Self:
         """Rebuild a vocabulary from what `state` returned. Raise ValueError unless there are `width` names."""
+        if callable(state["names"]):
+            return cls(SavedNames(width, state["names"]), dict(state["vectors"]), int(state["columns"]))
         names = list(state["names"])
         if len(names) != width or set(map(type, names)) != {str}:
             raise ValueError(f"there are not {width} names of features")
         return cls.of(names, dict(state["vectors"]), int(state["columns"]))
 
-    def _check_vectors(self, other: Self) -> None:
-        for key, size in other.vectors.items():
+    def check_tokens(self, vectors: dict[str, int], columns: int = 0) -> None:
+        """Refuse tokens whose vectors have other sizes than the model's, or that have another number of columns."""
+        if columns not in (0, self.columns):
+            raise InputError(f"the tokens have {columns} columns, but the model's have {self.columns}")
+        for key, size in vectors.items():
             if self.vectors.get(key, size) != size:
                 raise InputError(f"the vector {key!r:.60} has {size} numbers, but the model's has {self.vectors[key]}")
 
@@ -116,7 +152,7 @@ class FeatureCounts:
 
     def __add__(self, later: Self) -> Self:
         first, second = self.used, later.used
-        first._check_vectors(second)
+        first.check_tokens(second.vectors)
         if len({first.columns, second.columns} - {0}) > 1:
             raise InputError(f"the tokens have {second.columns} columns, but earlier ones have {first.columns}")
         places = first._index.find(second.strings)
@@ -132,7 +168,7 @@ class FeatureCounts:
         New names first take the places of unused ones, so that the same data gives the same vocabulary again.
         """
         used, known = self.used, previous or Vocabulary.of([])
-        known._check_vectors(used)
+        known.check_tokens(used.vectors)
         frequent = np.flatnonzero(self.counts >= min_count)
         elements = [name for key, size in sorted(used.vectors.items()) for name in element_names(key, size)]
         if not len(frequent) and not elements and not previous and used.width:

@@ -16,11 +16,18 @@ def subset_bits(subsets: Ints, labels: int) -> Ints:
 
 def pair_totals(pairs: Floats) -> Floats:
     """Return, for every subset, the sum over its pairs of a matrix's entries below the diagonal."""
-    totals, gains = np.zeros((2, 2 ** len(pairs)))
+    totals = np.zeros(2 ** len(pairs))
     for label, row in enumerate(pairs):
-        _add_up(row[:label], gains)
-        totals[2**label : 2 ** (label + 1)] = (totals + gains)[: 2**label]
+        totals[2**label : 2 ** (label + 1)] = totals[: 2**label] + subset_sums(row[:label])
     return totals
+
+
+def subset_sums(scores: Floats) -> Floats:
+    """Return the sum of the scores of every subset."""
+    sums = np.zeros(2 ** len(scores))
+    for label, score in enumerate(scores):
+        np.add(sums[: 2**label], score, sums[2**label : 2 ** (label + 1)])
+    return sums
 
 
 def best_subsets(unary: Floats, pairs: Floats, gold: Ints, losses: Floats, aim: int) -> tuple[Ints, Floats]:

@@ -9,7 +9,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from margrave.calibration import Calibration, Misfit, surprise
 from margrave.cuts import Oracle, Rescaling
+from margrave.decoders.sum_product import expected_counts
 from margrave.errors import InputError
 from margrave.examples import Examples
 from margrave.features.encoder import Encoder
@@ -18,6 +20,7 @@ from margrave.features.statistics import Same, Statistics, same_width
 from margrave.features.vocabulary import FeatureCounts
 from margrave.metrics.counts import Counts, count_exact, count_overlap, counted_overlap, exact_match, overlap
 from margrave.oracles.oracle import SearchOracle
+from margrave.oracles.rescaling import PREDICTION
 from margrave.parameters import check_switches
 from margrave.parts import alternatives, checks
 from margrave.parts.by_constraints import ConstraintSearch
@@ -27,7 +30,7 @@ from margrave.parts.listing import Kind, Listed, ListedInputs, list_parts
 from margrave.parts.numbering import Numbering
 from margrave.parts.search import NO_WEIGHTS, ListedSearch
 from margrave.parts.structure import PartsStructure, best_outputs
-from margrave.parts.table import FREE, TRUE, make_table
+from margrave.parts.table import FALSE, FREE, TRUE, make_table
 from margrave.parts.trial_weights import TrialWeights
 from margrave.plain.structure import (
     QUICK_SCALES,
@@ -50,6 +53,9 @@ DECODERS: dict[str, type[ListedSearch]] = {
     "constraints": ConstraintSearch,
 }
 """The methods by which a problem may give its decoder, each with the search that uses it."""
+
+_LEAST_KNOWN = 1e-12
+"""The least probability that rounding leaves any meaning, once it is found as 1 less another."""
 
 FEATURES = " features"
 """What follows the name of a kind in that of its table of weights, if the kind has features."""
@@ -187,6 +193,33 @@ class ListedStructure(PartsStructure):
             for example, scores, has_cost in _each_scored(search, self.checked_weights(w))
         ]
 
+    def misfit(self, examples: Examples, w: Weights) -> Misfit:
+        search = self._summing_search(examples.X, examples.Y)
+        scored = search.each_scored(self.checked_weights(w))
+        each = [(search.graph(example), own.scores, own.status) for example, own in scored]
+
+        def misfit(calibration: Calibration) -> float:
+            total = 0.0
+            for graph, scores, status in each:
+                counts = expected_counts(graph, calibration.scale * scores)
+                right = np.append(counts[status == TRUE], 1.0 - counts[status == FALSE])
+                total += surprise(np.log(np.maximum(right, _LEAST_KNOWN)))
+            return total
+
+        return misfit
+
+    def probabilities(self, X: ListedInputs, w: Weights, calibration: Calibration) -> list[Any]:
+        if not len(X):
+            return []
+        search, found = self._summing_search(X), []
+        search.find(
+            np.arange(len(X)), w := self.checked_weights(w), PREDICTION
+        )  # This refuses an input with no output.
+        for example, scores, has_cost in _each_scored(search, w):
+            counts = expected_counts(search.graph(example), calibration.scale * scores)
+            found.append(search.numberings[example].arrays(np.where(has_cost, np.minimum(counts, 1.0), counts)))
+        return found
+
     def assess(self, examples: Examples, w: Weights) -> Any:
         """Return a row for each example: its loss, and how many parts with a cost are right, true and predicted."""
         search = self.search(examples.X, examples.Y)
@@ -231,6 +264,11 @@ class ListedStructure(PartsStructure):
         self.layout = WeightLayout(blocks, "the features and labels of the parts", may_be_sparse=True)
         if not self.layout.size:
             raise InputError("the data has no features")
+
+    def _summing_search(self, X: ListedInputs, Y: list[Any] | None = None) -> HypergraphSearch:
+        if not isinstance(search := self.search(X, Y), HypergraphSearch):
+            raise self._lacks("probabilities, which need a hypergraph to sum over; see predict_max_marginals")
+        return search
 
     def _check_kinds(self, X: ListedInputs) -> None:
         """Refuse kinds of parts that the problem no longer declares as it did in training."""

@@ -30,5 +30,6 @@ def unpack_integers(packed: bytes, count: int) -> Ints:
     if len(planes) not in range(count, 8 * count + 1, max(count, 1)):
         raise ValueError(f"there are not {count} numbers")
     codes = np.zeros(count, _UNSIGNED)
-    codes.view(np.uint8).reshape(-1, 8)[:, : len(planes) // max(count, 1)] = planes.reshape(-1, max(count, 1)).T[:count]
+    for place, plane in enumerate(planes.reshape(-1, count) if count else []):
+        codes.view(np.uint8)[place::8] = plane
     return (codes >> 1).view(np.int64) ^ -(codes & 1).view(np.int64)

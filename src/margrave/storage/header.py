@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from margrave.calibration import Calibration
 from margrave.errors import InputError
 from margrave.features.tables.frame import TYPES
 from margrave.formats.spans.records import is_style
@@ -88,6 +89,15 @@ def checked_report(values: Any) -> Report:
     _require(_is_list_of(numbers, int, float) and type(report.certified) is bool, "the report")
     _require(_is_list_of([report.message, report.stop_reason], str), "the report")
     return report
+
+
+def checked_calibration(values: Any) -> Calibration | None:
+    """Check and return the header's calibration, if it has one."""
+    if values is None:
+        return None
+    scale, shift = values
+    _require(_is_list_of(values, int, float) and 0 < scale < 1e20 and abs(shift) < 1e3, "the calibration")
+    return Calibration(scale, shift)
 
 
 def checked_settings(settings: dict[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from margrave import __version__
+from margrave.calibration import Calibration
 from margrave.errors import InputError
+from margrave.features.columns import check_columns, refuse_collections
 from margrave.parts.listed import saved_weight_tables
 from margrave.problem import Problem
 from margrave.report import Report
@@ -22,7 +24,7 @@ from margrave.solvers.snapshot import SavedCuts, SavedPlanes, Snapshot
 from margrave.sparse_weights import MAX_SPARSE_WEIGHTS, MAX_WEIGHTS, Weights, in_use
 from margrave.storage.atomic import PathLike
 from margrave.storage.container import Arrays, Contents, Readable, Writable, name_of, read_container, write_container
-from margrave.storage.header import checked_report, checked_settings, checked_source
+from margrave.storage.header import checked_calibration, checked_report, checked_settings, checked_source
 from margrave.storage.values import decode, encode
 from margrave.structure import Structure
 from margrave.structures.registry import as_structure, built_in, task_names, task_of
@@ -68,6 +70,26 @@ class Model:
     """How the training data was laid out: a file's format, index base and width, or a frame's columns."""
 
     resumable: Resumable | None = None
+    calibration: Calibration | None = None
+
+    def check_columns(self, X: Any) -> None:
+        """Refuse a Dask collection, and a data frame whose columns are not those of training."""
+        refuse_collections(X)
+        check_columns(self.structure.columns(X), self.source.get("columns"), "X", "the model")
+
+    def required_calibration(self) -> Calibration:
+        """Return the calibration, or raise the error that says how to get one."""
+        if self.calibration is None:
+            raise InputError(
+                "the model has no probabilities yet; fit them on labelled data that it was not trained on, with "
+                "calibrate(X, Y) in Python or margrave calibrate MODEL FILE"
+            )
+        return self.calibration
+
+    def probabilities(self, X: Any) -> Any:
+        """Check a user's inputs, and return what `StructuredSVM.predict_proba` does."""
+        calibration = self.required_calibration()
+        return self.structure.probabilities(self.structure.check_inputs(X), self.weights, calibration)
 
     def predict(self, X: Any) -> Any:
         """Check a user's inputs, and return the best output for each."""
@@ -114,6 +136,7 @@ def write_model(path: Writable, model: Model) -> None:
         "settings": _encode_each(settings, arrays),
         "composes_text": model.structure.composes_text,
         "source": model.source,
+        "calibration": model.calibration,
         "report": model.report.as_dict(),
         "fingerprint": model.resumable and model.resumable.fingerprint,
         "doubt": model.resumable and model.resumable.why_uncertified,
@@ -133,7 +156,7 @@ def read_cuts(path: PathLike, fingerprint: str) -> Snapshot | None:
     if not Path(path).is_file():
         return None
     text, arrays = read_container(path)
-    with _explained(path):
+    with explained(path):
         saved = _resumable(json.loads(text), arrays)
     return saved.snapshot if saved and saved.fingerprint == fingerprint else None
 
@@ -145,20 +168,33 @@ def read_model(path: Readable, problem: Problem | None) -> Model:
 
 def parse_model(path: PathLike, contents: Contents, problem: Problem | None) -> Model:
     """Return the model in `contents`, which were read from `path`."""
-    text, arrays = contents
-    with _explained(path):
-        header = json.loads(text)
-        structure, weights = as_structure(_problem(header, arrays, problem)), _vector("weights", header, arrays)
-        structure = structure.restore(_decode_each(header["state"], arrays), weights.size)
-        structure.composes_text = bool(header.get("composes_text"))  # Format 1 has text as it was written.
-        source, resumable = checked_source(header["source"]), _resumable(header, arrays)
-        return Model(structure, structure.readable(weights), *_training(header, arrays, structure), source, resumable)
+    with explained(path):
+        fields, weights = model_fields(json.loads(contents[0]), contents[1], problem, lazily=False)
+        return Model(weights=fields["structure"].readable(weights), **fields)
+
+
+def model_fields(
+    header: dict[str, Any], arrays: Arrays, problem: Problem | None, lazily: bool
+) -> tuple[dict[str, Any], Vector]:
+    """Return the fields of a file's `Model`, and its weights apart. With `lazily`, features' names stay compressed."""
+    structure, weights = as_structure(_problem(header, arrays, problem)), _vector("weights", header, arrays)
+    structure = structure.restore(_decode_each(header["state"], arrays, lazily), weights.size)
+    structure.composes_text = bool(header.get("composes_text"))  # Format 1 has text as it was written.
+    report, settings = _training(header, arrays, structure)
+    fields = {
+        "structure": structure,
+        "report": report,
+        "settings": settings,
+        "source": checked_source(header["source"]),
+    }
+    calibration = checked_calibration(header.get("calibration"))
+    return fields | {"resumable": _resumable(header, arrays), "calibration": calibration}, weights
 
 
 def read_outline(path: PathLike) -> Outline:
     """Read the facts of a model file that can be known without the user's code."""
     text, arrays = read_container(path)
-    with _explained(path):
+    with explained(path):
         header = json.loads(text)
         task, size = str(header["task"] or header["state"]["class"]), int(header["weights"])
         report, settings = _training(header, arrays, None)
@@ -186,11 +222,12 @@ def read_checkpoint(path: PathLike) -> Contents | None:
 
 
 @contextmanager
-def _explained(path: PathLike) -> Iterator[None]:
+def explained(path: PathLike) -> Iterator[None]:
+    """Turn whatever goes wrong in reading a file's contents into an error that names the file."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise type(error)(f"{path}: {error}") from None
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError, zlib.error) as error:
         raise InputError(f"{path} is damaged: its parts do not agree ({error!r:.200})") from None
 
@@ -279,5 +316,5 @@ def _encode_each(values: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
     return {name: encode(value, arrays) for name, value in values.items()}
 
 
-def _decode_each(forms: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
-    return {name: decode(form, arrays) for name, form in forms.items()}
+def _decode_each(forms: dict[str, Any], arrays: Arrays, lazily: bool = False) -> dict[str, Any]:
+    return {name: decode(form, arrays, lazily) for name, form in forms.items()}

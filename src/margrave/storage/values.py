@@ -2,8 +2,11 @@
 
 import json
 import math
+import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,6 +20,10 @@ from margrave.vectors import as_vector
 _COLLECTIONS: dict[str, Callable[[Any], Any]] = {"tuple": tuple, "frozenset": frozenset, "dict": dict}
 _MANY_STRINGS = 1000
 MAX_TEXT = 2**30
+
+_PACKED_AT_ONCE = 2**15
+_BETWEEN_STRINGS = re.compile(rb'[^\\,\[]","')
+"""The end of a string and the start of the next. The first quote is not escaped, and cannot open a string."""
 
 
 def encode(value: Any, arrays: Arrays) -> Any:
@@ -48,10 +55,15 @@ def encode(value: Any, arrays: Arrays) -> Any:
     )
 
 
-def decode(form: Any, arrays: Arrays) -> Any:
-    """Return the value that `encode` turned into `form` and `arrays`."""
+def decode(form: Any, arrays: Arrays, lazily: bool = False) -> Any:
+    """Return the value that `encode` turned into `form` and `arrays`.
+
+    With `lazily`, a long list of strings under a dict's key "names" comes as a function that yields it in runs.
+    """
     if isinstance(form, list):
-        return [decode(item, arrays) for item in form]
+        if lazily and len(form) == 2 and form[0] == "names" and isinstance(form[1], dict) and "strings" in form[1]:
+            return ["names", partial(_runs_of_strings, arrays[form[1]["strings"]])]
+        return [decode(item, arrays, lazily) for item in form]
     if not isinstance(form, dict):
         return form
     ((tag, content),) = form.items()
@@ -61,12 +73,12 @@ def decode(form: Any, arrays: Arrays) -> Any:
         size, indices, values = decode(content, arrays)
         return sparse.coo_array((values, (indices,)), shape=(size,)).tocsr()
     if tag == "strings":
-        return _decompress(arrays[content])
+        return list(chain.from_iterable(_runs_of_strings(arrays[content])))
     if tag == "float":
         return float(content)
     if tag == "bytes":
         return bytes.fromhex(content)
-    return _COLLECTIONS[tag](decode(content, arrays))
+    return _COLLECTIONS[tag](decode(content, arrays, lazily))
 
 
 def _put(array: NDArray[Any], arrays: Arrays) -> str:
@@ -82,8 +94,17 @@ def _compress(strings: list[str]) -> NDArray[np.uint8]:
     return np.frombuffer(zlib.compress(text, 3), np.uint8)
 
 
-def _decompress(array: NDArray[Any]) -> Any:
-    try:
-        return json.loads(zlib.decompressobj().decompress(array.tobytes(), MAX_TEXT))
-    except zlib.error as error:
-        raise ValueError(error) from None
+def _runs_of_strings(array: NDArray[Any]) -> Iterator[list[str]]:
+    """Yield the strings that `_compress` was given, a few thousand at a time, so that a reader need not keep all."""
+    unpacker, text, size, packed = zlib.decompressobj(), bytearray(), 0, array.tobytes()
+    for start in range(0, len(packed), _PACKED_AT_ONCE):
+        piece = unpacker.decompress(packed[start : start + _PACKED_AT_ONCE])
+        if (size := size + len(piece)) > MAX_TEXT:
+            raise ValueError("the strings are too long")
+        text += piece
+        if between := _BETWEEN_STRINGS.search(text, max(len(text) - 1000, 0)):
+            yield json.loads(text[: between.end() - 2] + b"]")
+            text[: between.end() - 1] = b"["
+    if not text.startswith(b"["):
+        raise ValueError("the strings are not a list")
+    yield json.loads(text)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from typing import Any, ClassVar, Self
 
 from margrave.errors import InputError
+from margrave.light.model import needs_load
 from margrave.parts.problem import PartsProblem
 
 
@@ -25,6 +26,12 @@ class BuiltIn(PartsProblem):
 
     def __sklearn_clone__(self) -> Self:
         return type(self)(**self.get_params())
+
+
+def check_linear(problem: Any) -> None:
+    """Refuse to make a light model with a kernel, whose values depend on the libraries that compute them."""
+    if problem.kernel is not None:
+        raise needs_load("a kernel")
 
 
 def check_features(width: int) -> None:

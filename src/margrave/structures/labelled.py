@@ -4,10 +4,12 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
+from margrave.calibration import Calibration
 from margrave.errors import InputError
 from margrave.examples import Examples
 from margrave.features.columns import column_names
@@ -90,13 +92,28 @@ class Tabular(TakesTables):
     def labels_of(self, y: Any) -> Collection[Any]:
         """Return the labels of one output."""
 
+    @abstractmethod
+    def probabilities_of(self, scores: Floats, calibration: Calibration) -> Floats:
+        """Return the probability of each label of some rows, from their scores."""
+
+    def portions(self, X: Features | Frame) -> list[Features | Frame]:
+        """Return the rows in order, so few at a time that their scores take little memory."""
+        step = min(_SCORES_AT_ONCE // len(self.labels) + 1, self.encoder.portion)
+        return [X[first : first + step] for first in range(0, X.shape[0], step)] if X.shape[0] > step else [X]
+
     def each_scored(self, X: Features | Frame, w: Any) -> Iterator[Floats]:
-        """Yield the scores of the rows in order, so few at a time that they take little memory."""
-        w, step = self.checked_weights(w), min(_SCORES_AT_ONCE // len(self.labels) + 1, self.encoder.portion)
-        return ahead(lambda first: self.scores_of(X[first : first + step], w), range(0, max(X.shape[0], 1), step))
+        """Yield the scores of each of the `portions`."""
+        return ahead(partial(self.scores_of, w=self.checked_weights(w)), self.portions(X))
+
+    def all_scores(self, X: Features | Frame, w: Any) -> Floats:
+        """Return the score of each label for every row."""
+        return np.concatenate(list(self.each_scored(X, w)))
+
+    def probabilities(self, X: Features | Frame, w: Any, calibration: Calibration) -> Floats:
+        return self.probabilities_of(self.all_scores(X, w), calibration)
 
     def label_scores(self, X: Features | Frame, w: Any) -> Floats:
-        return np.concatenate(list(self.each_scored(X, w)))
+        return self.all_scores(X, w)
 
     def top_k(self, X: Features | Frame, w: Any, k: int) -> list[Ranked]:
         ranked, labels = list[Ranked](), self.labels.as_objects()

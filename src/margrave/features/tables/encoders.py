@@ -9,10 +9,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
+from margrave.features.matrices import Entries
 from margrave.features.spelling import composed, simplified
 from margrave.features.tables.frame import CATEGORY, MAX_NUMBER, NUMBER, TEXT, Frame
 from margrave.features.tables.ngrams import WORDS, count_texts, find_ngrams, known_in
@@ -25,14 +26,6 @@ _SCALE, _TEXT_SCALE = 0.5, 0.7
 
 _USUAL_DISTANCE, _MOST_DEVIATIONS = 0.8, 1e6
 """How many standard deviations a normal variable is from its mean on average, and the most that count."""
-
-
-class Entries(NamedTuple):
-    """Features that are not zero: the row of each, its number within the column's features, and its value."""
-
-    rows: Ints
-    features: Ints
-    values: Floats
 
 
 @dataclass(frozen=True)

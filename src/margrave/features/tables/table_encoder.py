@@ -5,13 +5,12 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
-
 from margrave.errors import InputError
+from margrave.features.matrices import Entries, join_entries
 from margrave.features.spelling import warn_of_twins
 from margrave.features.statistics import Same, Statistics
 from margrave.features.tables.column_types import column_types, in_python
-from margrave.features.tables.encoders import ENCODERS, Entries
+from margrave.features.tables.encoders import ENCODERS
 from margrave.features.tables.frame import CATEGORY, IGNORE, NUMBER, Frame, find_column
 
 _ENOUGH_ROWS = 10
@@ -58,7 +57,7 @@ class TableEncoder:
 
     def entries(self, frame: Frame) -> Entries:
         """Return the features of a table, in which the columns are found by name."""
-        found, first = [Entries(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))], 0
+        found, first = list[Entries](), 0
         for (name, encoder), names in zip(self.encoders.items(), self._names, strict=True):
             own = [each._replace(features=each.features + first) for each in encoder.entries(frame, name)]
             found, first = found + own, first + len(names)
@@ -69,7 +68,7 @@ class TableEncoder:
                 and not any(len(each.rows) for each in own)
             ):
                 warnings.warn(f"the column {name!r:.60} holds nothing that the model knows", stacklevel=1)
-        return Entries(*map(np.concatenate, zip(*found, strict=True)))
+        return join_entries(found)
 
     def state(self) -> dict[str, Any]:
         """Return the fields for a model file."""

@@ -118,3 +118,12 @@ def forbidden_pairs(forbidden: Any) -> list[tuple[Any, Any]] | None:
         if not isinstance(pair, list | tuple | np.ndarray) or len(pair) != 2:
             raise InputError(f"forbidden holds {pair!r:.60}; expected pairs of labels, (previous, next)")
     return [(plain(before), plain(after)) for before, after in pairs]
+
+
+def check_totals(X: Sequences, first: int, totals: Floats, also: str) -> None:
+    """Refuse a sequence whose best score is −∞. `totals` are those of the sequences from the `first` on."""
+    for index in np.flatnonzero(totals == -np.inf)[:1] + first:
+        raise InputError(
+            f"{X.place(X.starts[index])}: no labelling of the sequence that starts here {also}meets the "
+            "constraints; allow more labels or transitions"
+        )

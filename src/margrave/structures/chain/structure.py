@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from margrave.calibration import Calibration, Misfit, surprise
 from margrave.decoders.alternatives import k_best_paths, max_marginals
 from margrave.decoders.viterbi import Transitions
 from margrave.errors import InputError
@@ -24,15 +25,19 @@ from margrave.features.spans import are_span_tags, warn_of_odd_tags
 from margrave.features.statistics import Statistics
 from margrave.features.templates import parse_template
 from margrave.features.vocabulary import UNUSED, Vocabulary
+from margrave.light.model import LightModel
+from margrave.light.paths import ChainScores
 from margrave.metrics import tagging
 from margrave.metrics.counts import Counts, counted_labels
 from margrave.parameters import check_switches
 from margrave.parts.structure import best_outputs
-from margrave.rows import Rows, make_rows
+from margrave.rows import Rows
 from margrave.runtime.arrays import Floats, Ints
 from margrave.sparse_vectors import SparseVectors, join_vectors
 from margrave.sparse_weights import MAX_WEIGHTS, Weights, check_size
-from margrave.structures.chain.constraints import UNKNOWN, Constraints, Limits, forbidden_pairs
+from margrave.structures.built_in import check_linear
+from margrave.structures.chain.constraints import UNKNOWN, Constraints, Limits, check_totals, forbidden_pairs
+from margrave.structures.chain.light import LightChain
 from margrave.structures.chain.search import ChainSearch, Lattices, labels_of, token_costs
 from margrave.structures.labelled import OneLabelEach
 from margrave.vectors import Vector, no_weights
@@ -47,7 +52,10 @@ _LENGTHS_BEYOND_DOUBT = 5
 class ChainStructure(OneLabelEach):
     """The structure whose parts are labelled tokens and transitions, which Viterbi's algorithm decodes."""
 
-    _codes: Rows | None = None
+    codes: Rows | None = None
+    """The columns of weights that each label adds up, if labels share any."""
+
+    _known_constraints: tuple[str, Constraints] | None = None
 
     @property
     def vocabulary(self) -> Vocabulary | None:
@@ -128,8 +136,7 @@ class ChainStructure(OneLabelEach):
         # As in CRF++, a template without a B line has no transition weights.
         linked = template in (None, "default") or parse_template(template).transitions
         check_switches(self.problem, *["share_weights"] * (self.problem.share_weights is not None))
-        columns, codes = shared_columns(labels) if self.problem.share_weights else (labels, None)
-        self._codes = None if codes is None else make_rows(codes.indptr, codes.indices, np.ones(1))
+        columns, self.codes = shared_columns(labels) if self.problem.share_weights else (labels, None)
         return {
             "features": Block(self.encoder.names, columns),
             "intercept": Block(_INTERCEPTS * self.problem.intercept, columns),
@@ -137,7 +144,7 @@ class ChainStructure(OneLabelEach):
         }
 
     def search(self, X: Sequences, Y: list[Any] | None = None) -> ChainSearch:
-        search = self._search(self._translated(X), X.starts, self._limits(X))
+        search = self._search(self._translated(X), X.starts, self.limits(X))
         if Y is not None:
             known = self.labels.encode(tagging.flatten(Y, np.diff(X.starts)), X.place, {None: UNKNOWN})
             search.take_truth(known, token_costs(self.labels.costs, len(self.labels)))
@@ -146,7 +153,7 @@ class ChainStructure(OneLabelEach):
     def check_truth(self, examples: Examples, search: ChainSearch) -> None:
         self._constraints().check_gold(examples.X, search.limits, search.known)
         if search.latent:
-            _check_totals(
+            check_totals(
                 examples.X,
                 0,
                 search.best_completions(self.readable(no_weights(self.layout.size))).values,
@@ -170,6 +177,19 @@ class ChainStructure(OneLabelEach):
     def confidences(self, X: Sequences, w: Weights) -> list[Floats]:
         ranked = (np.sort(table, axis=1) for table in self.max_marginals(X, w))
         return [table[:, -1] - table[:, -2] for table in ranked]
+
+    def light(self, w: Vector) -> LightModel:
+        check_linear(self.problem)
+        return LightChain(self, w)
+
+    def misfit(self, examples: Examples, w: Weights) -> Misfit:
+        X, Y, *_ = examples
+        gold, scores = self.labels.known_numbers(tagging.flatten(Y, np.diff(X.starts))), self._scores(X, w)
+        known = np.flatnonzero(gold >= 0)
+        return lambda calibration: surprise(scores.log_marginals(calibration)[known, gold[known]])
+
+    def probabilities(self, X: Sequences, w: Weights, calibration: Calibration) -> list[Floats]:
+        return self._scores(X, w).probabilities(calibration)
 
     def losses(self, Y: list[Any], predictions: Any) -> Floats:
         return tagging.losses(Y, predictions, self.cost())
@@ -214,12 +234,18 @@ class ChainStructure(OneLabelEach):
         indicators = [np.arange(edges[-1]), edges[:-1], edges[1:] - 1] * self.problem.intercept
         columns, linked = len(self.layout.blocks["features"].columns), bool(self.layout.blocks["transitions"].rows)
         rows = self.encoder.rows(matrix, columns, indicators)
-        return ChainSearch(Lattices(rows, starts, limits, linked, self._codes, columns), self.layout.size)
+        return ChainSearch(Lattices(rows, starts, limits, linked, self.codes, columns), self.layout.size)
 
     def _constraints(self) -> Constraints:
-        return Constraints(self.labels, self.problem.scheme, self.problem.forbidden)
+        """Return the constraints, which are made anew only if their parameters have been changed."""
+        scheme, forbidden, known = self.problem.scheme, self.problem.forbidden, self._known_constraints
+        asked = repr((scheme, forbidden_pairs(forbidden)))
+        if not known or known[0] != asked:
+            known = self._known_constraints = asked, Constraints(self.labels, scheme, forbidden)
+        return known[1]
 
-    def _limits(self, X: Sequences) -> Limits:
+    def limits(self, X: Sequences) -> Limits:
+        """Refuse a sequence that is too long, and return the constraints on all."""
         lengths, labels = np.diff(X.starts), len(self.labels)
         for index in np.flatnonzero(lengths * labels > MAX_WEIGHTS)[:1]:
             raise InputError(
@@ -230,7 +256,10 @@ class ChainStructure(OneLabelEach):
 
     def _decode(self, X: Sequences, w: Weights) -> Iterator[tuple[Lattices, SparseVectors]]:
         """Yield the sequences with their best parts, a portion at a time, so that a kernel takes little memory."""
-        matrix, limits, starts = self._translated(X), self._limits(X), X.starts
+        matrix, limits, starts = self._translated(X), self.limits(X), X.starts
+        if self.vocabulary and self.vocabulary.vectors and X.vocabulary:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()  # The order of a token's features would otherwise depend on the other tokens.
         breaks = np.flatnonzero(np.diff(starts[:-1] // self.encoder.portion)) + 1
         for first, end in pairwise([0, *breaks.tolist(), len(X)]):
             tokens, own = slice(starts[first], starts[end]), starts[first : end + 1] - starts[first]
@@ -238,8 +267,13 @@ class ChainStructure(OneLabelEach):
                 matrix[tokens] if len(breaks) else matrix, own, limits._replace(kinds=limits.kinds[tokens])
             )
             found = best_outputs(search, end - first, w)
-            _check_totals(X, first, found.values, "")
+            check_totals(X, first, found.values, "")
             yield search.lattices, found.parts
+
+    def _scores(self, X: Sequences, w: Weights) -> ChainScores:
+        each = list(self._lattices(X, w))
+        tokens = np.concatenate([np.zeros((0, len(self.labels))), *(scores for scores, _ in each)])
+        return ChainScores(tokens, X.starts, each[0][1].out_of if each else self.limits(X).steps)
 
     def _lattices(self, X: Sequences, w: Weights) -> Iterator[tuple[Floats, Transitions]]:
         w = self.checked_weights(w)
@@ -254,12 +288,3 @@ def _rules_by_name(template: str | None) -> dict[str, set[Any]]:
     for rule in parse_template(template).rules if template and template != "default" else ():
         rules[rule.texts[0]].add(rule.macros)
     return rules
-
-
-def _check_totals(X: Sequences, first: int, totals: Floats, also: str) -> None:
-    """Refuse a sequence whose best score is −∞. `totals` are those of the sequences from the `first` on."""
-    for index in np.flatnonzero(totals == -np.inf)[:1] + first:
-        raise InputError(
-            f"{X.place(X.starts[index])}: no labelling of the sequence that starts here {also}meets the "
-            "constraints; allow more labels or transitions"
-        )

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+import numpy as np
+
 from margrave.errors import InputError
-from margrave.features.matrices import Matrix
+from margrave.rows import Rows, make_rows
 from margrave.structures.flat.structure import Flat, FlatStructure
 from margrave.vectors import Vector
 from margrave.weights.layout import Block, linear_blocks
@@ -16,8 +18,8 @@ class _BinaryStructure(FlatStructure):
             raise InputError(f"Binary needs two classes, but there are {len(labels)}: {labels!r:.200}; use Multiclass")
         return linear_blocks(self.encoder.names, ["second class"], self.problem.intercept)
 
-    def codes(self) -> Matrix:
-        return Matrix([[-1.0], [1.0]])
+    def code_rows(self) -> Rows:
+        return make_rows(np.arange(3), np.zeros(2, np.int64), np.array([-1.0, 1.0]))
 
     def carry_over(self, previous: Self, w: Vector, size: int) -> Vector:
         swapped = previous.labels.values == self.labels.values[::-1]

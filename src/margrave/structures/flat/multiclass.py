@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from margrave.features.matrices import Matrix
+from margrave.rows import Rows, make_rows
 from margrave.structures.flat.structure import Flat, FlatStructure
 from margrave.weights.layout import Block, linear_blocks
 
@@ -15,9 +15,8 @@ class _MulticlassStructure(FlatStructure):
     def blocks(self) -> dict[str, Block]:
         return linear_blocks(self.encoder.names, self.labels.values, self.problem.intercept)
 
-    def codes(self) -> Matrix:
-        count = len(self.labels)
-        return Matrix((np.ones(count), np.arange(count), np.arange(count + 1)), shape=(count, count))
+    def code_rows(self) -> Rows:
+        return make_rows(np.arange(len(self.labels) + 1), np.arange(len(self.labels)), np.ones(1))
 
 
 class Multiclass(Flat):

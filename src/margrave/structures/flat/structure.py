@@ -8,20 +8,25 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from margrave.calibration import Calibration, Misfit, log_shares, surprise
 from margrave.examples import Examples
 from margrave.features.encoder import Encoder, KernelSettings
 from margrave.features.labels import as_labels, as_list, check_true_labels, used_labels, warn_if_split
 from margrave.features.matrices import Matrix
 from margrave.features.statistics import Statistics
+from margrave.light.model import LightModel
+from margrave.light.rows import LightRows
+from margrave.light.weights import by_codes
 from margrave.metrics.counts import Counts
 from margrave.parts.problem import structure_of
 from margrave.rows import Rows, split_references
 from margrave.runtime.arrays import Floats
 from margrave.sparse_vectors import SparseVectors
 from margrave.sparse_weights import Weights
-from margrave.structures.built_in import BuiltIn
+from margrave.structures.built_in import BuiltIn, check_linear
 from margrave.structures.flat.search import ClassSearch, Codes
 from margrave.structures.labelled import OneLabelEach, Tabular
+from margrave.vectors import Vector
 from margrave.weights.layout import Table
 
 
@@ -39,8 +44,14 @@ class FlatStructure(Tabular, OneLabelEach):
     """The structure with Ψ(x, y) = x ⊗ code(y)."""
 
     @abstractmethod
+    def code_rows(self) -> Rows:
+        """Return the code of each class, which has a value for some columns of the weights."""
+
     def codes(self) -> Matrix:
-        """Return the code of each class, as (classes, columns of the weights)."""
+        """Return the codes as a matrix of (classes, columns of the weights)."""
+        rows, columns = self.code_rows(), len(self.layout.blocks["features"].columns)
+        content = rows.all_values().copy(), rows.positions.astype(np.int64), rows.starts.astype(np.int64)
+        return Matrix(content, (len(self.labels), columns))
 
     def cost_matrix(self) -> Floats:
         """Return Δ between the classes, or an empty matrix for the 0/1 loss."""
@@ -96,6 +107,18 @@ class FlatStructure(Tabular, OneLabelEach):
     def predict(self, X: Matrix, w: Weights) -> NDArray[Any]:
         return self.labels.decode(np.concatenate([scores.argmax(axis=1) for scores in self.each_scored(X, w)]))
 
+    def light(self, w: Vector) -> LightModel:
+        check_linear(self.problem)
+        return _LightClasses(self, w)
+
+    def misfit(self, examples: Examples, w: Weights) -> Misfit:
+        gold = self.labels.known_numbers(examples.Y)
+        scores, gold = self.all_scores(examples.X, w)[gold >= 0], gold[gold >= 0, None]
+        return lambda calibration: surprise(np.take_along_axis(_log_probabilities(scores, calibration), gold, 1))
+
+    def probabilities_of(self, scores: Floats, calibration: Calibration) -> Floats:
+        return np.exp(_log_probabilities(scores, calibration))
+
     def argmax(self, x: Any, w: Weights) -> Any:
         X = self.check_inputs(self.batch_of(x))
         return self.ready_for(X).predict(X, w).tolist()[0]
@@ -121,3 +144,16 @@ class FlatStructure(Tabular, OneLabelEach):
         return self.encoder.rows(
             self.encoder.translate(X, None), len(self.layout.blocks["features"].columns), indicators
         )
+
+
+class _LightClasses(LightRows):
+    def label_scores(self, by_column: Floats) -> Floats:
+        return by_codes(by_column, self.structure.code_rows())
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        best = [self.label_scores(scores).argmax(axis=1) for scores in self.each_scored(X)]
+        return self.structure.labels.decode(np.concatenate(best))
+
+
+def _log_probabilities(scores: Floats, calibration: Calibration) -> Floats:
+    return log_shares(calibration.scale * scores + ([0.0, calibration.shift] if scores.shape[1] == 2 else 0.0))

@@ -10,8 +10,8 @@ from margrave.errors import InputError
 from margrave.examples import Examples
 from margrave.features.hierarchy import Hierarchy
 from margrave.features.labels import distinct_labels
-from margrave.features.matrices import Matrix
 from margrave.features.statistics import Statistics
+from margrave.rows import Rows, make_rows
 from margrave.runtime.arrays import Floats
 from margrave.structures.flat.structure import Flat, FlatStructure
 from margrave.weights.layout import Block, linear_blocks
@@ -47,10 +47,10 @@ class _TaxonomyStructure(FlatStructure):
         rows = [sorted(map(numbers.__getitem__, self.hierarchy.lineage(label))) for label in self.labels.values]
         columns = np.array([column for row in rows for column in row], np.int64)
         starts = np.cumsum([0, *map(len, rows)])
-        self._codes = Matrix((np.ones(len(columns)), columns, starts), (len(rows), len(numbers)))
+        self._codes = make_rows(starts, columns, np.ones(1))
         return linear_blocks(self.encoder.names, self.hierarchy.nodes, self.problem.intercept)
 
-    def codes(self) -> Matrix:
+    def code_rows(self) -> Rows:
         return self._codes
 
     def cost(self) -> Any:
@@ -58,10 +58,11 @@ class _TaxonomyStructure(FlatStructure):
         return lambda true, predicted: len(lineage(true) ^ lineage(predicted)) / 2
 
     def cost_matrix(self) -> Floats:
-        halves, costs = self._codes.sum(axis=1) / 2, np.empty((len(self.labels),) * 2)
+        codes = self.codes()
+        halves, costs = codes.sum(axis=1) / 2, np.empty((len(self.labels),) * 2)
         for start in range(0, len(costs), 256):
             rows = slice(start, start + 256)
-            costs[rows] = halves[rows, None] + halves - (self._codes[rows] @ self._codes.T).toarray()
+            costs[rows] = halves[rows, None] + halves - (codes[rows] @ codes.T).toarray()
         return costs
 
 

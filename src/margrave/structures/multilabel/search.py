@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from margrave.decoders.fields import Field, Fields
-from margrave.decoders.topology import Topology, make_topology
+from margrave.decoders.topology import Topology, make_topology, tree_topology
 from margrave.features.matrices import Matrix
 from margrave.oracles.counted_sets import SetLoss, best_sets
 from margrave.oracles.fields import MAX_PRODUCT, SCORES_AT_ONCE, Labelling, label_fields, qualify
@@ -37,7 +37,15 @@ class LabelField:
     @cached_property
     def topology(self) -> Topology:
         """The links of one example's field."""
+        if self.method == MAX_PRODUCT:
+            return tree_topology(self.labels, self.pairs)
         return make_topology(np.array([0, self.labels]), self.pairs)
+
+    def pair_matrix(self, pair_scores: Floats) -> Floats:
+        """Return the scores of the pairs below the diagonal of a matrix."""
+        matrix = np.zeros((self.labels,) * 2)
+        matrix[self.pairs[:, 1], self.pairs[:, 0]] = pair_scores
+        return matrix
 
 
 def set_losses(counts: Ints, loss: SetLoss) -> Floats:
@@ -104,8 +112,7 @@ class SetSearch(Search):
 
     def _enumerate(self, scores: Floats, pair_scores: Floats, gold: Ints, aim: int) -> Labelling:
         check_scores(scores)
-        field, matrix = self._field, np.zeros((self._field.labels,) * 2)
-        matrix[field.pairs[:, 1], field.pairs[:, 0]] = pair_scores
+        field, matrix = self._field, self._field.pair_matrix(pair_scores)
         losses = set_losses(np.indices((field.labels + 1,) * 3), field.loss) * (aim != PREDICTION)
         best, values = best_subsets(scores, matrix, gold @ (1 << np.arange(field.labels)), losses, aim)
         found = subset_bits(best, field.labels)

@@ -7,6 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from margrave.calibration import Calibration, Misfit, surprise
+from margrave.decoders.topology import tree_topology
 from margrave.errors import InputError
 from margrave.examples import Examples
 from margrave.features.columns import column_names, refuse_collections
@@ -15,6 +17,7 @@ from margrave.features.label_sets import DENSE, FORMS, SETS, Marked, as_label_se
 from margrave.features.labels import Labels, as_labels, check_true_labels, chosen_labels, used_labels
 from margrave.features.matrices import Matrix
 from margrave.features.statistics import Same, Statistics
+from margrave.light.model import LightModel
 from margrave.metrics.counts import (
     Counts,
     count_exact,
@@ -35,10 +38,12 @@ from margrave.runtime.arrays import Floats, Ints, batches
 from margrave.scoring import score_rows
 from margrave.sparse_vectors import SparseVectors, join_vectors
 from margrave.sparse_weights import Weights
-from margrave.structures.built_in import check_features
+from margrave.structures.built_in import check_features, check_linear
 from margrave.structures.labelled import Tabular
 from margrave.structures.multilabel.interactions import MAX_LABELS, Cooccurrence, chosen_interactions, label_pairs
+from margrave.structures.multilabel.light import LightSets
 from margrave.structures.multilabel.search import ENUMERATION, LabelField, SetSearch, set_losses
+from margrave.vectors import Vector
 from margrave.weights.layout import Block, Table, WeightLayout, linear_blocks
 
 
@@ -114,11 +119,33 @@ class MultilabelStructure(Tabular):
     def outputs_of(self, X: Matrix, parts: SparseVectors) -> Any:
         rows, numbers = split_references(parts.indices[: parts.starts[-1]])
         numbers, starts = numbers[rows >= 0], np.append(0, np.cumsum(rows >= 0))[parts.starts]
+        return self.in_form_of_training(numbers, starts)
+
+    def in_form_of_training(self, numbers: Ints, starts: Ints) -> Any:
+        """Return sets in the form that Y had. Set i has the labels with the numbers `starts[i]:starts[i + 1]`."""
+        shape = len(starts) - 1, len(self.labels)
         if self._form == SETS:
             labels = self.labels.as_objects()[numbers].tolist()
             return [set(labels[start:end]) for start, end in pairwise(starts.tolist())]
-        indicators = Matrix((np.ones_like(numbers), numbers, starts), (X.shape[0], len(self.labels)))
-        return indicators.toarray() if self._form == DENSE else indicators
+        if self._form != DENSE:
+            return Matrix((np.ones_like(numbers), numbers, starts), shape)
+        indicators = np.zeros(shape, np.int64)
+        indicators[np.arange(shape[0]).repeat(np.diff(starts)), numbers] = 1
+        return indicators
+
+    def light(self, w: Vector) -> LightModel:
+        check_linear(self.problem)
+        return LightSets(self, self._field, w)
+
+    def misfit(self, examples: Examples, w: Weights) -> Misfit:
+        self._check_columns(examples.Y)
+        self.labels.known_numbers(list(set().union(*examples.Y)))
+        known, scores = set(self.labels.values), self.all_scores(examples.X, w)
+        signs = 2.0 * _indicators([y & known for y in examples.Y], self.labels).toarray() - 1.0
+        return lambda fit: surprise(-np.logaddexp(0.0, -signs * (fit.scale * scores + fit.shift)))
+
+    def probabilities_of(self, scores: Floats, calibration: Calibration) -> Floats:
+        return np.exp(-np.logaddexp(0.0, -(calibration.scale * scores + calibration.shift)))
 
     def predict(self, X: Matrix, w: Weights) -> Any:
         w, portions = self.checked_weights(w), batches(np.arange(X.shape[0]), self.encoder.portion)
@@ -191,8 +218,8 @@ class MultilabelStructure(Tabular):
         blocks["pairs"] = Block([(labels[first], labels[second]) for first, second in pairs.tolist()], ["together"])
         self.layout = WeightLayout(blocks, f"{len(names):,} features and {len(labels):,} labels", may_be_sparse=True)
         self._field = LabelField(self.layout.size, len(labels), pairs, self._method(), self._loss())
-        if self._field.method == MAX_PRODUCT and not self._field.topology.forests[0]:
-            raise ValueError("the pairs of labels have a cycle")
+        if self._field.method == MAX_PRODUCT and len(pairs):
+            tree_topology(len(labels), pairs)  # This refuses the pairs of a damaged file.
 
     def _interactions(self) -> str:
         check_choice(self.problem, "interactions", "auto", *MAX_LABELS)

@@ -16,8 +16,8 @@ from margrave.parts.declaration import Parts
 from margrave.parts.hypergraph import Hypergraph
 from margrave.runtime.lazy_scipy import sparse
 from margrave.structures.spans.annotations import Span, annotate
-from margrave.structures.spans.search import LENGTHS
-from margrave.structures.spans.structure import ROLES, SPAN_SCALE, TOKEN_SCALE, SpansStructure
+from margrave.structures.spans.search import LENGTHS, SPAN_SCALE, TOKEN_SCALE
+from margrave.structures.spans.structure import ROLES, SpansStructure
 
 MAX_LISTED = 2**22
 

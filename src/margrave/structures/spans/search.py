@@ -20,6 +20,9 @@ from margrave.sparse_vectors import SparseVectors, put, sort_entries
 from margrave.sparse_weights import Weights, copy_run, run_of
 from margrave.structures.expanding import ExpandingSearch
 
+TOKEN_SCALE, SPAN_SCALE = 0.2, 0.4
+"""The value of a feature of a token, and of one of a whole span. With these, C = 1 suits data of ordinary sizes."""
+
 LENGTHS = 6
 """How many lengths of a span have weights. The last is for all longer spans too."""
 

@@ -12,10 +12,19 @@ from typing import Any, Self
 
 import numpy as np
 
+from margrave.calibration import Calibration, Misfit
 from margrave.decoders.segments import APART, TOUCHING
 from margrave.errors import InputError
 from margrave.examples import Examples
-from margrave.features.documents import VECTOR, Document, Documents, as_documents, as_phrase, count_coarse_tokens
+from margrave.features.documents import (
+    VECTOR,
+    Document,
+    Documents,
+    Tokenised,
+    as_documents,
+    as_phrase,
+    count_coarse_tokens,
+)
 from margrave.features.encoder import Encoder
 from margrave.features.input_list import InputList
 from margrave.features.labels import Labels, check_true_labels, chosen_labels, used_labels
@@ -23,6 +32,8 @@ from margrave.features.matrices import Matrix
 from margrave.features.phrases import Matches, Phrases
 from margrave.features.spelling import warn_of_twins
 from margrave.features.statistics import Same, Statistics
+from margrave.light.model import LightModel
+from margrave.light.segments import SpanScores, log_totals
 from margrave.metrics.counts import Counts, exact_match, f1_loss
 from margrave.metrics.spans import overlap_by_type
 from margrave.parameters import check_choice, check_count
@@ -32,16 +43,17 @@ from margrave.parts.listing import ListedInputs
 from margrave.parts.search import MAX_COST_RATIO
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import uncompiled
+from margrave.scoring import score_rows
 from margrave.sparse_weights import Weights
 from margrave.structures.expanding import ExpandingStructure
 from margrave.structures.spans.annotations import Annotation, Span, annotate, count_repairs, warn_of_repairs
-from margrave.structures.spans.search import LENGTHS, SpanSearch, Texts, span_part, split_span
+from margrave.structures.spans.light import LightSpans, SpanScorer, span_probabilities
+from margrave.structures.spans.search import LENGTHS, SPAN_SCALE, TOKEN_SCALE, SpanSearch, Texts, span_part, split_span
+from margrave.vectors import Vector
 from margrave.weights.layout import Block, Table, WeightLayout
 
-TOKEN_SCALE, SPAN_SCALE = 0.2, 0.4
-"""The value of a feature of a token, and of one of a whole span. With these, C = 1 suits data of ordinary sizes."""
-
 MAX_LABELS, MAX_CHART = 1000, 2**25
+_SCORES_AT_ONCE = 2**20
 ROLES = ("first token", "any token", "last token")
 _SHARED, _NO_SPAN = "(any label)", "(no span)"
 
@@ -80,7 +92,7 @@ class SpansStructure(ExpandingStructure):
         return (1.0, 1.0) if problem.loss_type == "f1" else (float(costs[0]), float(costs[1]))
 
     def check_inputs(self, X: Any) -> Documents:
-        return X if isinstance(X, Documents) else as_documents(X, self._listed, list(self.word_lists))
+        return X if isinstance(X, Documents) else as_documents(X, self.listed, list(self.word_lists))
 
     def check_output(self, x: Document, y: Any) -> Annotation:
         annotation = annotate(x, y)
@@ -142,24 +154,33 @@ class SpansStructure(ExpandingStructure):
 
     def token_features(self, X: Documents) -> Matrix:
         """Return the features of every token, in the model's columns."""
-        given, known = (each and each.vectors.get(VECTOR) for each in (X.vocabulary, self.encoder.vocabulary))
-        if X.starts[-1] and bool(given) != bool(known):
+        self.check_vectors(X.starts[-1], X.vocabulary.vectors)
+        return self.encoder.translate(X.matrix, X.vocabulary)
+
+    def check_vectors(self, tokens: int, vectors: dict[str, int]) -> None:
+        """Refuse tokens that have vectors if those of training had none, and the other way round."""
+        known = self.encoder.vocabulary and self.encoder.vocabulary.vectors.get(VECTOR)
+        if tokens and bool(vectors.get(VECTOR)) != bool(known):
             raise InputError(
                 f"the model was trained with {'a vector' if known else 'no vector'} for each token; give the same again"
             )
-        return self.encoder.translate(X.matrix, X.vocabulary)
 
-    def phrases_in(self, X: Documents) -> Matches:
-        """Return the spans that are in a word list, numbered by the list, and after those the known texts."""
-        return Matches(*map(np.append, *(each.find(X.words, X.starts) for each in (self._listed, self._known))))
-
-    def encode(self, X: Any) -> SpanSearch:
-        labels, lengths, firsts = len(self.labels), np.diff(X.starts), self.layout.starts
+    def check_lengths(self, X: Tokenised) -> None:
+        """Refuse a text whose chart would be too large."""
+        labels, lengths = len(self.labels), np.diff(X.starts)
         for index in np.flatnonzero(lengths * labels > MAX_CHART)[:1]:
             raise InputError(
                 f"{X.place(index)}: {lengths[index]:,} tokens times {labels:,} labels is past the limit of "
                 f"{MAX_CHART:,} for one text; split it"
             )
+
+    def phrases_in(self, X: Tokenised) -> Matches:
+        """Return the spans that are in a word list, numbered by the list, and after those the known texts."""
+        return Matches(*map(np.append, *(each.find(X.words, X.starts) for each in (self.listed, self._known))))
+
+    def encode(self, X: Any) -> SpanSearch:
+        labels, firsts = len(self.labels), self.layout.starts
+        self.check_lengths(X)
         rows = self.encoder.rows(self.token_features(X), len(ROLES) * (labels + 1))
         starts, ends, numbers = self.phrases_in(X)
         order = np.argsort(ends, kind="stable")
@@ -219,6 +240,25 @@ class SpansStructure(ExpandingStructure):
     def max_marginals(self, X: Documents, w: Weights) -> list[Any]:
         return [listed.max_marginals(one, w)[0] for listed, one in self._each_listed(X)]
 
+    def light(self, w: Vector) -> LightModel:
+        return LightSpans(self, w)
+
+    def misfit(self, examples: Examples, w: Weights) -> Misfit:
+        search, w = self.search(examples.X, self.targets(examples.Y)), self.checked_weights(w)
+        true, spans = search.true_scores(np.arange(len(examples.Y)), w).sum(), search.true_amounts.sum()
+        each = [scores for _, scores in self._each_scored(examples.X, w)]
+
+        def misfit(calibration: Calibration) -> float:
+            totals = sum(log_totals(scores.calibrated(calibration)).sum() for scores in each)
+            return float(totals - calibration.scale * true - calibration.shift * spans)
+
+        return misfit
+
+    def probabilities(self, X: Documents, w: Weights, calibration: Calibration) -> list[dict[Span, float]]:
+        self.warn_if_unlike_training(X)
+        each = self._each_scored(X, self.checked_weights(w))
+        return [found for some, scores in each for found in span_probabilities(self, some, scores, calibration)]
+
     def losses(self, Y: list[Any], predictions: Any) -> Floats:
         (right, true, found), (miss_cost, false_cost) = _overlaps(Y, predictions), self.costs()
         if self.problem.loss_type == "f1":
@@ -271,9 +311,23 @@ class SpansStructure(ExpandingStructure):
         }
 
     @cached_property
-    def _listed(self) -> Phrases:
+    def listed(self) -> Phrases:
+        """The phrases of the word lists, each with the number of its list."""
         lists = enumerate(self.word_lists.values())
         return Phrases((as_phrase(phrase), number) for number, phrases in lists for phrase in phrases)
+
+    def _each_scored(self, X: Documents, w: Weights) -> Iterator[tuple[Documents, SpanScores]]:
+        """Yield the documents with their scores, so few at a time that a step through them takes little memory."""
+        self.check_lengths(X)
+        scorer, columns = (
+            SpanScorer(self, lambda name: self.layout.matrix(name, w)),
+            len(ROLES) * (len(self.labels) + 1),
+        )
+        loads = (X.starts[:-1] + len(self.labels) * np.arange(len(X))) * len(self.labels) // _SCORES_AT_ONCE
+        for batch in np.split(np.arange(len(X)), np.flatnonzero(np.diff(loads)) + 1):
+            rows = self.encoder.rows(self.token_features(some := X.select(batch)), columns)
+            rows = rows._replace(values=TOKEN_SCALE * rows.values)
+            yield some, scorer.scores(some, score_rows(rows, np.arange(some.starts[-1]), w, columns))
 
     def _each_listed(self, X: Documents) -> Iterator[tuple[ListedStructure, ListedInputs]]:
         """Yield each input with its parts listed by the problem's public methods, and the structure that takes it."""

@@ -1,0 +1,37 @@
+"""A model that is read without compiled code, and does no work until it knows how it is to predict."""
+
+import json
+from functools import cached_property
+from typing import Any
+
+from margrave.light.model import LightModel, needs_load
+from margrave.sparse_weights import Weights
+from margrave.storage.container import Readable, name_of, read_container
+from margrave.storage.model_file import Model, explained, model_fields
+
+
+class UnopenedModel(Model):
+    """A built-in model whose `weights` are spelled out on first use, and that may predict through `light` instead."""
+
+    def __init__(self, path: Readable) -> None:
+        name, (text, arrays) = name_of(path), read_container(path)
+        with explained(name):
+            header = json.loads(text)
+            if not header["task"] or header.get("functions"):
+                raise needs_load("a kernel" if header["task"] else "a problem of your own")
+            fields, listed = model_fields(header, arrays, None, lazily=True)
+        vars(self).update(fields, _name=name, _listed=listed.without_zeros())
+
+    _name: str
+    _listed: Any
+
+    @cached_property
+    def weights(self) -> Weights:
+        """The weights in the form that compiled code takes."""
+        return self.structure.readable(self._listed)
+
+    @cached_property
+    def light(self) -> LightModel:
+        """The same model for NumPy alone. Asking for it raises `NeedsLoad` if the structure has none."""
+        with explained(self._name):
+            return self.structure.light(self._listed)
