@@ -1,5 +1,7 @@
 """Models with more weights than could be held, and the labels that score highest."""
 
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -139,3 +141,21 @@ def test_the_classifier_refuses_a_dense_coef_past_the_limit_before_it_trains():
 def test_the_components_of_labels_do_not_depend_on_how_python_prints_them(make, shared):
     names = shared_columns([make("N", 1), make("N", 2), make("V", 1), make("A", 2)]).names
     assert names[4:] == [f"(any with {name})" for name in shared]
+
+
+_UNDER_A_LIMIT = """
+import resource, numpy as np, psutil
+from scipy import sparse
+from margrave import StructuredSVM
+from margrave.structures import Multiclass
+limit = psutil.Process().memory_info().vms + 2**31
+resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+X = sparse.eye_array(300, 10**6, format="csr")
+print(StructuredSVM(Multiclass()).fit(X, np.arange(300)).report_.certified)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a limit on addresses")
+def test_sparse_weights_reserve_no_more_addresses_than_the_process_may_have():
+    run = subprocess.run([sys.executable, "-c", _UNDER_A_LIMIT], capture_output=True, text=True, check=False)
+    assert run.stdout == "True\n", run.stderr

@@ -183,5 +183,6 @@ def _measured(svm: StructuredSVM, test: Examples, name: str) -> float:
     metrics = svm.evaluate(test.X, test.Y, top_k=int(top_k[1]) if top_k else ())
     names = [each for each in metrics if each not in ("examples", "left_out", "types")]
     if name not in names:
+        names += ["precision@K", "recall@K"] * hasattr(svm, "predict_top_k")
         raise InputError(f"the held-out data has no metric {name!r:.60}; it has {', '.join(names)}")
     return float(metrics[name])

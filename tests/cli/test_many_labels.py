@@ -71,3 +71,35 @@ def test_a_table_gets_a_column_for_each_of_the_top_k(margrave):
 def test_a_tagger_has_no_top_k(margrave):
     margrave("train chain chain.svm -o m")
     assert "--top-k" in margrave("predict m chain.svm --top-k 2", 1).stderr
+
+
+def test_columns_that_are_named_in_another_order_than_the_models_keep_their_meaning(margrave):
+    Path("train.conllu").write_text(treebank())
+    Path("new.conllu").write_text(treebank(labelled=False))
+    margrave("train chain train.conllu -o m -C 10 --label-column UPOS,FEATS")
+    margrave("train chain train.conllu -o next --prior-model m --label-column FEATS,UPOS")
+    assert margrave("predict next new.conllu").stdout == treebank()
+    assert margrave("predict m new.conllu --label-column FEATS,UPOS").stdout == treebank()
+
+
+@pytest.mark.parametrize("scorer", ["m", "chain --label-column UPOS,FEATS"])
+def test_joined_labels_that_are_written_alone_can_be_scored(margrave, scorer):
+    Path("train.conllu").write_text(treebank())
+    margrave("train chain train.conllu -o m -C 10 --label-column UPOS,FEATS")
+    margrave("predict m train.conllu --labels-only -o labels")
+    assert json.loads(margrave(f"evaluate {scorer} train.conllu --predictions labels --json").stdout)["accuracy"] == 1
+
+
+def test_the_top_k_of_a_table_get_new_headings_and_are_not_scored_as_predictions(margrave):
+    Path("t.csv").write_text("x,y,kind\n1,0,right\n0,1,up\n-1,-1,back\n")
+    margrave("train multiclass t.csv -o m -C 10 --label-column kind")
+    margrave("predict m t.csv --top-k 1 -o top.csv")
+    assert margrave("predict m top.csv --top-k 1").stdout.startswith("x,y,kind,predicted at 1,predicted 2 at 1\n")
+    assert "has the top k labels" in margrave("evaluate m t.csv --predictions top.csv", 1).stderr
+
+
+def test_codes_that_look_like_one_number_stay_apart_beside_words(margrave):
+    codes = ["1.1", "1.10", "abc", "687e4724", "774e8523"]
+    Path("t.csv").write_text("name,code\n" + "".join(f"n{at},{code}\n" for at, code in enumerate(codes)) * 2)
+    assert "one number" not in margrave("train multiclass t.csv -o m -C 10 --label-column code").stderr
+    assert margrave("predict m t.csv --labels-only").stdout.split() == codes * 2

@@ -121,7 +121,8 @@ def _lines(found: dict[str, Any], outline: Outline, top: int) -> Iterator[str]:
         {"label_column": ", ".join(found["source"]["table"]["labels"])} if "table" in found.get("source", {}) else {}
     )
     labels = found.get("labels", [])
-    model = {"task": found["task"], "weights": f"{found['weights']:,}", "labels": " ".join(map(str, labels)) or None}
+    listed = (", " if any(" " in str(label) for label in labels) else " ").join(map(str, labels))
+    model = {"task": found["task"], "weights": f"{found['weights']:,}", "labels": listed or None}
     sections = {
         "Model": model | parameters | {"inference": found.get("inference")},
         "Training file": source,

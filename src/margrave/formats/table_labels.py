@@ -8,7 +8,7 @@ from typing import Any
 from margrave.features.spelling import simplified, warn_of_twins
 from margrave.features.tables.frame import Frame
 from margrave.formats.tables import from_text_cell
-from margrave.formats.written_labels import parse_label, parse_labels, spellings_of
+from margrave.formats.written_labels import parse_label, spellings_of, warn_of_one_number
 
 SEPARATORS = "|;,"
 _YES, _NO = {"1", "1.0", "1,0", "true", "yes", "y", "x"}, {"", "0", "0.0", "0,0", "false", "no", "n"}
@@ -22,11 +22,15 @@ def label_meanings(written: list[str], known: list[Any], name: str) -> dict[str,
     exact, numeric = {str(label): label for label in known}, spellings_of(known)
     forms = Counter(map(simplified, exact))
     alike = {simplified(text): label for text, label in exact.items() if forms[simplified(text)] == 1}
-    parsed, meanings = parse_labels(list(written), name), {}
+    parsed, meanings = {cell: parse_label(cell) for cell in written}, {}
     if all(map(_WITH_A_COMMA.fullmatch, written)):
         parsed = {cell: parse_label(with_point(cell)) for cell in written}
+    texts = {cell for cell in written if isinstance(parsed[cell], str) or _CODE.fullmatch(cell)}
+    if texts:  # Beside words, 1.10 is a code of its own, and not the number 1.1.
+        texts |= {cell for cell in written if isinstance(parsed[cell], float) and str(parsed[cell]) != cell}
+    warn_of_one_number([cell for cell in written if cell not in texts and not isinstance(exact.get(cell), str)], name)
     for cell in written:
-        own = parsed[cell] if not (isinstance(parsed[cell], str) or _CODE.fullmatch(cell)) else from_text_cell(cell)
+        own = from_text_cell(cell) if cell in texts else parsed[cell]
         meanings[cell] = exact.get(from_text_cell(cell), numeric.get(own, alike.get(simplified(cell), own)))
     warn_of_twins((label for label in meanings.values() if label not in known), f"labels in {name}")
     return meanings

@@ -23,12 +23,17 @@ def parse_label(label: str | None) -> Any:
 def parse_labels(labels: list[str | None], name: str) -> dict[str | None, Any]:
     """Return the meaning of each label that is written in the file `name`."""
     meanings = {label: parse_label(label) for label in dict.fromkeys(labels)}
+    warn_of_one_number(meanings, name)
+    return meanings
+
+
+def warn_of_one_number(labels: Iterable[str | None], name: str) -> None:
+    """Warn of two distinct labels that are the same fraction."""
     spellings: dict[float, str | None] = {}
-    for label, meaning in meanings.items():
+    for label, meaning in ((label, parse_label(label)) for label in labels):
         # Unlike 1 and 1.0, these may be section numbers.
         if isinstance(meaning, float) and spellings.setdefault(meaning, label) != label:
             warnings.warn(f"{name}: the labels {spellings[meaning]} and {label} are taken as one number", stacklevel=1)
-    return meanings
 
 
 def spellings_of(known: Iterable[Any]) -> dict[Any, Any]:

@@ -1,5 +1,6 @@
 """Refusing a job that memory cannot hold, before the system has to end it."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -27,6 +28,15 @@ def free_memory() -> int:
     import psutil
 
     return max(min([psutil.virtual_memory().available, *_free_in_groups()]), 0)
+
+
+def free_addresses() -> float:
+    """Return the bytes that this process may still reserve, whether or not it uses them, as `ulimit -v` limits them."""
+    import psutil
+
+    process = psutil.Process()
+    limit = process.rlimit(psutil.RLIMIT_AS)[0] if hasattr(process, "rlimit") else -1
+    return math.inf if limit < 0 else max(limit - process.memory_info().vms, 0)
 
 
 def _free_in_groups() -> Iterator[int]:

@@ -12,7 +12,7 @@ from margrave.placement import Placement
 from margrave.rows import Rows, sum_references
 from margrave.runtime.arrays import Floats, Ints, keep_entries, run_starts
 from margrave.runtime.key_table import KEYS, empty_table, find_slots
-from margrave.runtime.memory import free_memory
+from margrave.runtime.memory import free_addresses, free_memory
 from margrave.solvers import placing
 from margrave.solvers.places import RELEASED, Indices, Places
 from margrave.solvers.support import exchange, mark, translate
@@ -32,13 +32,18 @@ _FEW_PLACES, _STALE_PLACES_RATIO = 2**19, 1.15
 _BYTES_A_WEIGHT, _ALWAYS_FREE = 100, 2**26
 """Roughly what a fit takes for each weight in use; and memory that is not worth asking the system about."""
 
+_RESERVED_RATIO = 3
+"""Arrays are reserved for all the places that memory could hold, which takes up to so many times its addresses."""
+
 
 class SparsePlaces(Places):
     """The places of the weights in use. With no `sparsity`, no row is spelled out, and no search can read them."""
 
     def __init__(self, rows: Rows, size: int, regulariser: Regulariser, sparsity: Sparsity | None) -> None:
         rows, self.size, self._settings = rows.as_sparse(), size, regulariser
-        self._free = max(free_memory(), _ALWAYS_FREE) if _BYTES_A_WEIGHT * size > _ALWAYS_FREE else _ALWAYS_FREE
+        self._free = _ALWAYS_FREE
+        if _BYTES_A_WEIGHT * size > _ALWAYS_FREE:
+            self._free = int(max(min(free_memory(), free_addresses() / _RESERVED_RATIO), _ALWAYS_FREE))
         self.capacity = min(size, MAX_WEIGHTS, self._free // _BYTES_A_WEIGHT)
         blocks, is_spelled = (sparsity.blocks, _common(rows, *sparsity)) if sparsity else (make_blocks([(1, size)]), 0)
         widths = np.repeat(blocks[:, COLUMNS], heights(blocks)) * is_spelled

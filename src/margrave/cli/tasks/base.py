@@ -29,6 +29,11 @@ Source = dict[str, Any]
 
 _FILES = ("template", "taxonomy", "class_names", "prior", "labels_xml")
 _FLAGS = {"word_lists": "--word-list"}
+_MAY_BE_MEANT = {
+    "prior": "; for a model as the prior, use --prior-model",
+    "k_best": "; for the best few classes or labels, use --top-k",
+    "top_k": "; for the best few whole outputs, use --k-best",
+}
 _ARCHIVED_AT_ONCE = 32
 
 
@@ -80,7 +85,7 @@ class _Options:
         """
         for option in fields(self):
             if option.compare and option.name not in names and getattr(self, option.name) != option.default:
-                meant = "; for a model as the prior, use --prior-model" * (option.name == "prior")
+                meant = _MAY_BE_MEANT.get(option.name, "")
                 raise InputError(f"{flag(option.name)} does not apply to {for_what}{meant}")
 
 

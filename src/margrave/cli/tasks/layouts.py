@@ -15,6 +15,8 @@ from margrave.formats.tokens import TokenFormat
 
 _OPTIONS = ("format", "encoding", "label_column", "unknown", "template")
 
+_ONE_COLUMN = " or, to score one column, give what predict writes to evaluate chain --predictions"
+
 
 class Layout(NamedTuple):
     """How to read a file, what a model should remember of that, and `--template` as `Chain` takes it."""
@@ -83,13 +85,20 @@ def _label_columns(reading: Reading, known: Source | None, format: str, names: l
         warnings.warn(
             f"only the last --label-column counts; for one label of them all, give {joined:.80}", stacklevel=1
         )
-    columns = [_column(name.strip(), names) for name in re.split(r"(?<=\w)\s*[,+]", given)]
+    columns = [_column(name, names) for name in split_columns(given)]
     if len(set(columns)) < len(columns):
         raise InputError(f"--label-column is {given!r:.40}, which names a column twice")
     if "label_column" in own and len(columns) != len(usual):
         theirs = ",".join(names[column] for column in usual)
-        raise InputError(f"--label-column is {given!r:.40}, but the model's labels are of {theirs}; name as many")
-    return columns
+        raise InputError(
+            f"--label-column is {given!r:.40}, but the model's labels are of {theirs}; name as many{_ONE_COLUMN}"
+        )
+    return usual if "label_column" in own and set(columns) == set(usual) else columns  # The model knows one order.
+
+
+def split_columns(given: str) -> list[str]:
+    """Return the columns that one `--label-column` names."""
+    return [name.strip() for name in re.split(r"(?<=\w)\s*[,+]", given)]
 
 
 def _column(given: str, names: list[str]) -> int:

@@ -79,7 +79,8 @@ class TabularTask(TextTask):
         table = TableReader(text, reading, known)
         file = table.file
         names = (_PREDICTED + f" {number}" * (number > 1) for number in count(1))
-        name, places = next(name for name in names if name not in file.names), range(1, 1 + self._top(writing))
+        name = next(name for name in names if not {name, f"{name} at 1"} & set(file.names))
+        places = range(1, 1 + self._top(writing))
         headings = [*file.headings, *([f"{name} at {place}" for place in places] or [name])]
         first = [file.line(headings)] if file.headings and not writing.labels_only else []
         for rows in table.batches(PASSAGE):
@@ -95,6 +96,8 @@ class TabularTask(TextTask):
     def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:
         text = open_text(path, reading.encoding)
         last_heading = re.compile(rf'.*[{DELIMITERS}]"?{_PREDICTED}(?: \d+)?"?\s*', re.IGNORECASE)
+        if any(re.search(rf"{_PREDICTED}(?: \d+)? at \d+\W*$", line) for _, line in text.sample[:1]):
+            raise InputError(f"{text.name} has the top k labels; to score those, give evaluate the model and --top-k")
         has_headings = any(last_heading.fullmatch(line) for _, line in text.sample[:5])
         lacks_headings = reading.no_header or not (known or {}).get("table", {}).get("headings", True)
         if not (has_headings or (lacks_headings and any(set(line) & set(DELIMITERS) for _, line in text.sample))):

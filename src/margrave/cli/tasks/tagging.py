@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, counted, known_source
-from margrave.cli.tasks.layouts import Layout, conll_layout, conllu_layout
+from margrave.cli.tasks.layouts import Layout, conll_layout, conllu_layout, split_columns
 from margrave.cli.tasks.marking import Marker, predicted_lines
 from margrave.cli.tasks.predicted import at_lines, label_reader
 from margrave.cli.tasks.rows import read_rows
@@ -113,7 +113,10 @@ class TaggingTask(TextTask):
             return at_lines(text, _svmlight_labellings(text))
         if name == "conll":  # The prediction is the last column, wherever the true file has its label.
             columns = count_columns(text)
-            return at_lines(text, Conll(columns, columns.width - 1, False).each_labelling(text))
+            labellings = Conll(columns, columns.width - 1, False).each_labelling(text)
+            if 1 < columns.width == _label_columns(reading, known):  # These are the labels alone, of several columns.
+                return at_lines(text, ((line, _joined(X, y)) for line, y, X in labellings))
+            return at_lines(text, labellings)
         labellings = self._layout(name, text, reading, known, labelled=True).format.each_labelling(text)
         return at_lines(text, labellings if name == "conllu" else (labelling[:2] for labelling in labellings))
 
@@ -150,6 +153,16 @@ class TaggingTask(TextTask):
         meanings = {str(label): label for label in labels} | {label: label for label in labels}
         if self.problem.forbidden:
             self.problem.forbidden = [[meanings.get(each, each) for each in pair] for pair in self.problem.forbidden]
+
+
+def _label_columns(reading: Reading, known: Source | None) -> int:
+    if reading.label_column:
+        return len(split_columns(reading.label_column[-1]))
+    return 1 + len((known or {}).get("further_label_columns", []))
+
+
+def _joined(tokens: list[Any], labels: list[Any]) -> list[str]:
+    return [" ".join([*token, label]) for token, label in zip(tokens, labels, strict=True)]
 
 
 def _svmlight_labellings(text: Text) -> Iterator[tuple[int, list[Any]]]:
