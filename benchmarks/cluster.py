@@ -19,7 +19,7 @@ FILES = {
     "OCR": ("ocr/other-folds.svmhmm.gz", "ocr/fold1.svmhmm.gz", "accuracy"),
     "CoNLL-2000": (TRAIN, TEST, "f1"),
 }
-TRAFFIC = {"Passes": "{passes}", "Rounds": "{rounds}", "MB exchanged": "{traffic:,.0f}", "Gap": "{gap:.1%}"}
+TRAFFIC = {"Passes": "{passes}", "Rounds": "{rounds}", "MB exchanged": "{traffic:,.1f}", "Gap": "{gap:.1%}"}
 
 
 def report(data: Path, runs: int) -> None:
