@@ -1,4 +1,4 @@
-"""A tagger of Spanish entities after training: one sentence a call, starting up, probabilities, and teaching it more."""
+"""A tagger of Spanish entities after training: one sentence a call, starting up, and its probabilities."""
 
 import os
 import subprocess

@@ -46,11 +46,13 @@ def test_predictions_are_those_of_load_even_at_ties(name):
 @each_model
 def test_predictions_are_those_of_load_with_sparse_weights(name):
     contents = [saved(with_tying_weights(name, seed, share)) for seed, share in enumerate([0.1, 0.2, 0.4])]
-    with patch.multiple(layout, _FEWEST_SPARSE_WEIGHTS=0, _FEWEST_SPARSE_COLUMNS=0):
-        with patch.object(sparse_weights, "_FEWEST_COLUMNS", 0), patch.object(sparse_weights, "_SPARSE_SHARE", np.inf):
-            for content in contents:
-                assert isinstance((svm := load(content))._model.weights, SparseWeights)
-                assert_same(Predictor(content).predict(served(name).X), svm.predict(served(name).X))
+    with (
+        patch.multiple(layout, _FEWEST_SPARSE_WEIGHTS=0, _FEWEST_SPARSE_COLUMNS=0),
+        patch.multiple(sparse_weights, _FEWEST_COLUMNS=0, _SPARSE_SHARE=np.inf),
+    ):
+        for content, svm in zip(contents, map(load, contents), strict=True):
+            assert isinstance(svm._model.weights, SparseWeights)
+            assert_same(Predictor(content).predict(served(name).X), svm.predict(served(name).X))
 
 
 @pytest.mark.parametrize("name", [name for name in SERVED if name.startswith(("chain", "spans"))])
@@ -100,7 +102,7 @@ def test_a_search_that_needs_a_solver_is_sent_to_load():
 
 _LIGHTLY = """
 import json, pickle, sys
-sys.modules.update(dict.fromkeys(["numba", "llvmlite", "scipy", "sklearn", "psutil", "joblib", "click", "rich", "xopen"]))
+sys.modules.update(dict.fromkeys("numba llvmlite scipy sklearn psutil joblib loky click rich xopen".split()))
 from margrave import Predictor
 for content, X in pickle.load(sys.stdin.buffer):
     predictor = Predictor(content)

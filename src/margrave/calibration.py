@@ -1,5 +1,6 @@
-"""The two numbers that turn a model's scores into probabilities."""
+"""What turns a model's scores into probabilities, and how it is fitted to held-out examples."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -7,6 +8,13 @@ import numpy as np
 
 from margrave.runtime.arrays import Floats
 
+_SPREAD = 3.0
+"""The standard deviation of a normal prior on the shift and on the log of the scale.
+
+It hardly counts beside a hundred examples, but keeps the scale finite where they hold no mistake.
+"""
+
+_FIRST_LOG_SCALES = np.arange(-12.0, 13.0, 3.0)
 _LEAST_LOG = -50.0
 
 
@@ -19,9 +27,22 @@ class Calibration(NamedTuple):
     scale: float
     shift: float
 
+    corrections: Floats | None = None
+    """For a chain of few labels, the further terms that `light.marginals` describes."""
 
-Misfit = Callable[[Calibration], float]
-"""The negative log-likelihood of some held-out examples, as a function of the calibration."""
+
+def best_calibration(misfit: Callable[[Calibration], float]) -> Calibration:
+    """Return the scale and the shift at which some negative log-likelihood is least."""
+    from scipy.optimize import minimize
+
+    def objective(point: Floats) -> float:
+        return misfit(Calibration(math.exp(point[0]), float(point[1]))) + 0.5 * float(point @ point) / _SPREAD**2
+
+    # The size of the scores follows those of C and the loss, and far from the right scale the misfit is flat.
+    least, first = min((objective(np.array([log, 0.0])), log) for log in _FIRST_LOG_SCALES)
+    limits, options = [(-30, 30)] * 2, {"ftol": 1e-7}
+    best = minimize(lambda point: objective(point) / (least or 1.0), [first, 0.0], bounds=limits, options=options).x
+    return Calibration(math.exp(best[0]), float(best[1]))
 
 
 def log_sum(logs: Floats, axis: int = -1) -> Floats:

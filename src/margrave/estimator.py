@@ -17,8 +17,9 @@ from sklearn.utils.validation import check_is_fitted
 from margrave.cuts import Rescaling
 from margrave.errors import InputError
 from margrave.examples import Examples, also_lower_case_y
+from margrave.explanation import Reason
 from margrave.features.columns import is_collection
-from margrave.fitting.calibrating import calibrated
+from margrave.fitting.explaining import reasons
 from margrave.fitting.fit import fit_model
 from margrave.fitting.predicting import Predictions, join_predictions, predict_shard
 from margrave.fitting.settings import as_jobs, as_k, as_ks, check_total_weight, make_plan
@@ -291,8 +292,8 @@ class StructuredSVM(BaseEstimator):
         """
         model = self._model_for(X)
         with threads(as_jobs(self.n_jobs)):
-            misfit = model.structure.misfit(model.structure.check(Examples(X, Y)), model.weights)
-        self._model = calibrated(self._model, [misfit])
+            calibration = model.structure.calibration(model.structure.check(Examples(X, Y)), model.weights)
+        self._model = replace(self._model, calibration=calibration)
         return self
 
     def predict_proba(self, X: Any) -> Any:
@@ -313,6 +314,24 @@ class StructuredSVM(BaseEstimator):
         """
         with threads(as_jobs(self.n_jobs)):
             return self._model_for(X).probabilities(X)
+
+    def explain(self, x: Any) -> list[Reason]:
+        """Say why the prediction for one input has each of its parts.
+
+        Parameters
+        ----------
+        x
+            One input of a flat structure, `Multilabel`, `Chain`, `Spans`, `Matching`, `IntegerProgram` or a
+            `PartsProblem` of your own. A row of a table is a dict, or a data frame of one row.
+
+        Returns
+        -------
+        list of Reason
+            For each part that has a cost: the best output without it, and what each feature adds to the lead of the
+            prediction over that rival.
+        """
+        model = self._model_for(x if hasattr(x, "columns") else [x])
+        return reasons(model, model.structure.one_input(x))
 
     def predict_k_best(self, X: Any, k: int) -> list[list[tuple[Any, float]]]:
         """Return the k best outputs for each input.

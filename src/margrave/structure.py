@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from margrave.calibration import Calibration, Misfit
+from margrave.calibration import Calibration
 from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError, NoExamples
 from margrave.examples import Examples
@@ -21,6 +21,15 @@ from margrave.runtime.arrays import Floats, Ints, writable
 from margrave.vectors import Vector
 from margrave.weights.layout import Table
 from margrave.weights.settings import Blocks
+
+
+class Rival(NamedTuple):
+    """A part of a prediction, the best output without it, and Ψ of the prediction less Ψ of that output, if any."""
+
+    part: Any
+    output: Any
+    difference: Vector | None
+    """Its indices ascend."""
 
 
 class Structure(ABC):
@@ -157,12 +166,24 @@ class Structure(ABC):
         """Return, for each input and position, the score that is lost if the label there must change."""
         raise self._lacks("confidences")
 
-    def light(self, w: Vector) -> LightModel:
-        """Return a model that predicts with NumPy alone, from weights that ascend and are not zero."""
+    def one_input(self, x: Any) -> Any:
+        """Check one of a user's inputs, and return it as an X."""
+        return self.check_inputs([x])
+
+    def rivals(self, X: Any, w: Any) -> Iterable[Rival]:
+        """Return each part of the prediction for the one input of X, with the best output that lacks that part."""
+        raise self._lacks("explanations")
+
+    def check_light(self) -> None:
+        """Raise `NeedsLoad` unless this structure has a `light` model."""
         raise needs_load(f"the task {type(self.problem).__name__.lower()}")
 
-    def misfit(self, examples: Examples, w: Any) -> Misfit:
-        """Return how badly the probabilities of a calibration fit some held-out examples."""
+    def light(self, w: Vector) -> LightModel:
+        """Return a model that predicts with NumPy alone, from weights that ascend and are not zero."""
+        raise NotImplementedError
+
+    def calibration(self, examples: Examples, w: Any) -> Calibration:
+        """Return the calibration whose probabilities fit some held-out examples best."""
         raise self._lacks("probabilities")
 
     def probabilities(self, X: Any, w: Any, calibration: Calibration) -> Any:

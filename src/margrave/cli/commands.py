@@ -198,7 +198,8 @@ def main() -> None:
     """Train and use structured SVMs.
 
     Results go to standard output, and progress and messages to standard error. A data FILE may be
-    compressed, or - for standard input. Except for tune, it may be several shards, or a quoted pattern of names.
+    compressed, or - for standard input. For train, predict and evaluate it may be several shards, or a quoted pattern
+    of names.
     """
     # Imports make many objects that stay. Searching them for cycles, again and at exit, takes a sixth of a short run.
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
@@ -278,6 +279,7 @@ def tune(**options: Any) -> None:
     help="Classes and label sets: write the K labels that score highest.",
 )
 @click.option("--confidence", is_flag=True, help="chain: add the score lost if a token's label had to change.")
+@click.option("--probabilities", is_flag=True, help="Add the probability of each label or span, after calibrate.")
 @_html
 @_own_problem
 @_jobs
@@ -326,6 +328,62 @@ def evaluate(**options: Any) -> None:
     from margrave.cli import evaluation
 
     evaluation.evaluate(**options)
+
+
+@main.command()
+@click.argument("model")
+@click.argument("file")
+@click.option("-o", "--output", metavar="MODEL", help="The model file to write.  [default: MODEL itself]")
+@_own_problem
+@_reading
+@plain_messages()
+def calibrate(**options: Any) -> None:
+    """Fit a model's probabilities to FILE.
+
+    FILE has labels, and must not have been trained on. The model's predictions do not change.
+    """
+    from margrave.cli import judging
+
+    judging.calibrate(**options)
+
+
+@main.command()
+@click.argument("model")
+@click.argument("file")
+@click.option("--count", default=20, type=click.IntRange(1), help="How many examples to list.")
+@_own_problem
+@_reading
+@_constraints
+@_json
+@plain_messages()
+def review(**options: Any) -> None:
+    """List the examples of FILE that a calibrated model is least sure of.
+
+    Each comes with its least certain decision, and the probability that this is right.
+    """
+    from margrave.cli import judging
+
+    judging.review(**options)
+
+
+@main.command()
+@click.argument("model")
+@click.argument("file")
+@click.option("--example", default=1, type=click.IntRange(1), metavar="N", help="The example of FILE, counted from 1.")
+@click.option("--top", default=3, type=click.IntRange(1), help="How many features to list for a part, and against it.")
+@_own_problem
+@_reading
+@_constraints
+@_json
+@plain_messages()
+def explain(**options: Any) -> None:
+    """Show why the prediction for one example has each of its parts.
+
+    A part is set against the best output that lacks it. The features' amounts add up to the difference in score.
+    """
+    from margrave.cli import judging
+
+    judging.explain(**options)
 
 
 @main.command()

@@ -18,7 +18,7 @@ from margrave.parts.listed import FEATURES
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.lazy_scipy import sparse
 from margrave.storage.model_file import Outline, read_outline
-from margrave.weights.layout import Table
+from margrave.weights.layout import Table, feature_name
 
 _MOST_IN_A_GRID = 30
 
@@ -89,17 +89,9 @@ def _top_features(table: Table, source: Source, top: int, is_kind: bool = False)
     for start, end in pairwise(weights.indptr):
         own, column = weights.indices[start:end].tolist(), weights.data[start:end]
         best.append(
-            [[_feature_name(rows[own[at]], source), column[at]] for at in _largest(column, top) if column[at] > 0]
+            [[feature_name(rows[own[at]], source), column[at]] for at in _largest(column, top) if column[at] > 0]
         )
     return {"labels": list(labels), "top_features": best}
-
-
-def _feature_name(name: str | int, source: Source) -> str:
-    """Return what the training data called a feature."""
-    if isinstance(name, str):
-        return name
-    columns = source.get("columns", [])
-    return columns[name] if name < len(columns) else str(name + source.get("index_base", 0))
 
 
 def _largest(values: Floats, count: int) -> Ints:

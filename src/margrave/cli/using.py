@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from itertools import combinations
 from typing import Any, NamedTuple, TypeVar
 
 import click
@@ -12,8 +13,9 @@ from margrave.cli.outputs import Folder, check_output, write_arrays, write_lines
 from margrave.cli.pages import Page, Sections
 from margrave.cli.places import open_place
 from margrave.cli.problem_file import ProblemFile
+from margrave.cli.quick_start import read_quickly
 from margrave.cli.tasks import set_parameters, task_for
-from margrave.cli.tasks.base import Output, OutputFile, Reading, Task, Writing
+from margrave.cli.tasks.base import Output, OutputFile, Reading, Task, Writing, flag
 from margrave.cli.tasks.own import OwnTask
 from margrave.errors import InputError, NoExamples, in_shard
 from margrave.fitting.settings import as_jobs
@@ -29,12 +31,15 @@ def predict(
 ) -> None:
     """Write the predictions for some files, one after another."""
     reading, writing = Reading.taken_from(options), Writing.taken_from(options)
-    if writing.k_best and writing.confidence:
-        raise click.UsageError("give --k-best or --confidence, not both")
+    for first, second in combinations(filter(vars(writing).get, ("k_best", "confidence", "probabilities")), 2):
+        raise click.UsageError(f"give {flag(first)} or {flag(second)}, not both")
+    is_alone = n_jobs == 1 and not (options["workers"] or options["scheduler"])
     if output == "-":
         output = None
     with open_place(files, options) as place:
-        task, saved = open_model(model, problem, options)
+        task, saved = open_model(model, problem, options, quickly=is_alone)
+        if writing.probabilities:
+            saved.required_calibration()
         behind = [file for path in place.files for file in task.files_behind(path)]
         into_folder = output is not None and bool(behind) and any(map(is_folder, [output, *place.files]))
         if output is not None and not into_folder:
@@ -109,10 +114,10 @@ def _in_turn(files: Iterator[Iterator[list[str]]], blank_between: bool) -> Itera
             last = lines[-1]
 
 
-def open_model(path: str, problem: str | None, options: dict[str, Any]) -> tuple[Task, Model]:
+def open_model(path: str, problem: str | None, options: dict[str, Any], quickly: bool = False) -> tuple[Task, Model]:
     """Read a model, and return it with its task. Any of the problem's parameters are taken out of `options`."""
     own = OwnTask(ProblemFile(problem)) if problem else None
-    model = read_model(path, own.problem if own else None)
+    model = read_quickly(path) if quickly and not own else read_model(path, own.problem if own else None)
     if model.report.stop_reason == "interrupted":
         say(f"Warning: the training of {path} was interrupted.")
     task = own or task_for(model.structure.problem)

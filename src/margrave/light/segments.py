@@ -32,6 +32,15 @@ class SpanScores(NamedTuple):
         scaled = {name: calibration.scale * getattr(self, name) for name in ("tokens", "transitions", "phrases")}
         return self._replace(lengths=calibration.scale * self.lengths + calibration.shift, **scaled)
 
+    def without(self, start: int, end: int, label: int) -> "SpanScores":
+        """Return these scores with one labelled span ruled out."""
+        at, scores = self.phrase_ends.searchsorted(end), np.where(np.arange(len(self.transitions)) == label, -np.inf, 0)
+        return self._replace(
+            phrase_ends=np.insert(self.phrase_ends, at, end),
+            phrase_lengths=np.insert(self.phrase_lengths, at, end - start),
+            phrases=np.insert(self.phrases, at, scores, axis=0),
+        )
+
 
 class _Step(NamedTuple):
     """One token of each text that is long enough. A text has a row of the chart for each token, and one more."""

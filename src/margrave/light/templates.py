@@ -31,7 +31,7 @@ class TemplateFeatures:
         self._views = [(view_named(view), column) for view, column in views]
         places = [[(views.index((view, column)), offset) for view, offset, column in rule.macros] for rule in rules]
         single, other = ([at for at, own in enumerate(places) if (len(own) == 1) == is_one] for is_one in (True, False))
-        self._single = [(*rules[at].texts, places[at][0][0]) for at in single]
+        self._single = [(rules[at].texts[0], rules[at].texts[1], places[at][0][0]) for at in single]
         self._joined = [("%s".join(text.replace("%", "%%") for text in rules[at].texts), places[at]) for at in other]
         self._order = np.argsort(single + other)
         self._reads = np.array([(self._reach + places[at][0][1]) * len(single) + k for k, at in enumerate(single)], int)

@@ -38,6 +38,11 @@ def max_marginals(search: ListedSearch, example: int, scores: Floats, has_cost: 
     return np.where(has_cost, marginals, np.nan)
 
 
+def best_without(search: ListedSearch, example: int, scores: Floats, part: int) -> Ints | None:
+    """Return the parts of the best output that lacks one part, or None if every output has it."""
+    return search.decode_forced(example, scores, -1.0 * (np.arange(len(scores)) == part))
+
+
 class _Forcing:
     """The decoder of one example, with parts forced in or out."""
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.calibration import Calibration, Misfit, surprise
+from margrave.calibration import Calibration, best_calibration, surprise
 from margrave.cuts import Oracle, Rescaling
 from margrave.decoders.sum_product import expected_counts
 from margrave.errors import InputError
@@ -44,7 +44,8 @@ from margrave.rows import Rows, no_rows, stack_rows
 from margrave.runtime.arrays import Floats
 from margrave.sparse_vectors import SparseVectors, from_lists
 from margrave.sparse_weights import Weights, check_size
-from margrave.vectors import Vector
+from margrave.structure import Rival
+from margrave.vectors import Vector, as_vector
 from margrave.weights.layout import INTERCEPT, Block, Table, WeightLayout
 
 DECODERS: dict[str, type[ListedSearch]] = {
@@ -193,7 +194,25 @@ class ListedStructure(PartsStructure):
             for example, scores, has_cost in _each_scored(search, self.checked_weights(w))
         ]
 
-    def misfit(self, examples: Examples, w: Weights) -> Misfit:
+    def rivals(self, X: ListedInputs, w: Weights) -> Iterator[Rival]:
+        search, w = self.search(X), self.checked_weights(w)
+        ((_, scores, has_cost),), best = _each_scored(search, w), best_outputs(search, 1, w).parts.repeated(0)
+        own = self.features_of(search, from_lists([best]))
+        for part in np.sort(best[has_cost[best]]).tolist():
+            kind, indices = search.numberings[0].locate(part)
+            if (other := alternatives.best_without(search, 0, scores, part)) is None:
+                yield Rival((kind, indices), None, None)
+                continue
+            difference = as_vector(own - self.features_of(search, from_lists([other])))
+            yield Rival((kind, indices), checks.checked_output(search, 0, other, has_cost), difference)
+
+    def weight_name(self, block: str, row: Any, column: Any) -> str:
+        kind = block if block in self.kinds else block.removesuffix(INTERCEPT)
+        if self.kinds[kind].has_features or kind != block:
+            return f"{kind}: {row}"
+        return f"{kind}: {row}" + f", {column}" * (len(self.kinds[kind].axes) > 1)
+
+    def calibration(self, examples: Examples, w: Weights) -> Calibration:
         search = self._summing_search(examples.X, examples.Y)
         scored = search.each_scored(self.checked_weights(w))
         each = [(search.graph(example), own.scores, own.status) for example, own in scored]
@@ -206,7 +225,7 @@ class ListedStructure(PartsStructure):
                 total += surprise(np.log(np.maximum(right, _LEAST_KNOWN)))
             return total
 
-        return misfit
+        return best_calibration(misfit)
 
     def probabilities(self, X: ListedInputs, w: Weights, calibration: Calibration) -> list[Any]:
         if not len(X):

@@ -51,10 +51,14 @@ class Numbering:
                 parts[kind] = places
         return parts
 
+    def locate(self, number: int) -> tuple[str, tuple[int, ...]]:
+        """Return the kind of a part, and its index along each axis."""
+        kind, first, _, shape = next(run for run in self._runs if number < run[2])
+        return kind, tuple(map(int, np.unravel_index(number - first, shape)))
+
     def name(self, number: int) -> str:
         """Return the name of a part, for a message."""
-        kind, first, _, shape = next(run for run in self._runs if number < run[2])
-        return f"{kind}[{', '.join(map(str, np.unravel_index(number - first, shape)))}]"
+        return part_name(*self.locate(number))
 
     def _check_kinds(self, given: Any, method: str, every_kind: bool) -> None:
         expected = f"a dict with the indices of the parts of each kind, {list(self.shapes)!r:.200}"
@@ -64,6 +68,11 @@ class Numbering:
             raise InputError(f"{method} names the kind {kind!r:.60}, which parts(x) lacks; expected {expected}")
         for kind in [kind for kind in self.shapes if every_kind and kind not in given][:1]:
             raise InputError(f"{method} leaves out the kind {kind!r:.60}; if the output has no such part, give []")
+
+
+def part_name(kind: str, indices: tuple[int, ...]) -> str:
+    """Return a part as a user would index it."""
+    return f"{kind}[{', '.join(map(str, indices))}]"
 
 
 def flat_places(index: Any, shape: Shape, kind: str, method: str) -> Ints:

@@ -2,6 +2,7 @@
 
 import copy
 from abc import abstractmethod
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -23,8 +24,8 @@ from margrave.runtime.arrays import Ints, batches
 from margrave.runtime.threads import in_threads
 from margrave.sparse_vectors import SparseVectors
 from margrave.sparse_weights import Weights, smaller_form
-from margrave.structure import Structure
-from margrave.vectors import Vector, no_weights
+from margrave.structure import Rival, Structure
+from margrave.vectors import Vector, as_vector, no_weights
 from margrave.weights.layout import WeightLayout
 from margrave.weights.settings import Blocks
 
@@ -175,12 +176,36 @@ class PartsStructure(Structure):
         search = ready.search(X, Y)
         if search.latent:
             raise InputError(f"the output {y!r:.60} is partly hidden, so it has no joint feature")
-        starts, references, coefficients = search.terms(_ONLY, search.truth)
-        return sum_references(search.rows, references[: starts[1]], coefficients[: starts[1]], ready.layout.size)
+        return ready.features_of(search, search.truth)
+
+    def features_of(self, search: Search, parts: SparseVectors) -> Any:
+        """Return Ψ of some parts of a search's first input, as a sparse vector."""
+        starts, references, coefficients = search.terms(_ONLY, parts)
+        return sum_references(search.rows, references[: starts[1]], coefficients[: starts[1]], self.layout.size)
+
+    def compared(self, X: Any, best: Any, others: Iterable[tuple[Any, Any]]) -> Iterator[Rival]:
+        """Yield the rivals of the `best` output for one input, from pairs of a part and another output or None."""
+
+        def features(y: Any) -> Any:
+            search = self.search(X, self.check(Examples(X, [y])).Y)
+            return self.features_of(search, search.truth)
+
+        own = features(best)
+        for part, other in others:
+            yield Rival(part, other, None if other is None else as_vector(own - features(other)))
+
+    def weight_name(self, block: str, row: Any, column: Any) -> str:
+        """Return what an explanation calls a weight. Those of one feature have one name, and so are added up."""
+        if block in ("features", "intercept"):
+            return str(row)
+        return f"{row} -> {column}" if block == "transitions" else f"{' & '.join(map(str, row))} {column}"
+
+    def one_input(self, x: Any) -> Any:
+        return self.check_inputs(self.batch_of(x))
 
     def argmax(self, x: Any, w: Any) -> Any:
         """Return the best output for one input."""
-        X = self.check_inputs(self.batch_of(x))
+        X = self.one_input(x)
         return self.ready_for(X).predict(X, w)[0]
 
     def most_violating(self, x: Any, y_true: Any, w: Any, aim: int) -> Any:

@@ -91,13 +91,15 @@ def checked_report(values: Any) -> Report:
     return report
 
 
-def checked_calibration(values: Any) -> Calibration | None:
-    """Check and return the header's calibration, if it has one."""
+def checked_calibration(values: Any, labels: int) -> Calibration | None:
+    """Check and return the calibration of a model with so many labels, if it has one."""
     if values is None:
         return None
-    scale, shift = values
-    _require(_is_list_of(values, int, float) and 0 < scale < 1e20 and abs(shift) < 1e3, "the calibration")
-    return Calibration(scale, shift)
+    scale, shift, corrections = values
+    _require(_is_list_of([scale, shift], int, float) and 0 < scale < 1e20 and abs(shift) < 1e3, "the calibration")
+    if corrections is not None:
+        _require(corrections.shape == (4 * labels + 1, labels) and (abs(corrections) < 1e6).all(), "the calibration")
+    return Calibration(scale, shift, corrections)
 
 
 def checked_settings(settings: dict[str, Any]) -> dict[str, Any]:

@@ -136,7 +136,7 @@ def write_model(path: Writable, model: Model) -> None:
         "settings": _encode_each(settings, arrays),
         "composes_text": model.structure.composes_text,
         "source": model.source,
-        "calibration": model.calibration,
+        "calibration": model.calibration and encode(list(model.calibration), arrays),
         "report": model.report.as_dict(),
         "fingerprint": model.resumable and model.resumable.fingerprint,
         "doubt": model.resumable and model.resumable.why_uncertified,
@@ -187,7 +187,7 @@ def model_fields(
         "settings": settings,
         "source": checked_source(header["source"]),
     }
-    calibration = checked_calibration(header.get("calibration"))
+    calibration = checked_calibration(decode(header.get("calibration"), arrays), len(structure.learned_labels))
     return fields | {"resumable": _resumable(header, arrays), "calibration": calibration}, weights
 
 

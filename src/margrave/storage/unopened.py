@@ -11,7 +11,7 @@ from margrave.storage.model_file import Model, explained, model_fields
 
 
 class UnopenedModel(Model):
-    """A built-in model whose `weights` are spelled out on first use, and that may predict through `light` instead."""
+    """A model whose `weights` are spelled out on first use. One that has no `light` twin raises `NeedsLoad`."""
 
     def __init__(self, path: Readable) -> None:
         name, (text, arrays) = name_of(path), read_container(path)
@@ -20,18 +20,23 @@ class UnopenedModel(Model):
             if not header["task"] or header.get("functions"):
                 raise needs_load("a kernel" if header["task"] else "a problem of your own")
             fields, listed = model_fields(header, arrays, None, lazily=True)
+            fields["structure"].check_light()
         vars(self).update(fields, _name=name, _listed=listed.without_zeros())
 
+    structure: Any
     _name: str
     _listed: Any
 
     @cached_property
     def weights(self) -> Weights:
         """The weights in the form that compiled code takes."""
+        with explained(self._name):
+            if vocabulary := self.structure.encoder.vocabulary:
+                vocabulary.strings  # noqa: B018  # Any damage shows here, where the message can name the file.
         return self.structure.readable(self._listed)
 
     @cached_property
     def light(self) -> LightModel:
-        """The same model for NumPy alone. Asking for it raises `NeedsLoad` if the structure has none."""
+        """The same model for NumPy alone."""
         with explained(self._name):
             return self.structure.light(self._listed)

@@ -129,12 +129,16 @@ class Tabular(TakesTables):
         return self.checked_rows(X, as_features)
 
     def select(self, X: Features | Frame, indices: Ints) -> Features | Frame:
-        if isinstance(X, Frame):  # Every fold is to read a column as the whole table shows it.
+        if isinstance(X, Frame) and not hasattr(
+            self, "encoder"
+        ):  # Every fold is to read a column as the whole table shows it.
             X = replace(X, types=column_types(X, {}, in_python, lambda _: "."))
         return X[indices]
 
     def batch_of(self, x: Any) -> Any:
-        return x if isinstance(x, Frame) else as_row(x)
+        if hasattr(x, "to_frame") and getattr(self, "encoder", None) and self.encoder.table:  # A row of a data frame
+            return [x.to_dict()]
+        return x if len(getattr(x, "shape", ())) == 2 and x.shape[0] == 1 else as_row(x)
 
     def each_input(self, examples: Examples) -> list[Any]:
         X = examples.X if isinstance(examples.X, Frame) else as_sparse(examples.X)

@@ -1,6 +1,6 @@
 """The weight vector as named blocks, each of which is a matrix with names for its rows and columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -83,6 +83,13 @@ class WeightLayout:
         inside, *cells = _cells(w.indices, start, shape)
         return Table(rows, columns, sparse.csr_array((w.values[inside], cells), shape))
 
+    def cells(self, indices: NDArray[np.integer[Any]]) -> Iterator[tuple[str, Any, Any]]:
+        """Yield the names of the block, the row and the column of each of some weights, whose indices ascend."""
+        for name, place in self.places().items():
+            (rows, columns), (_, own_rows, own_columns) = self.blocks[name], _cells(indices, *place)
+            for row, column in zip(own_rows.tolist(), own_columns.tolist(), strict=True):
+                yield name, rows[row], columns[column]
+
     def rows_in_use(self, name: str, indices: Ints) -> NDArray[np.bool]:
         """Return a mask of the rows of a block that have any of the weights with these indices."""
         rows, columns = map(len, self.blocks[name])
@@ -118,6 +125,14 @@ class WeightLayout:
 def linear_blocks(features: Sequence[Any], columns: Sequence[Any], intercept: bool) -> dict[str, Block]:
     """Return a block with a row for each feature, and then one with a row for the intercept, if there is one."""
     return {"features": Block(features, columns), "intercept": Block([INTERCEPT] * intercept, columns)}
+
+
+def feature_name(name: str | int, source: dict[str, Any]) -> str:
+    """Return what the training data called a feature, by the `source` of its model."""
+    if isinstance(name, str):
+        return name
+    columns = source.get("columns", [])
+    return columns[name] if name < len(columns) else str(name + source.get("index_base", 0))
 
 
 def _cells(indices: NDArray[np.integer[Any]], start: int, shape: tuple[int, int]) -> tuple[Any, Ints, Ints]:

@@ -15,6 +15,7 @@ import numpy as np
 from margrave.cli.pages import Sections
 from margrave.errors import InputError
 from margrave.features.input_list import InputList
+from margrave.features.labels import as_list
 from margrave.features.sequences import Origin
 from margrave.formats.npz import Archive, read_archive
 from margrave.formats.text import Text, check_encoding
@@ -57,6 +58,22 @@ class Predicted(NamedTuple):
     place: str
     output: Any
     tokens: Sequence[Any] = ()
+
+
+class Inputs(NamedTuple):
+    """Some inputs of a file that need have no labels: their X, where each is, and each as its file shows it."""
+
+    X: Any
+    places: Sequence[str]
+    shown: Sequence[Any]
+
+
+class Decision(NamedTuple):
+    """How likely the model is to be right in having a part, or in leaving it out."""
+
+    probability: float
+    part: Any
+    is_predicted: bool = True
 
 
 class OutputFile(NamedTuple):
@@ -143,6 +160,7 @@ class Writing(_Options):
     k_best: int | None = None
     top_k: int | None = None
     confidence: bool = False
+    probabilities: bool = False
     labels_only: bool = False
     html: str | None = None
     into_folder: bool = field(default=False, compare=False)
@@ -225,6 +243,26 @@ class Task(ABC):
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[Output]:
         """Yield the predictions to write for a file, a batch at a time."""
 
+    def inputs(self, path: str, reading: Reading, model: Model) -> Iterator[Inputs]:
+        """Yield the inputs of a file a batch at a time, to be reviewed or explained."""
+        raise InputError(f"the task {task_of(self.problem)} has no probabilities or explanations on the command line")
+
+    def outputs(self, X: Any, model: Model) -> list[Any]:
+        """Return the prediction for each of those inputs, as the three methods below take it."""
+        return as_list(model.predict(X), "the predictions")
+
+    def decisions(self, y: Any, probabilities: Any) -> Iterable[Decision]:
+        """Return what a prediction has decided, from its item of `predict_proba`."""
+        raise NotImplementedError
+
+    def part_text(self, shown: Any, part: Any) -> str:
+        """Return a part of an output in words, for an input as `inputs` shows it."""
+        return str(part)
+
+    def rival_text(self, shown: Any, y: Any, rival: Any) -> str:
+        """Return in words what a rival has in place of the prediction y."""
+        return str(rival)
+
     def shown(self, X: Any, Y: list[Any] | None, predictions: list[Any]) -> Sections:
         """Return the inputs of a `Data` with their predictions and any true outputs, if the task `has_pages`."""
         raise NotImplementedError
@@ -286,6 +324,11 @@ def joined(labels: list[Any], separator: str) -> str:
     line = io.StringIO()
     csv.writer(line, delimiter=separator).writerow(labels)
     return line.getvalue().removesuffix("\r\n")
+
+
+def written_probability(probability: float) -> str:
+    """Return a probability as every file has it."""
+    return f"{probability:.4f}"
 
 
 def counted(count: int, noun: str) -> str:

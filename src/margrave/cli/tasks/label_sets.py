@@ -4,15 +4,15 @@ import csv
 import math
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from margrave.cli.tasks.base import Data, Predicted, Reading, Source, counted, joined, known_source
+from margrave.cli.tasks.base import Data, Decision, Predicted, Reading, Source, counted, joined, known_source
 from margrave.cli.tasks.predicted import at_lines, label_reader
 from margrave.cli.tasks.rows import read_rows
 from margrave.cli.tasks.table_reader import TableReader
-from margrave.cli.tasks.tables import TabularTask, top_labels
+from margrave.cli.tasks.tables import TabularTask
 from margrave.errors import InputError
 from margrave.features.label_sets import as_label_sets
 from margrave.features.matrices import Matrix
@@ -65,7 +65,7 @@ class MultilabelTask(TabularTask):
         separators = (known_source(model).get("label_separator", ""), *SEPARATORS)
         written = "".join(map(str, self.problem.labels_))
         separator = next((each for each in separators if each not in written), SEPARATORS[0])
-        return [separator.join(map(str, y)) for y in self._in_order(model, X)]
+        return [separator.join(map(str, y)) for y in self.chosen_labels(model, X)]
 
     def prediction_in(self, item: Predicted, known: Source | None) -> Predicted:
         return item._replace(output=split_labels(item.output, _separator([item.output], known)))
@@ -80,14 +80,34 @@ class MultilabelTask(TabularTask):
     def labels_in(self, outputs: list[Any]) -> Iterable[Any]:
         return set().union(*outputs)
 
-    def predict_rows(self, text: Text, reading: Reading, model: Model, top_k: int | None) -> Iterator[list[str]]:
-        for matrix in _matrices(text, reading, known_source(model)):
-            yield [
-                joined(y, ",") for y in (top_labels(model, matrix, top_k) if top_k else self._in_order(model, matrix))
-            ]
+    def unlabelled_rows(self, text: Text, reading: Reading, model: Model) -> Iterator[tuple[Any, Sequence[int]]]:
+        known = known_source(model)
+        if _is_arff(text, reading):
+            for relation in read_arff_in_batches(text):
+                yield relation.take(_features(relation, known["labels"], known, False), "feature"), relation.lines
+            return
+        for passage in text.passages(lambda line: True):
+            table, matrix, _ = _read_rows(passage, reading, known, False)
+            yield matrix, table.lines.tolist()
 
-    def _in_order(self, model: Model, X: Any) -> list[list[Any]]:
-        """Return the predicted labels of each row, in the model's order."""
+    def predicted_lines(self, X: Any, model: Model) -> list[str]:
+        return [joined(y, ",") for y in self.chosen_labels(X, model)]
+
+    def decisions(self, y: Any, probabilities: Any) -> Iterable[Decision]:
+        each = zip(self.problem.labels_, probabilities.tolist(), strict=True)
+        return (Decision(own if label in y else 1.0 - own, label, label in y) for label, own in each)
+
+    def outputs(self, X: Any, model: Model) -> list[Any]:
+        return self.chosen_labels(X, model)
+
+    def rival_text(self, shown: Any, y: Any, rival: Any) -> str:
+        changes = [
+            *(f"with {label}" for label in rival if label not in y),
+            *(f"without {label}" for label in y if label not in rival),
+        ]
+        return "the set " + ", ".join(sorted(changes))
+
+    def chosen_labels(self, X: Any, model: Model) -> list[list[Any]]:
         places = {label: place for place, label in enumerate(self.problem.labels_)}
         return [sorted(y, key=places.__getitem__) for y in as_label_sets(model.predict(X), self.problem.labels_, None)]
 
@@ -100,15 +120,6 @@ def _separator(cells: list[str], known: Source | None) -> str:
         if usual and any(usual in cell for cell in cells)
         else separator_in(cells, (known or {}).get("labels", []))
     )
-
-
-def _matrices(text: Text, reading: Reading, known: Source) -> Iterator[Matrix]:
-    if _is_arff(text, reading):
-        for relation in read_arff_in_batches(text):
-            yield relation.take(_features(relation, known["labels"], known, False), "feature")
-        return
-    for passage in text.passages(lambda line: True):
-        yield _read_rows(passage, reading, known, False)[1]
 
 
 def _split_labels(text: Text, number: int, line: str) -> list[str]:

@@ -4,8 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from margrave.cli.tasks.base import Writing
-from margrave.features.sequences import Sequences
+import numpy as np
+
+from margrave.cli.tasks.base import Writing, written_probability
+from margrave.cli.tasks.predicted import of_labels
+from margrave.features.sequences import FromFile, Sequences
 from margrave.fitting.settings import as_k
 from margrave.formats.text import Text
 from margrave.formats.tokens import TokenFormat
@@ -39,12 +42,14 @@ class Labelling(NamedTuple):
     confidences: list[str] | list[None]
 
 
-def predicted_lines(passage: Text, inputs: Sequences, model: Model, marker: Marker, writing: Writing) -> list[str]:
+def predicted_lines(
+    passage: Text, inputs: Sequences | FromFile, model: Model, marker: Marker, writing: Writing
+) -> list[str]:
     """Return the lines to write for a passage, with the model's predictions for the `inputs` that were read from it."""
     labellings = _labellings(inputs, model, writing)
     if writing.labels_only:
         return [line for choices in labellings for choice in choices for line in _bare_lines(choice)]
-    return marked_lines(passage, inputs.origin.lines if inputs.origin else inputs.starts[:0], labellings, marker)
+    return marked_lines(passage, inputs.origin.lines if inputs.origin else np.zeros(0, np.int64), labellings, marker)
 
 
 def marked_lines(passage: Text, tokens: Ints, labellings: Iterable[list[Labelling]], marker: Marker) -> list[str]:
@@ -79,19 +84,25 @@ def rank_heading(rank: int, score: float) -> str:
     return f"# rank = {rank}, score = {score:.6f}"
 
 
-def _labellings(inputs: Sequences, model: Model, writing: Writing) -> Iterator[list[Labelling]]:
-    structure, w = model.structure, model.weights
+def _labellings(inputs: Sequences | FromFile, model: Model, writing: Writing) -> Iterator[list[Labelling]]:
+    structure = model.structure
     if writing.k_best:
-        for choices in structure.k_best(inputs, w, as_k(writing.k_best)):
+        for choices in structure.k_best(structure.check_inputs(inputs), model.weights, as_k(writing.k_best)):
             yield [
                 Labelling(rank_heading(rank, score), labels, [None] * len(labels))
                 for rank, (labels, score) in enumerate(choices, 1)
             ]
     elif writing.confidence:
-        for labels, confidences in zip(structure.predict(inputs, w), structure.confidences(inputs, w), strict=True):
+        X, w = structure.check_inputs(inputs), model.weights
+        for labels, confidences in zip(structure.predict(X, w), structure.confidences(X, w), strict=True):
             yield [Labelling(None, labels, [f"{value:.4f}" for value in confidences.tolist()])]
+    elif writing.probabilities:
+        for labels, table in zip(model.predict(inputs), model.probabilities(inputs), strict=True):
+            yield [
+                Labelling(None, labels, [*map(written_probability, of_labels(table, labels, structure.learned_labels))])
+            ]
     else:
-        for labels in structure.predict(inputs, w):
+        for labels in model.predict(inputs):
             yield [Labelling(None, labels, [None] * len(labels))]
 
 

@@ -1,16 +1,21 @@
 """The tasks of problems that have no file format of their own, such as a user's."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from margrave.cli.problem_file import ProblemFile
-from margrave.cli.tasks.base import Data, Reading, Source, Task, Writing, known_source
+from margrave.cli.tasks.base import Data, Decision, Inputs, Reading, Source, Task, Writing, known_source
 from margrave.cli.tasks.marking import rank_heading
 from margrave.cli.tasks.rows import read_rows
 from margrave.errors import InputError
+from margrave.features.input_list import InputList
 from margrave.fitting.settings import as_k
 from margrave.formats.text import open_text
+from margrave.parts.numbering import part_name
 from margrave.sparse_weights import check_size
 from margrave.storage.model_file import Model
 
@@ -22,7 +27,7 @@ class GenericTask(Task):
         return self._read(path, reading, known, training, labelled=True)
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
-        writing.allow_only("k_best", for_what="a problem of your own")
+        writing.allow_only("k_best", "probabilities", for_what="a problem of your own")
         X, structure = self._read(path, reading, known_source(model), False, labelled=False).X, model.structure
         with self.running():
             if writing.k_best:
@@ -32,9 +37,28 @@ class GenericTask(Task):
                     for rank, (y, score) in enumerate(choices, 1)
                     for line in (rank_heading(rank, score), self._show(y))
                 ]
+            elif writing.probabilities:
+                each = zip(model.predict(X), model.probabilities(X), strict=True)
+                lines = [line for y, own in each for line in (_probability_heading(own), self._show(y))]
             else:
                 lines = list(map(self._show, model.predict(X)))
         yield lines
+
+    def inputs(self, path: str, reading: Reading, model: Model) -> Iterator[Inputs]:
+        X = InputList.of(self._read(path, reading, known_source(model), False, labelled=False).X)
+        yield Inputs(X, [path] * len(X), [[]] * len(X))
+
+    def decisions(self, y: Any, probabilities: Any) -> Iterable[Decision]:
+        for kind, own in probabilities.items():
+            certainty = np.where(own <= 1.0, np.maximum(own, 1.0 - own), 1.0)
+            for index in np.argwhere(certainty == certainty.min(initial=1.0))[:1].tolist():
+                yield Decision(float(certainty[*index]), (kind, index), bool(own[*index] >= 0.5))
+
+    def part_text(self, shown: Any, part: Any) -> str:
+        return part_name(*part)
+
+    def rival_text(self, shown: Any, y: Any, rival: Any) -> str:
+        return self._show(rival)
 
     def _read(self, path: str, reading: Reading, known: Source | None, training: bool, labelled: bool) -> Data:
         return _dense_rows(path, reading, known, training, labelled)
@@ -71,6 +95,10 @@ class OwnTask(GenericTask):
 
     def _show(self, y: Any) -> str:
         return str((self._file.function("show") or str)(y))
+
+
+def _probability_heading(probabilities: dict[str, Any]) -> str:
+    return "# probabilities = " + json.dumps({kind: own.round(4).tolist() for kind, own in probabilities.items()})
 
 
 def _dense_rows(path: str, reading: Reading, known: Source | None, training: bool, labelled: bool) -> Data:

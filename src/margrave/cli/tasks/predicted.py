@@ -36,3 +36,9 @@ def label_reader(data: Data, known: Source | None) -> Callable[[str], Any]:
     labels = [*(known or {}).get("labels", []), *data.labels]
     exact, numeric = {str(label): label for label in labels}, spellings_of(labels)
     return lambda written: exact[written] if written in exact else numeric.get(label := parse_label(written), label)
+
+
+def of_labels(probabilities: Iterable[Any], chosen: Iterable[Any], labels: list[Any]) -> list[float]:
+    """Return the probability of one chosen label from each row, whose columns are `labels`."""
+    numbers = {label: number for number, label in enumerate(labels)}
+    return [float(row[numbers[label]]) for row, label in zip(probabilities, chosen, strict=True)]

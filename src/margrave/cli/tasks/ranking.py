@@ -2,16 +2,16 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from margrave.cli.tasks.base import Data, Predicted, Reading, Source, counted, known_source, listed
+from margrave.cli.tasks.base import Data, Predicted, Reading, Source, counted, listed
 from margrave.cli.tasks.predicted import single_fields
-from margrave.cli.tasks.rows import read_rows
+from margrave.cli.tasks.rows import read_rows, svmlight_rows
 from margrave.cli.tasks.table_reader import TableReader
 from margrave.cli.tasks.tables import TabularTask
 from margrave.errors import InputError
@@ -74,11 +74,12 @@ class RankingTask(TabularTask):
             weights=weights,
         )
 
-    def predict_rows(self, text: Text, reading: Reading, model: Model, top_k: int | None) -> Iterator[list[str]]:
-        for passage in text.passages(lambda line: True):
-            # An item's score does not depend on the rest of its query.
-            _, matrix, _ = read_rows(passage, reading, known_source(model), False)
-            yield list(map(repr, self.problem.argmax(matrix, model.weights)))
+    def unlabelled_rows(self, text: Text, reading: Reading, model: Model) -> Iterator[tuple[Any, Sequence[int]]]:
+        return svmlight_rows(text, reading, model)
+
+    def predicted_lines(self, X: Any, model: Model) -> list[str]:
+        # An item's score does not depend on the rest of its query.
+        return list(map(repr, self.problem.argmax(X, model.weights)))
 
     def predicted_cells(self, X: Any, table: TableReader, model: Model) -> list[str]:
         return [repr(score).replace(".", table.decimals.of_file or ".") for score in model.predict(X).tolist()]

@@ -2,13 +2,13 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from margrave.cli.tasks.base import Data, Predicted, Reading, Source, joined, known_source
+from margrave.cli.tasks.base import Data, Decision, Predicted, Reading, Source, known_source
 from margrave.cli.tasks.predicted import label_reader, single_fields
 from margrave.cli.tasks.table_reader import TableReader
-from margrave.cli.tasks.tables import TabularTask, as_cell, top_labels
+from margrave.cli.tasks.tables import TabularTask, as_cell
 from margrave.cli.tasks.warnings import warn_of_unknown_labels
 from margrave.errors import InputError, NoExamples
 from margrave.features.matrices import Matrix
@@ -43,13 +43,14 @@ class RowTask(TabularTask):
     def check_labels(self, labels: list[Any], error: Callable[[int, str], InputError]) -> None:
         """Refuse a label that the problem cannot have. `error` makes the error for a row."""
 
-    def predict_rows(self, text: Text, reading: Reading, model: Model, top_k: int | None) -> Iterator[list[str]]:
-        for passage in text.passages(lambda line: True):
-            _, matrix, _ = read_rows(passage, reading, known_source(model), False)
-            if top_k:
-                yield [joined(best, ",") for best in top_labels(model, matrix, top_k)]
-            else:
-                yield list(map(str, model.predict(matrix).tolist()))
+    def unlabelled_rows(self, text: Text, reading: Reading, model: Model) -> Iterator[tuple[Any, Sequence[int]]]:
+        return svmlight_rows(text, reading, model)
+
+    def predicted_lines(self, X: Any, model: Model) -> list[str]:
+        return list(map(str, model.predict(X).tolist()))
+
+    def decisions(self, y: Any, probabilities: Any) -> Iterable[Decision]:
+        return [Decision(float(probabilities[self.problem.labels_.index(y)]), y)]
 
     def predicted_cells(self, X: Any, table: TableReader, model: Model) -> list[str]:
         return [as_cell(label, table) for label in model.predict(X).tolist()]
@@ -66,6 +67,13 @@ class RowTask(TabularTask):
 
     def labels_in(self, outputs: list[Any]) -> Iterable[Any]:
         return outputs
+
+
+def svmlight_rows(text: Text, reading: Reading, model: Model) -> Iterator[tuple[Matrix, Sequence[int]]]:
+    """Yield the features and the lines of some rows at a time, of an svmlight file that need have no labels."""
+    for passage in text.passages(lambda line: True):
+        table, matrix, _ = read_rows(passage, reading, known_source(model), False)
+        yield matrix, table.lines.tolist()
 
 
 def read_rows(

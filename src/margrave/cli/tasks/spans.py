@@ -8,6 +8,8 @@ from typing import Any
 from margrave.cli import pages
 from margrave.cli.tasks.base import (
     Data,
+    Decision,
+    Inputs,
     Output,
     OutputFile,
     Predicted,
@@ -56,7 +58,7 @@ class SpansTask(Task):
         warn_of_unknown_labels(path, labels, (known or {}).get("labels", []))
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[Output]:
-        writing.allow_only("html", for_what="the task spans")
+        writing.allow_only("html", "probabilities", for_what="the task spans")
         known, tally = known_source(model), Tally()
         file = open_spans(path, reading, known, labelled=False)
         _check_destination(file, path, writing)
@@ -64,7 +66,12 @@ class SpansTask(Task):
         for entries in _in_batches(entry._replace(left_out="") for entry in file.entries()):
             offsets.take_evidence(entries)
             found = model.predict(_inputs(entries))
-            written = [file.lines(entry, offsets.as_counted(entry, y)) for entry, y in zip(entries, found, strict=True)]
+            marked = [(entry, offsets.as_counted(entry, y)) for entry, y in zip(entries, found, strict=True)]
+            if writing.probabilities:
+                each = zip(marked, found, model.probabilities(_inputs(entries)), strict=True)
+                written = [file.lines_with(*own, [likely.get(span, 0.0) for span in y]) for own, y, likely in each]
+            else:
+                written = [file.lines(*own) for own in marked]
             if writing.into_folder:
                 for entry, lines in zip(entries, written, strict=True):
                     yield from _brat_files(path, entry, lines)
@@ -76,6 +83,22 @@ class SpansTask(Task):
             raise InputError("the JSON arrays of several files cannot go into one; predict for one at a time")
         yield closing
         tally.warn()
+
+    def inputs(self, path: str, reading: Reading, model: Model) -> Iterator[Inputs]:
+        file = open_spans(path, reading, known_source(model), labelled=False)
+        for entries in _in_batches(entry._replace(left_out="") for entry in file.entries()):
+            yield Inputs(_inputs(entries), [entry.place for entry in entries], [entry.text for entry in entries])
+
+    def decisions(self, y: Any, probabilities: Any) -> Iterable[Decision]:
+        others = (Decision(1.0 - own, span, False) for span, own in probabilities.items() if span not in y)
+        return [*(Decision(probabilities.get(span, 0.0), span) for span in y), *others]
+
+    def part_text(self, shown: Any, part: Any) -> str:
+        covered = shown[part[0] : part[1]]
+        return f"{covered if isinstance(covered, str) else ' '.join(covered)!r:.80} at {part[0]} as {part[2]}"
+
+    def rival_text(self, shown: Any, y: Any, rival: Any) -> str:
+        return ", ".join(self.part_text(shown, span) for span in rival if span not in y) or "no span"
 
     def files_behind(self, path: str) -> list[str]:
         return brat_files(path) if path != "-" else []

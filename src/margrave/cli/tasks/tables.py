@@ -3,11 +3,21 @@
 import math
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from typing import Any, ClassVar
 
-from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, known_source
+from margrave.cli.tasks.base import (
+    Data,
+    Inputs,
+    Predicted,
+    Reading,
+    Source,
+    Writing,
+    joined,
+    known_source,
+    written_probability,
+)
 from margrave.cli.tasks.table_reader import TableReader, is_table_file
 from margrave.cli.tasks.texts import TextTask
 from margrave.cli.tasks.warnings import warn_of_other_rows
@@ -18,7 +28,7 @@ from margrave.formats.tables import DELIMITERS, TableFile, as_text_cell, from_te
 from margrave.formats.text import PASSAGE, Text, open_text
 from margrave.storage.model_file import Model
 
-_PREDICTED = "predicted"
+_PREDICTED, _PROBABILITY = "predicted", "probability"
 
 
 class TabularTask(TextTask):
@@ -35,8 +45,12 @@ class TabularTask(TextTask):
         """Do as `parse`, for a file that is not a table."""
 
     @abstractmethod
-    def predict_rows(self, text: Text, reading: Reading, model: Model, top_k: int | None) -> Iterator[list[str]]:
-        """Do as `predictions`, for a file that is not a table."""
+    def unlabelled_rows(self, text: Text, reading: Reading, model: Model) -> Iterator[tuple[Any, Sequence[int]]]:
+        """Yield the features and the lines of some rows at a time, of a file that is not a table."""
+
+    @abstractmethod
+    def predicted_lines(self, X: Any, model: Model) -> list[str]:
+        """Return the line to write for each of some such rows."""
 
     @abstractmethod
     def read_predicted_rows(self, text: Text) -> Iterator[Predicted]:
@@ -70,28 +84,32 @@ class TabularTask(TextTask):
         return super().parse_passages(text, reading, known)
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
-        allowed = ["labels_only", "top_k"] * (not self.has_queries)
+        allowed = ["labels_only", "top_k", "probabilities"] * (not self.has_queries)
         writing.allow_only(*allowed, for_what=f"the task {type(self.problem).__name__.lower()}")
         text, known = open_text(path, reading.encoding), known_source(model)
-        if not is_table_file(text, reading, known):
-            yield from self.predict_rows(text, reading, model, writing.top_k)
+        if is_table_file(text, reading, known):
+            yield from self._predicted_table(TableReader(text, reading, known), writing, model)
             return
-        table = TableReader(text, reading, known)
-        file = table.file
-        names = (_PREDICTED + f" {number}" * (number > 1) for number in count(1))
-        name = next(name for name in names if not {name, f"{name} at 1"} & set(file.names))
-        places = range(1, 1 + self._top(writing))
-        headings = [*file.headings, *([f"{name} at {place}" for place in places] or [name])]
-        first = [file.line(headings)] if file.headings and not writing.labels_only else []
-        for rows in table.batches(PASSAGE):
-            X = table.features(rows.frame)
-            if writing.top_k:
-                added = [[as_cell(label, table) for label in best] for best in top_labels(model, X, writing.top_k)]
-            else:
-                added = [[cell] for cell in self.predicted_cells(X, table, model)]
-            pairs = zip(rows.cells, ([*map(as_text_cell, cells)] for cells in added), strict=True)
-            yield first + [file.line(cells if writing.labels_only else [*row, *cells]) for row, cells in pairs]
-            first = []
+        for X, _ in self.unlabelled_rows(text, reading, model):
+            top = _top_labels(model, X, writing.top_k)
+            lines = self.predicted_lines(X, model) if top is None else [joined(best, ",") for best in top]
+            if writing.probabilities:
+                each = zip(lines, self._probabilities(X, top, model), strict=True)
+                lines = [f"{line} # {' '.join(own)}" if own else line for line, own in each]
+            yield lines
+
+    def inputs(self, path: str, reading: Reading, model: Model) -> Iterator[Inputs]:
+        text, known = open_text(path, reading.encoding), known_source(model)
+        if is_table_file(text, reading, known):
+            table = TableReader(text, reading, known)
+            each = ((table.features(frame), frame.rows.tolist(), cells) for cells, frame in table.batches(PASSAGE))
+        else:
+            each = ((X, lines, [[]] * len(lines)) for X, lines in self.unlabelled_rows(text, reading, model))
+        return (Inputs(X, [f"{text.name}, line {line}" for line in lines], shown) for X, lines, shown in each)
+
+    def chosen_labels(self, X: Any, model: Model) -> list[list[Any]]:
+        """Return the labels that are predicted for each row, in the order in which they are written."""
+        return [[label] for label in model.predict(X).tolist()]
 
     def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:
         text = open_text(path, reading.encoding)
@@ -118,8 +136,34 @@ class TabularTask(TextTask):
         warn_of_other_rows(items, frame)
         return [item.output for item in items]
 
-    def _top(self, writing: Writing) -> int:
-        return min(writing.top_k, len(self.problem.labels_)) if writing.top_k else 0
+    def _predicted_table(self, table: TableReader, writing: Writing, model: Model) -> Iterator[list[str]]:
+        """Yield a table with its predictions last, where `evaluate` looks for them, and any probabilities before."""
+        file, top_k = table.file, writing.top_k and min(writing.top_k, len(self.problem.labels_))
+        places = [f" at {place}" for place in range(1, top_k + 1)] if top_k else [""]
+        titles = [*[_PROBABILITY] * writing.probabilities, _PREDICTED]
+        choices = ([f"{title}{f' {n}' * (n > 1)}{place}" for title in titles for place in places] for n in count(1))
+        headings = [*file.headings, *next(names for names in choices if set(names).isdisjoint(file.names))]
+        first = [file.line(headings)] if file.headings and not writing.labels_only else []
+        for rows in table.batches(PASSAGE):
+            if (top := _top_labels(model, X := table.features(rows.frame), top_k)) is None:
+                added = [[as_text_cell(cell)] for cell in self.predicted_cells(X, table, model)]
+            else:
+                added = [[as_text_cell(as_cell(label, table)) for label in best] for best in top]
+            for cells, own in zip(
+                added, self._probabilities(X, top, model) if writing.probabilities else (), strict=False
+            ):
+                cells[:0] = (
+                    cell.replace(".", table.decimals.of_file or ".") for cell in (own if top_k else [" ".join(own)])
+                )
+            pairs = zip(rows.cells, added, strict=True)
+            yield first + [file.line(cells if writing.labels_only else [*row, *cells]) for row, cells in pairs]
+            first = []
+
+    def _probabilities(self, X: Any, top: list[list[Any]] | None, model: Model) -> list[list[str]]:
+        """Return the probability of each label that is written for each row."""
+        numbers = {label: number for number, label in enumerate(self.problem.labels_)}
+        each = zip(model.probabilities(X), top or self.chosen_labels(X, model), strict=True)
+        return [[written_probability(row[numbers[label]]) for label in labels] for row, labels in each]
 
     def _table_batches(
         self, text: Text, reading: Reading, known: Source | None, training: bool, size: float
@@ -144,8 +188,9 @@ class TabularTask(TextTask):
             )
 
 
-def top_labels(model: Model, X: Any, k: int) -> list[list[Any]]:
-    """Return the k labels that score highest for each row, the best first."""
+def _top_labels(model: Model, X: Any, k: int | None) -> list[list[Any]] | None:
+    if not k:
+        return None
     ranked = model.structure.top_k(model.structure.check_inputs(X), model.weights, as_k(k))
     return [[label for label, _ in best] for best in ranked]
 

@@ -1,14 +1,13 @@
 """The task `chain`, on files in any of its formats."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Writing, counted, known_source
+from margrave.cli.tasks.base import Data, Decision, Inputs, Predicted, Reading, Source, Writing, counted, known_source
 from margrave.cli.tasks.layouts import Layout, conll_layout, conllu_layout, split_columns
 from margrave.cli.tasks.marking import Marker, predicted_lines
-from margrave.cli.tasks.predicted import at_lines, label_reader
+from margrave.cli.tasks.predicted import at_lines, label_reader, of_labels
 from margrave.cli.tasks.rows import read_rows
 from margrave.cli.tasks.texts import TextTask
 from margrave.cli.tasks.warnings import (
@@ -19,13 +18,13 @@ from margrave.cli.tasks.warnings import (
     warn_of_unknown_marks,
 )
 from margrave.errors import InputError, NoExamples
-from margrave.features.sequences import Sequences
+from margrave.features.sequences import FromFile, given_sequences
 from margrave.formats import svmlight
 from margrave.formats.conll import Conll, count_columns
 from margrave.formats.crfsuite import Crfsuite
 from margrave.formats.recognition import recognise
 from margrave.formats.text import Text, open_text
-from margrave.formats.tokens import Tagged, check_labels, hide_labels
+from margrave.formats.tokens import check_labels, hide_labels
 from margrave.storage.model_file import Model
 from margrave.structures import Chain
 
@@ -67,7 +66,8 @@ class TaggingTask(TextTask):
                 self.problem.share_weights = True
             if name == "conll":
                 warn_of_odd_columns(tagged, [], self.problem.template == "default")
-            inputs, Y, tokens = self._inputs(tagged), tagged.Y, [] if training or name == "crfsuite" else tagged.X
+            inputs = self.structure().check_inputs(FromFile(tagged.X, tagged.origin))
+            Y, tokens = tagged.Y, [] if training or name == "crfsuite" else tagged.X
         labels, hidden = set(chain.from_iterable(Y)) - {None}, sum(y.count(None) for y in Y)
         if not training:
             warn_of_unknown_labels(text.name, labels, (known or {}).get("labels", []))
@@ -84,7 +84,28 @@ class TaggingTask(TextTask):
         self._spell_forbidden(labels)
 
     def predictions(self, path: str, reading: Reading, writing: Writing, model: Model) -> Iterator[list[str]]:
-        writing.allow_only("k_best", "confidence", "labels_only", for_what="the task chain")
+        writing.allow_only("k_best", "confidence", "probabilities", "labels_only", for_what="the task chain")
+        for passage, inputs, marker in self._unlabelled(path, reading, model):
+            yield predicted_lines(passage, inputs, model, marker, writing)
+
+    def inputs(self, path: str, reading: Reading, model: Model) -> Iterator[Inputs]:
+        for _, inputs, _ in self._unlabelled(path, reading, model):
+            items, are_tokens, outline = given_sequences(inputs, self.problem.template)
+            has_words = are_tokens and self.problem.template
+            shown = [[token[0] for token in x] if has_words else [] for x in items]
+            yield Inputs(inputs, list(map(outline.place, outline.starts[:-1])), shown)
+
+    def decisions(self, y: Any, probabilities: Any) -> Iterable[Decision]:
+        return map(Decision, of_labels(probabilities, y, self.problem.labels_), enumerate(y))
+
+    def part_text(self, shown: Any, part: Any) -> str:
+        return f"token {part[0] + 1}" + (f" {shown[part[0]]!r:.40}" if shown else "") + f" as {part[1]}"
+
+    def rival_text(self, shown: Any, y: Any, rival: Any) -> str:
+        return ", ".join(self.part_text(shown, part) for part in enumerate(rival) if part[1] != y[part[0]])
+
+    def _unlabelled(self, path: str, reading: Reading, model: Model) -> Iterator[tuple[Text, Any, Marker]]:
+        """Yield each passage of a file that need have no labels, with its inputs and the way to write it back."""
         text, known = open_text(path, reading.encoding), known_source(model)
         name = _format(text, reading, known)
         self._spell_forbidden(known["labels"])
@@ -92,19 +113,18 @@ class TaggingTask(TextTask):
             marker = Marker(svmlight.relabel, str, lambda line, rank: line, lambda _: True)
             for passage in text.passages(svmlight.qid_changes()):
                 table, matrix, _ = read_rows(passage, reading, known, False)
-                yield predicted_lines(passage, table.sequences(matrix), model, marker, writing)
-        else:
-            format = self._layout(name, text, reading, known, labelled=False).format
-            marker = Marker.of(format)
-            for passage in text.passages(format.separates):
-                tagged = format.read(passage, known["labels"])
-                if passage.is_opening:
-                    warn_of_odd_sentences(tagged)
-                if name == "conll":
-                    warn_of_odd_columns(tagged, known["labels"], False)
-                    marks = {"_", "?", "-", reading.unknown, known.get("unknown")}
-                    warn_of_unknown_labels(text.name, set(chain(*tagged.Y)) - marks, known["labels"])
-                yield predicted_lines(passage, self._inputs(tagged), model, marker, writing)
+                yield passage, table.sequences(matrix), marker
+            return
+        format = self._layout(name, text, reading, known, labelled=False).format
+        for passage in text.passages(format.separates):
+            tagged = format.read(passage, known["labels"])
+            if passage.is_opening:
+                warn_of_odd_sentences(tagged)
+            if name == "conll":
+                warn_of_odd_columns(tagged, known["labels"], False)
+                marks = {"_", "?", "-", reading.unknown, known.get("unknown")}
+                warn_of_unknown_labels(text.name, set(chain(*tagged.Y)) - marks, known["labels"])
+            yield passage, FromFile(tagged.X, tagged.origin), Marker.of(format)
 
     def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:
         text = open_text(path, reading.encoding)
@@ -144,9 +164,6 @@ class TaggingTask(TextTask):
         if not labelled and (features := self.problem.features_):
             format = Crfsuite(set(map(str, self.problem.labels_)), set(features))
         return Layout(format, {"format": "crfsuite", "token_columns": 0}, None)
-
-    def _inputs(self, tagged: Tagged) -> Sequences:
-        return replace(self.structure().check_inputs(tagged.X), origin=tagged.origin)
 
     def _spell_forbidden(self, labels: list[Any]) -> None:
         """Replace the text that `--forbidden` gives with the labels that it spells, which may be numbers."""

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, ClassVar, NamedTuple
 
+from margrave.errors import InputError
+
 Span = tuple[int, int, Any]
 
 
@@ -62,6 +64,10 @@ class SpanFile(ABC):
     @abstractmethod
     def lines(self, entry: Entry, marks: list[Mark]) -> list[str]:
         """Return the lines of an entry, with these spans in place of its own. Entries are written in order."""
+
+    def lines_with(self, entry: Entry, marks: list[Mark], probabilities: list[float]) -> list[str]:
+        """Return what `lines` does, with the probability of each span."""
+        raise InputError(f"the format {self.format} has no place for probabilities; give plain text, JSON or columns")
 
     def closing(self) -> list[str]:
         """Return the lines that follow the last entry."""

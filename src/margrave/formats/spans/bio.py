@@ -41,13 +41,18 @@ class BioFile(SpanFile):
                 yield Entry(f"{self.name}, line {own[0]}", [token[self._token] for token in tokens], marks, record)
 
     def lines(self, entry: Entry, marks: list[Mark]) -> list[str]:
-        tags, columns = ["O"] * len(entry.text), self._columns
-        for start, end, label, _ in marks:
-            tags[start:end] = [f"{role}-{label}" if label != "" else role for role in "B" + "I" * (end - start - 1)]
+        return self.lines_with(entry, marks, None)
+
+    def lines_with(self, entry: Entry, marks: list[Mark], probabilities: list[float] | None) -> list[str]:
+        """Give each token of a span its probability as one more column, in which other tokens have _."""
+        tags, columns = [("O", None if probabilities is None else "_")] * len(entry.text), self._columns
+        for number, (start, end, label, _) in enumerate(marks):
+            own = None if probabilities is None else f"{probabilities[number]:.4f}"
+            tags[start:end] = [
+                (f"{role}-{label}" if label != "" else role, own) for role in "B" + "I" * (end - start - 1)
+            ]
         each = iter(tags)
-        return [
-            columns.mark(line, next(each), None) if is_token else columns.keep(line) for line, is_token in entry.record
-        ]
+        return [columns.mark(line, *next(each)) if is_token else columns.keep(line) for line, is_token in entry.record]
 
     def source(self) -> dict[str, Any]:
         width, label = self._columns.columns.width, self._columns.label

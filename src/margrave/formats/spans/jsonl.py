@@ -37,7 +37,18 @@ class JsonFile(SpanFile):
             yield entry
 
     def lines(self, entry: Entry, marks: list[Mark]) -> list[str]:
-        line = self._dumped(records.with_spans(entry, marks, self._style()))
+        return self._lines_of(records.with_spans(entry, marks, self._style()))
+
+    def lines_with(self, entry: Entry, marks: list[Mark], probabilities: list[float]) -> list[str]:
+        record, rounded = records.with_spans(entry, marks, self._style()), [round(each, 4) for each in probabilities]
+        if self._style().key != records.LABEL_STUDIO:
+            return self._lines_of(record | {"probabilities": rounded})
+        for result, probability in zip(record["predictions"][0]["result"], rounded, strict=True):
+            result["score"] = probability
+        return self._lines_of(record)
+
+    def _lines_of(self, record: dict[str, Any]) -> list[str]:
+        line = self._dumped(record)
         if not self._is_array:
             return [line]
         held, self._held = self._held, [line]  # Only the next object shows whether this one needs a comma.

@@ -81,7 +81,7 @@ def with_spans(entry: Entry, marks: list[Mark], style: Style) -> dict[str, Any]:
     spans = [
         _span(mark, usual if style.fields is None else style.fields, number) for number, mark in enumerate(marks, 1)
     ]
-    stale = set(_keys_of_spans(record)) - {style.key}
+    stale = {*_keys_of_spans(record), "probabilities"} - {style.key}
     if style.key == "spans" and "tokens" in record and not _number_tokens(record["tokens"], marks, spans):
         stale.add("tokens")  # Prodigy then makes tokens of its own.
     kept = {name: value for name, value in record.items() if name not in {*stale, "answer", "_task_hash", "relations"}}

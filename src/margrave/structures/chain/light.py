@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,12 @@ from margrave.errors import InputError
 from margrave.features.expansion import as_columns
 from margrave.features.labels import Place
 from margrave.features.matrices import Entries, check_entries, join_entries, with_checked_values
-from margrave.features.sequences import Sequences, given_sequences
+from margrave.features.sequences import GivenSequences, Sequences, given_sequences
 from margrave.features.templates import parse_template
 from margrave.features.tokens import read_tokens
+from margrave.light.marginals import ChainScores
 from margrave.light.model import LightModel
-from margrave.light.paths import ChainScores, best_path
+from margrave.light.paths import best_path
 from margrave.light.templates import TemplateFeatures
 from margrave.light.weights import UNKNOWN, FeatureWeights, KnownNames, block_of, by_codes
 from margrave.runtime.arrays import Floats
@@ -31,8 +33,11 @@ class LightChain(LightModel):
 
     def __init__(self, structure: Any, w: Vector) -> None:
         self._structure, self._weights = structure, FeatureWeights(structure.layout, w, "features", "intercept")
-        self._steps = block_of(structure.layout, w, "transitions")
-        self._no_limits = structure.limits(given_sequences([], None).outline)
+        steps, weights = (
+            structure.limits(given_sequences([], None).outline).steps,
+            block_of(structure.layout, w, "transitions"),
+        )
+        self._out_of = steps + weights if weights.size else steps
         if structure.vocabulary:
             self._names = KnownNames(structure.vocabulary, self._weights, structure.composes_text)
             if (text := structure.problem.template) is not None:
@@ -40,45 +45,46 @@ class LightChain(LightModel):
                 self._template = TemplateFeatures(template, self._names, structure.composes_text)
 
     def predict(self, X: Any) -> list[list[Any]]:
-        (outline, out_of, each), labels = self._scored(X), self._structure.labels.values
-        paths = (_checked_path(outline, index, scores, out_of) for index, scores in enumerate(each))
-        return [[labels[label] for label in path] for path in paths]
+        given, labels = given_sequences(X, self._structure.problem.template), self._structure.labels.values
+        outline, each = given.outline, self._each_scored(given)
+        if self._structure.problem.scheme or outline.allowed or outline.starts[-1] > _SURELY_SHORT:
+            kinds, masks, _ = self._structure.limits(outline)
+            rows = pairwise(outline.starts.tolist())
+            each = (scores + masks[kinds[slice(*next(rows))]] for scores in each)
+        return [[labels[label] for label in self._path(outline, *pair)] for pair in enumerate(each)]
 
     def probabilities(self, X: Any, calibration: Calibration) -> list[Floats]:
-        outline, out_of, each = self._scored(X)
-        listed = list(each)
-        for index, scores in enumerate(listed if np.isinf(out_of).any() or outline.allowed else []):
-            _checked_path(outline, index, scores.copy(), out_of)
-        tokens = np.concatenate([out_of[:0], *listed])
-        return ChainScores(tokens, outline.starts, out_of).probabilities(calibration)
+        outline = (given := given_sequences(X, self._structure.problem.template)).outline
+        kinds, masks, _ = self._structure.limits(outline)
+        scores = ChainScores(
+            np.concatenate([masks[:0], *self._each_scored(given)]), masks[kinds], outline.starts, self._out_of
+        )
+        if np.isinf(self._out_of).any() or outline.allowed:
+            for index, (start, end) in enumerate(pairwise(outline.starts.tolist())):
+                self._path(outline, index, scores.masks[start:end].copy())  # This refuses a sequence that has none.
+        return scores.probabilities(calibration)
 
-    def _scored(self, X: Any) -> tuple[Sequences, Floats, Iterator[Floats]]:
-        """Check a user's sequences, and return their outline, the transition scores, and the scores of each."""
-        structure = self._structure
-        items, are_tokens, outline = given_sequences(X, structure.problem.template)
-        is_free = not (structure.problem.scheme or outline.allowed) and outline.starts[-1] <= _SURELY_SHORT
-        kinds, masks, steps = self._no_limits if is_free else structure.limits(outline)
+    def _path(self, outline: Sequences, index: int, scores: Floats) -> list[int]:
+        path, total = best_path(scores, self._out_of) if len(scores) else ([], 0.0)
+        if total == -np.inf:
+            check_totals(outline, index, np.array([total]), "")
+        return path
 
-        def each() -> Iterator[Floats]:
-            has_new, has_known = False, False
-            for item, start, end in zip(items, outline.starts.tolist(), outline.starts[1:].tolist(), strict=False):
-                if start == end:
-                    yield steps[:0]
-                    continue
-                place = partial(_shifted, outline.place, start)
-                entries = self._of_tokens(item, place) if are_tokens else self._of_numbers(item, place)
-                has_new, has_known = (
-                    has_new or len(entries.rows) > 0,
-                    has_known or entries.features.max(initial=-1) >= 0,
-                )
-                scores = self._weights.scores(self._with_intercepts(entries, end - start), end - start)
-                scores = scores if structure.codes is None else by_codes(scores, structure.codes)
-                yield scores + masks[kinds[start:end]] if not is_free else scores
-            # Many features have no weights, so a few tokens may well have no other.
-            if are_tokens and has_new and not has_known and (outline.origin or outline.starts[-1] >= 10):
-                self._names.warn_of_none(outline.origin.name if outline.origin else "X")
-
-        return outline, steps + self._steps if self._steps.size else steps, each()
+    def _each_scored(self, given: GivenSequences) -> Iterator[Floats]:
+        """Check each sequence in turn, and yield its scores without the constraints."""
+        (items, are_tokens, outline), codes, has_new, has_known = given, self._structure.codes, False, False
+        for item, (start, end) in zip(items, pairwise(outline.starts.tolist()), strict=True):
+            if start == end:
+                yield self._out_of[:0]
+                continue
+            place = partial(_shifted, outline.place, start)
+            entries = self._of_tokens(item, place) if are_tokens else self._of_numbers(item, place)
+            has_new, has_known = has_new or len(entries.rows) > 0, has_known or entries.features.max(initial=-1) >= 0
+            scores = self._weights.scores(self._with_intercepts(entries, end - start), end - start)
+            yield scores if codes is None else by_codes(scores, codes)
+        # Many features have no weights, so a few tokens may well have no other.
+        if are_tokens and has_new and not has_known and (outline.origin or outline.starts[-1] >= 10):
+            self._names.warn_of_none(outline.origin.name if outline.origin else "X")
 
     def _of_numbers(self, rows: Any, place: Place) -> Entries:
         return self._structure.encoder.entries(with_checked_values(rows, place))
@@ -116,10 +122,3 @@ class LightChain(LightModel):
 
 def _shifted(place: Place, start: int, token: int) -> str:
     return place(start + token)
-
-
-def _checked_path(outline: Sequences, index: int, scores: Floats, out_of: Floats) -> list[int]:
-    path, total = best_path(scores, out_of) if len(scores) else ([], 0.0)
-    if total == -np.inf:
-        check_totals(outline, index, np.array([total]), "")
-    return path

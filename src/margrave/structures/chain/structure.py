@@ -10,9 +10,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from margrave.calibration import Calibration, Misfit, surprise
+from margrave.calibration import Calibration
 from margrave.decoders.alternatives import k_best_paths, max_marginals
-from margrave.decoders.viterbi import Transitions
+from margrave.decoders.viterbi import Transitions, best_path
 from margrave.errors import InputError
 from margrave.examples import Examples
 from margrave.features.columns import column_names
@@ -25,8 +25,8 @@ from margrave.features.spans import are_span_tags, warn_of_odd_tags
 from margrave.features.statistics import Statistics
 from margrave.features.templates import parse_template
 from margrave.features.vocabulary import UNUSED, Vocabulary
+from margrave.light.marginals import ChainScores
 from margrave.light.model import LightModel
-from margrave.light.paths import ChainScores
 from margrave.metrics import tagging
 from margrave.metrics.counts import Counts, counted_labels
 from margrave.parameters import check_switches
@@ -35,6 +35,7 @@ from margrave.rows import Rows
 from margrave.runtime.arrays import Floats, Ints
 from margrave.sparse_vectors import SparseVectors, join_vectors
 from margrave.sparse_weights import MAX_WEIGHTS, Weights, check_size
+from margrave.structure import Rival
 from margrave.structures.built_in import check_linear
 from margrave.structures.chain.constraints import UNKNOWN, Constraints, Limits, check_totals, forbidden_pairs
 from margrave.structures.chain.light import LightChain
@@ -178,15 +179,27 @@ class ChainStructure(OneLabelEach):
         ranked = (np.sort(table, axis=1) for table in self.max_marginals(X, w))
         return [table[:, -1] - table[:, -2] for table in ranked]
 
-    def light(self, w: Vector) -> LightModel:
+    def rivals(self, X: Sequences, w: Weights) -> Iterable[Rival]:
+        ((scores, transitions),), labels = self._lattices(X, w), self.labels.as_objects()
+        (best,), _ = k_best_paths(scores, transitions, 1)
+
+        def without(position: int) -> list[Any] | None:
+            (changed := scores.copy())[position, best[position]] = -np.inf
+            total = best_path(changed, transitions, np.empty_like(scores), path := np.empty_like(best))
+            return labels[path].tolist() if total > -np.inf else None
+
+        tags = labels[best].tolist()
+        return self.compared(X, tags, ((part, without(part[0])) for part in enumerate(tags)))
+
+    def check_light(self) -> None:
         check_linear(self.problem)
+
+    def light(self, w: Vector) -> LightModel:
         return LightChain(self, w)
 
-    def misfit(self, examples: Examples, w: Weights) -> Misfit:
+    def calibration(self, examples: Examples, w: Weights) -> Calibration:
         X, Y, *_ = examples
-        gold, scores = self.labels.known_numbers(tagging.flatten(Y, np.diff(X.starts))), self._scores(X, w)
-        known = np.flatnonzero(gold >= 0)
-        return lambda calibration: surprise(scores.log_marginals(calibration)[known, gold[known]])
+        return self._scores(X, w).calibration(self.labels.known_numbers(tagging.flatten(Y, np.diff(X.starts))))
 
     def probabilities(self, X: Sequences, w: Weights, calibration: Calibration) -> list[Floats]:
         return self._scores(X, w).probabilities(calibration)
@@ -271,9 +284,13 @@ class ChainStructure(OneLabelEach):
             yield search.lattices, found.parts
 
     def _scores(self, X: Sequences, w: Weights) -> ChainScores:
-        each = list(self._lattices(X, w))
-        tokens = np.concatenate([np.zeros((0, len(self.labels))), *(scores for scores, _ in each)])
-        return ChainScores(tokens, X.starts, each[0][1].out_of if each else self.limits(X).steps)
+        (kinds, masks, steps), w = self.limits(X), self.checked_weights(w)
+        tokens, out_of = [steps[:0]], steps
+        for lattices, _ in self._decode(X, w):
+            free = lattices._replace(limits=lattices.limits._replace(kinds=np.zeros_like(lattices.limits.kinds)))
+            tokens += (free.scores(index, w) for index in range(len(lattices.starts) - 1))
+            out_of = lattices.transitions(w).out_of
+        return ChainScores(np.concatenate(tokens), masks[kinds], X.starts, out_of)
 
     def _lattices(self, X: Sequences, w: Weights) -> Iterator[tuple[Floats, Transitions]]:
         w = self.checked_weights(w)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.calibration import Calibration, Misfit, log_shares, surprise
+from margrave.calibration import Calibration, best_calibration, log_shares, surprise
 from margrave.examples import Examples
 from margrave.features.encoder import Encoder, KernelSettings
 from margrave.features.labels import as_labels, as_list, check_true_labels, used_labels, warn_if_split
@@ -23,10 +23,11 @@ from margrave.rows import Rows, split_references
 from margrave.runtime.arrays import Floats
 from margrave.sparse_vectors import SparseVectors
 from margrave.sparse_weights import Weights
+from margrave.structure import Rival
 from margrave.structures.built_in import BuiltIn, check_linear
 from margrave.structures.flat.search import ClassSearch, Codes
 from margrave.structures.labelled import OneLabelEach, Tabular
-from margrave.vectors import Vector
+from margrave.vectors import Vector, as_vector
 from margrave.weights.layout import Table
 
 
@@ -107,20 +108,29 @@ class FlatStructure(Tabular, OneLabelEach):
     def predict(self, X: Matrix, w: Weights) -> NDArray[Any]:
         return self.labels.decode(np.concatenate([scores.argmax(axis=1) for scores in self.each_scored(X, w)]))
 
-    def light(self, w: Vector) -> LightModel:
+    def rivals(self, X: Matrix, w: Weights) -> Iterable[Rival]:
+        (best, _), (second, _) = self.top_k(X, w, 2)[0]
+        own, other = (self.features_of(each, each.truth) for each in (self.search(X, [y]) for y in (best, second)))
+        return [Rival(best, second, as_vector(own - other))]
+
+    def check_light(self) -> None:
         check_linear(self.problem)
+
+    def light(self, w: Vector) -> LightModel:
         return _LightClasses(self, w)
 
-    def misfit(self, examples: Examples, w: Weights) -> Misfit:
+    def calibration(self, examples: Examples, w: Weights) -> Calibration:
         gold = self.labels.known_numbers(examples.Y)
         scores, gold = self.all_scores(examples.X, w)[gold >= 0], gold[gold >= 0, None]
-        return lambda calibration: surprise(np.take_along_axis(_log_probabilities(scores, calibration), gold, 1))
+        return best_calibration(
+            lambda calibration: surprise(np.take_along_axis(_log_probabilities(scores, calibration), gold, 1))
+        )
 
     def probabilities_of(self, scores: Floats, calibration: Calibration) -> Floats:
         return np.exp(_log_probabilities(scores, calibration))
 
     def argmax(self, x: Any, w: Weights) -> Any:
-        X = self.check_inputs(self.batch_of(x))
+        X = self.one_input(x)
         return self.ready_for(X).predict(X, w).tolist()[0]
 
     def score(self, Y: list[Any], predictions: Any, sample_weight: Floats) -> float:

@@ -5,11 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from margrave.light.model import needs_load
 from margrave.light.rows import LightRows
 from margrave.light.sets import enumerated_sets, tree_sets
 from margrave.light.weights import block_of
-from margrave.oracles.fields import MAX_PRODUCT
 from margrave.oracles.search import check_scores
 from margrave.oracles.subsets import pair_totals
 from margrave.runtime.arrays import Floats
@@ -21,8 +19,6 @@ class LightSets(LightRows):
     """The twin of `SetSearch`, for the searches that need no solver."""
 
     def __init__(self, structure: Any, field: LabelField, w: Vector) -> None:
-        if field.method not in (MAX_PRODUCT, ENUMERATION):
-            raise needs_load(f"the inference {field.method!r}")
         super().__init__(structure, w)
         self._field, self._together = field, block_of(structure.layout, w, "pairs").ravel()
         if field.method == ENUMERATION:

@@ -79,19 +79,27 @@ class SetSearch(Search):
         """Return the examples, so many at a time that their scores take little memory."""
         return batches(batch, SCORES_AT_ONCE // (6 * self._field.labels + 4 * len(self._field.pairs)) + 1)
 
+    def best_without(self, label: int, w: Weights) -> NDArray[Any]:
+        """Return the best set for the first example that lacks a label, as a mask."""
+        scores, pair_scores = self._scores(np.zeros(1, np.int64), w)
+        scores[0, label] = -1.0 - 2.0 * (np.abs(scores).sum() + np.abs(pair_scores).sum())
+        return self._best(scores, pair_scores, np.zeros(scores.shape, bool), PREDICTION).labels.ravel()
+
     def _find(self, batch: Ints, w: Weights, aim: int) -> Found:
-        field = self._field
-        scores, pair_scores = (
-            score_rows(self.rows, batch, w, field.labels),
-            run_of(w, field.size - len(field.pairs), field.size),
-        )
+        scores, pair_scores = self._scores(batch, w)
         gold = np.zeros(scores.shape, bool) if self._gold is None or aim == PREDICTION else _marks(self._gold, batch)
-        if field.method == MAX_PRODUCT and not len(field.pairs):
-            sets, *figures = self._count(scores, gold, aim)
-        else:
-            search = self._enumerate if field.method == ENUMERATION else self._infer
-            sets, *figures = search(scores, pair_scores, gold.astype(np.int64), aim)
+        sets, *figures = self._best(scores, pair_scores, gold, aim)
         return Found(self._parts(batch, sets.reshape(scores.shape)), *figures)
+
+    def _scores(self, batch: Ints, w: Weights) -> tuple[Floats, Floats]:
+        field = self._field
+        return score_rows(self.rows, batch, w, field.labels), run_of(w, field.size - len(field.pairs), field.size)
+
+    def _best(self, scores: Floats, pair_scores: Floats, gold: NDArray[np.bool], aim: int) -> Labelling:
+        if self._field.method == MAX_PRODUCT and not len(pair_scores):
+            return self._count(scores, gold, aim)
+        search = self._enumerate if self._field.method == ENUMERATION else self._infer
+        return search(scores, pair_scores, gold.astype(np.int64), aim)
 
     def _count(self, scores: Floats, gold: NDArray[np.bool], aim: int) -> Labelling:
         check_scores(scores)

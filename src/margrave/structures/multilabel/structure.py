@@ -1,13 +1,14 @@
 """The structure behind `Multilabel`."""
 
 import warnings
+from collections.abc import Iterable
 from itertools import chain, pairwise
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
-from margrave.calibration import Calibration, Misfit, surprise
+from margrave.calibration import Calibration, best_calibration, surprise
 from margrave.decoders.topology import tree_topology
 from margrave.errors import InputError
 from margrave.examples import Examples
@@ -17,7 +18,7 @@ from margrave.features.label_sets import DENSE, FORMS, SETS, Marked, as_label_se
 from margrave.features.labels import Labels, as_labels, check_true_labels, chosen_labels, used_labels
 from margrave.features.matrices import Matrix
 from margrave.features.statistics import Same, Statistics
-from margrave.light.model import LightModel
+from margrave.light.model import LightModel, needs_load
 from margrave.metrics.counts import (
     Counts,
     count_exact,
@@ -38,6 +39,7 @@ from margrave.runtime.arrays import Floats, Ints, batches
 from margrave.scoring import score_rows
 from margrave.sparse_vectors import SparseVectors, join_vectors
 from margrave.sparse_weights import Weights
+from margrave.structure import Rival
 from margrave.structures.built_in import check_features, check_linear
 from margrave.structures.labelled import Tabular
 from margrave.structures.multilabel.interactions import MAX_LABELS, Cooccurrence, chosen_interactions, label_pairs
@@ -133,16 +135,27 @@ class MultilabelStructure(Tabular):
         indicators[np.arange(shape[0]).repeat(np.diff(starts)), numbers] = 1
         return indicators
 
-    def light(self, w: Vector) -> LightModel:
+    def rivals(self, X: Matrix, w: Weights) -> Iterable[Rival]:
+        (best,), search, labels = self.label_sets(self.predict(X, w)), self.search(X), self.labels.as_objects()
+        own = [(number, label) for number, label in enumerate(labels) if label in best]
+        return self.compared(
+            X, best, ((label, set(labels[search.best_without(number, w) > 0])) for number, label in own)
+        )
+
+    def check_light(self) -> None:
         check_linear(self.problem)
+        if self._field.method not in (MAX_PRODUCT, ENUMERATION):
+            raise needs_load(f"the inference {self._field.method!r}")
+
+    def light(self, w: Vector) -> LightModel:
         return LightSets(self, self._field, w)
 
-    def misfit(self, examples: Examples, w: Weights) -> Misfit:
+    def calibration(self, examples: Examples, w: Weights) -> Calibration:
         self._check_columns(examples.Y)
         self.labels.known_numbers(list(set().union(*examples.Y)))
         known, scores = set(self.labels.values), self.all_scores(examples.X, w)
         signs = 2.0 * _indicators([y & known for y in examples.Y], self.labels).toarray() - 1.0
-        return lambda fit: surprise(-np.logaddexp(0.0, -signs * (fit.scale * scores + fit.shift)))
+        return best_calibration(lambda fit: surprise(-np.logaddexp(0.0, -signs * (fit.scale * scores + fit.shift))))
 
     def probabilities_of(self, scores: Floats, calibration: Calibration) -> Floats:
         return np.exp(-np.logaddexp(0.0, -(calibration.scale * scores + calibration.shift)))

@@ -5,14 +5,14 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, partial
+from itertools import pairwise, starmap
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
-from margrave.calibration import Calibration, Misfit
+from margrave.calibration import Calibration, best_calibration
 from margrave.decoders.segments import APART, TOUCHING
 from margrave.errors import InputError
 from margrave.examples import Examples
@@ -33,7 +33,7 @@ from margrave.features.phrases import Matches, Phrases
 from margrave.features.spelling import warn_of_twins
 from margrave.features.statistics import Same, Statistics
 from margrave.light.model import LightModel
-from margrave.light.segments import SpanScores, log_totals
+from margrave.light.segments import SpanScores, best_spans, log_totals
 from margrave.metrics.counts import Counts, exact_match, f1_loss
 from margrave.metrics.spans import overlap_by_type
 from margrave.parameters import check_choice, check_count
@@ -45,6 +45,7 @@ from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import uncompiled
 from margrave.scoring import score_rows
 from margrave.sparse_weights import Weights
+from margrave.structure import Rival
 from margrave.structures.expanding import ExpandingStructure
 from margrave.structures.spans.annotations import Annotation, Span, annotate, count_repairs, warn_of_repairs
 from margrave.structures.spans.light import LightSpans, SpanScorer, span_probabilities
@@ -55,6 +56,7 @@ from margrave.weights.layout import Block, Table, WeightLayout
 MAX_LABELS, MAX_CHART = 1000, 2**25
 _SCORES_AT_ONCE = 2**20
 ROLES = ("first token", "any token", "last token")
+_TITLES = {"lengths": "length", "word lists": "list", "texts": "text"}
 _SHARED, _NO_SPAN = "(any label)", "(no span)"
 
 
@@ -240,10 +242,24 @@ class SpansStructure(ExpandingStructure):
     def max_marginals(self, X: Documents, w: Weights) -> list[Any]:
         return [listed.max_marginals(one, w)[0] for listed, one in self._each_listed(X)]
 
+    def rivals(self, X: Documents, w: Weights) -> Iterable[Rival]:
+        ((_, scores),), named = self._each_scored(X, self.checked_weights(w)), partial(self.named, X.items[0])
+        best = best_spans(scores)
+        others = ((named(*span), [*starmap(named, best_spans(scores.without(*span)))]) for span in best)
+        return self.compared(X, [*starmap(named, best)], others)
+
+    def weight_name(self, block: str, row: Any, column: Any) -> str:
+        if block == "transitions":
+            return f"{row} -> {column[1]}, {column[0]}"
+        return f"{column[0]}: {row}" if block == "features" else f"whole span: {_TITLES[block]}={row}"
+
+    def check_light(self) -> None:
+        """Refuse nothing, since every model of spans has a light one."""
+
     def light(self, w: Vector) -> LightModel:
         return LightSpans(self, w)
 
-    def misfit(self, examples: Examples, w: Weights) -> Misfit:
+    def calibration(self, examples: Examples, w: Weights) -> Calibration:
         search, w = self.search(examples.X, self.targets(examples.Y)), self.checked_weights(w)
         true, spans = search.true_scores(np.arange(len(examples.Y)), w).sum(), search.true_amounts.sum()
         each = [scores for _, scores in self._each_scored(examples.X, w)]
@@ -252,7 +268,7 @@ class SpansStructure(ExpandingStructure):
             totals = sum(log_totals(scores.calibrated(calibration)).sum() for scores in each)
             return float(totals - calibration.scale * true - calibration.shift * spans)
 
-        return misfit
+        return best_calibration(misfit)
 
     def probabilities(self, X: Documents, w: Weights, calibration: Calibration) -> list[dict[Span, float]]:
         self.warn_if_unlike_training(X)
@@ -298,9 +314,8 @@ class SpansStructure(ExpandingStructure):
         labels, layout = self.labels.values, self.layout
         tokens, each = layout.stacked(w, "features").values, len(labels) + 1
         kinds = {role: (self.encoder.names, tokens[:, k * each : (k + 1) * each]) for k, role in enumerate(ROLES)}
-        titles = {"lengths": "length", "word lists": "list", "texts": "text"}
-        names = [f"{title}={row}" for block, title in titles.items() for row in layout.blocks[block].rows]
-        kinds["whole span"] = names, layout.stacked(w, *titles).values
+        names = [f"{title}={row}" for block, title in _TITLES.items() for row in layout.blocks[block].rows]
+        kinds["whole span"] = names, layout.stacked(w, *_TITLES).values
         steps = layout.matrix("transitions", w).reshape(len(labels), 2, len(labels))
         return {
             kind + FEATURES: Table(rows, labels, weights[:, :-1] + weights[:, [-1] * len(labels)])
