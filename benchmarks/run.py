@@ -26,6 +26,7 @@ SECTIONS = [
     "multilabel",
     "many_labels",
     "serving",
+    "new_labels",
     "graphs",
     "ranking",
     "matching",

@@ -35,6 +35,10 @@ def report(data: Path, runs: int) -> None:
         print_table("One sentence a call, from words", columns, _calls(data, folder, runs))
         columns = {"Method": "{method}", "Seconds": "{seconds:.2f}", "Times NumPy's": "{ratio:.1f}", "MB": "{MB:.0f}"}
         print_table("From the start of a process to the first tag", columns, _starts(folder, 5 * runs))
+        columns = {"Method": "{method}", "Calibration error, tokens": "{tokens:.3f}", "Entities": "{entities:.3f}"}
+        columns |= {"Average precision of wrong tokens": "{precision:.3f}", "AUC of entities": "{auc:.3f}"}
+        jobs = (_of_chain, folder / "model"), (_of_spans,), (_of_crfsuite, folder / "crf")
+        print_table("Probabilities", columns, (measure(1, job, data, *more, by="auc") for job, *more in jobs))
 
 
 def split(data: Path, part: str) -> tuple[list[list[str]], list[list[str]]]:
@@ -135,6 +139,73 @@ def _starts(folder: Path, runs: int) -> Iterator[Result]:
     medians = [sorted(results, key=lambda each: each["seconds"])[runs // 2] for results in zip(*rounds, strict=True)]
     for method, result in zip(jobs, medians, strict=True):
         yield result | {"method": method, "ratio": result["seconds"] / medians[0]["seconds"]}
+
+
+def _calibration_error(probabilities: Any, are_right: Any) -> float:
+    """Return the expected calibration error, over ten bins of equal width."""
+    import numpy as np
+
+    bins = np.minimum((10 * probabilities).astype(int), 9)
+    return float(np.abs(np.bincount(bins, probabilities - are_right)).sum() / len(bins))
+
+
+def _of_tokens(labels: list[str], Y: list[list[str]], predicted: list[list[str]], tables: list[Any]) -> Result:
+    """Judge the probabilities of tokens. An entity is ranked by the least that any of its predicted tags has."""
+    import numpy as np
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
+    table, starts = np.vstack(tables), np.cumsum([0, *map(len, Y)])
+    true, found = (np.array([labels.index(tag) for y in each for tag in y]) for each in (Y, predicted))
+    own, is_unsure = table[np.arange(len(found)), found], table.max(axis=1) < 0.95
+    entities = [
+        (span in true_spans, own[first + span[0] : first + span[1]].min())
+        for first, true_spans, spans in zip(starts, as_spans(Y), as_spans(predicted), strict=False)
+        for span in spans
+    ]
+    return {
+        "tokens": _calibration_error(table.max(axis=1)[is_unsure], (table.argmax(axis=1) == true)[is_unsure]),
+        "precision": average_precision_score(found != true, -own),
+        "auc": roc_auc_score(*zip(*entities, strict=True)),
+    }
+
+
+def as_spans(Y: list[list[str]]) -> list[list[tuple[int, int, str]]]:
+    """Return the entities that some tags mark."""
+    from margrave.features.spans import find_spans
+
+    return [[(span.start, span.end, span.type) for span in find_spans([y])] for y in Y]
+
+
+def _of_chain(data: Path, model: Path) -> Result:
+    from margrave import load
+
+    svm, (X, Y) = load(model).calibrate(*split(data, "testa")), split(data, "testb")
+    return _of_tokens(svm.problem_.labels_, Y, svm.predict(X), svm.predict_proba(X)) | {"method": "`Chain`"}
+
+
+def _of_spans(data: Path) -> Result:
+    import numpy as np
+    from sklearn.metrics import roc_auc_score
+
+    from margrave import StructuredSVM
+    from margrave.structures import Spans
+
+    train, held_out, (X, Y) = ((X, as_spans(Y)) for X, Y in (split(data, part) for part in ("train", "testa", "testb")))
+    svm = StructuredSVM(Spans(), random_state=0).fit(*train).calibrate(*held_out)
+    each = zip(Y, svm.predict(X), svm.predict_proba(X), strict=True)
+    are_right, own = np.array([(span in y, likely.get(span, 0)) for y, found, likely in each for span in found]).T
+    return {"method": "`Spans`", "entities": _calibration_error(own, are_right), "auc": roc_auc_score(are_right, own)}
+
+
+def _of_crfsuite(data: Path, model: Path) -> Result:
+    import pycrfsuite
+
+    (tagger := pycrfsuite.Tagger()).open(str(model))
+    (X, Y), labels, predicted, tables = split(data, "testb"), tagger.labels(), [], []
+    for x in X:
+        predicted.append(tagger.tag(crfsuite_features(x)))
+        tables.append([[tagger.marginal(label, at) for label in labels] for at in range(len(x))])
+    return _of_tokens(labels, Y, predicted, tables) | {"method": "python-crfsuite"}
 
 
 def _process(folder: Path, program: str, variables: dict[str, str]) -> Result:

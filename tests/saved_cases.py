@@ -27,6 +27,7 @@ class Saved(NamedTuple):
     X: Any
     Y: Any
     settings: dict | None = None
+    calibrated: bool = False
 
     def estimator(self, **params):
         return StructuredSVM(self.problem, **{"C": 0.5, "random_state": 0} | (self.settings or {}) | params)
@@ -77,9 +78,16 @@ def behaviour(svm, case):
         "predictions": json.loads(json.dumps(predicted, default=_plain)),
         "bounds": svm.losses_and_bounds(case.X, case.Y)[1].tolist(),
         "weights": [len(svm.coef_), float(svm.coef_ @ np.cos(np.arange(len(svm.coef_))))],
+        "probabilities": _flat(svm.predict_proba(case.X)) if case.calibrated else [],
         "report": svm.report_.as_dict(),
         "settings": {name: repr(getattr(svm, name)) for name in ("C", "rescaling", "solver", "signs", "random_state")},
     }
+
+
+def _flat(probabilities):
+    return np.concatenate(
+        [np.ravel([*own.values()] if isinstance(own, dict) else own) for own in probabilities]
+    ).tolist()
 
 
 def _plain(value):
@@ -156,6 +164,10 @@ CHECKPOINTS |= {
     f"checkpoint-{name}-slack": RESUMED[name]._replace(settings={"rescaling": "slack"})
     for name in ("taxonomy", "alignment", "grammar", "dependency", "multilabel", "graph", "ranking", "matching", "own")
 }
+CASES |= {
+    f"{name}-calibrated": CASES[name]._replace(calibrated=True)
+    for name in ("binary", "chain-strings", "spans", "multilabel")
+}
 # The arguments of `margrave train`, in the folder of examples.
 FROM_FILES = {
     "from-conll": "chain trips.conll --template trips.template --min-count 2",
@@ -180,7 +192,7 @@ def save_missing():
             svm = case.estimator(checkpoint=path, max_passes=passes, tol=1e-9).fit(case.X, case.Y)
         else:
             svm = case.estimator().fit(case.X, case.Y)
-            svm.save(path)
+            (svm.calibrate(case.X, case.Y) if case.calibrated else svm).save(path)
         path.with_suffix(".json").write_text(json.dumps(behaviour(svm, case)) + "\n", encoding="utf-8")
     with chdir(FOLDER.parent.parent / "examples"):
         for name, line in FROM_FILES.items():

@@ -3,9 +3,11 @@
 import json
 import multiprocessing
 import pickle
+import runpy
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
 from unittest.mock import patch
 
 import numpy as np
@@ -215,3 +217,15 @@ def test_a_long_span_and_a_long_known_text_are_found_alike():
     X, Y = [words[:22], words[22:]], [[(2, 19, "long"), (19, 20, "short")], [(3, 16, "long")]]
     content = saved(StructuredSVM(Spans(), C=100).fit(X, Y))
     assert Predictor(content).predict(X) == load(content).predict(X) == Y
+
+
+def test_the_example_service_answers_with_the_spans_of_a_text():
+    make_app = runpy.run_path(str(FOLDER.parent.parent / "examples/service.py"))["make_app"]
+    app, statuses = make_app(saved(StructuredSVM(Spans(), C=10).fit(["to São Paulo"], [[(3, 12, "place")]]))), []
+    body = "to São Paulo".encode()
+    (answer,) = app(
+        {"CONTENT_LENGTH": str(len(body)), "wsgi.input": BytesIO(body)}, lambda status, _: statuses.append(status)
+    )
+    assert json.loads(answer) == {"spans": [{"start": 3, "end": 12, "label": "place", "text": "São Paulo"}]}
+    app({"CONTENT_LENGTH": "-1"}, lambda status, _: statuses.append(status))
+    assert statuses == ["200 OK", "400 Bad Request"]

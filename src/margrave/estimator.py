@@ -22,9 +22,10 @@ from margrave.features.columns import is_collection
 from margrave.fitting.explaining import reasons
 from margrave.fitting.fit import fit_model
 from margrave.fitting.predicting import Predictions, join_predictions, predict_shard
-from margrave.fitting.settings import as_jobs, as_k, as_ks, check_total_weight, make_plan
+from margrave.fitting.settings import check_total_weight, make_plan
 from margrave.fitting.shards import LocalShards
 from margrave.metrics.top_k import top_k_metrics
+from margrave.parameters import as_jobs, as_k, as_ks
 from margrave.problem import Problem
 from margrave.report import Report
 from margrave.runtime.arrays import Floats, batches
@@ -171,7 +172,14 @@ class StructuredSVM(BaseEstimator):
 
     @also_lower_case_y
     def fit(
-        self, X: Any, Y: Any, sample_weight: ArrayLike | None = None, *, qid: Any = None, group: Any = None
+        self,
+        X: Any,
+        Y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        qid: Any = None,
+        group: Any = None,
+        unannotated: Any = None,
     ) -> Self:
         """Learn the weights from some examples.
 
@@ -188,6 +196,9 @@ class StructuredSVM(BaseEstimator):
         qid, group
             For a `Ranking` whose X has a row for each item: the query of each row, or the number of rows in each
             query. Give one of the two.
+        unannotated
+            For `Chain`, `Spans` and `Multilabel`: a list for each example, of the labels or types of span that nobody
+            looked for in it. A first fit on the other examples then fills those in.
 
         Returns
         -------
@@ -200,11 +211,15 @@ class StructuredSVM(BaseEstimator):
         if any(map(is_collection, examples)):
             from margrave.cluster import partitions, shards
 
+            if unannotated is not None:
+                raise InputError("unannotated labels cannot be filled in on a cluster; train on one machine")
             shards.check_plan(make_plan(params))
             with partitions.as_shards(examples) as data:
                 outcome = fit_model(params, data, previous, {})
         else:
-            outcome = fit_model(params, LocalShards([examples]), previous, {}, self._same_code)
+            outcome = fit_model(
+                params, LocalShards([examples._replace(unannotated=unannotated)]), previous, {}, self._same_code
+            )
         self._adopt(outcome.model, examples.X)
         if outcome.warn:
             warnings.warn(self.report_.message, ConvergenceWarning, stacklevel=3)
@@ -330,6 +345,9 @@ class StructuredSVM(BaseEstimator):
             For each part that has a cost: the best output without it, and what each feature adds to the lead of the
             prediction over that rival.
         """
+        x = (
+            x.to_frame().T if hasattr(x, "to_frame") and hasattr(self.problem, "column_types") else x
+        )  # A row of a frame
         model = self._model_for(x if hasattr(x, "columns") else [x])
         return reasons(model, model.structure.one_input(x))
 

@@ -19,6 +19,9 @@ class Examples(NamedTuple):
     sample_weight: Any = None
     name: str = ""
 
+    unannotated: Any = None
+    """For each example, the labels that nobody looked for in it; or None if all examples are fully annotated."""
+
 
 def also_lower_case_y(function: Function) -> Function:
     """Let a function that takes the true outputs as `Y` take them as `y` too, which is scikit-learn's name."""

@@ -106,6 +106,14 @@ class Structure(ABC):
     def fitted(self, statistics: Statistics, previous: Self | None) -> Self:
         """Return a new structure that knows the labels and features of the training data, and those of `previous`."""
 
+    def labels_named(self, name: Any) -> list[Any]:
+        """Return the fitted structure's labels that one name in `unannotated` stands for."""
+        raise InputError(f"unannotated is for Chain, Spans and Multilabel, and not for {type(self.problem).__name__}")
+
+    def with_labels_added(self, examples: Examples, labels: list[Any], w: Any) -> list[Any]:
+        """Return each true output with the best use of some labels, wherever its own annotations leave room."""
+        raise NotImplementedError
+
     def targets(self, Y: list[Any]) -> list[Any]:
         """Return what training aims at: each true output or, if the decoder cannot give that, the nearest it can."""
         return Y

@@ -116,7 +116,7 @@ def tune(
     structure = copy.copy(as_structure(svm.problem))
     if isinstance(prior := svm._prior(), PriorModel):
         structure.continue_from(prior.structure)
-    X, Y, sample_weight, _ = svm._examples(X, Y, sample_weight, qid, group)
+    X, Y, sample_weight, *_ = svm._examples(X, Y, sample_weight, qid, group)
     X_checked, Y, *_ = structure.check(Examples(X, Y))
     examples = Examples(X_checked, Y, as_sample_weights(sample_weight, len(Y)))
 

@@ -11,10 +11,12 @@ import pytest
 import margrave
 from margrave import Problem, structures
 from margrave.cli import main
+from margrave.explanation import Reason
 from margrave.report import Progress, Report
 from margrave.tuning import Tuning
 
 from catalogue import BUILT_IN
+from saved_cases import FOLDER
 
 PINNED = set(Path(__file__).with_name("interface.txt").read_text(encoding="utf-8").splitlines())
 # The methods of a built-in structure, beyond those of a PartsProblem.
@@ -46,10 +48,16 @@ def results():
     for kind in (Report, Tuning):
         yield from (f"{kind.__name__}.{field.name}" for field in fields(kind))
     yield from (f"Report.history: field {place} {name}" for place, name in enumerate(Progress._fields))
+    yield from (f"Reason: field {place} {name}" for place, name in enumerate(Reason._fields))
     yield from parameters("Report.as_dict", Report.as_dict)
 
 
 def fitted():
+    yield from (
+        f"Predictor: fitted {each}"
+        for each in vars(margrave.Predictor(FOLDER / "format-1/chain.mgv"))
+        if each[0] != "_"
+    )
     for case in BUILT_IN.values():
         svm, name = case.fit(), type(case.problem).__name__
         for owner, title in ((svm, "StructuredSVM"), (svm.problem_, name)):

@@ -38,8 +38,8 @@ def test_every_structure_and_every_format_has_its_files():
 def test_a_saved_model_does_what_it_did(path):
     case, expected = EVERY[path.stem], json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
     found = behaviour(load(path, None if is_built_in(case) else case.problem), case)
-    for name in ("bounds", "weights"):
-        assert found[name] == pytest.approx(expected[name], abs=1e-9)
+    for name in ("bounds", "weights", "probabilities"):
+        assert found[name] == pytest.approx(expected.get(name, []), abs=1e-9)
     for name in ("report", "settings"):
         assert found[name].items() >= expected[name].items()
     for own, saved in zip(found["predictions"], expected["predictions"], strict=True):

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from margrave.decoders.shortlists import make_shortlists, shortlisted_path
+from margrave.decoders.topology import make_topology, tree_topology
 from margrave.decoders.viterbi import best_path, make_transitions, path_score
 from margrave.oracles.counted_sets import SetLoss, best_sets
 from margrave.oracles.rescaling import MARGIN, SLACK
@@ -68,3 +69,12 @@ def test_the_best_label_set_matches_enumeration(aim, seed, loss):
     (chosen,), (delta,), (value,) = best_sets(scores[None], is_true[None], loss, aim)
     assert (delta, value) == pytest.approx(loss_and_value(chosen))
     assert value == pytest.approx(max(loss_and_value(mask)[1] for mask in product([0, 1], repeat=7)))
+
+
+@pytest.mark.parametrize("nodes", [2, 3, 9, 40])
+def test_a_tree_has_the_links_that_it_has_as_a_graph(nodes):
+    random = np.random.default_rng(nodes)
+    names = random.permutation(nodes)
+    edges = np.sort([names[[random.integers(child), child]] for child in range(1, nodes)], axis=1)
+    for found, expected in zip(tree_topology(nodes, edges), make_topology(np.array([0, nodes]), edges), strict=True):
+        assert np.array_equal(found, expected)

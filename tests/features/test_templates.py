@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from margrave import InputError, StructuredSVM, load
+from margrave.features import expansion
 from margrave.features.sequences import as_sequences
 from margrave.features.templates import parse_template
 from margrave.structures import Chain
@@ -110,3 +111,15 @@ def test_a_model_keeps_the_text_of_the_default_template_and_its_number_of_column
     assert svm.predict([form([["Lima", "name"], ["waits", "verb"]]), []]) == [y, []]
     with pytest.raises(InputError, match="the tokens have 3 columns, but the model's have 2"):
         svm.predict([[["Lima", "name", "B"]]])
+
+
+def test_a_small_input_and_a_large_one_get_the_same_features(monkeypatch):
+    X, template = [[["Añá", "x"], ["b-2", "y"], ["", "x"]], [], [["東京", "z"]]], "default"
+
+    def names():
+        inputs = as_sequences(X, template)
+        return [inputs.vocabulary.names[at] for at in inputs.matrix.indices]
+
+    small = names()
+    monkeypatch.setattr(expansion, "_FEW_TOKENS", 0)
+    assert names() == small

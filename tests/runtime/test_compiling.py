@@ -2,9 +2,9 @@ import os
 import subprocess
 import sys
 
-import numba
 import pytest
 
+from margrave.runtime.code_cache import _cache_class
 from margrave.runtime.compiling import compiled
 
 CALL_COMPILED = "from margrave.rows import row_reference; print(row_reference(0, 5))"
@@ -93,10 +93,16 @@ def double(value):
 
 
 def test_a_function_works_where_no_cache_folder_is_writable(monkeypatch):
-    monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
+    monkeypatch.setattr(_cache_class()._impl_class, "_locator_classes", [])
     doubled = compiled(double)
     assert doubled(4) == 8
     assert doubled.dispatcher.stats.cache_path is None
+
+
+def test_a_cache_that_was_filled_earlier_is_read_when_it_can_no_longer_be_written(tmp_path):
+    read_only = "import tempfile; tempfile.TemporaryFile = lambda dir: open(dir)"  # Permissions would not bind root.
+    first, second = run_in(tmp_path, CALL_COMPILED), run_in(tmp_path, f"{read_only}; {CALL_COMPILED}")
+    assert (second.stdout, second.stderr, "Compiling" in first.stderr) == (first.stdout, "", True)
 
 
 def test_damaged_machine_code_is_not_run(tmp_path):

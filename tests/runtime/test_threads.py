@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from margrave.fitting.settings import as_jobs
+from margrave.parameters import as_jobs
 from margrave.runtime.threads import ahead, in_threads, shares, threads
 
 

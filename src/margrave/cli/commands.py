@@ -219,6 +219,13 @@ def main() -> None:
 @_kernel
 @_constraints
 @_k
+@click.option(
+    "--unannotated",
+    nargs=2,
+    multiple=True,
+    metavar="FILE LABEL",
+    help="chain, spans, multilabel: nobody looked for this label or type of span in this training file.",
+)
 @click.option("--warm-start", metavar="MODEL", help="Start from this model; FILE may add labels and features.")
 @click.option("--checkpoint", metavar="PATH", help="Keep this file up to date with the progress made.")
 @click.option("--resume", is_flag=True, help="Continue from the checkpoint, if it exists.")
@@ -399,6 +406,23 @@ def inspect(**options: Any) -> None:
     from margrave.cli import inspection
 
     inspection.inspect(**options)
+
+
+@main.command("compile")
+@click.argument("model")
+@click.argument("file")
+@_own_problem
+@_reading
+@_constraints
+@plain_messages()
+def compile_ahead(**options: Any) -> None:
+    """Compile the code that MODEL needs for inputs such as FILE.
+
+    Run this when an image is built, so that the first prediction in a container does not wait for the compiler.
+    """
+    from margrave.cli import using
+
+    using.compile_ahead(**options)
 
 
 @main.command()

@@ -23,9 +23,9 @@ from margrave.errors import InputError, NoExamples
 from margrave.examples import Examples
 from margrave.features.labels import in_order
 from margrave.fitting.predicting import predict_shard
-from margrave.fitting.settings import as_jobs, as_ks
 from margrave.metrics.counts import Counts, confusion_table
 from margrave.metrics.top_k import top_k_metrics
+from margrave.parameters import as_jobs, as_ks
 from margrave.storage.model_file import Model
 from margrave.structure import Structure
 from margrave.structures.registry import task_names

@@ -20,6 +20,7 @@ from margrave.cli.messages import say
 from margrave.cli.outputs import check_distinct, check_output
 from margrave.cli.places import open_place
 from margrave.cli.reports import report_fields
+from margrave.cli.shards import check_unannotated
 from margrave.cli.tasks import set_parameters, task_named
 from margrave.cli.tasks.base import Reading, Source, Task, known_source
 from margrave.errors import InputError
@@ -40,9 +41,12 @@ def train(
     task: str, files: tuple[str, ...], output: str, warm_start: str | None, as_json: bool, **options: Any
 ) -> None:
     """Fit a model to some files, and save it even if training is interrupted."""
+    if options["unannotated"] and (options["workers"] or options["scheduler"]):
+        raise click.UsageError("--unannotated does not go with a cluster; train on one machine")
     with open_place(files, options) as place:
         checkpoint, prior_path, costs = options["checkpoint"], options["prior_model"], options["costs"]
         chosen, reading, params = _prepare(task, options)
+        check_unannotated(reading, place.files)
         place.check(plan := make_plan(params))
         _check_model_path(output, *place.files, task, checkpoint, prior_path, costs, *reading.files())
         check_distinct(checkpoint, *place.files, task, warm_start, prior_path, costs, *reading.files())

@@ -54,6 +54,13 @@ def expand(names: list[str]) -> list[str]:
     return files
 
 
+def check_unannotated(reading: Reading, files: list[str]) -> None:
+    """Refuse an `--unannotated` that names a file which is not trained on."""
+    for name, _ in reading.unannotated:
+        if not _paths(name) <= {Path(file).resolve() for file in files}:
+            raise InputError(f"--unannotated takes a training file and then a label, but {name} is no such file")
+
+
 def share_out(files: list[str], workers: int) -> list[list[FileShare]]:
     """Return each worker's share of the files: consecutive whole files or, if there are too few, a part of one."""
     if len(files) >= workers:
@@ -100,7 +107,9 @@ class Reader:
     def _shard(self, share: FileShare, data: Data, class_weights: dict[Any, float]) -> Examples:
         weights = sample_weights(data, class_weights)
         if share.runs == 1:
-            return Examples(data.X, data.Y, weights, "" if self._alone else share.path)
+            lacking = [label for name, label in self._reading.unannotated if Path(share.path).resolve() in _paths(name)]
+            name = "" if self._alone else share.path
+            return Examples(data.X, data.Y, weights, name, [lacking] * len(data.Y) if lacking else None)
         structure = as_structure(self._task.problem)
         X, Y, *_ = structure.check(Examples(data.X, data.Y))
         start, end = (len(Y) * number // share.runs for number in (share.number, share.number + 1))
@@ -143,6 +152,10 @@ def _common(sources: list[Source]) -> Source:
         types = {name: max((own.get(name, IGNORE) for own in each), key=_GENERALITY.index) for name in each[0]}
         common["table"] = common["table"] | {"types": types}
     return common
+
+
+def _paths(name: str) -> set[Path]:
+    return {Path(file).resolve() for file in expand([name])}
 
 
 def _is_file(name: str) -> bool:

@@ -1,5 +1,6 @@
 """The command `predict`, and what it shares with `evaluate`."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -18,7 +19,9 @@ from margrave.cli.tasks import set_parameters, task_for
 from margrave.cli.tasks.base import Output, OutputFile, Reading, Task, Writing, flag
 from margrave.cli.tasks.own import OwnTask
 from margrave.errors import InputError, NoExamples, in_shard
-from margrave.fitting.settings import as_jobs
+from margrave.features.expansion import compile_expansion
+from margrave.parameters import as_jobs
+from margrave.runtime.compiling import has_cache
 from margrave.runtime.threads import threads
 from margrave.storage.atomic import is_folder
 from margrave.storage.model_file import Model, read_model
@@ -61,6 +64,17 @@ def predict(
             write_arrays(next(next(place.each(work.arrays))), output)
         else:
             raise InputError("the arrays of several files cannot go into one .npz file; predict for one at a time")
+
+
+def compile_ahead(model: str, file: str, problem: str | None, **options: Any) -> None:
+    """Predict for a sample file and drop the predictions, so that the code for such files is in the cache."""
+    reading = Reading.taken_from(options)
+    task, saved = open_model(model, problem, options)
+    deque(task.predictions(file, reading, Writing(), saved), 0)
+    compile_expansion()
+    if not has_cache():
+        raise InputError("no folder for compiled code can be written; name one with NUMBA_CACHE_DIR")
+    say(f"The code that {model} needs for files such as {file} is compiled.")
 
 
 class _Work(NamedTuple):
@@ -115,11 +129,12 @@ def _in_turn(files: Iterator[Iterator[list[str]]], blank_between: bool) -> Itera
 
 
 def open_model(path: str, problem: str | None, options: dict[str, Any], quickly: bool = False) -> tuple[Task, Model]:
-    """Read a model, and return it with its task. Any of the problem's parameters are taken out of `options`."""
+    """Read a model, and return it with its task. The `options` that are given set the problem's parameters."""
     own = OwnTask(ProblemFile(problem)) if problem else None
     model = read_quickly(path) if quickly and not own else read_model(path, own.problem if own else None)
     if model.report.stop_reason == "interrupted":
         say(f"Warning: the training of {path} was interrupted.")
     task = own or task_for(model.structure.problem)
-    set_parameters(task, options)
+    if any(given not in (None, ()) for given in options.values()):  # Finding the parameters imports every structure.
+        set_parameters(task, options)
     return task, model

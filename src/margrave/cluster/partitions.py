@@ -75,7 +75,7 @@ def _as_block(predictions: Any, like: Any) -> Any:
 
 
 def _shards(examples: Examples) -> list[Any]:
-    X, Y, sample_weight, _ = examples
+    X, Y, sample_weight, *_ = examples
     columns = [_partitions(X, "X")]
     for name, given in {"Y": Y, "sample_weight": sample_weight}.items():
         if given is None and name != "Y":

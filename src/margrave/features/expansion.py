@@ -18,7 +18,7 @@ from margrave.features.feature_names import names_by_rule, outside_names, view_n
 from margrave.features.labels import Place
 from margrave.features.matrices import Matrix
 from margrave.features.strings import Strings, chained, joined, pack
-from margrave.features.templates import Macro, Rule, Template
+from margrave.features.templates import Macro, Rule, Template, parse_template
 from margrave.features.vocabulary import Vocabulary
 from margrave.runtime.arrays import Ints
 from margrave.runtime.compiling import compiled
@@ -66,6 +66,11 @@ def expand(template: Template, columns: list[Coded], starts: Ints) -> tuple[Matr
     row_starts = np.arange(0, features.size + 1, len(template.rules), dtype=features.dtype)
     matrix = Matrix((np.broadcast_to(1.0, features.size), features.ravel(), row_starts), (len(features), names.size))
     return matrix, Vocabulary(names, columns=len(columns))
+
+
+def compile_expansion() -> None:
+    """Compile what only a large input needs."""
+    _number_first(parse_template("U:%x[0,0]"), [coded(["word"])], np.arange(2))
 
 
 def _name_each(template: Template, columns: list[Coded], starts: Ints) -> tuple[NDArray[Any], Strings]:

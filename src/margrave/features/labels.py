@@ -162,6 +162,13 @@ class Labels:
                 f"{place(index)}: the label {labels[index]!r:.60} is not among {self.values!r:.200}"
             ) from None
 
+    def named(self, name: Any) -> Any:
+        """Return the label that a name is, or else that is written like it."""
+        alike = [label for label in self.values if label == name] or [each for each in self.values if str(each) == name]
+        if not alike:
+            raise InputError(f"no example has the unannotated label {name!r:.60}; the labels are {self.values!r:.200}")
+        return alike[0]
+
     def known_numbers(self, labels: list[Any]) -> Ints:
         """Return each true label's number, or −1 if it is not in the list. Refuse labels of which none is."""
         numbers = np.fromiter((self._numbers.get(label, -1) for label in labels), np.int64, len(labels))

@@ -2,16 +2,20 @@
 
 import copy
 import math
+import signal
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from margrave.errors import InputError, NoExamples
+from margrave.examples import Examples
 from margrave.features.columns import check_columns
 from margrave.features.statistics import value_of
 from margrave.fitting.knowledge import make_regulariser
 from margrave.fitting.settings import check_total_weight, make_plan, saved_settings
-from margrave.fitting.shards import Job, Shards, digest
+from margrave.fitting.shards import Job, LocalShards, Shards, digest
 from margrave.fitting.stages import ConcaveConvex, Convex
 from margrave.report import Report
 from margrave.runtime.activities import activity, reporting
@@ -25,6 +29,8 @@ from margrave.training.checkpoint_schedule import CheckpointSchedule
 from margrave.training.display import open_display, write_line
 from margrave.training.interrupts import Interrupts, Stopping
 from margrave.training.loop import Start
+
+_FILLED_IN = " The objective is that of the data with its unannotated labels filled in."
 
 
 class Outcome(NamedTuple):
@@ -71,6 +77,8 @@ def _fit(
         source = source | {"columns": columns}
     with activity(lambda: "Making the features"):
         structure = structure.fitted(statistics.pop("structure"), before)
+    is_filled_in = data.fill_in(structure, partial(_teacher, params))
+    with activity(lambda: "Making the features"):
         size = value_of(data.prepare(structure, params["rescaling"]), 0)
     regulariser = make_regulariser(params, structure, size)
     settings = saved_settings(params | {"prior": None} if prior else params)
@@ -95,6 +103,7 @@ def _fit(
 
     def model(report: Report) -> Model:
         progress = Resumable(fingerprint, untouched or training.snapshot(), training.fault()) if fingerprint else None
+        report = replace(report, message=report.message + _FILLED_IN * is_filled_in)
         return Model(structure, structure.readable(training.weights()), report, settings, source, progress)
 
     job = Job(float(params["C"]), bool(params["squared_slacks"]), regulariser, plan, checkpoint, bool(saved))
@@ -108,6 +117,16 @@ def _fit(
         result = model(training.run(display, schedule))
         checkpoints.write(lambda: result)
     return Outcome(result, interrupts.received, not training.went_well(result.report))
+
+
+def _teacher(params: dict[str, Any], shards: list[Examples]) -> Model:
+    """Train a model that fills in labels. Its seed is fixed, so that a checkpoint meets the same data again."""
+    plain = dict.fromkeys(("prior", "fixed", "signs", "checkpoint")) | {"resume": False, "warm_start": False}
+    with warnings.catch_warnings(action="ignore"):  # The fit itself gives any warnings about the data.
+        outcome = _fit(params | plain | {"random_state": 0}, LocalShards(shards), None, {}, False)
+    if outcome.signal:
+        raise KeyboardInterrupt if outcome.signal == signal.SIGINT else SystemExit(128 + outcome.signal)
+    return outcome.model
 
 
 class _Checkpoints:

@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 
 from margrave.errors import InputError
+from margrave.parameters import as_jobs
 from margrave.runtime.arrays import Floats
-from margrave.runtime.threads import usable_cores
 from margrave.solvers.registry import SOLVERS
 from margrave.storage.header import SAVED_SETTINGS
 from margrave.training.loop import Plan
 from margrave.weights.settings import in_plain_types
-
-MAX_K = 100_000
 
 
 def make_plan(params: dict[str, Any]) -> Plan:
@@ -82,13 +80,6 @@ def shard_weights(given: Any, examples: int) -> Floats:
     return weights
 
 
-def as_k(k: Any) -> int:
-    """Check and return `k`, the number of best outputs to find."""
-    if not (isinstance(k, Integral) and 1 <= int(k) <= MAX_K):
-        raise InputError(f"k must be an integer from 1 to the limit of {MAX_K:,}, not {k!r}")
-    return int(k)
-
-
 def seed_from(random_state: Any) -> int:
     """Draw a seed from `random_state`, which is None, an integer, or one of NumPy's random generators."""
     if isinstance(random_state, np.random.Generator):
@@ -112,19 +103,3 @@ def _positive(params: dict[str, Any], name: str, kind: type = Real) -> float:
     if not (isinstance(value, kind) and params[name] > 0):
         raise InputError(f"{name} must be a positive {'integer' if kind is Integral else 'number'}, not {value!r}")
     return float(params[name])
-
-
-def as_ks(ks: Any) -> list[int]:
-    """Check one value of k or several, and return the distinct ones in ascending order."""
-    return sorted(set(map(as_k, ks if np.iterable(ks) and not isinstance(ks, str) else [ks])))
-
-
-def as_jobs(n_jobs: Any) -> int:
-    """Return the number of threads or processes that `n_jobs` asks for. -1 means one for each core."""
-    if n_jobs is None:
-        return 1
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise InputError(f"n_jobs must be a positive integer, or -1 for every core, not {n_jobs!r}")
-    if int(n_jobs) > 0:
-        return int(n_jobs)
-    return max(usable_cores() + 1 + int(n_jobs), 1)

@@ -13,6 +13,7 @@ from margrave.cuts import Oracle, Rescaling
 from margrave.errors import InputError, NoExamples, in_shard
 from margrave.examples import Examples
 from margrave.features.statistics import Same, Statistics, combined
+from margrave.fitting.filling import Teach, filled_in
 from margrave.fitting.settings import shard_weights
 from margrave.oracles.joined import joined
 from margrave.runtime.arrays import InBlocks
@@ -57,6 +58,10 @@ class Shards(ABC):
         The result is None if there are no examples.
         """
 
+    def fill_in(self, structure: Structure, teach: Teach) -> bool:
+        """Fill in the labels that some examples were not annotated for, and return whether there are any such."""
+        return False
+
     @abstractmethod
     def prepare(self, structure: Structure, rescaling: Rescaling) -> Same[int] | None:
         """Build the oracles of a fitted structure, and return the number of weights."""
@@ -100,6 +105,12 @@ class LocalShards(Shards):
                 total = combined(total, statistics)
         self._shards, self.weights = shards, np.concatenate([self.weights, *weights])
         return total
+
+    def fill_in(self, structure: Structure, teach: Teach) -> bool:
+        given = self._shards
+        if any(shard.unannotated is not None for shard in given):
+            self._shards = filled_in(given, structure, teach)
+        return self._shards is not given
 
     def prepare(self, structure: Structure, rescaling: Rescaling) -> Same[int] | None:
         size = None

@@ -9,6 +9,7 @@ import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 
@@ -35,10 +36,22 @@ def is_missing(dispatcher: Any) -> bool:
 
 @cache
 def _cache_class() -> Any:
-    from numba.core.caching import FunctionCache
+    from numba.core import caching
     from numba.core.runtime import rtsys
 
-    class CheckedCache(FunctionCache):
+    class NamedFolder(getattr(caching, "UserProvidedCacheLocator", None) or caching._UserProvidedCacheLocator):  # type: ignore[misc]
+        """The folder `NUMBA_CACHE_DIR`. Numba would pass over one that was filled earlier and is read-only now."""
+
+        def ensure_cache_path(self) -> None:
+            if not Path(self.get_cache_path()).is_dir():
+                super().ensure_cache_path()
+
+    class Files(caching.CompileResultCacheImpl):
+        _locator_classes = (NamedFolder, *caching.CacheImpl._locator_classes)
+
+    class CheckedCache(caching.FunctionCache):
+        _impl_class = Files
+
         def __init__(self, function: Any, try_again: Callable[[], bool], loads_lightly: bool) -> None:
             super().__init__(function)
             self._cache_file: Any = _CheckedFiles(self._cache_file)

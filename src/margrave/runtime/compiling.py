@@ -153,6 +153,11 @@ def _digest(module_name: str) -> str:
     return _digests[module_name]
 
 
+def has_cache() -> bool:
+    """Return whether the code that was compiled last has a place on disk."""
+    return bool(_compiler().watcher.is_cached)
+
+
 def clock() -> float:
     """Return wall-clock seconds without the time spent compiling, so that a time limit is spent on training."""
     return time.perf_counter() - _compiler().watcher.seconds

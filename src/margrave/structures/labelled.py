@@ -136,8 +136,6 @@ class Tabular(TakesTables):
         return X[indices]
 
     def batch_of(self, x: Any) -> Any:
-        if hasattr(x, "to_frame") and getattr(self, "encoder", None) and self.encoder.table:  # A row of a data frame
-            return [x.to_dict()]
         return x if len(getattr(x, "shape", ())) == 2 and x.shape[0] == 1 else as_row(x)
 
     def each_input(self, examples: Examples) -> list[Any]:

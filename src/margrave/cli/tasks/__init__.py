@@ -1,63 +1,39 @@
 """A task on the command line: a problem, and how its data is read and its predictions written."""
 
+from importlib import import_module
 from typing import Any
 
 from margrave.cli.problem_file import ProblemFile, names_a_file
-from margrave.cli.tasks.aligning import AlignmentTask
 from margrave.cli.tasks.base import Task, flag
-from margrave.cli.tasks.graphs import GraphTask
-from margrave.cli.tasks.label_sets import MultilabelTask
-from margrave.cli.tasks.matching import MatchingTask
 from margrave.cli.tasks.own import GenericTask, OwnTask
-from margrave.cli.tasks.parsing import DependencyTask, GrammarTask
-from margrave.cli.tasks.programs import ProgramTask
-from margrave.cli.tasks.ranking import RankingTask
-from margrave.cli.tasks.rows import RowTask
-from margrave.cli.tasks.spans import SpansTask
-from margrave.cli.tasks.tagging import TaggingTask
-from margrave.cli.tasks.taxonomy import TaxonomyTask
 from margrave.errors import InputError
 from margrave.problem import Problem
-from margrave.structures import (
-    Alignment,
-    Binary,
-    Chain,
-    Dependency,
-    Grammar,
-    Graph,
-    IntegerProgram,
-    Matching,
-    Multiclass,
-    Multilabel,
-    Ranking,
-    Spans,
-    Taxonomy,
-)
-from margrave.structures.registry import built_in, task_names
+from margrave.structures.registry import built_in, task_names, task_of
 
-_TASKS: dict[type[Problem], type[Task]] = {
-    Binary: RowTask,
-    Multiclass: RowTask,
-    Taxonomy: TaxonomyTask,
-    Chain: TaggingTask,
-    Spans: SpansTask,
-    Alignment: AlignmentTask,
-    Grammar: GrammarTask,
-    Dependency: DependencyTask,
-    Multilabel: MultilabelTask,
-    Graph: GraphTask,
-    Ranking: RankingTask,
-    Matching: MatchingTask,
-    IntegerProgram: ProgramTask,
+_TASKS = {
+    "binary": ("rows", "RowTask"),
+    "multiclass": ("rows", "RowTask"),
+    "taxonomy": ("taxonomy", "TaxonomyTask"),
+    "chain": ("tagging", "TaggingTask"),
+    "spans": ("spans", "SpansTask"),
+    "alignment": ("aligning", "AlignmentTask"),
+    "grammar": ("parsing", "GrammarTask"),
+    "dependency": ("parsing", "DependencyTask"),
+    "multilabel": ("label_sets", "MultilabelTask"),
+    "graph": ("graphs", "GraphTask"),
+    "ranking": ("ranking", "RankingTask"),
+    "matching": ("matching", "MatchingTask"),
+    "integerprogram": ("programs", "ProgramTask"),
 }
+"""The module and the class of each task. Only the one that is used is imported."""
 
-_PARAMETERS = {name for task in task_names() for name in built_in(task)().get_params()}
 _FOR_KERNELS = {"degree": ["poly"], "gamma": ["poly", "rbf"], "components": ["poly", "rbf"]}
 
 
 def task_for(problem: Problem) -> Task:
     """Return the task of a built-in problem. One that has no task of its own reads svmlight files."""
-    return _TASKS.get(type(problem), GenericTask)(problem)
+    module, name = _TASKS.get(task_of(problem) or "", ("own", GenericTask.__name__))
+    return getattr(import_module(f"{__name__}.{module}"), name)(problem)
 
 
 def task_named(name: str) -> Task:
@@ -79,7 +55,8 @@ def set_parameters(task: Task, options: dict[str, Any]) -> None:
     for option, kernels in _FOR_KERNELS.items():
         if options.get(option) is not None and options["kernel"] not in kernels:
             raise InputError(f"{flag(option)} needs --kernel {' or '.join(kernels)}")
-    for option in [name for name in options if name.removeprefix("no_") in _PARAMETERS]:
+    parameters = {name for each in task_names() for name in built_in(each)().get_params()}
+    for option in [name for name in options if name.removeprefix("no_") in parameters]:
         parameter, given = option.removeprefix("no_"), options.pop(option)
         if given is None or given == ():
             continue

@@ -135,6 +135,9 @@ class Reading(_Options):
     class_weight: tuple[str, ...] = field(default=(), compare=False)
     """The weights of classes, which hold for a file of any format."""
 
+    unannotated: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    """Pairs of a file, or a pattern, and a label that nobody looked for there."""
+
     def __post_init__(self) -> None:
         check_encoding(self.encoding)
 

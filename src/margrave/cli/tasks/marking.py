@@ -9,9 +9,9 @@ import numpy as np
 from margrave.cli.tasks.base import Writing, written_probability
 from margrave.cli.tasks.predicted import of_labels
 from margrave.features.sequences import FromFile, Sequences
-from margrave.fitting.settings import as_k
 from margrave.formats.text import Text
 from margrave.formats.tokens import TokenFormat
+from margrave.parameters import as_k
 from margrave.runtime.arrays import Ints
 from margrave.storage.model_file import Model
 

@@ -13,8 +13,8 @@ from margrave.cli.tasks.marking import rank_heading
 from margrave.cli.tasks.rows import read_rows
 from margrave.errors import InputError
 from margrave.features.input_list import InputList
-from margrave.fitting.settings import as_k
 from margrave.formats.text import open_text
+from margrave.parameters import as_k
 from margrave.parts.numbering import part_name
 from margrave.sparse_weights import check_size
 from margrave.storage.model_file import Model

@@ -60,7 +60,7 @@ class RankingTask(TabularTask):
         grades, queries = table.filled_numbers(frame, table.labels[0]), frame.strings(table.find(table.query)).strings()
         if "" in queries:
             raise frame.error(queries.index(""), f"the query {table.query!r:.60} is empty")
-        rows, Y, weights, _ = into_queries(
+        rows, Y, weights, *_ = into_queries(
             Examples(None, grades, data.weights), np.arange(len(grades)), len(grades), queries, None
         )
         X = InputList(

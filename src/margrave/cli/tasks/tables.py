@@ -23,9 +23,9 @@ from margrave.cli.tasks.texts import TextTask
 from margrave.cli.tasks.warnings import warn_of_other_rows
 from margrave.errors import InputError
 from margrave.features.tables.frame import Frame
-from margrave.fitting.settings import as_k
 from margrave.formats.tables import DELIMITERS, TableFile, as_text_cell, from_text_cell
 from margrave.formats.text import PASSAGE, Text, open_text
+from margrave.parameters import as_k
 from margrave.storage.model_file import Model
 
 _PREDICTED, _PROBABILITY = "predicted", "probability"

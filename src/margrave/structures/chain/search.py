@@ -118,12 +118,17 @@ class ChainSearch(Search):
         _share(codes, parts, terms)
         return terms
 
-    def best_completions(self, w: Weights) -> Found:
-        """Return the best labelling of each sequence that keeps its known labels."""
+    def best_completions(self, w: Weights, choices: Ints | None = None) -> Found:
+        """Return the best labelling of each sequence that keeps its known labels.
+
+        With `choices`, a token whose label is the first of those may have any of them.
+        """
         (kinds, masks, steps), known = self.limits, self.known
-        limits = Limits(
-            np.where(known == UNKNOWN, kinds, len(masks) + known), np.vstack([masks, _only_each(steps)]), steps
-        )
+        own, rows = np.where(known == UNKNOWN, kinds, len(masks) + known), [masks, _only_each(steps)]
+        if choices is not None:
+            own = np.where(known == choices[0], len(masks) + len(steps) + kinds, own)
+            rows.append(masks + _only_each(steps)[choices].max(axis=0))
+        limits = Limits(own, np.vstack(rows), steps)
         return self._whole._replace(limits=limits).best(np.arange(len(self._lengths)), w)
 
     def complete(self, w: Weights) -> NDArray[np.bool]:

@@ -21,7 +21,7 @@ from margrave.features.label_components import shared_columns
 from margrave.features.labels import as_labels, check_true_labels, used_labels, warn_if_split
 from margrave.features.matrices import Matrix
 from margrave.features.sequences import Sequences, as_sequences, template_text
-from margrave.features.spans import are_span_tags, warn_of_odd_tags
+from margrave.features.spans import are_span_tags, parse_tag, warn_of_odd_tags
 from margrave.features.statistics import Statistics
 from margrave.features.templates import parse_template
 from margrave.features.vocabulary import UNUSED, Vocabulary
@@ -45,6 +45,8 @@ from margrave.vectors import Vector, no_weights
 from margrave.weights.layout import Block, Table
 
 _INTERCEPTS = ["(any token)", "(first token)", "(last token)"]
+
+_NO_LABEL = "O"
 
 _LENGTHS_BEYOND_DOUBT = 5
 """Strings of so many different lengths, which all fit their sequences, are surely meant as a label for each token."""
@@ -160,6 +162,25 @@ class ChainStructure(OneLabelEach):
                 search.best_completions(self.readable(no_weights(self.layout.size))).values,
                 "keeps its labels and ",
             )
+
+    def labels_named(self, name: Any) -> list[Any]:
+        if _NO_LABEL not in self.labels.values or name == _NO_LABEL:
+            raise InputError(
+                f"unannotated labels are taken to be written as {_NO_LABEL}, so that must be another of the labels; "
+                "for a token whose label is not known, give None"
+            )
+        tags = [label for label in self.labels.values if (tag := parse_tag(label)) and tag.type == name != ""]
+        return tags or [self.labels.named(name)]
+
+    def with_labels_added(self, examples: Examples, labels: list[Any], w: Weights) -> list[Any]:
+        X, Y, *_ = examples
+        search, choices = self.search(X, Y), self.labels.encode([_NO_LABEL, *labels], str)
+        self.check_truth(examples, search)
+        found = self.outputs_of(X, search.best_completions(w, choices).parts)
+        return [
+            [new if old == _NO_LABEL else old for old, new in zip(*pair, strict=True)]
+            for pair in zip(Y, found, strict=True)
+        ]
 
     def outputs_of(self, X: Sequences, parts: SparseVectors) -> list[list[Any]]:
         flat = self.labels.as_objects()[labels_of(parts)].tolist()

@@ -115,6 +115,13 @@ class MultilabelStructure(Tabular):
             | {"pairs_": self.layout.blocks["pairs"].rows, "heuristic": method in (HEURISTIC, LP)}
         )
 
+    def labels_named(self, name: Any) -> list[Any]:
+        return [self.labels.named(name)]
+
+    def with_labels_added(self, examples: Examples, labels: list[Any], w: Weights) -> list[Any]:
+        found = self.label_sets(self.predict(examples.X, w))
+        return [{*y, *own.intersection(labels)} for y, own in zip(examples.Y, found, strict=True)]
+
     def search(self, X: Matrix, Y: list[Any] | None = None) -> SetSearch:
         return SetSearch(self._field, self._rows(X), None if Y is None else _indicators(Y, self.labels))
 

@@ -3,6 +3,7 @@
 import math
 import sys
 import warnings
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, partial
@@ -44,17 +45,18 @@ from margrave.parts.search import MAX_COST_RATIO
 from margrave.runtime.arrays import Floats, Ints
 from margrave.runtime.compiling import uncompiled
 from margrave.scoring import score_rows
-from margrave.sparse_weights import Weights
+from margrave.sparse_weights import Weights, in_use
 from margrave.structure import Rival
 from margrave.structures.expanding import ExpandingStructure
 from margrave.structures.spans.annotations import Annotation, Span, annotate, count_repairs, warn_of_repairs
 from margrave.structures.spans.light import LightSpans, SpanScorer, span_probabilities
 from margrave.structures.spans.search import LENGTHS, SPAN_SCALE, TOKEN_SCALE, SpanSearch, Texts, span_part, split_span
-from margrave.vectors import Vector
+from margrave.vectors import Vector, as_vector
 from margrave.weights.layout import Block, Table, WeightLayout
 
 MAX_LABELS, MAX_CHART = 1000, 2**25
 _SCORES_AT_ONCE = 2**20
+_RULED_OUT = -1e12
 ROLES = ("first token", "any token", "last token")
 _TITLES = {"lengths": "length", "word lists": "list", "texts": "text"}
 _SHARED, _NO_SPAN = "(any label)", "(no span)"
@@ -153,6 +155,17 @@ class SpansStructure(ExpandingStructure):
 
     def targets(self, Y: list[Any]) -> list[Any]:
         return [y.repaired() for y in Y]
+
+    def labels_named(self, name: Any) -> list[Any]:
+        return [self.labels.named(name)]
+
+    def with_labels_added(self, examples: Examples, labels: list[Any], w: Weights) -> list[Any]:
+        lengths = np.zeros((LENGTHS, len(self.labels) + 1))
+        lengths[:, :-1] = [0.0 if label in labels else _RULED_OUT for label in self.labels.values]
+        change = as_vector(lengths)._replace(size=self.layout.size)
+        change = change._replace(indices=change.indices + self.layout.starts["lengths"])
+        found = self.predict(examples.X, self.checked_weights(in_use(w).as_scipy() + change.as_scipy()))
+        return [[*y, *_apart_from(y, spans)] for y, spans in zip(examples.Y, found, strict=True)]
 
     def token_features(self, X: Documents) -> Matrix:
         """Return the features of every token, in the model's columns."""
@@ -371,6 +384,12 @@ class SpansStructure(ExpandingStructure):
             ),
         }
         self.layout = WeightLayout(blocks, f"{encoder.width:,} features and {len(labels):,} labels", may_be_sparse=True)
+
+
+def _apart_from(annotation: Annotation, spans: list[Span]) -> list[Span]:
+    """Return those of some spans that overlap none that training aims at."""
+    starts, ends = [span[0] for span in annotation.target], [span[1] for span in annotation.target]
+    return [span for span in spans if bisect_right(ends, span[0]) == bisect_left(starts, span[1])]
 
 
 def _overlaps(Y: list[Any], predictions: Any) -> Ints:
