@@ -1,10 +1,13 @@
 """The best label sequence."""
 
+from functools import lru_cache
+
 import numpy as np
 
-from margrave.runtime.arrays import Floats
+from margrave.runtime.arrays import Floats, Ints
 
-_SUMS_AT_ONCE = 2**14
+_FEW_LABELS = 24
+"""Up to so many labels, NumPy copies a row for each label more quickly than it sets up broadcasting."""
 
 
 def best_path(scores: Floats, out_of: Floats) -> tuple[list[int], float]:
@@ -12,14 +15,18 @@ def best_path(scores: Floats, out_of: Floats) -> tuple[list[int], float]:
 
     `scores` is (length, labels), and is overwritten with the best score from each label to the end.
     """
-    rows, add, highest = list(scores), np.add, np.maximum.reduce
+    rows, choices, (repeated, row_starts) = list(scores), [], _indices(len(out_of))
     for after, before in zip(rows[:0:-1], rows[-2::-1], strict=True):
-        add(before, highest(out_of + after, 1), before)
-    path = [int(rows[0].argmax())]
-    if scores.size * len(out_of) <= _SUMS_AT_ONCE:
-        for choices in (out_of + scores[1:, None]).argmax(2).tolist():
-            path.append(choices[path[-1]])
-    else:
-        for row in rows[1:]:
-            path.append(int((out_of[path[-1]] + row).argmax()))
+        sums = out_of + after[repeated]
+        choices.append(best := sums.argmax(1))
+        before += sums.ravel()[best + row_starts]
+    path = [label := int(rows[0].argmax())]
+    path += [label := best.item(label) for best in reversed(choices)]
     return path, rows[0][path[0]]
+
+
+@lru_cache(8)
+def _indices(labels: int) -> tuple[Ints | None, Ints]:
+    """Return an index that repeats a row for each label, and where each row of a square table starts."""
+    each = np.arange(labels)
+    return np.tile(each, (labels, 1)) if labels <= _FEW_LABELS else None, labels * each

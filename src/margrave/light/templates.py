@@ -32,7 +32,7 @@ class TemplateFeatures:
         places = [[(views.index((view, column)), offset) for view, offset, column in rule.macros] for rule in rules]
         single, other = ([at for at, own in enumerate(places) if (len(own) == 1) == is_one] for is_one in (True, False))
         self._single = [(rules[at].texts[0], rules[at].texts[1], places[at][0][0]) for at in single]
-        self._joined = [("%s".join(text.replace("%", "%%") for text in rules[at].texts), places[at]) for at in other]
+        self._joined = [_pieces(rules[at].texts, places[at], self._reach) for at in other]
         self._order = np.argsort(single + other)
         self._reads = np.array([(self._reach + places[at][0][1]) * len(single) + k for k, at in enumerate(single)], int)
         self._before, self._after = (
@@ -52,11 +52,10 @@ class TemplateFeatures:
         ]
         names = (
             map(
-                form.__mod__, zip(*(values[view][self._reach + offset :][:length] for view, offset in own), strict=True)
+                "".join,
+                zip(*[values[view][at : at + length] if text is None else [text] * length for text, view, at in rule]),  # noqa: B905
             )
-            if own
-            else [form % ()] * length
-            for form, own in self._joined
+            for rule in self._joined
         )
         return np.concatenate([single, self._names.find(chain.from_iterable(names)).reshape(-1, length)])[self._order]
 
@@ -73,3 +72,11 @@ class TemplateFeatures:
         """Return the features that a token's values give by the rules with one macro, as bytes; and then the values."""
         names = [f"{before}{values[view]}{after}" for before, after, view in self._single]
         return array("q", self._names.each(names)).tobytes(), *values
+
+
+def _pieces(texts: tuple[str, ...], places: list[tuple[int, int]], reach: int) -> list[tuple[str | None, int, int]]:
+    """Return the pieces of a rule's names in order. Each is a text, or else a view and where it is first read."""
+    pieces: list[tuple[str | None, int, int]] = [(texts[0], 0, 0)]
+    for (view, offset), text in zip(places, texts[1:], strict=True):
+        pieces += [(None, view, reach + offset), *[(text, 0, 0)] * bool(text)]
+    return pieces

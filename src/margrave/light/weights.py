@@ -2,9 +2,11 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import repeat
 
 import numpy as np
+from numpy.typing import NDArray
 
 from margrave.features.matrices import Entries
 from margrave.features.spelling import other_spellings, warn_of_spelling
@@ -18,7 +20,7 @@ from margrave.weights.layout import WeightLayout
 UNKNOWN = -1
 """The number of a feature that has no weights."""
 
-_PRODUCTS_AT_ONCE = 2**18
+_PRODUCTS_AT_ONCE, _MOST_SPREAD = 2**18, 4
 
 
 class FeatureWeights:
@@ -32,9 +34,9 @@ class FeatureWeights:
         indices = w.indices[: w.indices.searchsorted(height * self.width)].astype(np.uint32)
         rows = indices // np.uint32(self.width)
         self._columns, self._values = indices - rows * np.uint32(self.width), w.values
-        self.counts = np.bincount(rows, minlength=height + 1)
+        self.counts = np.bincount(rows, minlength=height + 1).astype(np.int32)
         """How many weights each feature has. The last entry is that of `UNKNOWN`."""
-        self._ends = self.counts.cumsum()
+        self._ends = self.counts.cumsum(dtype=np.uint32)
         is_sparse = is_better_sparse(layout.sparse_blocks, len(w.values))
         self._is_listed = self.counts < SPELLED_SHARE * self.width if is_sparse else None
 
@@ -53,6 +55,31 @@ class FeatureWeights:
             cells = (rows[own] * self.width).repeat(counts) + self._columns[at]
             np.add.at(scores, cells, values[own].repeat(counts) * self._values[at])
         return scores.reshape(count, self.width)
+
+    def scores_of_indicators(self, features: Ints) -> Floats:
+        """Return `scores` for rows whose values are all 1. Each column of `features` lists the features of one row."""
+        count = features.shape[1]
+        if self._table is None or features.size * self.width > _PRODUCTS_AT_ONCE:
+            rows = np.arange(features.size) % count
+            return self.scores(Entries(rows, features.ravel(), np.ones(features.size)), count)
+        table, row_of = self._table
+        return np.add.reduce(table.take(row_of.take(features), 0), 0)
+
+    @cached_property
+    def _table(self) -> tuple[Floats, NDArray[np.uint32]] | None:
+        """The weights as a table, and each feature's row in it; or None if it would be mostly zeros.
+
+        Row 0 is all zeros. With one column, NumPy would add the rows in another order, and round otherwise.
+        """
+        used = np.flatnonzero(self.counts)
+        if self._is_listed is not None or self.width < 2 or len(used) * self.width > _MOST_SPREAD * len(self._columns):
+            return None
+        table, row_of = np.zeros((len(used) + 1, self.width)), np.zeros(len(self.counts), np.uint32)
+        row_of[used] = np.arange(1, len(table), dtype=np.uint32)
+        cells = (row_of[used] * np.uint32(self.width)).repeat(self.counts[used])
+        cells += self._columns
+        table.ravel()[cells] = self._values[: len(cells)]
+        return table, row_of
 
 
 class KnownNames:

@@ -83,7 +83,7 @@ def audit(search: ListedSearch, examples: Ints, scales: list[float], seed: int) 
     return None
 
 
-def _trial_scores(scored: Scored, scale: float, random: np.random.Generator) -> Floats:
+def _trial_scores(scored: Scored, scale: float, random: "np.random.Generator") -> Floats:
     """Return scores like those of training: those of weights, brought to a scale, plus noise on parts with a cost."""
     # A common offset favours outputs with many parts in one trial, and with few in another.
     noise = (random.uniform(-1.0, 1.0, len(scored.scores)) + random.normal()) * (scored.status != FREE)

@@ -20,7 +20,7 @@ class TrialWeights(NamedTuple):
     size: int
     sparse_blocks: Ints | None
 
-    def vector(self, random: np.random.Generator) -> Vector:
+    def vector(self, random: "np.random.Generator") -> Vector:
         """Return weights between −1 and 1, with the signs that the problem's decoder relies on."""
         if self.sparse_blocks is None:
             indices = np.arange(self.size)
@@ -28,12 +28,12 @@ class TrialWeights(NamedTuple):
             indices = np.concatenate([_some(block[START], block[END], random) for block in self.sparse_blocks])
         return with_own_signs(self.problem, Vector(self.size, indices, random.uniform(-1.0, 1.0, len(indices))))
 
-    def draw(self, random: np.random.Generator) -> Weights:
+    def draw(self, random: "np.random.Generator") -> Weights:
         """Return such weights in the form that a search reads."""
         return smaller_form(self.vector(random), self.sparse_blocks)
 
 
-def _some(start: int, end: int, random: np.random.Generator) -> Ints:
+def _some(start: int, end: int, random: "np.random.Generator") -> Ints:
     if end - start <= _MOST_A_BLOCK:
         return np.arange(start, end)
     return np.unique(random.integers(start, end, _MOST_A_BLOCK))

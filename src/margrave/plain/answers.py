@@ -117,7 +117,7 @@ def make_examples(problem: Problem, X: list[Any], Y: list[Any]) -> list[Example]
     return examples
 
 
-def random_weights(problem: Problem, size: int, random: np.random.Generator) -> Floats:
+def random_weights(problem: Problem, size: int, random: "np.random.Generator") -> Floats:
     """Return random weights between −1 and 1, with the signs that the problem's decoders rely on."""
     return with_own_signs(problem, Vector(size, np.arange(size), random.uniform(-1.0, 1.0, size))).values
 

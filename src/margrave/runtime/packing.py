@@ -29,7 +29,8 @@ def unpack_integers(packed: bytes, count: int) -> Ints:
     planes = np.frombuffer(zlib.decompressobj().decompress(packed, 8 * count + 1), np.uint8)
     if len(planes) not in range(count, 8 * count + 1, max(count, 1)):
         raise ValueError(f"there are not {count} numbers")
-    codes = np.zeros(count, _UNSIGNED)
+    size = next(size for size in (1, 2, 4, 8) if size * count >= len(planes))
+    codes = np.zeros(count, f"<u{size}")
     for place, plane in enumerate(planes.reshape(-1, count) if count else []):
-        codes.view(np.uint8)[place::8] = plane
-    return (codes >> 1).view(np.int64) ^ -(codes & 1).view(np.int64)
+        codes.view(np.uint8)[place::size] = plane
+    return ((codes >> 1) ^ -(codes & 1)).view(f"i{size}").astype(np.int64, copy=False)

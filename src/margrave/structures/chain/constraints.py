@@ -48,9 +48,9 @@ class Constraints:
         """Return the constraints on these sequences, as terms to add to their scores."""
         first, last = self._legal[-1, :-1], self._legal[:-1, -1]
         masks = [np.ones(len(first), bool), first, last, first & last]
-        kinds, edges = np.zeros(inputs.starts[-1], np.int64), np.unique(inputs.starts)
-        kinds[edges[:-1]] += _FIRST
-        kinds[edges[1:] - 1] += _LAST
+        kinds, has_tokens = np.zeros(inputs.starts[-1], np.int64), np.diff(inputs.starts) > 0
+        kinds[inputs.starts[:-1][has_tokens]] += _FIRST
+        kinds[inputs.starts[1:][has_tokens] - 1] += _LAST
         made: dict[tuple[int, ...], int] = {}
         for row, labels in inputs.allowed.items():
             numbers = self._labels.encode(labels, lambda _, row=row: inputs.place(row))  # type: ignore[misc]

@@ -20,7 +20,7 @@ from margrave.light.model import LightModel
 from margrave.light.paths import best_path
 from margrave.light.templates import TemplateFeatures
 from margrave.light.weights import UNKNOWN, FeatureWeights, KnownNames, block_of, by_codes
-from margrave.runtime.arrays import Floats
+from margrave.runtime.arrays import Floats, Ints
 from margrave.structures.chain.constraints import check_totals
 from margrave.vectors import Vector
 
@@ -78,9 +78,18 @@ class LightChain(LightModel):
                 yield self._out_of[:0]
                 continue
             place = partial(_shifted, outline.place, start)
-            entries = self._of_tokens(item, place) if are_tokens else self._of_numbers(item, place)
-            has_new, has_known = has_new or len(entries.rows) > 0, has_known or entries.features.max(initial=-1) >= 0
-            scores = self._weights.scores(self._with_intercepts(entries, end - start), end - start)
+            if are_tokens and not self._structure.vocabulary:
+                raise InputError("the features are strings, but the model was trained on numbers")
+            if are_tokens and self._structure.problem.template is not None:
+                features = self._of_columns(item, place)
+                scores = self._weights.scores_of_indicators(self._with_intercept_rows(features))
+            else:
+                entries = self._of_tokens(item, place) if are_tokens else self._of_numbers(item, place)
+                features, scores = (
+                    entries.features,
+                    self._weights.scores(self._with_intercepts(entries, end - start), end - start),
+                )
+            has_new, has_known = has_new or features.size > 0, has_known or features.max(initial=-1) >= 0
             yield scores if codes is None else by_codes(scores, codes)
         # Many features have no weights, so a few tokens may well have no other.
         if are_tokens and has_new and not has_known and (outline.origin or outline.starts[-1] >= 10):
@@ -90,11 +99,7 @@ class LightChain(LightModel):
         return self._structure.encoder.entries(with_checked_values(rows, place))
 
     def _of_tokens(self, tokens: list[Any], place: Place) -> Entries:
-        vocabulary, template = self._structure.vocabulary, self._structure.problem.template
-        if not vocabulary:
-            raise InputError("the features are strings, but the model was trained on numbers")
-        if template is not None:
-            return self._of_columns(tokens, place)
+        vocabulary = self._structure.vocabulary
         entries, names, vectors = read_tokens(tokens, place).entries(self._structure.composes_text)
         check_entries(entries, place, names)
         vocabulary.check_tokens(vectors)
@@ -102,14 +107,20 @@ class LightChain(LightModel):
         is_known = entries.features != UNKNOWN
         return Entries(*(each[is_known] for each in entries)).canonical() if vocabulary.vectors else entries
 
-    def _of_columns(self, tokens: list[Any], place: Place) -> Entries:
+    def _of_columns(self, tokens: list[Any], place: Place) -> Ints:
         is_plain = set(map(type, tokens)) == {str}
         columns = [] if is_plain else [column.strings() for column in as_columns(tokens, place)]
         if (width := len(columns) or 1) != self._structure.vocabulary.columns:
             parse_template(self._structure.problem.template).check_width(width)
             self._structure.vocabulary.check_tokens({}, width)
-        features = self._template.of(tokens if is_plain else list(zip(*columns, strict=True))).ravel()
-        return Entries(np.arange(len(features)) % len(tokens), features, np.ones(len(features)))
+        return self._template.of(tokens if is_plain else list(zip(*columns, strict=True)))
+
+    def _with_intercept_rows(self, features: Ints) -> Ints:
+        if not self._structure.problem.intercept:
+            return features
+        more, first = np.full((3, features.shape[1]), UNKNOWN), self._structure.encoder.width
+        more[0], more[1, 0], more[2, -1] = first, first + 1, first + 2
+        return np.concatenate([features, more])
 
     def _with_intercepts(self, entries: Entries, length: int) -> Entries:
         if not self._structure.problem.intercept:
