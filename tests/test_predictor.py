@@ -228,4 +228,5 @@ def test_the_example_service_answers_with_the_spans_of_a_text():
     )
     assert json.loads(answer) == {"spans": [{"start": 3, "end": 12, "label": "place", "text": "São Paulo"}]}
     app({"CONTENT_LENGTH": "-1"}, lambda status, _: statuses.append(status))
-    assert statuses == ["200 OK", "400 Bad Request"]
+    app({"CONTENT_LENGTH": "1", "wsgi.input": BytesIO(b"\xe3")}, lambda status, _: statuses.append(status))
+    assert statuses == ["200 OK", "400 Bad Request", "400 Bad Request"]

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 from serving_cases import saved, served, with_tying_weights
+from sklearn.ensemble import BaggingClassifier
 from sklearn.linear_model import LogisticRegression
 
 from margrave import Constrained, InputError, Predictor, StructuredSVM, load
@@ -183,7 +184,8 @@ def test_calibrating_changes_no_prediction_is_saved_and_lasts_until_the_next_fit
 
 def test_unknown_new_and_forbidden_true_labels_do_not_stop_calibration():
     svm = with_tying_weights("chain-scheme", 0)
-    svm.calibrate([["a", "b"]] * 4, [["O", None], ["B-z", "O"], ["I-x", "O"], ["B-x", "I-x"]])
+    with pytest.warns(UserWarning, match="1 of the 8 true labels, such as 'B-z'"):
+        svm.calibrate([["a", "b"]] * 4, [["O", None], ["B-z", "O"], ["I-x", "O"], ["B-x", "I-x"]])
     (found,) = svm.predict_proba([Constrained(["a", "b"], {0: "O"})])
     assert_allclose(found.sum(axis=1), 1.0)
     assert_allclose([found[0, 0], found[1, svm.problem_.labels_.index("I-x")]], [1.0, 0.0])
@@ -201,3 +203,34 @@ def test_huge_scores_under_constraints_give_probabilities_and_not_nan():
 def test_a_structure_with_no_probabilities_says_so(name):
     with pytest.raises(InputError, match="gives no probabilities"):
         (case := CASES[name]).fit(C=1e-3, tol=0.9).calibrate(case.X, case.Y)
+
+
+def test_scikit_learn_finds_predict_proba_only_once_it_works():
+    X, y = np.arange(20.0)[:, None], np.arange(20) // 10
+    assert not hasattr(svm := StructuredSVM(Binary()), "predict_proba")
+    assert BaggingClassifier(svm, n_estimators=2, random_state=0).fit(X, y).predict(X[[0, -1]]).tolist() == [0, 1]
+    assert not hasattr(svm.fit(X, y), "predict_proba")
+    assert hasattr(svm.calibrate(X, y), "predict_proba")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_marginals_heed_forbidden_transitions_at_huge_scores(seed):
+    tokens, out_of = 1000 * np.random.default_rng(seed).normal(size=(4, 3)), np.where(np.eye(3), -np.inf, 0.0)
+    every = np.array(list(product(range(3), repeat=4)))
+    shares = softmax(tokens[range(4), every].sum(axis=1) + out_of[every[:, :-1], every[:, 1:]].sum(axis=1))
+    scores = marginals.ChainScores(tokens, np.zeros((4, 3)), np.array([0, 4]), out_of)
+    assert_allclose(
+        scores.probabilities(Calibration(1.0, 0.0))[0], np.tensordot(shares, np.eye(3)[every], 1), atol=1e-9
+    )
+
+
+@pytest.mark.parametrize(
+    ("problem", "Y", "unannotated", "message"),
+    [
+        (Chain(template="default"), [["O", "B-x"]], [["O", "O"]], "the only label of the model's .* is 'O'"),
+        (Spans(), [[(1, 2, "x")]], [[]], "no example has a span"),
+    ],
+)
+def test_calibrating_on_unannotated_examples_is_refused(problem, Y, unannotated, message):
+    with pytest.raises(InputError, match=message):
+        StructuredSVM(problem).fit([["a", "b"]], Y).calibrate([["a", "b"]], unannotated)

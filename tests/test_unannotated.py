@@ -61,6 +61,28 @@ def test_an_annotation_is_never_replaced(problem, convert):
     assert svm.predict(old) == convert(odd)
 
 
+@each_problem
+def test_a_teacher_leaves_the_places_of_another_missing_label_alone(problem, convert):
+    X = [["in", city, "at", firm] for city in ("Lima", "Oslo", "Rome") for firm in ("Acme", "Sony", "Shell")] * 10
+    whole, lacking = ["O", "B-LOC", "O", "B-ORG"], [["LOC", "ORG"]] * 62 + [["ORG"]] + [[]] * 27
+    Y = [["O" if tag[2:] in own else tag for tag in whole] for own in lacking]
+    svm = StructuredSVM(problem, random_state=0).fit(X, convert(Y), unannotated=lacking)
+    assert svm.predict(X[:9]) == convert([whole] * 9)
+
+
+def test_a_prior_may_know_a_tag_that_the_data_lacks():
+    earlier = StructuredSVM(Chain(template="default")).fit([["on", "New", "Year"]], [["O", "B-DAY", "I-DAY"]])
+    (old, lacking), (new, whole) = corpus(20, "DAY"), corpus(6)
+    svm = StructuredSVM(Chain(template="default"), prior=earlier, random_state=0)
+    assert svm.fit(old + new, lacking + whole, unannotated=[["DAY"]] * 20 + [[]] * 6).predict(new) == whole
+
+
+def test_a_declaration_the_wrong_way_round_is_refused():
+    (old, lacking), (new, whole) = corpus(20, "DAY"), corpus(6)
+    with pytest.raises(InputError, match="no example that is annotated for 'B-DAY' has that label"):
+        StructuredSVM(Chain(template="default")).fit(old + new, lacking + whole, unannotated=[[]] * 20 + [["DAY"]] * 6)
+
+
 @pytest.mark.parametrize("as_matrix", [False, True])
 def test_label_sets_are_filled_in_too(as_matrix):
     X = np.tile([[1, 0], [0, 1], [1, 1], [0, 0]], (12, 1))
@@ -84,7 +106,7 @@ def test_a_checkpoint_resumes_without_a_seed(tmp_path):
         ([["DAY"]], "expected a list of labels for each of the 4 examples"),
         ("DAYS", "expected a list of labels for each of the 4 examples"),
         ([["day"], [], [], []], "no example has the unannotated label 'day'"),
-        ([["DAY"]] * 4, "no example is annotated for 'B-DAY'"),
+        ([["DAY"]] * 4, "no example that is annotated for 'B-DAY' has"),
         ([["O"], [], [], []], "taken to be written as O"),
     ],
 )

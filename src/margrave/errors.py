@@ -15,6 +15,10 @@ class NoExamples(InputError):
     """The error for an empty file or list, which is a fault unless it is one shard among others."""
 
 
+class NotCalibrated(InputError, AttributeError):
+    """The error for a model without probabilities. It makes `hasattr` false, which is what scikit-learn asks."""
+
+
 @contextmanager
 def in_shard(name: str) -> Iterator[None]:
     """Add the shard's name to any error raised inside this context. For unsharded data, `name` is empty."""

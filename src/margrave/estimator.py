@@ -41,6 +41,18 @@ from margrave.structures.registry import as_structure, task_of
 _BATCH = 256
 
 
+class _OnceCalibrated:
+    """A method that an estimator has only once it is calibrated. Unlike `available_if`, this says what to do."""
+
+    def __init__(self, method: Any) -> None:
+        self._method = method
+
+    def __get__(self, svm: Any, owner: Any = None) -> Any:
+        if svm is not None:
+            svm._current().required_calibration()
+        return self._method.__get__(svm, owner)
+
+
 class StructuredSVM(BaseEstimator):
     """A structured SVM. It minimises ½‖w‖² + C Σ s_i L_i(w), and predicts argmax_y ⟨w, Ψ(x, y)⟩.
 
@@ -311,6 +323,7 @@ class StructuredSVM(BaseEstimator):
         self._model = replace(self._model, calibration=calibration)
         return self
 
+    @_OnceCalibrated
     def predict_proba(self, X: Any) -> Any:
         """Return the probability of each class, label, span or part. `calibrate` must have been called.
 
@@ -337,7 +350,8 @@ class StructuredSVM(BaseEstimator):
         ----------
         x
             One input of a flat structure, `Multilabel`, `Chain`, `Spans`, `Matching`, `IntegerProgram` or a
-            `PartsProblem` of your own. A row of a table is a dict, or a data frame of one row.
+            `PartsProblem` of your own. A row of a table is a data frame of one row or, if the model encodes the
+            table's columns, a dict.
 
         Returns
         -------
@@ -345,9 +359,8 @@ class StructuredSVM(BaseEstimator):
             For each part that has a cost: the best output without it, and what each feature adds to the lead of the
             prediction over that rival.
         """
-        x = (
-            x.to_frame().T if hasattr(x, "to_frame") and hasattr(self.problem, "column_types") else x
-        )  # A row of a frame
+        if hasattr(x, "to_frame") and hasattr(self.problem, "column_types"):  # This is a row of a data frame.
+            x = x.to_frame().T
         model = self._model_for(x if hasattr(x, "columns") else [x])
         return reasons(model, model.structure.one_input(x))
 

@@ -110,8 +110,15 @@ class Structure(ABC):
         """Return the fitted structure's labels that one name in `unannotated` stands for."""
         raise InputError(f"unannotated is for Chain, Spans and Multilabel, and not for {type(self.problem).__name__}")
 
-    def with_labels_added(self, examples: Examples, labels: list[Any], w: Any) -> list[Any]:
-        """Return each true output with the best use of some labels, wherever its own annotations leave room."""
+    def labels_in(self, y: Any) -> Iterable[Any]:
+        """Return the labels that a checked output has, for a structure that takes `unannotated`."""
+        return y
+
+    def with_labels_added(self, examples: Examples, labels: list[Any], choices: list[Any], w: Any) -> list[Any]:
+        """Return each true output with some labels added, wherever its own annotations leave room.
+
+        That room is filled in the best way with any of `choices`, and only those that are among `labels` are kept.
+        """
         raise NotImplementedError
 
     def targets(self, Y: list[Any]) -> list[Any]:

@@ -159,5 +159,27 @@ def test_a_file_is_declared_to_lack_a_type(margrave, task):
     for option, recall in (("", 0.5), ("--unannotated ./old DAY", 1.0)):
         margrave(f"train {task} old new -o m {option}")
         assert json.loads(margrave("evaluate m new --json").stdout)["recall"] == recall
-    assert "DAY is no such file" in margrave(f"train {task} old new -o m --unannotated DAY old", 1).stderr
+    assert (
+        "DAY is not among the training files" in margrave(f"train {task} old new -o m --unannotated DAY old", 1).stderr
+    )
     assert "cluster" in margrave(f"train {task} old new -o m --unannotated old DAY --workers 2", 2).stderr
+
+
+def test_a_review_shows_a_row_without_its_label(margrave):
+    Path("rows.csv").write_text("text,label\nred apple,fruit\nred brick,stone\n", encoding="utf-8")
+    margrave("train multiclass rows.csv --label-column label --text-column text -o m")
+    margrave("calibrate m rows.csv")
+    found = json.loads(margrave("review m rows.csv --json").stdout)["examples"]
+    assert {row["input"] for row in found} == {"red apple", "red brick"}
+
+
+def test_a_warm_start_names_its_new_labels_and_the_lost_calibration(margrave, trained):
+    trained("trips.conll")
+    assert json.loads(margrave("inspect m --json").stdout)["calibrated"]
+    Path("more").write_text(
+        Path("trips.conll").read_text(encoding="utf-8").replace("\tO\n", "\t0\n").replace(" O\n", " 0\n"),
+        encoding="utf-8",
+    )
+    said = margrave("train chain more --warm-start m -o m").stderr
+    assert "lacked the labels 0" in said
+    assert "calibrate again" in said

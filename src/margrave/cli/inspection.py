@@ -62,6 +62,8 @@ def _description(outline: Outline, top: int) -> dict[str, Any]:
         parameters = problem.get_params().items()
         listed = {name: list(value.items()) if isinstance(value, dict) else value for name, value in parameters}
         found |= {"parameters": listed, "source": source}
+        if outline.model.calibration:
+            found["calibrated"] = True
         if hasattr(problem, "inference_"):
             found["inference"] = problem.inference_
         if getattr(problem, "column_types_", None):
@@ -116,7 +118,7 @@ def _lines(found: dict[str, Any], outline: Outline, top: int) -> Iterator[str]:
     listed = (", " if any(" " in str(label) for label in labels) else " ").join(map(str, labels))
     model = {"task": found["task"], "weights": f"{found['weights']:,}", "labels": listed or None}
     sections = {
-        "Model": model | parameters | {"inference": found.get("inference")},
+        "Model": model | parameters | {name: found.get(name) for name in ("inference", "calibrated")},
         "Training file": source,
         "Columns": found.get("column_types", {}),
         "Settings": found["settings"],

@@ -66,6 +66,8 @@ def train(
             _summarise([note.summary for note in notes], params["verbose"])
             _settle_costs(chosen, costs, reading, [label for note in notes for label in note.labels], basis)
             outcome = _fit_and_save(params, chosen, data, notes[0].source, previous, output)
+    if basis:
+        _say_what_changed(basis, outcome.model, params["verbose"])
     report = outcome.model.report
     summary = "\n".join(f"{name:12} {value}" for name, value in report_fields(report).items())
     print(json.dumps(report.as_dict()) if as_json else summary)
@@ -223,6 +225,15 @@ def _fit_and_save(
     if params["verbose"]:
         say(f"Saved the model as {output}")
     return outcome
+
+
+def _say_what_changed(earlier: Model, model: Model, verbose: bool) -> None:
+    """Name the labels that a model has beyond the one it came from, as they may be misspelt, and a lost calibration."""
+    known = set(earlier.structure.learned_labels)
+    if verbose and (new := [str(label) for label in model.structure.learned_labels if label not in known]):
+        say(f"The earlier model lacked the labels {', '.join(new):.200}")
+    if earlier.calibration:
+        say("The earlier model's probabilities do not hold for the new weights; run margrave calibrate again.")
 
 
 def _save(model: Model, output: str) -> None:

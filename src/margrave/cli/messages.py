@@ -13,6 +13,20 @@ from margrave.errors import InputError
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
+_FOR_TRAINING = (
+    "cloudpickle",
+    "highspy",
+    "joblib",
+    "loky",
+    "numba",
+    "psutil",
+    "rich",
+    "scipy",
+    "sklearn",
+    "threadpoolctl",
+)
+"""The libraries that an installation for prediction alone lacks."""
+
 
 def printable(text: str) -> str:
     """Return the text with its control characters escaped, so that a terminal shows them and does not obey them."""
@@ -51,6 +65,11 @@ def plain_messages() -> Iterator[None]:
             with suppress(OSError):
                 sys.stdout.close()
             raise click.ClickException(printable(str(error))) from None
+        except ModuleNotFoundError as error:
+            if error.name not in _FOR_TRAINING:
+                raise
+            advice = "install margrave with all its dependencies, and not only those of a Predictor"
+            raise click.ClickException(f"this job needs the module {error.name}; {advice}") from None
         except MemoryError:
             raise click.ClickException("there is not enough memory for this job") from None
         except KeyboardInterrupt:

@@ -58,7 +58,9 @@ def check_unannotated(reading: Reading, files: list[str]) -> None:
     """Refuse an `--unannotated` that names a file which is not trained on."""
     for name, _ in reading.unannotated:
         if not _paths(name) <= {Path(file).resolve() for file in files}:
-            raise InputError(f"--unannotated takes a training file and then a label, but {name} is no such file")
+            raise InputError(
+                f"--unannotated takes a training file and then a label, but {name} is not among the training files"
+            )
 
 
 def share_out(files: list[str], workers: int) -> list[list[FileShare]]:

@@ -71,6 +71,8 @@ def compile_ahead(model: str, file: str, problem: str | None, **options: Any) ->
     reading = Reading.taken_from(options)
     task, saved = open_model(model, problem, options)
     deque(task.predictions(file, reading, Writing(), saved), 0)
+    if saved.calibration:
+        deque((saved.probabilities(X) for X, *_ in task.inputs(file, reading, saved)), 0)
     compile_expansion()
     if not has_cache():
         raise InputError("no folder for compiled code can be written; name one with NUMBA_CACHE_DIR")

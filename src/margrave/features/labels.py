@@ -169,11 +169,22 @@ class Labels:
             raise InputError(f"no example has the unannotated label {name!r:.60}; the labels are {self.values!r:.200}")
         return alike[0]
 
-    def known_numbers(self, labels: list[Any]) -> Ints:
-        """Return each true label's number, or −1 if it is not in the list. Refuse labels of which none is."""
+    def held_out_numbers(self, labels: list[Any], fewest: int = 2) -> Ints:
+        """Return each true label's number for calibration, or −1 if it is None or, with a warning, not in the list.
+
+        With fewer distinct labels than `fewest`, the examples look unannotated, and are refused.
+        """
         numbers = np.fromiter((self._numbers.get(label, -1) for label in labels), np.int64, len(labels))
-        if not (numbers >= 0).any():
-            raise InputError(f"Y has none of the model's labels, which are {self.values!r:.100}")
+        if not len(known := np.unique(numbers[numbers >= 0])):
+            raise InputError(f"the examples have none of the model's labels, which are {self.values!r:.100}")
+        if len(known) < min(fewest, len(self)):
+            raise InputError(
+                f"the only label of the model's that the examples have is {self.values[known[0]]!r:.60}, so any other "
+                "would get a probability near 0; calibrate on examples that are annotated as those of training were"
+            )
+        if new := [label for label, number in zip(labels, numbers, strict=True) if number < 0 and label is not None]:
+            share = f"{len(new):,} of the {len(labels):,} true labels, such as {new[0]!r:.60}"
+            warnings.warn(f"calibration leaves out what the model lacks: {share}", stacklevel=1)
         return numbers
 
     def as_objects(self) -> NDArray[Any]:

@@ -59,7 +59,7 @@ class Template:
 
     def check_width(self, columns: int) -> None:
         """Refuse tokens with so few columns that the template names one which they lack."""
-        lacking = f"counted from 0, but the tokens have only {columns}"
+        lacking = f"counted from 0, but the tokens have only {columns}; give each token as a list of its columns"
         self.check_columns(lambda column: lacking if column >= columns else None)
 
     def text_for(self, columns: list[int]) -> str:

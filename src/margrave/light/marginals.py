@@ -99,19 +99,27 @@ class ChainScores(NamedTuple):
 def _forward_backward(scores: Floats, starts: Ints, out_of: Floats) -> _Sums:
     behind, ahead, (earlier, later) = scores.copy(), np.zeros_like(scores), np.zeros((2, *scores.shape))
     (steps, most), rows = _relative(out_of.reshape(1, -1)), list(_by_position(starts))
-    steps, inner = steps.reshape(out_of.shape), _later_tokens(starts)
+    steps, log_steps, inner = steps.reshape(out_of.shape), out_of - most, _later_tokens(starts)
     log_total = float(most.item()) * len(inner) if len(inner) else 0.0
     for own in rows:
         earlier[own], most = _relative(behind[own - 1])
-        behind[own] += np.log(earlier[own] @ steps)
+        behind[own] += _log_of(earlier[own] @ steps, behind[own - 1], most, log_steps)
         log_total += float(most.sum())
     for own in reversed(rows):
-        later[own] = _relative(scores[own] + ahead[own])[0]
-        ahead[own - 1] = np.log(later[own] @ steps.T)
+        later[own], most = _relative(onward := scores[own] + ahead[own])
+        ahead[own - 1] = _log_of(later[own] @ steps.T, onward, most, log_steps.T)
     earlier, later = earlier[inner], later[inner]
     totals = np.maximum(((earlier @ steps) * later).sum(axis=1, keepdims=True), np.exp(2 * _LEAST_LOG))
     log_total += float(log_sum(behind[np.unique(starts)[1:] - 1]).sum())
     return _Sums(log_shares(behind + ahead), log_total, steps * (earlier.T @ (later / totals)))
+
+
+def _log_of(product: Floats, logs: Floats, most: Floats, log_steps: Floats) -> Floats:
+    """Return the log of exp(logs − most) @ exp(log_steps), from a `product` whose terms were raised to `_LEAST_LOG`."""
+    result = np.log(product)
+    for row in np.flatnonzero(((product > 0) & (result < 0.8 * _LEAST_LOG)).any(axis=1)):
+        result[row] = np.logaddexp.reduce(logs[row] - most[row] + log_steps.T, axis=1)
+    return result
 
 
 def _later_tokens(starts: Ints) -> Ints:

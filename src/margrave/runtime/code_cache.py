@@ -5,6 +5,7 @@ them, margrave runs without a cache.
 """
 
 import hashlib
+import os
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,16 +15,16 @@ from typing import Any
 
 
 def attach_cache(dispatcher: Any, try_again: Callable[[], bool], loads_lightly: bool) -> bool:
-    """Give a compiled function a cache, as `cache=True` does, and return whether that was possible.
+    """Give a compiled function a cache, as `cache=True` does, and return whether code can be saved there.
 
     `try_again` is called whenever the code is not there. With `loads_lightly`, Numba does not import its whole compiler
     in order to load code, which saves 50 MB and a third of a second, but must have been tested with this Numba.
     """
     try:
         dispatcher._cache = _cache_class()(dispatcher.py_func, try_again, loads_lightly)
+        return os.access(dispatcher._cache.cache_path, os.W_OK)
     except Exception:  # No folder is writable, or Numba has changed.
         return False
-    return True
 
 
 def is_missing(dispatcher: Any) -> bool:

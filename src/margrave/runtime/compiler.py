@@ -69,7 +69,7 @@ class _CompileWatcher(event.Listener):
     def begin(self, counts: bool = True) -> None:
         """Note that a function is about to be compiled, here or elsewhere."""
         if not self._count:
-            how_often = "this is done once" if self.is_cached else "there is no usable cache, so every run does this"
+            how_often = "this is done once" if self.is_cached else "no cache can be written, so every run does this"
             logging.getLogger("margrave").warning("Compiling for this machine; %s.", how_often)
         self._count, shown = max(self._count + counts, 1), ExitStack()
         shown.enter_context(activity(lambda: f"Compiling: at function {self._count}"))

@@ -13,7 +13,7 @@ import numpy as np
 
 from margrave import __version__
 from margrave.calibration import Calibration
-from margrave.errors import InputError
+from margrave.errors import InputError, NotCalibrated
 from margrave.features.columns import check_columns, refuse_collections
 from margrave.parts.listed import saved_weight_tables
 from margrave.problem import Problem
@@ -79,8 +79,10 @@ class Model:
 
     def required_calibration(self) -> Calibration:
         """Return the calibration, or raise the error that says how to get one."""
+        if type(self.structure).calibration is Structure.calibration:
+            raise NotCalibrated(f"{type(self.structure.problem).__name__} gives no probabilities")
         if self.calibration is None:
-            raise InputError(
+            raise NotCalibrated(
                 "the model has no probabilities yet; fit them on labelled data that it was not trained on, with "
                 "calibrate(X, Y) in Python or margrave calibrate MODEL FILE"
             )

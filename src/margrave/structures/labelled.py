@@ -47,6 +47,11 @@ class TakesTables(PartsStructure):
         """Return whether X is a table to encode. A data frame of numbers is a matrix, unless it is asked to be one."""
         types = self.problem.column_types
         if types is not None and not is_table(X) and not (isinstance(X, list) and not X):
+            if table := hasattr(self, "encoder") and self.encoder.table:
+                raise InputError(
+                    f"the model was trained on a table with the columns {[*table.encoders]!r:.200}; give a data frame, "
+                    "or a list with a dict for each row"
+                )
             raise InputError("column_types is for a table with named columns, such as a data frame, but X has none")
         is_asked = (
             self.encoder.table is not None if hasattr(self, "encoder") else types is not None or self._continues_table

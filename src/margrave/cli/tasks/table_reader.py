@@ -135,6 +135,11 @@ class TableReader:
             return replace(frame, columns={name: columns.get(name, absent) for name in self.types}, types=self.types)
         return Matrix(np.column_stack([self.filled_numbers(frame, name) for name in columns]))
 
+    def feature_cells(self, frame: Frame) -> list[list[str]]:
+        """Return the cells of each of some rows that give its features."""
+        columns = [frame.strings(self.find(name)).strings() for name in self._features()]
+        return list(map(list, zip(*columns, strict=True)))
+
     def numbers(self, frame: Frame, name: str) -> Floats:
         """Return a column as numbers, with NaN for a missing one."""
         self.decimals.take_evidence(frame, [own := self.find(name)])

@@ -102,7 +102,8 @@ class TabularTask(TextTask):
         text, known = open_text(path, reading.encoding), known_source(model)
         if is_table_file(text, reading, known):
             table = TableReader(text, reading, known)
-            each = ((table.features(frame), frame.rows.tolist(), cells) for cells, frame in table.batches(PASSAGE))
+            frames = (frame for _, frame in table.batches(PASSAGE))
+            each = ((table.features(frame), frame.rows.tolist(), table.feature_cells(frame)) for frame in frames)
         else:
             each = ((X, lines, [[]] * len(lines)) for X, lines in self.unlabelled_rows(text, reading, model))
         return (Inputs(X, [f"{text.name}, line {line}" for line in lines], shown) for X, lines, shown in each)

@@ -67,7 +67,10 @@ class SpanFile(ABC):
 
     def lines_with(self, entry: Entry, marks: list[Mark], probabilities: list[float]) -> list[str]:
         """Return what `lines` does, with the probability of each span."""
-        raise InputError(f"the format {self.format} has no place for probabilities; give plain text, JSON or columns")
+        raise InputError(
+            f"predictions are written in the format of the input, and {self.format} has no place for probabilities; "
+            "give the input as plain text, JSON or columns"
+        )
 
     def closing(self) -> list[str]:
         """Return the lines that follow the last entry."""

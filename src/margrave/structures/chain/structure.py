@@ -167,18 +167,18 @@ class ChainStructure(OneLabelEach):
         if _NO_LABEL not in self.labels.values or name == _NO_LABEL:
             raise InputError(
                 f"unannotated labels are taken to be written as {_NO_LABEL}, so that must be another of the labels; "
-                "for a token whose label is not known, give None"
+                "for a token whose label is not known, give None, or name its mark with --unknown"
             )
         tags = [label for label in self.labels.values if (tag := parse_tag(label)) and tag.type == name != ""]
         return tags or [self.labels.named(name)]
 
-    def with_labels_added(self, examples: Examples, labels: list[Any], w: Weights) -> list[Any]:
+    def with_labels_added(self, examples: Examples, labels: list[Any], choices: list[Any], w: Weights) -> list[Any]:
         X, Y, *_ = examples
-        search, choices = self.search(X, Y), self.labels.encode([_NO_LABEL, *labels], str)
+        search, numbers, kept = self.search(X, Y), self.labels.encode([_NO_LABEL, *choices], str), set(labels)
         self.check_truth(examples, search)
-        found = self.outputs_of(X, search.best_completions(w, choices).parts)
+        found = self.outputs_of(X, search.best_completions(w, numbers).parts)
         return [
-            [new if old == _NO_LABEL else old for old, new in zip(*pair, strict=True)]
+            [new if old == _NO_LABEL and new in kept else old for old, new in zip(*pair, strict=True)]
             for pair in zip(Y, found, strict=True)
         ]
 
@@ -220,7 +220,7 @@ class ChainStructure(OneLabelEach):
 
     def calibration(self, examples: Examples, w: Weights) -> Calibration:
         X, Y, *_ = examples
-        return self._scores(X, w).calibration(self.labels.known_numbers(tagging.flatten(Y, np.diff(X.starts))))
+        return self._scores(X, w).calibration(self.labels.held_out_numbers(tagging.flatten(Y, np.diff(X.starts))))
 
     def probabilities(self, X: Sequences, w: Weights, calibration: Calibration) -> list[Floats]:
         return self._scores(X, w).probabilities(calibration)

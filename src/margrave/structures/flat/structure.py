@@ -120,7 +120,7 @@ class FlatStructure(Tabular, OneLabelEach):
         return _LightClasses(self, w)
 
     def calibration(self, examples: Examples, w: Weights) -> Calibration:
-        gold = self.labels.known_numbers(examples.Y)
+        gold = self.labels.held_out_numbers(examples.Y)
         scores, gold = self.all_scores(examples.X, w)[gold >= 0], gold[gold >= 0, None]
         return best_calibration(
             lambda calibration: surprise(np.take_along_axis(_log_probabilities(scores, calibration), gold, 1))

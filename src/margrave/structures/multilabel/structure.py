@@ -118,7 +118,7 @@ class MultilabelStructure(Tabular):
     def labels_named(self, name: Any) -> list[Any]:
         return [self.labels.named(name)]
 
-    def with_labels_added(self, examples: Examples, labels: list[Any], w: Weights) -> list[Any]:
+    def with_labels_added(self, examples: Examples, labels: list[Any], choices: list[Any], w: Weights) -> list[Any]:
         found = self.label_sets(self.predict(examples.X, w))
         return [{*y, *own.intersection(labels)} for y, own in zip(examples.Y, found, strict=True)]
 
@@ -159,7 +159,7 @@ class MultilabelStructure(Tabular):
 
     def calibration(self, examples: Examples, w: Weights) -> Calibration:
         self._check_columns(examples.Y)
-        self.labels.known_numbers(list(set().union(*examples.Y)))
+        self.labels.held_out_numbers(list(chain(*examples.Y)), fewest=1)
         known, scores = set(self.labels.values), self.all_scores(examples.X, w)
         signs = 2.0 * _indicators([y & known for y in examples.Y], self.labels).toarray() - 1.0
         return best_calibration(lambda fit: surprise(-np.logaddexp(0.0, -signs * (fit.scale * scores + fit.shift))))

@@ -159,13 +159,17 @@ class SpansStructure(ExpandingStructure):
     def labels_named(self, name: Any) -> list[Any]:
         return [self.labels.named(name)]
 
-    def with_labels_added(self, examples: Examples, labels: list[Any], w: Weights) -> list[Any]:
+    def labels_in(self, y: Annotation) -> list[Any]:
+        return [label for *_, label in y]
+
+    def with_labels_added(self, examples: Examples, labels: list[Any], choices: list[Any], w: Weights) -> list[Any]:
         lengths = np.zeros((LENGTHS, len(self.labels) + 1))
-        lengths[:, :-1] = [0.0 if label in labels else _RULED_OUT for label in self.labels.values]
+        lengths[:, :-1] = [0.0 if label in choices else _RULED_OUT for label in self.labels.values]
         change = as_vector(lengths)._replace(size=self.layout.size)
         change = change._replace(indices=change.indices + self.layout.starts["lengths"])
         found = self.predict(examples.X, self.checked_weights(in_use(w).as_scipy() + change.as_scipy()))
-        return [[*y, *_apart_from(y, spans)] for y, spans in zip(examples.Y, found, strict=True)]
+        kept = ([span for span in spans if span[2] in labels] for spans in found)
+        return [[*y, *_apart_from(y, spans)] for y, spans in zip(examples.Y, kept, strict=True)]
 
     def token_features(self, X: Documents) -> Matrix:
         """Return the features of every token, in the model's columns."""
@@ -273,6 +277,8 @@ class SpansStructure(ExpandingStructure):
         return LightSpans(self, w)
 
     def calibration(self, examples: Examples, w: Weights) -> Calibration:
+        if not any(examples.Y):
+            raise InputError("no example has a span, so every span would get a probability near 0; give annotated ones")
         search, w = self.search(examples.X, self.targets(examples.Y)), self.checked_weights(w)
         true, spans = search.true_scores(np.arange(len(examples.Y)), w).sum(), search.true_amounts.sum()
         each = [scores for _, scores in self._each_scored(examples.X, w)]
