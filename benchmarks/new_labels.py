@@ -35,15 +35,15 @@ def _rows(data: Path, each_holds_one: bool) -> Iterator[Result]:
     new_X, new_Y = [X[index] for index in new], [Y[index] for index in new]
     old_X, old_Y = [X[index] for index in old], [["O" if "MISC" in tag else tag for tag in Y[index]] for index in old]
     earlier, both = tagger().fit(old_X, old_Y), (old_X + new_X, old_Y + new_Y)
-    with_priors = (tagger(C, prior=earlier).fit(new_X, new_Y) for C in PRIOR_CS)
-    adapted = max(with_priors, key=lambda svm: svm.evaluate(*held_out)["f1"])
+    adapted = [tagger(C, prior=earlier).fit(new_X, new_Y) for C in PRIOR_CS]
+    chosen = max(adapted, key=lambda svm: svm.evaluate(*held_out)["f1"])
     models = {
         "The old data": earlier,
         "The new data": tagger().fit(new_X, new_Y),
         "Both, as they are": tagger().fit(*both),
         "Both, with `unannotated`": tagger().fit(*both, unannotated=[["MISC"]] * len(old) + [[]] * NEW),
-        f"The new data, with the old model as `prior`, C = {adapted.C}": adapted,
     }
+    models |= {f"The new data with `prior`, C = {svm.C}" + " (chosen)" * (svm is chosen): svm for svm in adapted}
     for method, svm in models.items():
         yield _scores(svm, *test) | {"method": method, "chosen": "with MISC" if each_holds_one else "any"}
 

@@ -45,6 +45,15 @@ def test_predictions_are_those_of_load_even_at_ties(name):
         assert_same(Predictor(content).predict(served(name).X), load(content).predict(served(name).X))
 
 
+@pytest.mark.parametrize("name", [name for name in SERVED if getattr(served(name)[0], "template", None)])
+def test_predictions_stay_the_same_once_the_weights_are_a_table(name):
+    for seed, share in enumerate([0.5, 1.0]):
+        content, X = saved(with_tying_weights(name, seed, share)), served(name).X
+        predictor, times = Predictor(content), 300 // len(X) + 2
+        assert_same(predictor.predict(times * X), times * load(content).predict(X))
+        assert vars(predictor._light._weights)["_table"]
+
+
 @each_model
 def test_predictions_are_those_of_load_with_sparse_weights(name):
     contents = [saved(with_tying_weights(name, seed, share)) for seed, share in enumerate([0.1, 0.2, 0.4])]

@@ -177,9 +177,9 @@ def test_a_warm_start_names_its_new_labels_and_the_lost_calibration(margrave, tr
     trained("trips.conll")
     assert json.loads(margrave("inspect m --json").stdout)["calibrated"]
     Path("more").write_text(
-        Path("trips.conll").read_text(encoding="utf-8").replace("\tO\n", "\t0\n").replace(" O\n", " 0\n"),
+        Path("trips.conll").read_text(encoding="utf-8").replace("B-DAY", "B-DYA"),
         encoding="utf-8",
     )
     said = margrave("train chain more --warm-start m -o m").stderr
-    assert "lacked the labels 0" in said
+    assert "lacked the labels B-DYA" in said
     assert "calibrate again" in said

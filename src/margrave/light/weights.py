@@ -22,6 +22,9 @@ UNKNOWN = -1
 
 _PRODUCTS_AT_ONCE, _MOST_SPREAD = 2**18, 4
 
+_CALLS_FOR_A_TABLE = 256
+"""A table of the weights takes about as long to make as it saves in so many calls."""
+
 
 class FeatureWeights:
     """The weights of a layout's first blocks, which have a row for each feature, as a list for each row."""
@@ -37,6 +40,7 @@ class FeatureWeights:
         self.counts = np.bincount(rows, minlength=height + 1).astype(np.int32)
         """How many weights each feature has. The last entry is that of `UNKNOWN`."""
         self._ends = self.counts.cumsum(dtype=np.uint32)
+        self._calls = 0
         is_sparse = is_better_sparse(layout.sparse_blocks, len(w.values))
         self._is_listed = self.counts < SPELLED_SHARE * self.width if is_sparse else None
 
@@ -59,7 +63,8 @@ class FeatureWeights:
     def scores_of_indicators(self, features: Ints) -> Floats:
         """Return `scores` for rows whose values are all 1. Each column of `features` lists the features of one row."""
         count = features.shape[1]
-        if self._table is None or features.size * self.width > _PRODUCTS_AT_ONCE:
+        self._calls += 1
+        if self._calls <= _CALLS_FOR_A_TABLE or self._table is None or features.size * self.width > _PRODUCTS_AT_ONCE:
             rows = np.arange(features.size) % count
             return self.scores(Entries(rows, features.ravel(), np.ones(features.size)), count)
         table, row_of = self._table
