@@ -23,14 +23,14 @@ test: $(VENV)/installed-test
 # Compiled functions check no bounds, so all tests but the long ones run with checks compiled in. Their data
 # is tiny, so they gain more from a quick compiler than from quick code.
 test-checked: $(VENV)/installed-test
-	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(BIN)/pytest $(addprefix --ignore=,$(REAL))
+	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(BIN)/pytest -m "not slow" $(addprefix --ignore=,$(REAL))
 
 # Its output is held back, so that it is not mixed into the other's.
 test-real: $(VENV)/installed-test
 	@output=$$($(BIN)/pytest -m "not slow" $(REAL) 2>&1); status=$$?; echo "$$output"; exit $$status
 
 test-slow: $(VENV)/installed-test
-	$(BIN)/pytest -m slow $(REAL)
+	$(BIN)/pytest -m slow
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .

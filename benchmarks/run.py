@@ -35,6 +35,7 @@ SECTIONS = [
     "sparsity",
     "plain",
     "beyond",
+    "networks",
     "limits",
     "release",
 ]

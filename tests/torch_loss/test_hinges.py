@@ -170,6 +170,32 @@ def test_the_loss_has_the_type_of_the_scores(make, dtype):
     assert_allclose([*each.tolist(), total.item(), mean.item()], [*exact, exact.sum(), exact.mean()], rtol=0.01)
 
 
+@BOTH
+def test_the_loss_is_float32_under_autocast(make):
+    loss, inputs = make("slack")
+    with torch.autocast("cpu"):
+        assert loss(*(each.bfloat16() for each in inputs)).dtype == torch.float32
+
+
+@RESCALINGS
+def test_compiled_functions_and_torch_func_give_the_same_results(rescaling):
+    heads, lengths, labels = torch.tensor(COORDINATORS), torch.tensor(LENGTHS), integers(2, 3)
+
+    def both(emissions, steps, arcs):
+        loss = chain_hinge(emissions, steps, labels, lengths, rescaling=rescaling)
+        loss = loss + dependency_hinge(arcs, heads, lengths, rescaling=rescaling)
+        return loss, (loss, chain_decode(emissions, steps, lengths), dependency_decode(arcs, lengths))
+
+    def results(function):
+        loss, outputs = function(*inputs)
+        return [*torch.autograd.grad(loss, inputs), *outputs]
+
+    inputs = [normal(0, *shape).requires_grad_() for shape in [(4, 4, 3), (3, 3), (4, 4, 5)]]
+    torch.testing.assert_close(results(torch.compile(both, backend="aot_eager", fullgraph=True)), results(both))
+    gradients, outputs = torch.func.grad(both, (0, 1, 2), has_aux=True)(*inputs)
+    torch.testing.assert_close([*gradients, *outputs], results(both))
+
+
 def test_a_batch_that_is_all_right_still_has_a_gradient():
     labels = integers(0, 3)
     emissions = (9.0 * torch.eye(3)[labels]).requires_grad_()
@@ -195,7 +221,7 @@ ONES, STEPS, ARCS = torch.ones(1, 2, 3), torch.ones(3, 3), torch.ones(1, 2, 3)
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: chain_hinge(ONES, STEPS, [[0, -100]]), r"labels\[0, 1\] is -100"),
+        (lambda: chain_hinge(ONES, STEPS, [[0, -1]]), r"labels\[0, 1\] is -1"),
         (lambda: chain_hinge(ONES, STEPS, [[0.0, 1.0]]), "expected whole numbers"),
         (lambda: chain_hinge(ONES, STEPS, [[0, 1]], [3]), r"lengths\[0\] is 3"),
         (lambda: chain_hinge(ONES, STEPS, [[0, 1]], [[True, True]]), r"lengths is bool of shape \(1, 2\)"),

@@ -28,6 +28,9 @@ from margrave.runtime.sorting import sort_pairs
 
 MAX_PREFIXES = 2**20
 
+_MANY_MISTAKES, _FAR_OFF = 8, 1.05
+"""Where L_i is at least so many mistakes, a λ that is off by this factor leaves too many prefixes to search."""
+
 
 class Sequence(NamedTuple):
     """One sequence to decode: scores is (at least len(gold), labels), and costs is [known label, label].
@@ -151,6 +154,9 @@ def slack_path(sequence: Sequence, work: Workspace, path: Ints) -> float:
         has_more = take_decode(lambdas, 0, loss, height, 0.0)
         if is_settled(best, lambdas.ceiling, lambdas.least_loss):
             return best
+        is_far_off = max(lambdas.slope / slope, slope / lambdas.slope) > _FAR_OFF
+        if has_more and is_far_off and best >= _MANY_MISTAKES * lambdas.least_loss:
+            continue
         # A search that outgrows a small budget is cheaper to repeat under a better λ than to finish.
         budget = min(budget + budget // 4, len(work.labels)) if has_more else len(work.labels)
         exact = _search_prefixes(sequence, base, slope, needed_to_beat(lambdas, best, slope), best, budget, work, path)

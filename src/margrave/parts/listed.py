@@ -77,6 +77,12 @@ class ListedStructure(PartsStructure):
             else list_parts(self.problem.parts, super().check_inputs(X), self.composes_text)
         )
 
+    def with_parts_listed(self, X: Any, Y: Any) -> tuple[Any, Examples]:
+        if Y is None:
+            return self.problem, Examples(self.check_inputs(X), [])
+        examples = self.check(Examples(X, Y))
+        return self.problem, examples._replace(Y=self.targets(examples.Y))
+
     def is_partial(self, x: Any, y: Any) -> bool:
         return defines(self.problem, "hidden_parts")
 

@@ -63,6 +63,13 @@ class PartsStructure(Structure):
         """Return the output for each input that has these parts. `predict` and `most_violating` need this."""
         raise self._lacks("outputs from their parts")
 
+    def with_parts_listed(self, X: Any, Y: Any) -> tuple[Any, Examples]:
+        """Return a problem whose public methods list the parts, with `ListedInputs` and, unless Y is None, targets."""
+        raise InputError(
+            f"{type(self.problem).__name__} does not list its parts, so they cannot be given scores; use ChainHinge or "
+            "dependency_hinge, or write the structure as a PartsProblem"
+        )
+
     def attributes(self) -> dict[str, Any]:
         """Return the public attributes that the fitted problem has."""
         return {}

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from margrave.errors import InputError
 from margrave.features.labels import Labels, as_labels, plain
@@ -44,9 +45,13 @@ class Constraints:
         for pair in forbidden_pairs(forbidden) or []:
             self._steps[tuple(labels.encode(list(pair), lambda _: "a forbidden transition"))] = False
 
+    def allowed(self) -> tuple[NDArray[np.bool], NDArray[np.bool], NDArray[np.bool]]:
+        """Return which transitions are allowed, as [previous, next], and which labels may start and end a sequence."""
+        return self._steps, self._legal[-1, :-1], self._legal[:-1, -1]
+
     def limits(self, inputs: Sequences) -> Limits:
         """Return the constraints on these sequences, as terms to add to their scores."""
-        first, last = self._legal[-1, :-1], self._legal[:-1, -1]
+        _, first, last = self.allowed()
         masks = [np.ones(len(first), bool), first, last, first & last]
         kinds, has_tokens = np.zeros(inputs.starts[-1], np.int64), np.diff(inputs.starts) > 0
         kinds[inputs.starts[:-1][has_tokens]] += _FIRST

@@ -33,6 +33,7 @@ from margrave.features.matrices import Matrix
 from margrave.features.phrases import Matches, Phrases
 from margrave.features.spelling import warn_of_twins
 from margrave.features.statistics import Same, Statistics
+from margrave.features.vocabulary import Vocabulary
 from margrave.light.model import LightModel
 from margrave.light.segments import SpanScores, best_spans, log_totals
 from margrave.metrics.counts import Counts, exact_match, f1_loss
@@ -258,6 +259,17 @@ class SpansStructure(ExpandingStructure):
 
     def max_marginals(self, X: Documents, w: Weights) -> list[Any]:
         return [listed.max_marginals(one, w)[0] for listed, one in self._each_listed(X)]
+
+    def with_parts_listed(self, X: Any, Y: Any) -> tuple[Any, Examples]:
+        if self.problem.loss_type == "f1":
+            raise InputError("the listed parts of Spans do not express the F1 loss; use the default loss_type")
+        if hasattr(self, "layout"):
+            return ListedStructure(self.problem).with_parts_listed(X, Y)
+        if self.problem.labels is None:
+            raise InputError("the scores have a column for each label, so name the labels, as in Spans(labels=[...])")
+        featureless = type(self)(self.problem.__sklearn_clone__())
+        featureless._lay_out(Labels(self.problem.labels), Encoder(0, Vocabulary.of([])), [])
+        return featureless._attached().with_parts_listed(X, Y)
 
     def rivals(self, X: Documents, w: Weights) -> Iterable[Rival]:
         ((_, scores),), named = self._each_scored(X, self.checked_weights(w)), partial(self.named, X.items[0])
