@@ -33,7 +33,7 @@ def report(data: Path, runs: int) -> None:
 
 
 def _layers(shape: tuple[int, int, int], lead: int, threads: int) -> Result:
-    """The three layers take turns, with the same transitions, on standard normal scores. True labels get `lead` more."""
+    """The layers take turns, with the same transitions, on standard normal scores. True labels get `lead` more."""
     import torch
     from torchcrf import CRF
 

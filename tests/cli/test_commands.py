@@ -145,16 +145,7 @@ def test_an_output_is_compressed_if_its_name_says_so(margrave, suffix, module):
     assert module.decompress(Path(f"out.{suffix}").read_bytes()) == margrave("predict m.mgv flat.svm").stdout_bytes
 
 
-def test_an_arff_file_for_another_task_is_named_as_such(margrave):
-    arff = "@relation r\n@attribute a numeric\n@attribute class {x,y}\n@data\n1,x\n"
-    assert "looks like ARFF" in margrave("train multiclass - -o m.mgv", 1, stdin=arff).stderr
-
-
 def test_labels_in_another_coding_get_a_warning(margrave):
     margrave("train binary - -o m.mgv", stdin="-1 1:1\n+1 2:1\n")
     with warnings.catch_warnings(action="default"):
         assert "labels such as '0', and few" in margrave("evaluate m.mgv -", stdin="0 1:1\n1 2:1\n").stderr
-
-
-def test_label_sets_for_another_task_are_named_as_such(margrave):
-    assert "for the task multilabel" in margrave("train multiclass - -o m.mgv", 1, stdin="6,7 1:1\n").stderr

@@ -15,6 +15,7 @@ from margrave.cli.messages import one_line, say
 from margrave.cli.outputs import check_output, write_lines
 from margrave.cli.pages import Page, Sections
 from margrave.cli.places import open_place
+from margrave.cli.suggestions import suggesting_tasks
 from margrave.cli.tasks import set_parameters, task_named
 from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Task, known_source
 from margrave.cli.tasks.warnings import warn_of_unknown_predictions
@@ -70,10 +71,11 @@ def evaluate(
             task, structure, saved, place.reading(reading), as_jobs(n_jobs), alone, bool(plot_confusion), bool(html), ks
         )
         each_file = [work.compared(place.files[0], predictions)] if predictions else place.each(work.each_batch)
-        for batch in chain.from_iterable(each_file):
-            counts.update(batch.counts)
-            pairs.update(batch.pairs)
-            page.add(batch.sections)
+        with suggesting_tasks(task.problem, place.files, reading.encoding):
+            for batch in chain.from_iterable(each_file):
+                counts.update(batch.counts)
+                pairs.update(batch.pairs)
+                page.add(batch.sections)
     if not counts:
         raise NoExamples("there are no examples")
     with task.running():

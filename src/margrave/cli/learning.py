@@ -21,6 +21,7 @@ from margrave.cli.outputs import check_distinct, check_output
 from margrave.cli.places import open_place
 from margrave.cli.reports import report_fields
 from margrave.cli.shards import check_unannotated
+from margrave.cli.suggestions import suggesting_tasks
 from margrave.cli.tasks import set_parameters, task_named
 from margrave.cli.tasks.base import Reading, Source, Task, known_source
 from margrave.errors import InputError
@@ -59,6 +60,7 @@ def train(
         chosen.composes_text = _composes_text(checkpoint if params["resume"] else None, basis, chosen)
         with (
             reporting(say, params["verbose"]),
+            suggesting_tasks(chosen.problem, place.files, reading.encoding),
             threads(plan.jobs),
             place.compiling_ahead(plan),
             place.dataset(chosen, reading, known_source(basis) if basis else None) as (data, notes),
@@ -101,7 +103,7 @@ def tune(
         _check_model_path(output, file, task, validation, prior_path, costs, *reading.files())
     prior = _take_prior(prior_path, chosen, params)
     chosen.composes_text = _composes_text(None, prior, chosen)
-    with reporting(say, params["verbose"]):
+    with reporting(say, params["verbose"]), suggesting_tasks(chosen.problem, [file], reading.encoding):
         data = chosen.read(file, reading, known_source(prior) if prior else None, training=True)
     _summarise([data.summary], params["verbose"])
     _settle_costs(chosen, costs, reading, list(data.labels), prior)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from margrave.errors import InputError, NoExamples
+from margrave.formats.text import name_of
 
 MAX_BYTES = 2**33
 
@@ -41,7 +42,7 @@ class Archive(NamedTuple):
 
 def read_archive(path: str, kinds: list[str]) -> Archive:
     """Read a file, or standard input for "-". Examples come in the order of their suffixes, with 2 before 10."""
-    name, examples = "standard input" if path == "-" else path, dict[str, dict[str, Any]]()
+    name, examples = name_of(path), dict[str, dict[str, Any]]()
     pattern = re.compile(f"({'|'.join(sorted(kinds, key=len, reverse=True))})_(.+)", re.IGNORECASE)
     try:
         with io.BytesIO(sys.stdin.buffer.read()) if path == "-" else Path(path).open("rb") as raw:

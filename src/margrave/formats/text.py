@@ -24,6 +24,8 @@ PASSAGE = 2**19
 
 Line = tuple[int, str]
 
+_SAMPLE_OF_STANDARD_INPUT: list[Line] = []
+
 
 @dataclass(frozen=True)
 class Text:
@@ -72,7 +74,7 @@ def check_encoding(encoding: str) -> None:
 
 def open_text(path: str, encoding: str = "utf-8") -> Text:
     """Open a plain or compressed text file, or standard input for "-"."""
-    name = "standard input" if path == "-" else path
+    name = name_of(path)
     lines, opening, sample, size = _numbered_lines(path, name, encoding), [], [], 0
     for number, line in lines:
         opening.append((number, line))
@@ -81,7 +83,21 @@ def open_text(path: str, encoding: str = "utf-8") -> Text:
             sample.append((number, line))
         if len(sample) == _SAMPLE_LINES or (sample and size >= PASSAGE):
             break
+    if path == "-":
+        _SAMPLE_OF_STANDARD_INPUT[:] = sample
     return Text(name, chain(opening, lines), sample)
+
+
+def sample_again(path: str, encoding: str) -> Text:
+    """Return a text with no lines, but with the sample of a file that has been opened. A named pipe has none left."""
+    if path == "-":
+        return Text(name_of(path), (), _SAMPLE_OF_STANDARD_INPUT)
+    return Text(path, (), open_text(path, encoding).sample if Path(path).is_file() else [])
+
+
+def name_of(path: str) -> str:
+    """Return what messages call a file."""
+    return "standard input" if path == "-" else path
 
 
 def read_whole(path: str, encoding: str) -> str:

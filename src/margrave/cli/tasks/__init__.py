@@ -4,35 +4,21 @@ from importlib import import_module
 from typing import Any
 
 from margrave.cli.problem_file import ProblemFile, names_a_file
+from margrave.cli.task_list import TASKS
 from margrave.cli.tasks.base import Task, flag
 from margrave.cli.tasks.own import GenericTask, OwnTask
 from margrave.errors import InputError
 from margrave.problem import Problem
 from margrave.structures.registry import built_in, task_names, task_of
 
-_TASKS = {
-    "binary": ("rows", "RowTask"),
-    "multiclass": ("rows", "RowTask"),
-    "taxonomy": ("taxonomy", "TaxonomyTask"),
-    "chain": ("tagging", "TaggingTask"),
-    "spans": ("spans", "SpansTask"),
-    "alignment": ("aligning", "AlignmentTask"),
-    "grammar": ("parsing", "GrammarTask"),
-    "dependency": ("parsing", "DependencyTask"),
-    "multilabel": ("label_sets", "MultilabelTask"),
-    "graph": ("graphs", "GraphTask"),
-    "ranking": ("ranking", "RankingTask"),
-    "matching": ("matching", "MatchingTask"),
-    "integerprogram": ("programs", "ProgramTask"),
-}
-"""The module and the class of each task. Only the one that is used is imported."""
-
 _FOR_KERNELS = {"degree": ["poly"], "gamma": ["poly", "rbf"], "components": ["poly", "rbf"]}
 
 
 def task_for(problem: Problem) -> Task:
     """Return the task of a built-in problem. One that has no task of its own reads svmlight files."""
-    module, name = _TASKS.get(task_of(problem) or "", ("own", GenericTask.__name__))
+    if not (entry := TASKS.get(task_of(problem) or "")):
+        return GenericTask(problem)
+    module, name = entry.implementation.split(".")
     return getattr(import_module(f"{__name__}.{module}"), name)(problem)
 
 

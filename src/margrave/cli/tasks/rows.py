@@ -13,7 +13,6 @@ from margrave.cli.tasks.warnings import warn_of_unknown_labels
 from margrave.errors import InputError, NoExamples
 from margrave.features.matrices import Matrix
 from margrave.features.tables.frame import Frame
-from margrave.formats.arff import is_arff
 from margrave.formats.svmlight import Table, parse_svmlight
 from margrave.formats.table_labels import single_labels, with_point
 from margrave.formats.text import Text
@@ -90,12 +89,8 @@ def read_rows(
     except NoExamples:
         raise
     except InputError as error:
-        if is_arff(text):
-            raise InputError(f"{error}; the file looks like ARFF, which only the task multilabel reads") from None
         if all(re.fullmatch(r"[^:,;]*[,;][^:]*", line) for _, line in text.sample[:3]):
             raise InputError(f"{error}; if the file is a table, name its label's column with --label-column") from None
-        if not sets and re.match(r"\s*\w+,\w", "".join(line for _, line in text.sample[:1])):
-            raise InputError(f"{error}; labels that are joined by commas are for the task multilabel") from None
         raise
     base = _index_base(table, reading, known)
     if known:

@@ -12,12 +12,11 @@ from margrave.formats.conll import Conll, count_columns
 from margrave.formats.spans.base import SpanFile
 from margrave.formats.spans.bio import BioFile
 from margrave.formats.spans.brat import BratFiles, is_brat
-from margrave.formats.spans.jsonl import JsonFile, PlainFile
+from margrave.formats.spans.jsonl import JsonFile, PlainFile, is_json
 from margrave.formats.spans.pubtator import PubTatorFile, is_pubtator
 from margrave.formats.spans.records import Style
 from margrave.formats.text import Text, open_text, split_fields
 
-_JSON = re.compile(r'\s*(?:\[\s*(?:$|[{\]]|\[\s*")|\{\s*(?:$|["\']))')
 _MOST_IN_A_TOKEN = 5
 """A line whose first field has more tokens than this is a sentence without spaces, and not a row of columns."""
 
@@ -49,7 +48,7 @@ def open_spans(path: str, reading: Reading, known: Source | None, labelled: bool
 
 
 def _recognise(text: Text, reading: Reading, known: Source, labelled: bool) -> str:
-    if text.sample and (_JSON.match(text.sample[0][1]) or _mostly(text, lambda line: bool(_JSON.match(line)))):
+    if text.sample and (is_json(text.sample[0][1]) or _mostly(text, is_json)):
         return "jsonl"
     if is_pubtator(text):
         return "pubtator"
@@ -58,7 +57,7 @@ def _recognise(text: Text, reading: Reading, known: Source, labelled: bool) -> s
     if labelled and (_has_tags(text, -1) or _has_tags(text, known.get("label_column", -1))):
         return "conll"
     if labelled:  # With JSON below a title, the error is then about the title.
-        return "jsonl" if any(_JSON.match(line) for _, line in text.sample[:5]) else "text"
+        return "jsonl" if any(is_json(line) for _, line in text.sample[:5]) else "text"
     if re.search(r"\.[ct]sv(\.\w+)?$", text.name, re.IGNORECASE) and not _has_tags(text, -1):
         raise InputError(f"{text.name} is named as a table; give a text on each line, and say --format text")
     return "conll" if _is_columns(text, known) else "text"

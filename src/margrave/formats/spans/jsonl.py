@@ -1,6 +1,7 @@
 """JSON Lines and JSON arrays, as doccano, Prodigy, Label Studio and similar tools have them."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
@@ -13,6 +14,13 @@ from margrave.formats.text import Text
 
 MAX_ARRAY = 2**28
 """The most characters in a file that is one JSON value, and so must be held whole."""
+
+_OPENING = re.compile(r'\s*(?:\[\s*(?:$|[{\]]|\[\s*")|\{\s*(?:$|["\']))')
+
+
+def is_json(line: str) -> bool:
+    """Return whether a line opens an object, or an array of objects."""
+    return bool(_OPENING.match(line))
 
 
 class JsonFile(SpanFile):
