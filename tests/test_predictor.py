@@ -19,7 +19,7 @@ from serving_cases import SERVED, saved, served, with_tying_weights
 
 from margrave import Constrained, InputError, Predictor, StructuredSVM, load, sparse_weights
 from margrave.sparse_weights import SparseWeights
-from margrave.structures import Chain, Multiclass, Multilabel, Spans
+from margrave.structures import Chain, Dependency, Multiclass, Multilabel, Spans
 from margrave.weights import layout
 
 from saved_cases import CASES as SAVED
@@ -239,3 +239,18 @@ def test_the_example_service_answers_with_the_spans_of_a_text():
     app({"CONTENT_LENGTH": "-1"}, lambda status, _: statuses.append(status))
     app({"CONTENT_LENGTH": "1", "wsgi.input": BytesIO(b"\xe3")}, lambda status, _: statuses.append(status))
     assert statuses == ["200 OK", "400 Bad Request", "400 Bad Request"]
+
+
+def test_a_long_word_list_may_be_called_names():
+    names = [f"name{number}" for number in range(1500)]
+    svm = StructuredSVM(Spans(word_lists={"names": names}), random_state=0).fit(
+        ["to name3", "a b"], [[(3, 8, "P")], []]
+    )
+    assert Predictor(saved(svm)).predict(["to name7"]) == svm.predict(["to name7"]) == [[(3, 8, "P")]]
+
+
+def test_a_parser_with_a_large_vocabulary_is_told_to_use_load():
+    X = [[(f"a{number}", "N"), (f"b{number}", "V")] for number in range(400)] * 2
+    svm = StructuredSVM(Dependency(), tol=0.9, random_state=0).fit(X, [[(2, "nsubj"), (0, "root")]] * len(X))
+    with pytest.raises(InputError, match=r"the task dependency.*load"):
+        Predictor(saved(svm))

@@ -77,7 +77,7 @@ def readable(w: Vector, blocks: Ints | None) -> Weights:
     if blocks is None:
         return w.dense()
     weights = _listed(w.ascending(), blocks)
-    weights = weights._replace(spelled=np.zeros(_choose_spelled(weights)))
+    weights = weights._replace(spelled=np.zeros(_choose_spelled(weights, SPELLED_SHARE)))
     _spell_out(weights)
     return weights
 
@@ -194,12 +194,12 @@ def _find_rows(w: SparseWeights) -> None:
 
 
 @compiled
-def _choose_spelled(w: SparseWeights) -> int:
-    """Give each row that is full enough a place in `w.spelled`, and return the size which that must have."""
+def _choose_spelled(w: SparseWeights, share: float) -> int:
+    """Give each row with this share of its weights a place in `w.spelled`, and return the size that this needs."""
     row, spelled = 0, 0
     for block in w.blocks:
         for _ in range(block[START], block[END], block[COLUMNS]):
-            if w.rows[row + 1, FIRST_ENTRY] - w.rows[row, FIRST_ENTRY] >= SPELLED_SHARE * block[COLUMNS]:
+            if w.rows[row + 1, FIRST_ENTRY] - w.rows[row, FIRST_ENTRY] >= share * block[COLUMNS]:
                 w.rows[row, SPELLED_AT], spelled = spelled, spelled + block[COLUMNS]
             row += 1
     return spelled

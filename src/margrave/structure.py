@@ -14,7 +14,7 @@ from margrave.examples import Examples
 from margrave.features.columns import column_names, refuse_collections
 from margrave.features.labels import as_list
 from margrave.features.statistics import Statistics
-from margrave.light.model import LightModel, needs_load
+from margrave.light.model import LightModel
 from margrave.metrics.counts import Counts, count_exact
 from margrave.metrics.top_k import Ranked
 from margrave.runtime.arrays import Floats, Ints, writable
@@ -44,6 +44,9 @@ class Structure(ABC):
 
     A model of format 1 does not do that, and nor does any model that continues it.
     """
+
+    has_light = False
+    """Whether this class implements `light`, so that a `Predictor` can open its models."""
 
     def __init__(self, problem: Any) -> None:
         self.problem = problem
@@ -189,9 +192,8 @@ class Structure(ABC):
         """Return each part of the prediction for the one input of X, with the best output that lacks that part."""
         raise self._lacks("explanations")
 
-    def check_light(self) -> None:
-        """Raise `NeedsLoad` unless this structure has a `light` model."""
-        raise needs_load(f"the task {type(self.problem).__name__.lower()}")
+    def check_light(self) -> None:  # noqa: B027
+        """Raise `NeedsLoad` if this fitted structure has no `light` model, although its class `has_light`."""
 
     def light(self, w: Vector) -> LightModel:
         """Return a model that predicts with NumPy alone, from weights that ascend and are not zero."""

@@ -182,6 +182,7 @@ def test_the_output_does_not_depend_on_where_the_stream_is_cut(margrave, train, 
 def test_predict_holds_no_more_memory_for_a_longer_file(margrave, train, monkeypatch):
     train(CONLL)
     monkeypatch.setattr(text, "PASSAGE", 4000)
+    monkeypatch.setattr("margrave.light.templates._MOST_KEPT", 500)
     peaks = []
     for sentences in (10, 500, 5000):
         Path("long").write_text("".join(f"w{number} N\nv{number} V\n\n" for number in range(sentences)))

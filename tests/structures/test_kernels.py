@@ -5,6 +5,7 @@ from itertools import pairwise, product
 
 import clarabel
 import numpy as np
+import psutil
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -15,7 +16,6 @@ from sklearn.svm import SVC
 from margrave import InputError, StructuredSVM, check_problem, load, tune
 from margrave.features import nystroem
 from margrave.fitting.shards import LocalShards
-from margrave.runtime import memory
 from margrave.structures import Binary, Chain, Multiclass, Multilabel, Taxonomy
 
 from reference import assert_brackets
@@ -252,8 +252,8 @@ def test_a_request_past_memory_is_refused_with_its_size(monkeypatch):
     X = np.arange(200_000.0)[:, None]
     with pytest.raises(InputError, match=r"200,000 rows and 200,000 components need 2,980\.2 GB"):
         StructuredSVM(Binary(kernel="rbf", components=10**6)).fit(X, X[:, 0] % 2)
-    little = memory.psutil.virtual_memory()._replace(available=2**30)
-    monkeypatch.setattr(memory.psutil, "virtual_memory", lambda: little)
+    little = psutil.virtual_memory()._replace(available=2**30)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: little)
     with pytest.raises(InputError, match=r"1,000 components need 1\.5 GB of memory, but 1\.0 are free"):
         StructuredSVM(Binary(kernel="rbf")).fit(X, X[:, 0] % 2)
 

@@ -15,6 +15,7 @@ from margrave import __version__
 from margrave.calibration import Calibration
 from margrave.errors import InputError, NotCalibrated
 from margrave.features.columns import check_columns, refuse_collections
+from margrave.light.model import needs_load
 from margrave.parts.listed import saved_weight_tables
 from margrave.problem import Problem
 from margrave.report import Report
@@ -178,8 +179,13 @@ def parse_model(path: PathLike, contents: Contents, problem: Problem | None) -> 
 def model_fields(
     header: dict[str, Any], arrays: Arrays, problem: Problem | None, lazily: bool
 ) -> tuple[dict[str, Any], Vector]:
-    """Return the fields of a file's `Model`, and its weights apart. With `lazily`, features' names stay compressed."""
+    """Return the fields of a file's `Model`, and its weights apart.
+
+    With `lazily`, the model is for a `LightModel`, and the names of its features stay compressed.
+    """
     structure, weights = as_structure(_problem(header, arrays, problem)), _vector("weights", header, arrays)
+    if lazily and not structure.has_light:
+        raise needs_load(f"the task {header['task']}")
     structure = structure.restore(_decode_each(header["state"], arrays, lazily), weights.size)
     structure.composes_text = bool(header.get("composes_text"))  # Format 1 has text as it was written.
     report, settings = _training(header, arrays, structure)

@@ -18,6 +18,7 @@ from margrave.storage.container import Arrays
 from margrave.vectors import as_vector
 
 _COLLECTIONS: dict[str, Callable[[Any], Any]] = {"tuple": tuple, "frozenset": frozenset, "dict": dict}
+_VOCABULARY = ["names", "vectors", "columns"]
 _MANY_STRINGS = 1000
 MAX_TEXT = 2**30
 
@@ -58,11 +59,9 @@ def encode(value: Any, arrays: Arrays) -> Any:
 def decode(form: Any, arrays: Arrays, lazily: bool = False) -> Any:
     """Return the value that `encode` turned into `form` and `arrays`.
 
-    With `lazily`, a long list of strings under a dict's key "names" comes as a function that yields it in runs.
+    With `lazily`, the names of a large `Vocabulary` come as a function that yields them in runs.
     """
     if isinstance(form, list):
-        if lazily and len(form) == 2 and form[0] == "names" and isinstance(form[1], dict) and "strings" in form[1]:
-            return ["names", partial(_runs_of_strings, arrays[form[1]["strings"]])]
         return [decode(item, arrays, lazily) for item in form]
     if not isinstance(form, dict):
         return form
@@ -78,6 +77,9 @@ def decode(form: Any, arrays: Arrays, lazily: bool = False) -> Any:
         return float(content)
     if tag == "bytes":
         return bytes.fromhex(content)
+    if lazily and tag == "dict" and [key for key, _ in content] == _VOCABULARY and isinstance(content[0][1], dict):
+        (_, names), *others = content
+        return dict(decode(others, arrays), names=partial(_runs_of_strings, arrays[names["strings"]]))
     return _COLLECTIONS[tag](decode(content, arrays, lazily))
 
 

@@ -65,7 +65,7 @@ class MultilabelTask(TabularTask):
         separators = (known_source(model).get("label_separator", ""), *SEPARATORS)
         written = "".join(map(str, self.problem.labels_))
         separator = next((each for each in separators if each not in written), SEPARATORS[0])
-        return [separator.join(map(str, y)) for y in self.chosen_labels(model, X)]
+        return [separator.join(map(str, y)) for y in self.chosen_labels(X, model)]
 
     def prediction_in(self, item: Predicted, known: Source | None) -> Predicted:
         return item._replace(output=split_labels(item.output, _separator([item.output], known)))

@@ -55,6 +55,8 @@ _LENGTHS_BEYOND_DOUBT = 5
 class ChainStructure(OneLabelEach):
     """The structure whose parts are labelled tokens and transitions, which Viterbi's algorithm decodes."""
 
+    has_light = True
+
     codes: Rows | None = None
     """The columns of weights that each label adds up, if labels share any."""
 

@@ -44,6 +44,8 @@ class Flat(BuiltIn):
 class FlatStructure(Tabular, OneLabelEach):
     """The structure with Ψ(x, y) = x ⊗ code(y)."""
 
+    has_light = True
+
     @abstractmethod
     def code_rows(self) -> Rows:
         """Return the code of each class, which has a value for some columns of the weights."""

@@ -52,6 +52,8 @@ from margrave.weights.layout import Block, Table, WeightLayout, linear_blocks
 class MultilabelStructure(Tabular):
     """The structure whose parts are labels, and pairs of labels that occur together."""
 
+    has_light = True
+
     labels: Labels
     encoder: Encoder
     _form: str | None = None

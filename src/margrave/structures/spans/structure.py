@@ -66,6 +66,8 @@ _SHARED, _NO_SPAN = "(any label)", "(no span)"
 class SpansStructure(ExpandingStructure):
     """The structure whose parts are labelled spans, and transitions from each span to the next."""
 
+    has_light = True
+
     labels: Labels
     encoder: Encoder
     known_texts: list[str]
@@ -281,9 +283,6 @@ class SpansStructure(ExpandingStructure):
         if block == "transitions":
             return f"{row} -> {column[1]}, {column[0]}"
         return f"{column[0]}: {row}" if block == "features" else f"whole span: {_TITLES[block]}={row}"
-
-    def check_light(self) -> None:
-        """Refuse nothing, since every model of spans has a light one."""
 
     def light(self, w: Vector) -> LightModel:
         return LightSpans(self, w)
