@@ -37,9 +37,10 @@ def report(data: Path, runs: int) -> None:
 
 def words(data: Path, part: str) -> tuple[list[Any], list[Any]]:
     """A sparse matrix of pixels for each word, and its letters."""
-    from margrave.formats.svmlight import read_svmlight
+    from margrave.formats.svmlight import parse_svmlight
+    from margrave.formats.text import open_text
 
-    table = read_svmlight(str(data / "ocr" / f"{part}.svmhmm.gz"))
+    table = parse_svmlight(open_text(str(data / "ocr" / f"{part}.svmhmm.gz")))
     sequences = table.sequences(table.matrix(1, 128))
     return list(sequences), table.label_sequences(sequences)
 

@@ -1,4 +1,4 @@
-"""The speed targets: this code on two cores, beside the first release on one, and beside the peers."""
+"""This code on two cores, beside the first release on one, beside the peers, and beside itself on one."""
 
 import os
 import subprocess
@@ -22,7 +22,6 @@ COLUMNS = {
     "Its seconds": "{theirs:.3g}",
     "Seconds": "{seconds:.3g}",
     "Times as fast": "{ratio:.2f}",
-    "Target": "{target}",
     "Peak MB": "{their_MB:.0f} and {MB:.0f}",
     "Score": "{their_score:.1%} and {score:.1%}",
 }
@@ -36,14 +35,10 @@ def report(data: Path, runs: int) -> None:
         print_table("Each pair of figures is the other's and then ours", COLUMNS, rows)
 
 
-def _row(work: str, beside: str, theirs: Result, ours: Result, target: Any) -> Result:
+def _row(work: str, beside: str, theirs: Result, ours: Result) -> Result:
     theirs_named = {f"their_{name}": theirs[name] for name in ("MB", "score") if name in theirs}
     ratio = theirs["seconds"] / ours["seconds"]
-    return (
-        ours
-        | theirs_named
-        | {"work": work, "beside": beside, "theirs": theirs["seconds"], "ratio": ratio, "target": target}
-    )
+    return ours | theirs_named | {"work": work, "beside": beside, "theirs": theirs["seconds"], "ratio": ratio}
 
 
 def _both(job: Callable[..., Result], *arguments: Any) -> list[tuple[Any, ...]]:
@@ -62,11 +57,11 @@ def _ocr_fit(data: Path, rescaling: str, jobs: int) -> Result:
 def _ocr(data: Path, folder: Path, runs: int) -> Iterator[Result]:
     jobs = [*_both(_ocr_fit, data, "margin"), (_ocr_fit, data, "margin", 1), *_both(_ocr_fit, data, "slack")]
     old, two, one, old_slack, slack = side_by_side(runs, jobs)
-    yield _row("OCR", OLD, old, two, 2.5)
-    yield _row("OCR", "CRFsuite, L-BFGS", _scored(measure(1, ocr.crfsuite, data)), two, 100)
-    yield _row("OCR", "one core", one, two, 1.3)
-    yield _row("OCR, slack rescaling", OLD, old_slack, slack, "")
-    yield _row("OCR, slack rescaling", "margin rescaling", two, slack, 0.5)
+    yield _row("OCR", OLD, old, two)
+    yield _row("OCR", "CRFsuite, L-BFGS", _scored(measure(1, ocr.crfsuite, data)), two)
+    yield _row("OCR", "one core", one, two)
+    yield _row("OCR, slack rescaling", OLD, old_slack, slack)
+    yield _row("OCR, slack rescaling", "margin rescaling", two, slack)
 
 
 def _chunker(data: Path, folder: Path, jobs: int) -> Result:
@@ -90,25 +85,25 @@ def _chunking(data: Path, folder: Path, runs: int) -> Iterator[Result]:
         result["score"] = measure(1, command, "evaluate", folder / model, data / chunking.TEST, by="f1")["f1"]
     peer["score"] = chunking.score_crfsuite(data, folder / "peer")
     work = "CoNLL-2000, file to model"
-    yield _row(work, OLD, old, two, "2; 300 MB")
-    yield _row(work, "CRFsuite, perceptron", peer, two, 5)
-    yield _row(work, "one core", one, two, "")
-    yield _row("CoNLL-2000, training alone", "one core", *({"seconds": each["training"]} for each in (one, two)), 1.3)
+    yield _row(work, OLD, old, two)
+    yield _row(work, "CRFsuite, perceptron", peer, two)
+    yield _row(work, "one core", one, two)
+    yield _row("CoNLL-2000, training alone", "one core", *({"seconds": each["training"]} for each in (one, two)))
     old, new, peer = side_by_side(
         runs, [*_both(_tagger, data, folder), (chunking.tag_with_crfsuite, data, folder / "peer")]
     )
-    yield _row("Tagging its test set from words", OLD, old, new, "")
-    yield _row("Tagging its test set from words", "python-crfsuite", peer, new, 20)
+    yield _row("Tagging its test set from words", OLD, old, new)
+    yield _row("Tagging its test set from words", "python-crfsuite", peer, new)
 
 
 def _flat(data: Path, folder: Path, runs: int) -> Iterator[Result]:
-    for name, target in zip(flat.SETS, (2, 4, 4), strict=True):
+    for name in flat.SETS:
         tol = measure(1, flat.loosest, data, name, 0.01, 32.0, by="tol")["tol"]
         jobs = [*_both(flat.fit, data, name, 0.01), (flat.fit, data, name, 0.01, 1), (flat.liblinear, data, name, tol)]
         old, two, one, peer = map(_scored, side_by_side(runs, jobs))
-        yield _row(name, OLD, old, two, "")
-        yield _row(name, "LIBLINEAR", peer, two, target)
-        yield _row(name, "one core", one, two, 1)
+        yield _row(name, OLD, old, two)
+        yield _row(name, "LIBLINEAR", peer, two)
+        yield _row(name, "one core", one, two)
 
 
 def _kernel(data: Path, jobs: int) -> Result:
@@ -141,7 +136,7 @@ def _dense(data: Path, folder: Path, runs: int) -> Iterator[Result]:
         "OCR with a kernel": _both(_kernel, data),
         "768 columns of embeddings": _both(_embeddings),
     }.items():
-        yield _row(work, OLD, *side_by_side(runs, jobs), 3)
+        yield _row(work, OLD, *side_by_side(runs, jobs))
 
 
 def _breast_cancer(scaled: bool) -> Result:
@@ -158,7 +153,7 @@ def _breast_cancer(scaled: bool) -> Result:
 
 def _unscaled(data: Path, folder: Path, runs: int) -> Iterator[Result]:
     yield _row(
-        "Breast cancer, unscaled", "scaled", *side_by_side(runs, [(_breast_cancer, True), (_breast_cancer, False)]), 0.2
+        "Breast cancer, unscaled", "scaled", *side_by_side(runs, [(_breast_cancer, True), (_breast_cancer, False)])
     )
 
 
@@ -172,7 +167,7 @@ def _cold_train(data: Path, source: Path) -> Result:
 
 def _first_train(data: Path, folder: Path, runs: int) -> Iterator[Result]:
     old, new = side_by_side(runs, [(_cold_train, data, released()), (_cold_train, data, ROOT)])
-    yield _row("The first `train`, on OCR", OLD, {"seconds": old["seconds"]}, new, 3)
+    yield _row("The first `train`, on OCR", OLD, {"seconds": old["seconds"]}, new)
 
 
 def _two_cores(data: Path, folder: Path, runs: int) -> Iterator[Result]:
@@ -180,7 +175,7 @@ def _two_cores(data: Path, folder: Path, runs: int) -> Iterator[Result]:
         one, two = side_by_side(1, [(cores.fit, data, name, jobs) for jobs in (1, 2)])
         if one["primal"] != two["primal"]:
             raise RuntimeError("the result depends on n_jobs")
-        yield _row(name, "one core", one, two, 1.7)
+        yield _row(name, "one core", one, two)
 
 
 def _parser(task: str, train: Path, test: Path, folder: Path, options: str, jobs: int) -> Result:
@@ -196,9 +191,9 @@ def _parsers(data: Path, folder: Path, runs: int) -> Iterator[Result]:
     train, test = arcs / "en_ewt-ud-train.conllu.gz", arcs / "en_ewt-ud-test.conllu.gz"
     side_by_side(1, _both(_parser, "dependency", test, test, folder, "-C 0.001 --tol 0.99"))  # This compiles.
     pair = side_by_side(1, _both(_parser, "dependency", train, test, folder, "-C 0.01"))
-    yield _row("`Dependency` on EWT, file to model", OLD, *pair, "5; 700 MB")
+    yield _row("`Dependency` on EWT, file to model", OLD, *pair)
     job = _parser, "grammar", trees / "train.mrg.gz", trees / "test.mrg.gz", folder
     side_by_side(1, _both(*job, "-C 0.1 --max-length 8"))
     for words in (25, 40):
         pair = side_by_side(1, _both(*job, f"-C 0.1 --max-length {words}"))
-        yield _row(f"`Grammar` to {words} words, file to model", OLD, *pair, 4)
+        yield _row(f"`Grammar` to {words} words, file to model", OLD, *pair)

@@ -48,7 +48,7 @@ INSTRUMENTED = (
 
 
 def rows(path: str) -> object:
-    table = svmlight.read_svmlight(path)
+    table = svmlight.parse_svmlight(open_text(path))
     matrix = table.matrix(0, table.width(0))
     return table.label_sequences(table.sequences(matrix)) if any(table.qids) else table.required_labels()
 

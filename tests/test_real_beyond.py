@@ -11,7 +11,8 @@ from click.testing import CliRunner
 
 from margrave import StructuredSVM
 from margrave.cli import main
-from margrave.formats.svmlight import read_svmlight
+from margrave.formats.svmlight import parse_svmlight
+from margrave.formats.text import open_text
 from margrave.structures import Chain
 
 
@@ -30,7 +31,7 @@ def test_a_cubic_kernel_reads_far_more_letters(files, tmp_path):
 
 @pytest.mark.slow
 def test_half_of_the_labels_are_nearly_as_good_as_all(files):
-    tables, random = list(map(read_svmlight, files)), np.random.default_rng(0)
+    tables, random = [parse_svmlight(open_text(file)) for file in files], np.random.default_rng(0)
     test, train = (table.sequences(table.matrix(1, 128)) for table in tables)
     Y = [[label if random.random() < 0.5 else None for label in y] for y in tables[1].label_sequences(train)]
     svm = StructuredSVM(Chain(intercept=False), C=0.1, random_state=0).fit(train, Y)

@@ -8,7 +8,8 @@ from click.testing import CliRunner
 
 from margrave import StructuredSVM
 from margrave.cli import main
-from margrave.formats.svmlight import read_svmlight
+from margrave.formats.svmlight import parse_svmlight
+from margrave.formats.text import open_text
 from margrave.solvers.registry import SOLVERS
 from margrave.structures import Binary, Chain, Multiclass
 
@@ -23,7 +24,7 @@ OCR = {
 
 @cache
 def ocr(data, part):
-    table = read_svmlight(str(data / "ocr" / f"{part}.svmhmm.gz"))
+    table = parse_svmlight(open_text(str(data / "ocr" / f"{part}.svmhmm.gz")))
     sequences = table.sequences(table.matrix(1, 128))
     return sequences, table.label_sequences(sequences)
 
@@ -64,7 +65,7 @@ def test_a_tight_fit_of_ocr_lands_inside_the_known_interval(data, rescaling):
     ids=["a9a", "letter", "20newsgroups"],
 )
 def test_flat_data_reaches_the_objective_of_liblinear(data, problem, files, C, objective, accuracy):
-    train, test = (read_svmlight(str(data / name)) for name in files)
+    train, test = (parse_svmlight(open_text(str(data / name))) for name in files)
     svm = StructuredSVM(problem(intercept=False), C=C, tol=1e-4, random_state=0)
     report = svm.fit(train.matrix(1, train.width(1)), train.labels).report_
     assert report.certified

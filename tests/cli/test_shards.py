@@ -182,8 +182,10 @@ def test_without_dask_the_extra_is_named(margrave):
     )
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_a_local_cluster_keeps_to_loopback_ends_with_its_driver_and_resumes(margrave, ending):
+@pytest.mark.skipif(os.name != "posix", reason="needs process groups and SIGKILL")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+def test_a_local_cluster_keeps_to_loopback_ends_with_its_driver_and_resumes(margrave, name):
+    ending = signal.Signals[name]
     line = "train chain chain.svm -o model -C 3 --checkpoint checkpoint --workers 2 --json"
     driver = subprocess.Popen(
         [sys.executable, "-m", "margrave", *line.split(), "--tol", "0", "--max-passes", "1000000"],

@@ -12,7 +12,8 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from margrave import InputError
 from margrave.formats import text
-from margrave.formats.svmlight import read_svmlight
+from margrave.formats.svmlight import parse_svmlight
+from margrave.formats.text import open_text
 
 CLEAN = "1 qid:1 1:0.5 3:-2\n-1 qid:1 2:1\n1 qid:2 3:100\n"
 
@@ -21,7 +22,7 @@ CLEAN = "1 qid:1 1:0.5 3:-2\n-1 qid:1 2:1\n1 qid:2 3:100\n"
 def read(tmp_path):
     def read(content, encoding="utf-8"):
         (tmp_path / "in.svm").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_svmlight(str(tmp_path / "in.svm"), encoding)
+        return parse_svmlight(open_text(str(tmp_path / "in.svm"), encoding))
 
     return read
 
@@ -38,7 +39,7 @@ def test_agrees_with_scikit_learns_reader(seed, tmp_path_factory):
     X.data = random.normal(size=X.nnz) * 10.0 ** random.integers(-30, 30, X.nnz)
     dump_svmlight_file(X.toarray(), random.integers(-2, 3, 6), path, query_id=random.integers(3, size=6), comment="a")
     theirs, labels, qids = load_svmlight_file(path, n_features=9, zero_based=True, query_id=True)
-    table = read_svmlight(path)
+    table = parse_svmlight(open_text(path))
     assert_array_equal(table.matrix(0, 9).toarray(), theirs.toarray())
     assert (table.labels, table.qids) == (labels.tolist(), list(map(str, qids)))
 

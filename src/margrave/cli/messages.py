@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from margrave.errors import InputError
+from margrave.runtime.activities import write_line
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -39,9 +40,8 @@ def one_line(text: str) -> str:
 
 
 def say(message: str) -> None:
-    """Write a message to standard error. If that is a closed pipe or a full disk, the work goes on without it."""
-    with suppress(OSError):
-        print(printable(message), file=sys.stderr, flush=True)
+    """Write a message to standard error, with its control characters escaped."""
+    write_line(printable(message))
 
 
 @contextmanager

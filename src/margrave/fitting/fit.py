@@ -18,7 +18,7 @@ from margrave.fitting.settings import check_total_weight, make_plan, saved_setti
 from margrave.fitting.shards import Job, LocalShards, Shards, digest
 from margrave.fitting.stages import ConcaveConvex, Convex
 from margrave.report import Report
-from margrave.runtime.activities import activity, reporting
+from margrave.runtime.activities import activity, reporting, write_line
 from margrave.sparse_weights import in_use
 from margrave.storage.atomic import PathLike, check_writable
 from margrave.storage.container import Contents
@@ -26,7 +26,7 @@ from margrave.storage.model_file import Model, PriorModel, Resumable, parse_mode
 from margrave.structure import Structure
 from margrave.structures.registry import as_structure, task_of
 from margrave.training.checkpoint_schedule import CheckpointSchedule
-from margrave.training.display import open_display, write_line
+from margrave.training.display import open_display
 from margrave.training.interrupts import Interrupts, Stopping
 from margrave.training.loop import Start
 

@@ -15,7 +15,7 @@ import numpy as np
 from margrave.errors import InputError, NoExamples
 from margrave.features.matrices import Matrix
 from margrave.features.sequences import Origin, Sequences
-from margrave.formats.text import Line, Text, open_text
+from margrave.formats.text import Line, Text
 from margrave.formats.written_labels import NUMBER, members_of, parse_labels, spellings_of
 from margrave.runtime.arrays import Floats, Ints, largest
 from margrave.sparse_weights import MAX_WEIGHTS
@@ -108,11 +108,6 @@ class Table:
         """Return the labels, grouped in the same way as `sequences`."""
         labels = self.required_labels()
         return [labels[start:end] for start, end in pairwise(sequences.starts.tolist())]
-
-
-def read_svmlight(path: str, encoding: str = "utf-8") -> Table:
-    """Read and check a whole file."""
-    return parse_svmlight(open_text(path, encoding))
 
 
 def parse_svmlight(source: Text, sets: bool = False, known: Iterable[Any] = ()) -> Table:

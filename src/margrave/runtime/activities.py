@@ -1,9 +1,10 @@
 """What the process is busy with, apart from training, so that a long wait is never a silent one."""
 
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 FIRST_REPORT_SECONDS, _LONGEST_SILENCE, _GROWTH = 3.0, 60.0, 1.5
 
@@ -38,6 +39,12 @@ def reporting(write: Callable[[str], None], wanted: bool = True) -> Iterator[Non
     finally:
         ended.set()
         _reporter.release()
+
+
+def write_line(line: str) -> None:
+    """Write a line to standard error. If that is a closed pipe or a full disk, the work goes on without it."""
+    with suppress(OSError):
+        print(line, file=sys.stderr, flush=True)
 
 
 def _report(write: Callable[[str], None], ended: threading.Event) -> None:

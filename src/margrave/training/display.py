@@ -3,9 +3,10 @@
 import math
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from margrave.report import Progress
+from margrave.runtime.activities import write_line
 
 
 class Display:
@@ -76,12 +77,6 @@ def open_display(verbose: bool) -> Iterator[Display]:
         live = _Live()
         with live.bar:
             yield live
-
-
-def write_line(line: str) -> None:
-    """Write a line to standard error. A closed pipe or a full disk must not end the fit."""
-    with suppress(OSError):
-        print(line, file=sys.stderr, flush=True)
 
 
 def _describe(progress: Progress) -> str:

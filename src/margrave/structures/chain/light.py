@@ -93,7 +93,12 @@ class LightChain(LightModel):
             yield scores if codes is None else by_codes(scores, codes)
         # Many features have no weights, so a few tokens may well have no other.
         fewest = 1 if outline.origin else 10
-        if self._structure.vocabulary and not has_known and (outline.origin or has_new) and outline.starts[-1] >= fewest:
+        if (
+            self._structure.vocabulary
+            and not has_known
+            and (outline.origin or has_new)
+            and outline.starts[-1] >= fewest
+        ):
             self._names.warn_of_none(outline.origin.name if outline.origin else "X")
 
     def _of_numbers(self, rows: Any, place: Place) -> Entries:
