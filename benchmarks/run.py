@@ -48,7 +48,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3, help="runs to take the median of")
     options = parser.parse_args()
     if not options.data or not Path(options.data).is_dir():
-        parser.error(f"{options.data!r} is not a folder; docs/benchmarks.md says where to get the data")
+        parser.error(f"{options.data!r} is not a folder; docs/data.md says where to get the data")
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"there is no section {unknown.pop()!r}")
 

@@ -3,7 +3,7 @@
     pip install transformers pytorch-crf
     python examples/encoder_tagger.py conll2002-es/esp.train.gz conll2002-es/esp.testb.gz
 
-It downloads the encoder from Hugging Face, and takes a quarter of an hour on two cores. docs/benchmarks.md says where
+It downloads the encoder from Hugging Face, and takes a quarter of an hour on two cores. docs/data.md says where
 to get the two files.
 """
 

@@ -2,7 +2,7 @@
 
     python examples/handwriting_network.py ocr/other-folds.svmhmm.gz ocr/fold1.svmhmm.gz
 
-docs/benchmarks.md says where to get the two files.
+docs/data.md says where to get the two files.
 """
 
 import sys

@@ -17,5 +17,5 @@ settings.load_profile("margrave")
 def data():
     """The folder of public data sets."""
     if not os.environ.get("MARGRAVE_DATA"):
-        pytest.skip("set MARGRAVE_DATA to the folder of public data sets; see docs/benchmarks.md")
+        pytest.skip("set MARGRAVE_DATA to the folder of public data sets; see docs/data.md")
     return Path(os.environ["MARGRAVE_DATA"])

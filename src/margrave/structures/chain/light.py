@@ -92,13 +92,8 @@ class LightChain(LightModel):
             has_new, has_known = has_new or features.size > 0, has_known or features.max(initial=-1) >= 0
             yield scores if codes is None else by_codes(scores, codes)
         # Many features have no weights, so a few tokens may well have no other.
-        fewest = 1 if outline.origin else 10
-        if (
-            self._structure.vocabulary
-            and not has_known
-            and (outline.origin or has_new)
-            and outline.starts[-1] >= fewest
-        ):
+        is_telling = outline.starts[-1] > 0 if outline.origin else has_new and outline.starts[-1] >= 10
+        if self._structure.vocabulary and is_telling and not has_known:
             self._names.warn_of_none(outline.origin.name if outline.origin else "X")
 
     def _of_numbers(self, rows: Any, place: Place) -> Entries:
