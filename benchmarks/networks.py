@@ -12,7 +12,7 @@ from harness import Result, measure, print_table, timed
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 SHAPES = [(32, 40, 9), (32, 40, 50), (32, 128, 37)]
-LAST_LAYERS = ["ChainHinge", "pytorch-crf", "cross-entropy"]
+LAST_LAYERS = ["ChainHinge", "ChainHinge with BIO", "pytorch-crf", "cross-entropy"]
 
 
 def report(data: Path, runs: int) -> None:

@@ -1,4 +1,4 @@
-"""Draw the README's picture of speed, from the first table of docs/benchmarks.md. Run it whenever that table changes."""
+"""Draw the README's picture of speed, from the first table of docs/benchmarks.md. Run it when that table changes."""
 
 import re
 

@@ -3,7 +3,7 @@
     pip install transformers pytorch-crf
     python examples/encoder_tagger.py conll2002-es/esp.train.gz conll2002-es/esp.testb.gz
 
-It downloads the encoder from Hugging Face, and takes a quarter of an hour on two cores. docs/data.md says where
+It downloads the encoder from Hugging Face, and takes about twenty minutes on two cores. docs/data.md says where
 to get the two files.
 """
 
@@ -56,6 +56,7 @@ def packed(tensor, mask):
 
 LAST_LAYERS = {
     "ChainHinge": lambda: ChainHinge(len(TAGS), reduction="token_mean"),
+    "ChainHinge with BIO": lambda: ChainHinge(len(TAGS), label_names=TAGS, scheme="bio", reduction="token_mean"),
     "pytorch-crf": Crf,
     "cross-entropy": CrossEntropy,
 }

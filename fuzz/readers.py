@@ -37,7 +37,7 @@ from margrave.formats.recognition import recognise
 from margrave.formats.spans.offsets import Offsets
 from margrave.formats.table_labels import listed_labels, single_labels
 from margrave.formats.text import Text, open_text
-from margrave.formats.tokens import TokenFormat, check_labels
+from margrave.formats.tokens import Certainty, TokenFormat, check_labels
 from margrave.structures.spans.annotations import annotate
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -63,7 +63,9 @@ def tokens(path: str, format: TokenFormat, label: str = "O") -> object:
     tagged = format.read(text, [])
     check_labels(tagged)
     lines = dict(open_text(path).lines)
-    return recognise(text), [format.mark(lines[number], label, "0.5") for number in tagged.origin.lines]
+    return recognise(text), [
+        format.mark(lines[number], label, Certainty("confidence", "0.5")) for number in tagged.origin.lines
+    ]
 
 
 def columns(path: str) -> object:

@@ -17,7 +17,7 @@ class Reason(NamedTuple):
         The score of the prediction less that of the rival. It is infinite if there is no rival.
     amounts
         What each feature adds to that difference, by name, from the most in favour to the most against. They add up
-        to the margin.
+        to the margin. A positive amount is a good feature of the prediction, or a bad one of the rival.
     """
 
     part: Any

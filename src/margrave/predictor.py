@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from margrave.storage.container import Readable
-from margrave.storage.unopened import UnopenedModel
+from margrave.storage.container import Readable, name_of, read_container
+from margrave.storage.lazy_model import LazyModel
 
 
 class Predictor:
@@ -35,7 +35,7 @@ class Predictor:
     """
 
     def __init__(self, path: Readable) -> None:
-        self._model = UnopenedModel(path)
+        self._model = LazyModel(name_of(path), read_container(path))
         self._light = self._model.light
         self.labels_ = list(self._model.structure.learned_labels)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from margrave import load
-from margrave.cli import quick_start
+from margrave.cli import quick_model
 
 EXAMPLES = Path(__file__).parent.parent.parent / "examples"
 TRAINING = {
@@ -46,7 +46,7 @@ def in_a_process(program, *arguments, **variables):
 def test_a_small_input_gets_the_predictions_of_a_large_one(margrave, trained, file, monkeypatch):
     trained(file)
     small = [margrave(f"predict m {file} {option}").stdout for option in ("", "--probabilities")]
-    monkeypatch.setattr(quick_start, "_MOST_LIGHT_WORK", -1)
+    monkeypatch.setattr(quick_model, "_MOST_LIGHT_WORK", -1)
     assert [margrave(f"predict m {file} {option}").stdout for option in ("", "--probabilities")] == small
     assert small[0] != small[1]
 
@@ -114,7 +114,7 @@ def test_the_top_k_come_with_their_probabilities(margrave, trained):
 def test_a_review_lists_the_lowest_probabilities_with_their_lines(margrave, trained):
     trained("flat.svm")
     written = [float(line.split()[-1]) for line in margrave("predict m flat.svm --probabilities").stdout.splitlines()]
-    found = json.loads(margrave("review m flat.svm --count 5 --json").stdout)["examples"]
+    found = json.loads(margrave("review m flat.svm --top 5 --json").stdout)["examples"]
     assert [row["probability"] for row in found] == pytest.approx(sorted(written)[:5], abs=1e-4)
     for row in found:
         assert written[row["example"] - 1] == pytest.approx(row["probability"], abs=1e-4)
@@ -124,7 +124,7 @@ def test_a_review_lists_the_lowest_probabilities_with_their_lines(margrave, trai
 @pytest.mark.parametrize("file", TRAINING)
 def test_the_example_that_a_review_names_can_be_explained(margrave, trained, file):
     trained(file)
-    (row,) = json.loads(margrave(f"review m {file} --count 1 --json").stdout)["examples"]
+    (row,) = json.loads(margrave(f"review m {file} --top 1 --json").stdout)["examples"]
     assert row["decision"] in margrave(f"review m {file}").stdout
     found = json.loads(margrave(f"explain m {file} --example {row['example']} --json").stdout)
     assert found["place"] == row["place"]
@@ -183,3 +183,31 @@ def test_a_warm_start_names_its_new_labels_and_the_lost_calibration(margrave, tr
     said = margrave("train chain more --warm-start m -o m").stderr
     assert "lacked the labels B-DYA" in said
     assert "calibrate again" in said
+
+
+def test_review_names_the_predicted_part_even_if_it_is_less_likely_than_not(margrave):
+    Path("three.py").write_text("""
+from margrave import Hypergraph, Parts, PartsProblem
+
+class Three(PartsProblem):
+    def parts(self, x): return {"class": Parts(labels=3)}
+    def to_parts(self, x, y): return {"class": [int(y)]}
+    def from_parts(self, x, parts): return int(parts["class"][0])
+    def hypergraph(self, x):
+        (graph := Hypergraph()).add_edges(graph.root, **{"class": [0, 1, 2]})
+        return graph
+""")
+    Path("first").write_text("0 1:1\n" * 5)
+    Path("mixed").write_text("0 1:1\n" * 40 + "1 1:1\n2 1:1\n" * 30)
+    margrave("train three.py first -o m")
+    margrave("calibrate m mixed --problem three.py")
+    (row,) = json.loads(margrave("review m first --problem three.py --top 1 --json").stdout)["examples"]
+    assert (row["decision"], row["probability"]) == ("class[0]", pytest.approx(0.4, abs=0.03))
+    assert "standard output" in margrave("calibrate m mixed --problem three.py -o -", 1).stderr
+
+
+@pytest.mark.parametrize(("file", "name"), [("weather.svm", "# probability=0."), ("trips.conllu", "Probability=0.")])
+def test_a_probability_is_written_under_its_own_name(margrave, trained, file, name):
+    margrave(f"train chain {file} -o m")
+    margrave(f"calibrate m {file}")
+    assert name in margrave(f"predict m {file} --probabilities").stdout

@@ -31,7 +31,7 @@ def test_a_file_of_programs_gives_the_model_that_python_does(margrave):
     x = FEATURES, LinearConstraint([1, 1, 1], 1, 1), [1, 2, 3], 5
     assert_array_equal(load("model").coef_, StructuredSVM(IntegerProgram(), C=10).fit([x], [[None, 1, 0]]).coef_)
     assert json.loads(margrave("evaluate model programs.npz --json").stdout)["loss"] == 0
-    assert "Top features for variable present" in margrave("inspect model").stdout
+    assert "Top features against variable\n" in margrave("inspect model").stdout
     write(labels=None)
     assert margrave("predict model programs.npz").stdout == "0 1 0\n"
     margrave("predict model programs.npz -o found.npz")

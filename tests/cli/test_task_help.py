@@ -23,7 +23,7 @@ SUITS = {
     "phrases.tsv": "the task matching",
     "shapes.npz": "the task graph",
     "cells.npz": "the task integerprogram",
-    "gaps.conll": "the task chain",
+    "words.conll": "the task chain",
     "trips.conll": "the tasks chain and spans",
     "trips.conllu": "the tasks chain and dependency",
     "searches.svm": "the tasks chain and ranking",
@@ -37,6 +37,7 @@ def files(margrave):
     shutil.copytree(EXAMPLES, ".", dirs_exist_ok=True)
     shutil.copy("grades.py", "PROBLEM.py")
     Path("reviews.csv").write_text("stars,is_spam\n1,yes\n5,no\n")
+    Path("words.conll").write_text("We PRON\nfly VERB\n\nOwls NOUN\nhunt VERB\n")
     Path("sets.svm").write_text("6,7 1:1\n6 2:1\n")
     Path("abstracts.txt").write_text("1|t|Owls\n1|a|They hunt.\n1\t0\t4\tOwls\tBird\t-\n")
     Path("annotated").mkdir()
@@ -119,4 +120,11 @@ def test_other_commands_and_standard_input_get_the_suggestion_too(margrave, line
 
 def test_a_fault_in_a_file_of_the_right_kind_gets_no_suggestion(margrave):
     Path("bad.svm").write_text("1 1:1\n2 2:1\n1 1:nan\n")
-    assert "looks like" not in margrave("train multiclass bad.svm -o m.mgv", 1).stderr
+    Path("bad.tsv").write_text("We\tPRON\nfly\tVERB\n\nto\tADP\tmore\nOslo\tNOUN\n")
+    for line in ("multiclass bad.svm", "chain bad.tsv", "chain trips.jsonl --format conll"):
+        assert "looks like" not in margrave(f"train {line} -o m.mgv", 1).stderr
+
+
+@pytest.mark.filterwarnings("default")
+def test_sentence_pairs_that_pass_for_columns_get_a_warning(margrave):
+    assert "is it meant for another task" in margrave("train chain phrases.tsv -o m.mgv").stderr

@@ -39,9 +39,17 @@ def exported(module):
         yield from [f"{path}({value.__base__.__name__})"] if plain else parameters(path, value)
         methods = OWN_METHODS.get(name, []) if module is structures else vars(value)
         for method in methods:
-            is_public = method[0] != "_" != method[-1] and "_request" not in method
+            is_public = method[0] != "_" != method[-1] and "_request" not in method and method != "extra_repr"
             if is_public and inspect.isroutine(getattr(value, method, None)):
                 yield from parameters(f"{path}.{method}", getattr(value, method))
+
+
+def attributes():
+    for owner in (margrave.Hypergraph(), Problem, margrave.PartsProblem):
+        kind = owner if isinstance(owner, type) else type(owner)
+        for name in {*vars(owner), *vars(kind)}:
+            if name[0] != "_" and not callable(getattr(owner, name)):
+                yield f"margrave.{kind.__name__}: attribute {name}"
 
 
 def results():
@@ -83,7 +91,7 @@ def assert_pinned(lines, pinned):
 
 
 def test_the_library_and_the_command_line_are_as_promised():
-    lines = [*exported(margrave), *exported(structures), *results(), *fitted(), *commands()]
+    lines = [*exported(margrave), *exported(structures), *attributes(), *results(), *fitted(), *commands()]
     assert_pinned(lines, {line for line in PINNED if not line.startswith("margrave.torch")})
 
 
@@ -91,7 +99,8 @@ def test_the_losses_for_pytorch_are_as_promised():
     pytest.importorskip("torch", reason="install the extra [torch]")
     from margrave import torch
 
-    assert_pinned(exported(torch), {line for line in PINNED if line.startswith("margrave.torch")})
+    learned = [f"margrave.torch.ChainHinge: parameter {name}" for name in torch.ChainHinge(2).state_dict()]
+    assert_pinned([*exported(torch), *learned], {line for line in PINNED if line.startswith("margrave.torch")})
 
 
 def test_an_option_for_a_structure_has_the_name_of_its_parameter():

@@ -69,7 +69,7 @@ def is_bio(y):
 @pytest.mark.parametrize("seed", range(6))
 def test_values_and_gradients_match_enumeration_in_a_batch_and_alone(seed, rescaling):
     costs, is_legal = (COSTS, is_bio) if seed % 2 else (1 - np.eye(3), lambda y: True)
-    options = {"costs": COSTS, "labels": TAGS, "scheme": "bio"} if seed % 2 else {}
+    options = {"costs": COSTS, "label_names": TAGS, "scheme": "bio"} if seed % 2 else {}
     layer, scores = random_layer(seed, rescaling=rescaling, **options)
     totals = [labellings(layer, own[kept], is_legal) for own, kept in zip(scores, KEPT, strict=True)]
     truths = [labels[kept, None].tolist() for labels, kept in zip(LABELS, KEPT, strict=True)]
@@ -103,7 +103,7 @@ def test_partly_known_labels_match_enumeration(seed, rescaling):
 @pytest.mark.filterwarnings("ignore:.*torch.jit.* is deprecated", "ignore:The .grad attribute")  # PyTorch's own.
 def test_a_compiled_layer_is_one_graph_with_the_same_results(rescaling, backend):
     torch.compiler.reset()
-    layer, scores = random_layer(1, rescaling=rescaling, costs=COSTS, labels=TAGS, scheme="bio")
+    layer, scores = random_layer(1, rescaling=rescaling, costs=COSTS, label_names=TAGS, scheme="bio")
     loss, decode = (torch.compile(each, backend=backend, fullgraph=True) for each in (layer, layer.decode))
     for some in (np.s_[:], np.s_[1:, 1:]):  # The second shape makes PyTorch compile for any shape.
         found = with_gradients(loss(scores[some].clone(), LABELS[some], MASK[some]), layer, scores)
@@ -151,10 +151,10 @@ def test_threads_change_nothing(rescaling, monkeypatch):
 
 
 def test_the_state_is_that_of_a_crf_layer_and_constraints_outlast_a_move():
-    layer, scores = random_layer(1, labels=TAGS, scheme="bio", costs=COSTS)
+    layer, scores = random_layer(1, label_names=TAGS, scheme="bio", costs=COSTS)
     assert list(layer.state_dict()) == ["transitions", "start_transitions", "end_transitions"]
     with torch.device("meta"):
-        other = ChainHinge(3, labels=TAGS, scheme="bio", costs=COSTS, reduction="none")
+        other = ChainHinge(3, label_names=TAGS, scheme="bio", costs=COSTS, reduction="none")
     assert other(scores.float().to("meta"), LABELS.to("meta"), MASK.to("meta")).device.type == "meta"
     other.to_empty(device="cpu").half().double().load_state_dict(layer.state_dict())
     assert torch.equal(other(scores, LABELS, MASK), layer(scores, LABELS, MASK))
@@ -188,7 +188,7 @@ def test_two_processes_get_the_mean_of_their_gradients(tmp_path):
     assert_same(torch.load(tmp_path / "0") + torch.load(tmp_path / "1"), 2 * expected)
 
 
-ONES, BIO = torch.ones(1, 3, 3), {"labels": TAGS, "scheme": "bio"}
+ONES, BIO = torch.ones(1, 3, 3), {"label_names": TAGS, "scheme": "bio"}
 
 
 @pytest.mark.parametrize(
@@ -196,7 +196,7 @@ ONES, BIO = torch.ones(1, 3, 3), {"labels": TAGS, "scheme": "bio"}
     [
         (lambda: ChainHinge(0), "n_labels must be a whole number"),
         (lambda: ChainHinge(3, scheme="bio"), "needs the names of the labels"),
-        (lambda: ChainHinge(2, labels=TAGS), "n_labels is 2, but labels has 3"),
+        (lambda: ChainHinge(2, label_names=TAGS), "n_labels is 2, but label_names has 3"),
         (lambda: ChainHinge(3, reduction="tokens"), "token_mean"),
         (lambda: ChainHinge(2)(ONES, [[0, 0, 0]]), "scores has 3 labels on its last axis, but the layer has 2"),
         (lambda: ChainHinge(3)(ONES, [[0, -1, 0]]), r"labels\[0, 1\] is -1; expected 0 to 2, or -100"),

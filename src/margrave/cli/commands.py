@@ -119,7 +119,7 @@ def tune(**options: Any) -> None:
 @click.option(
     "-o", "--output", metavar="OUT", help="The file to write, or for brat the folder.  [default: standard output]"
 )
-@click.option("--labels-only", is_flag=True, help="chain: write just the labels, with a blank line after a sequence.")
+@click.option("--labels-only", is_flag=True, help="chain, tables: write only the predictions, without the input.")
 @click.option("--k-best", type=click.IntRange(1), metavar="K", help="chain, PartsProblem: write the K best outputs.")
 @click.option(
     "--top-k",
@@ -141,9 +141,9 @@ def predict(**options: Any) -> None:
     table. The others write one on each line; ranking writes a score for each item. The output has the encoding of
     FILE. If both FILE and OUT end in .npz, it is arrays.
     """
-    from margrave.cli import using
+    from margrave.cli import predicting
 
-    using.predict(**options)
+    predicting.predict(**options)
 
 
 @main.command()
@@ -193,7 +193,7 @@ def calibrate(**options: Any) -> None:
 @main.command()
 @click.argument("model")
 @click.argument("file")
-@click.option("--count", default=20, type=click.IntRange(1), help="How many examples to list.")
+@click.option("--top", default=20, type=click.IntRange(1), help="How many examples to list.")
 @_own_problem
 @_json
 @plain_messages()
@@ -220,6 +220,7 @@ def explain(**options: Any) -> None:
     """Show why the prediction for one example has each of its parts.
 
     A part is set against the best output that lacks it. The features' amounts add up to the difference in score.
+    A positive amount is a good feature of the prediction, or a bad one of that other output.
     """
     from margrave.cli import judging
 
@@ -251,15 +252,15 @@ def compile_ahead(**options: Any) -> None:
 
     Run this when an image is built, so that the first prediction in a container does not wait for the compiler.
     """
-    from margrave.cli import using
+    from margrave.cli import predicting
 
-    using.compile_ahead(**options)
+    predicting.compile_ahead(**options)
 
 
 @main.command()
 @plain_messages()
 def demo() -> None:
     """Read handwritten dates, with and without structure."""
-    from margrave.cli import dates
+    from margrave.cli import demo as handwritten_dates
 
-    dates.run()
+    handwritten_dates.run()

@@ -58,14 +58,14 @@ class TaskEntry:
 
     options: list[Option] = field(default_factory=list)
 
-    is_judged: bool = False
-    """Whether the commands `calibrate`, `review` and `explain` take its models."""
+    is_explained: bool = False
+    """Whether `calibrate`, `review` and `explain` work for this task, and so get its options."""
 
     def options_of(self, command: str) -> list[Option]:
         """Return the options that this task adds to a command."""
-        if command in _JUDGING and not self.is_judged:
+        if command in _JUDGING and not self.is_explained:
             return []
-        help = "The format of FILE.  [default: told from the file, or the model's]"
+        help = "The format of FILE.  [default: detected from the file, or taken from the model]"
         format = Option("--format", help=help, commands=READING, choices=tuple(self.formats))
         return [option for option in (format, *self.options) if command in option.commands]
 

@@ -15,11 +15,11 @@ from margrave.cli.messages import one_line, say
 from margrave.cli.outputs import check_output, write_lines
 from margrave.cli.pages import Page, Sections
 from margrave.cli.places import open_place
+from margrave.cli.predicting import on_file, open_model
 from margrave.cli.suggestions import suggesting_tasks
 from margrave.cli.tasks import set_parameters, task_named
 from margrave.cli.tasks.base import Data, Predicted, Reading, Source, Task, known_source
 from margrave.cli.tasks.warnings import warn_of_unknown_predictions
-from margrave.cli.using import on_file, open_model
 from margrave.errors import InputError, NoExamples
 from margrave.examples import Examples
 from margrave.features.labels import in_order
@@ -71,7 +71,7 @@ def evaluate(
             task, structure, saved, place.reading(reading), as_jobs(n_jobs), alone, bool(plot_confusion), bool(html), ks
         )
         each_file = [work.compared(place.files[0], predictions)] if predictions else place.each(work.each_batch)
-        with suggesting_tasks(task.problem, place.files, reading.encoding):
+        with suggesting_tasks(task.problem, place.files, reading):
             for batch in chain.from_iterable(each_file):
                 counts.update(batch.counts)
                 pairs.update(batch.pairs)
@@ -149,7 +149,7 @@ class _Work(NamedTuple):
 
     def _counted(self, data: Data, Y: list[Any], predictions: Any) -> _Batch:
         pairs = self.structure.label_pairs(Y, predictions) if self.counts_pairs else ()
-        sections = self.task.shown(data.X, Y, predictions) if self.shows else Sections([])
+        sections = self.task.page_sections(data.X, Y, predictions) if self.shows else Sections([])
         return _Batch(self.structure.counts(Y, predictions), Counter(pairs), sections)
 
 

@@ -20,6 +20,7 @@ from margrave.runtime.lazy_scipy import sparse
 from margrave.storage.model_file import Outline, read_outline
 from margrave.weights.layout import Table, feature_name
 
+_FOR, _AGAINST = "for", "against"
 _MOST_IN_A_GRID = 30
 
 
@@ -87,7 +88,7 @@ def _top_features(table: Table, source: Source, top: int, is_kind: bool = False)
     rows, labels, weights = table
     weights, best = sparse.csc_array(weights), []
     if len(labels) == 1 and is_kind:  # A part with no label is either in the output or not.
-        labels, weights = ["present", "absent"], sparse.hstack([weights, -weights], "csc")
+        labels, weights = [_FOR, _AGAINST], sparse.hstack([weights, -weights], "csc")
     for start, end in pairwise(weights.indptr):
         own, column = weights.indices[start:end].tolist(), weights.data[start:end]
         best.append(
@@ -134,8 +135,10 @@ def _lines(found: dict[str, Any], outline: Outline, top: int) -> Iterator[str]:
         yield from [title, *rows, ""] if shown else []
     for kind, part in {"": found, **found.get("parts", {})}.items():
         for label, features in zip(part.get("labels", []), part.get("top_features", []), strict=True):
-            title = f"Top features for {kind} {label}" if kind else f"Top features for {label}"
-            yield from [title, *(f"  {weight:8.3f}  {name}" for name, weight in features), ""]
+            title, sign = f"Top features for {kind} {label}" if kind else f"Top features for {label}", 1
+            if kind and part["labels"] == [_FOR, _AGAINST]:
+                title, sign = f"Top features {label} {kind}", -1 if label == _AGAINST else 1
+            yield from [title, *(f"  {sign * weight:8.3f}  {name}" for name, weight in features), ""]
     if "transitions" in found:
         weights = found["transitions"].ravel()
         for title, sign in (("Highest transitions", 1), ("Lowest transitions", -1)):

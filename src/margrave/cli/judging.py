@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from margrave.cli.messages import one_line, say
-from margrave.cli.outputs import check_output, write_lines
+from margrave.cli.outputs import check_model_path, write_lines
+from margrave.cli.predicting import open_model
 from margrave.cli.tasks.base import Reading, Task, counted, known_source
-from margrave.cli.using import open_model
 from margrave.errors import InputError, NoExamples
 from margrave.examples import Examples
 from margrave.explanation import Reason
@@ -26,7 +26,7 @@ def calibrate(model: str, file: str, output: str | None, problem: str | None, **
     """Fit a model's probabilities to a labelled file, and save it."""
     reading = Reading.taken_from(options)
     task, saved = open_model(model, problem, options)
-    check_output(output := output or model, file, problem, *task.files_behind(file))
+    check_model_path(output := output or model, file, problem, *task.files_behind(file))
     data = task.read(file, reading, known_source(saved), training=False)
     with task.running():
         examples = saved.structure.check(Examples(data.X, data.Y))
@@ -35,13 +35,13 @@ def calibrate(model: str, file: str, output: str | None, problem: str | None, **
     say(f"Fitted probabilities to {counted(len(examples.Y), 'example')}, and saved the model as {output}")
 
 
-def review(model: str, file: str, count: int, problem: str | None, as_json: bool, **options: Any) -> None:
+def review(model: str, file: str, top: int, problem: str | None, as_json: bool, **options: Any) -> None:
     """Print the examples of a file whose predictions are least certain, the least certain first."""
     reading = Reading.taken_from(options)
     task, saved = open_model(model, problem, options)
     saved.required_calibration()
     with task.running():
-        found = heapq.nsmallest(count, _least_certain(task, saved, file, reading), key=lambda row: row["probability"])
+        found = heapq.nsmallest(top, _least_certain(task, saved, file, reading), key=lambda row: row["probability"])
     if as_json:
         write_lines([[json.dumps({"examples": found})]])
         return
@@ -75,7 +75,8 @@ def _least_certain(task: Task, model: Model, file: str, reading: Reading) -> Ite
             model.probabilities(X), task.outputs(X, model), places, inputs, strict=True
         ):
             number += 1
-            if least := min(task.decisions(y, probabilities), key=lambda each: each.probability, default=None):
+            decisions = task.decisions(y=y, probabilities=probabilities)
+            if least := min(decisions, key=lambda each: each.probability, default=None):
                 decision = "not " * (not least.is_predicted) + task.part_text(shown, least.part)
                 row = {"probability": least.probability, "example": number, "place": place, "decision": decision}
                 yield row | {"input": _as_text(shown)}
@@ -98,7 +99,7 @@ def _described(task: Task, shown: Any, y: Any, reason: Reason) -> dict[str, Any]
     has_rival = reason.margin < math.inf
     return {
         "part": task.part_text(shown, reason.part),
-        "rival": task.rival_text(shown, y, reason.rival) if has_rival else None,
+        "rival": task.rival_text(shown, y=y, rival=reason.rival) if has_rival else None,
         "margin": reason.margin if has_rival else None,
         "amounts": reason.amounts,
     }

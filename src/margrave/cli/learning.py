@@ -17,7 +17,7 @@ import click
 
 from margrave.cli.costs import check_costs, class_weights, sample_weights, set_costs
 from margrave.cli.messages import say
-from margrave.cli.outputs import check_distinct, check_output
+from margrave.cli.outputs import check_distinct, check_model_path
 from margrave.cli.places import open_place
 from margrave.cli.reports import report_fields
 from margrave.cli.shards import check_unannotated
@@ -49,7 +49,7 @@ def train(
         chosen, reading, params = _prepare(task, options)
         check_unannotated(reading, place.files)
         place.check(plan := make_plan(params))
-        _check_model_path(output, *place.files, task, checkpoint, prior_path, costs, *reading.files())
+        check_model_path(output, *place.files, task, checkpoint, prior_path, costs, *reading.files())
         check_distinct(checkpoint, *place.files, task, warm_start, prior_path, costs, *reading.files())
         prior = _take_prior(prior_path, chosen, params)
         previous = None if warm_start is None else _open_previous(warm_start, chosen, params)
@@ -60,7 +60,7 @@ def train(
         chosen.composes_text = _composes_text(checkpoint if params["resume"] else None, basis, chosen)
         with (
             reporting(say, params["verbose"]),
-            suggesting_tasks(chosen.problem, place.files, reading.encoding),
+            suggesting_tasks(chosen.problem, place.files, reading),
             threads(plan.jobs),
             place.compiling_ahead(plan),
             place.dataset(chosen, reading, known_source(basis) if basis else None) as (data, notes),
@@ -100,10 +100,10 @@ def tune(
     prior_path, costs = options["prior_model"], options["costs"]
     chosen, reading, params = _prepare(task, options)
     if output is not None:
-        _check_model_path(output, file, task, validation, prior_path, costs, *reading.files())
+        check_model_path(output, file, task, validation, prior_path, costs, *reading.files())
     prior = _take_prior(prior_path, chosen, params)
     chosen.composes_text = _composes_text(None, prior, chosen)
-    with reporting(say, params["verbose"]), suggesting_tasks(chosen.problem, [file], reading.encoding):
+    with reporting(say, params["verbose"]), suggesting_tasks(chosen.problem, [file], reading):
         data = chosen.read(file, reading, known_source(prior) if prior else None, training=True)
     _summarise([data.summary], params["verbose"])
     _settle_costs(chosen, costs, reading, list(data.labels), prior)
@@ -139,12 +139,6 @@ def tune(
         _pass_on_signal(_fit_and_save(params | {"C": found.best_C}, chosen, whole, data.source, None, output))
 
 
-def _check_model_path(output: str, *others: str | None) -> None:
-    if output == "-":
-        raise InputError("a model cannot go to standard output; name a file")
-    check_output(output, *others)
-
-
 def _prepare(name: str, options: dict[str, Any]) -> tuple[Task, Reading, dict[str, Any]]:
     """Check the options before a large file is read. Return the task, how to read, and the estimator's parameters."""
     task, reading, verbose = task_named(name), Reading.taken_from(options), not options.pop("quiet")
@@ -154,6 +148,7 @@ def _prepare(name: str, options: dict[str, Any]) -> tuple[Task, Reading, dict[st
     set_parameters(task, options)
     del options["prior_model"]
     without_option = SAVED_SETTINGS | {"warm_start": False, "checkpoint": None, "resume": False}
+    assert options.keys() <= {*without_option, "n_jobs"}, "an option was declared, but nothing took it"
     params = without_option | options | {"problem": task.problem, "verbose": verbose}
     make_plan(params)
     return task, reading, params

@@ -25,6 +25,13 @@ def check_distinct(output: str | None, *others: str | None) -> None:
             raise InputError(f"{output} is named twice, and writing it would destroy its contents; name another file")
 
 
+def check_model_path(output: str, *others: str | None) -> None:
+    """Do as `check_output`, for a model, which cannot go to standard output."""
+    if output == "-":
+        raise InputError("a model cannot go to standard output; name a file")
+    check_output(output, *others)
+
+
 def check_output(output: str, *others: str | None) -> None:
     """Check, before a long job, that `output` can be written and is not one of the command's other files."""
     check_distinct(output, *others)

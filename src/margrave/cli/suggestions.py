@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from margrave.cli.tasks.base import Reading
 from margrave.errors import InputError
 from margrave.features.spans import parse_tag
 from margrave.formats.arff import is_arff
@@ -32,14 +33,14 @@ class _Kind(NamedTuple):
 
 
 @contextmanager
-def suggesting_tasks(problem: Problem, files: Sequence[str], encoding: str) -> Iterator[None]:
+def suggesting_tasks(problem: Problem, files: Sequence[str], reading: Reading) -> Iterator[None]:
     """Add to an error about one of some labelled files which tasks that file suits, if the problem's is not one."""
     try:
         yield
     except InputError as error:
         task, kind = task_of(problem), None
         with suppress(InputError, OSError):
-            kind = _kind_at_fault(error, files, encoding) if task else None
+            kind = _kind_at_fault(error, files, reading.encoding) if task and not reading.format else None
         if kind and task not in kind.tasks:
             *others, last = kind.tasks
             tasks = f"the tasks {', '.join(others)} and {last}" if others else f"the task {last}"
@@ -77,8 +78,9 @@ def _kind_of_text(text: Text) -> _Kind | None:
         return 2 * sum(bool(holds(line)) for line in lines) > len(lines)
 
     has_columns = len({len(split_fields(line)) for line in lines}) == 1 < len(split_fields(lines[0])) < len(lines)
-    has_tags = has_columns and all(parse_tag(split_fields(line)[-1]) for line in lines)
+    has_tags = mostly(lambda line: len(fields := split_fields(line)) > 1 and parse_tag(fields[-1]))
     has_cells = mostly(lambda line: re.search("[,;\t]", line))
+    has_blank_lines = text.sample[-1][0] - text.sample[0][0] >= len(lines)
     is_table = has_cells and re.search(r"\.[ct]sv(\.\w+)?$", text.name, re.IGNORECASE)
     kinds = [
         (is_arff(text) and any(line.startswith("@") for line in lines), "ARFF", ("multilabel",)),
@@ -96,8 +98,8 @@ def _kind_of_text(text: Text) -> _Kind | None:
         (mostly(is_svmlight), "svmlight with no qids", (*_CLASSES, "multilabel")),
         (mostly(is_crfsuite), "CRFsuite's features", ("chain",)),
         (mostly(lambda line: re.search(r"(\t|\|\|\|) *\d+-\d+ \d+-\d+", line)), "linked sentences", ("matching",)),
-        (is_table, "a table", (*_CLASSES, "multilabel", "ranking")),
         (has_tags, "columns with tags such as B-PER", ("chain", "spans")),
+        (is_table and not has_blank_lines, "a table", (*_CLASSES, "multilabel", "ranking")),
         (has_columns, "columns of tokens", ("chain",)),
     ]
     return next((_Kind(description, tasks) for is_shown, description, tasks in kinds if is_shown), None)

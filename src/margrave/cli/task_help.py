@@ -1,5 +1,6 @@
 """The help of `train` and `tune`, which lists the tasks or describes the one that is named."""
 
+import re
 from collections.abc import Iterable
 
 import click
@@ -37,7 +38,8 @@ class TaskCommand(click.Command):
         with formatter.indentation():
             formatter.write_text(entry.summary)
         with formatter.section("Example"):
-            formatter.write(f"  {command} {entry.example} -o model.mgv\n")
+            example = re.sub(r" -C \S+", "", entry.example) if self.name == "tune" else entry.example
+            formatter.write(f"  {command} {example} -o model.mgv\n")
         with formatter.section("Formats of FILE"):
             formatter.write_dl(list(entry.formats.items()))
         _write_options(f"Options for {entry.name}", click_options([entry], self.name or ""), ctx, formatter)

@@ -65,7 +65,7 @@ _ROWS = [
     ),
     Option(
         "--decimal",
-        help="The decimal mark.  [default: told from the numbers]",
+        help="The decimal mark.  [default: detected from the numbers]",
         commands=READING,
         for_format="csv",
         choices=(".", ","),
@@ -90,7 +90,7 @@ _BUILT_IN = [
         "reviews.csv --label-column is_spam",
         _CLASS_FORMATS,
         [*_ROWS, _CLASS_WEIGHT, _NO_INTERCEPT, *_KERNEL],
-        is_judged=True,
+        is_explained=True,
     ),
     TaskEntry(
         "multiclass",
@@ -99,7 +99,7 @@ _BUILT_IN = [
         "tickets.csv --label-column team --text-column message",
         _CLASS_FORMATS,
         [*_ROWS, _CLASS_WEIGHT, _COSTS, _NO_INTERCEPT, *_KERNEL],
-        is_judged=True,
+        is_explained=True,
     ),
     TaskEntry(
         "taxonomy",
@@ -115,7 +115,7 @@ _BUILT_IN = [
             _NO_INTERCEPT,
             *_KERNEL,
         ],
-        is_judged=True,
+        is_explained=True,
     ),
     TaskEntry(
         "multilabel",
@@ -151,7 +151,7 @@ _BUILT_IN = [
             _NO_INTERCEPT,
             *_KERNEL,
         ],
-        is_judged=True,
+        is_explained=True,
     ),
     TaskEntry(
         "spans",
@@ -169,7 +169,7 @@ _BUILT_IN = [
             _ENCODING,
             Option(
                 "--offsets",
-                help="What the offsets of spans count.  [default: told from the spans]",
+                help="What the offsets of spans count.  [default: detected from the spans]",
                 commands=READING,
                 choices=("characters", "utf-16"),
             ),
@@ -187,7 +187,7 @@ _BUILT_IN = [
             Option("--false-cost", help="The cost of a false span.  [default: 1]", type=float),
             _UNANNOTATED,
         ],
-        is_judged=True,
+        is_explained=True,
     ),
     TaskEntry(
         "chain",
@@ -213,7 +213,7 @@ _BUILT_IN = [
             Option(
                 "--allowed-labels",
                 help="FILE has one more column, last, with the labels allowed for each token: A, A|B, or _ for any.",
-                commands=DECODING,
+                commands=READING,
                 for_format="conll",
                 is_flag=True,
             ),
@@ -248,7 +248,7 @@ _BUILT_IN = [
             _NO_INTERCEPT,
             *_KERNEL,
         ],
-        is_judged=True,
+        is_explained=True,
     ),
     TaskEntry(
         "dependency",
@@ -395,5 +395,5 @@ OWN_PROBLEM = TaskEntry(
     "grades.csv",
     {"svmlight": "Unless PROBLEM.py has a function read(path), which returns X and Y."},
     [_ENCODING, _INDEX_BASE],
-    is_judged=True,
+    is_explained=True,
 )

@@ -14,6 +14,8 @@ from margrave.features.tokens import TokenReader, has_named_features
 from margrave.features.vocabulary import Vocabulary
 from margrave.runtime.lazy_scipy import sparse
 
+_MOST_AXES = 16
+
 
 class FeatureCollector:
     """Collects rows that are all numbers or all strings. A string is numbered at once, so few are alive at a time."""
@@ -33,10 +35,11 @@ class FeatureCollector:
             first = list(islice(features, 1))
             named = has_named_features([first])
             features = chain(first, features) if named else [*first, *features]
-        if isinstance(features, chain) or has_named_features([features]):
+        grid, features = _unnested(features)
+        if grid or isinstance(features, chain) or has_named_features([features]):
             self._has_strings, before = True, self._strings.row
             self._add_strings(features)
-            shape: tuple[int, ...] = (self._strings.row - before,)
+            shape = grid or (self._strings.row - before,)
         else:
             shape = self._add_numbers(features)
         if self._has_strings and self._numbers:
@@ -77,3 +80,20 @@ class FeatureCollector:
         if self._numbers and self._strings.row and not self._has_strings:
             raise InputError("some inputs have rows with no features, while others have numbers")
         return tuple(leading) if leading else (count,)
+
+
+def _unnested(features: Any) -> tuple[tuple[int, ...], Any]:
+    """Return the shape of nested lists of rows of strings, and the rows in one list. Other features have no shape."""
+    inner, depth = features, 0
+    while isinstance(inner, list | tuple) and depth < _MOST_AXES:
+        inner, depth = next((each for each in inner if not isinstance(each, list | tuple) or each), None), depth + 1
+    axes = depth if isinstance(inner, Mapping | Set) else depth - 1 if isinstance(inner, str | bytes) else 0
+    if axes < 2:
+        return (), features
+    shape, rows = [len(features)], features
+    for _ in range(axes - 1):
+        lengths = {len(each) if isinstance(each, list | tuple) else None for each in rows}
+        if len(lengths) > 1 or (length := lengths.pop()) is None:
+            raise InputError("the rows of features are in nested lists, which must all have one length at each level")
+        shape, rows = [*shape, length], list(chain.from_iterable(rows))
+    return tuple(shape), rows

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from margrave.errors import InputError, NoExamples
 from margrave.formats.text import Text, split_fields
-from margrave.formats.tokens import QUOTED, Row, Tagged, TokenFormat
+from margrave.formats.tokens import QUOTED, Certainty, Row, Tagged, TokenFormat
 
 _TAB = re.compile("(?<! ) *+\t[ \t]*+")
 _COMMENT = re.compile(r"# (?:[^ \t]+ =|\w[\w ]*+:) ")
@@ -75,10 +75,10 @@ class Conll(TokenFormat):
         label = None if self.label is None else fields.pop(self.label)
         return tuple(map(intern, fields)), label, None if allowed == "_" else allowed.split("|")
 
-    def mark(self, line: str, label: str, confidence: str | None) -> str:
+    def mark(self, line: str, label: str, certainty: Certainty | None) -> str:
         line = line.rstrip(" \t")
         separator = " " if " " in line.lstrip(" ") and "\t" not in line and " " not in label else "\t"
-        return separator.join([line, label, confidence] if confidence else [line, label])
+        return separator.join([line, label, certainty.value] if certainty else [line, label])
 
     def keep(self, line: str) -> str:
         # conlleval wants as many columns here as in any other row.

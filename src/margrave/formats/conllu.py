@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sys import intern
 
 from margrave.errors import InputError
-from margrave.formats.tokens import Row, TokenFormat
+from margrave.formats.tokens import Certainty, Row, TokenFormat
 
 COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 ID, FORM, UPOS, XPOS, HEAD, DEPREL, MISC = 0, 1, 3, 4, 6, 7, 9
@@ -57,16 +57,17 @@ class Conllu(TokenFormat):
             )
         return tuple([intern(fields[column].strip(" ")) for column in self.columns]), self._label(fields), None
 
-    def mark(self, line: str, label: str, confidence: str | None) -> str:
+    def mark(self, line: str, label: str, certainty: Certainty | None) -> str:
         fields = line.strip(" \t").split("\t")
         values = label.split(" ") if len(self.labels) > 1 else [label]
         if len(values) != len(self.labels):
             raise InputError(f"the label {label!r:.60} does not have a part for each of {len(self.labels)} columns")
         for column, value in zip(self.labels, values, strict=True):
             fields[column] = value
-        if confidence:
-            kept = [item for item in fields[MISC].split("|") if item != "_" and not item.startswith("Confidence=")]
-            fields[MISC] = "|".join([*kept, f"Confidence={confidence}"])
+        if certainty:
+            key = f"{certainty.name.capitalize()}="
+            kept = [item for item in fields[MISC].split("|") if item != "_" and not item.startswith(key)]
+            fields[MISC] = "|".join([*kept, key + certainty.value])
         return "\t".join(fields)
 
     def mark_copy(self, line: str, rank: int) -> str | None:
@@ -107,7 +108,7 @@ class ConlluArcs(Conllu):
             raise InputError(f"the HEAD is {head!r:.40}; expected the ID of a word, or 0 for the root")
         return (form, tag), (int(head), relation) if self._labelled else None, None
 
-    def mark(self, line: str, label: str, confidence: str | None) -> str:
+    def mark(self, line: str, label: str, certainty: Certainty | None) -> str:
         """Return the line with a new HEAD and DEPREL, which `label` gives with a tab between them."""
         fields = line.strip(" \t").split("\t")
         return "\t".join([*fields[:HEAD], label, *fields[DEPREL + 1 :]])

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from sys import intern
 
 from margrave.errors import InputError
-from margrave.formats.tokens import Row, TokenFormat
+from margrave.formats.tokens import Certainty, Row, TokenFormat
 
 _NAME_AND_VALUE = re.compile(r"((?>[^:\\]++|\\[:\\]?+)*+):?(.*)", re.DOTALL)
 _ESCAPE = re.compile(r"\\([:\\])")
@@ -47,8 +47,8 @@ class Crfsuite(TokenFormat):
             token[name] = token.get(name, 0.0) + value
         return token, label, None
 
-    def mark(self, line: str, label: str, confidence: str | None) -> str:
-        fields = [re.sub(r"[:\\]", r"\\\g<0>", label), confidence and f"confidence={confidence}", self._split(line)[1]]
+    def mark(self, line: str, label: str, certainty: Certainty | None) -> str:
+        fields = [re.sub(r"[:\\]", r"\\\g<0>", label), "=".join(certainty or ()), self._split(line)[1]]
         return "\t".join(filter(None, fields))
 
     def _split(self, line: str) -> tuple[str | None, str]:

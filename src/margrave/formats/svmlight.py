@@ -16,6 +16,7 @@ from margrave.errors import InputError, NoExamples
 from margrave.features.matrices import Matrix
 from margrave.features.sequences import Origin, Sequences
 from margrave.formats.text import Line, Text
+from margrave.formats.tokens import Certainty
 from margrave.formats.written_labels import NUMBER, members_of, parse_labels, spellings_of
 from margrave.runtime.arrays import Floats, Ints, largest
 from margrave.sparse_weights import MAX_WEIGHTS
@@ -201,11 +202,11 @@ def with_qids(text: Text, sizes: Text) -> Text:
     return replace(text, lines=lines())
 
 
-def relabel(line: str, label: str, confidence: str | None) -> str:
-    """Return a row's line with its label replaced, and with any `confidence` in a comment."""
+def relabel(line: str, label: str, certainty: Certainty | None) -> str:
+    """Return a row's line with its label replaced, and with any `certainty` in a comment."""
     row = _without_comment(line)
     rest = _LABEL.sub("", row, 1) + line.strip()[len(row) :]
-    return f"{label} {rest.lstrip()}" + (f" # confidence={confidence}" if confidence else "")
+    return f"{label} {rest.lstrip()}" + (f" # {certainty.name}={certainty.value}" if certainty else "")
 
 
 def _without_comment(line: str) -> str:

@@ -37,6 +37,13 @@ class Tagged(NamedTuple):
         return Origin(self.origin.name, self.origin.lines[run_starts(lengths)])
 
 
+class Certainty(NamedTuple):
+    """A number that is written beside a predicted label. Its `name` is "confidence" or "probability"."""
+
+    name: str
+    value: str
+
+
 class TokenFormat(ABC):
     """A file format with a token on each line, which can parse a line and write it back with a prediction."""
 
@@ -45,7 +52,7 @@ class TokenFormat(ABC):
         """Parse a line, or return None if it has no token. `position` counts the earlier tokens of its sequence."""
 
     @abstractmethod
-    def mark(self, line: str, label: str, confidence: str | None) -> str:
+    def mark(self, line: str, label: str, certainty: Certainty | None) -> str:
         """Return a token's line with its predicted label."""
 
     def mark_copy(self, line: str, rank: int) -> str | None:

@@ -17,9 +17,10 @@ class Parts:
     ----------
     features
         A row of features for each candidate: a dense array or a SciPy sparse matrix, or a list with a dict, list or set
-        of strings for each row, as `Chain` takes its tokens. A dense array may have further leading axes, which become
-        axes of the parts. An array with no columns, such as `numpy.zeros((n, n, 0))`, gives parts that have no score of
-        their own. With None, each label is one part and has one weight.
+        of strings for each row, as `Chain` takes its tokens. Further leading axes of a dense array become axes of the
+        parts, and so do further levels of lists around rows of strings. An array with no columns, such as
+        `numpy.zeros((n, n, 0))`, gives parts that have no score of their own. With None, each label is one part and has
+        one weight.
     labels
         The number of labels, or a list of their names. Each label has its own weight for every feature. A tuple of
         numbers or lists gives several axes, such as (previous label, next label). Every input must have the same.

@@ -179,6 +179,15 @@ class ListedStructure(PartsStructure):
             checks.checked_output(search, example, parts.indices_of(example), has_cost) for example, _, has_cost in each
         ]
 
+    def predicted_counts(self, X: ListedInputs, w: Weights) -> list[dict[str, Floats]]:
+        """Return how often the prediction for each input has each part, as an array for each kind."""
+        search = self.search(X)
+        parts = best_outputs(search, len(X), self.checked_weights(w)).parts
+        return [
+            numbering.arrays(np.bincount(parts.repeated(example), minlength=numbering.size).astype(np.float64))
+            for example, numbering in enumerate(search.numberings)
+        ]
+
     def k_best(self, X: ListedInputs, w: Weights, k: int) -> list[list[tuple[Any, float]]]:
         if not len(X):
             return []

@@ -120,6 +120,11 @@ def _axes(index: Any, shape: Shape, kind: str, method: str) -> tuple[Any, ...]:
         raise InputError(f"{method} gives {index!r:.60} for the kind {kind!r:.60}; expected indices") from None
     if array.dtype == np.bool and array.shape == shape:
         return array.nonzero()
+    if len(shape) == 1 and array.ndim == 2 and array.size and min(array.shape[isinstance(index, list | Set) :]) > 1:
+        raise InputError(
+            f"{method} gives {index!r:.60} for the kind {kind!r:.60}, whose parts have only one axis, of length "
+            f"{shape[0]}; name each part by one number, or give its features in a list of lists of rows"
+        )
     if len(shape) == 1 or not array.size:
         return (array,) * len(shape)
     return tuple(array.T) if array.ndim == 2 else (array,)

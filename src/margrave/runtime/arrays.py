@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
+MAX_MAGNITUDE = 1e100
+"""The largest weight or score. Below it no sum overflows, which would lead a decoder out of its chart."""
+
 
 class InBlocks(NamedTuple):
     """A flat array that is too large to hold, as its size and a function that yields its blocks in order."""

@@ -1,4 +1,4 @@
-"""The built-in structures. To be listed in `__all__` here is what makes a `PartsProblem` one of them."""
+"""The built-in structures. A `PartsProblem` becomes one by being listed here, in `__all__` and in `_HOMES`."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

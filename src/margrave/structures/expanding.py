@@ -10,14 +10,11 @@ from margrave.features.input_list import InputList
 from margrave.oracles.search import Search
 from margrave.parts.structure import PartsStructure
 from margrave.rows import Rows
-from margrave.runtime.arrays import Floats, Ints, largest
+from margrave.runtime.arrays import MAX_MAGNITUDE, Floats, Ints, largest
 from margrave.runtime.compiling import compiled
 from margrave.scoring import score_reference
 from margrave.sparse_vectors import SparseVectors, empty_vectors, from_lists, tidy
 from margrave.sparse_weights import SparseWeights, Weights
-
-MAX_WEIGHT = 1e100
-"""Below this size no sum of scores overflows, which would lead a decoder out of its chart."""
 
 
 class ExpandingSearch(Search):
@@ -95,8 +92,8 @@ class ExpandingStructure(PartsStructure):
 
     def checked_weights(self, w: Any) -> Any:
         w = super().checked_weights(w)
-        if not largest(w.values if isinstance(w, SparseWeights) else w) <= MAX_WEIGHT:
-            raise InputError(f"w must be {w.size} weights within ±{MAX_WEIGHT:g}")
+        if not largest(w.values if isinstance(w, SparseWeights) else w) <= MAX_MAGNITUDE:
+            raise InputError(f"w must be {w.size} weights within ±{MAX_MAGNITUDE:g}")
         return w
 
 

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from margrave.errors import InputError
-from margrave.runtime.arrays import Floats, Ints
-from margrave.structures.expanding import MAX_WEIGHT
+from margrave.runtime.arrays import MAX_MAGNITUDE, Floats, Ints
 
 PADDING = -1
 
@@ -32,9 +31,9 @@ def no_slopes(examples: int, width: int) -> Slopes:
 
 def checked(scores: Floats, place: str) -> Floats:
     """Check scores without padding, and return a copy. A score too low to add up becomes −∞, which forbids its part."""
-    if not scores.max(initial=0.0) <= MAX_WEIGHT:
-        raise InputError(f"{place} holds {scores.max():g}; a score must be −inf or a number up to {MAX_WEIGHT:g}")
-    return np.ascontiguousarray(np.where(scores < -MAX_WEIGHT, -np.inf, scores))
+    if not scores.max(initial=0.0) <= MAX_MAGNITUDE:
+        raise InputError(f"{place} holds {scores.max():g}; a score must be −inf or a number up to {MAX_MAGNITUDE:g}")
+    return np.ascontiguousarray(np.where(scores < -MAX_MAGNITUDE, -np.inf, scores))
 
 
 def within(lengths: Ints, longest: int) -> Mask:

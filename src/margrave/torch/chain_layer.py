@@ -24,7 +24,7 @@ class ChainHinge(torch.nn.Module):
     ----------
     n_labels
         The number of labels.
-    labels
+    label_names
         The names of the labels, in the order of the scores. `scheme` needs them. By default they are 0, 1, 2 and so on.
     scheme
         "bio" or "bioes", to allow only the label sequences that are legal in it.
@@ -35,7 +35,7 @@ class ChainHinge(torch.nn.Module):
     rescaling
         "margin" or "slack".
     reduction
-        "mean" or "sum" over the sequences, "token_mean" for the sum over the number of tokens, or "none".
+        "mean" or "sum" over the sequences, "none", or "token_mean" for the sum divided by the number of tokens.
 
     Attributes
     ----------
@@ -49,7 +49,7 @@ class ChainHinge(torch.nn.Module):
         self,
         n_labels: int,
         *,
-        labels: Any = None,
+        label_names: Any = None,
         scheme: str | None = None,
         forbidden: Any = None,
         costs: Any = None,
@@ -60,10 +60,10 @@ class ChainHinge(torch.nn.Module):
         tensors.check_options(rescaling, reduction, chains.REDUCTIONS)
         if not isinstance(n_labels, int | np.integer) or n_labels < 1:
             raise InputError(f"n_labels must be a whole number from 1, not {n_labels!r:.60}")
-        if scheme is not None and labels is None:
-            raise InputError("a scheme needs the names of the labels, as in labels=['O', 'B-PER', 'I-PER']")
-        if len(names := Labels(range(n_labels) if labels is None else labels)) != n_labels:
-            raise InputError(f"n_labels is {n_labels}, but labels has {len(names)} names")
+        if scheme is not None and label_names is None:
+            raise InputError("a scheme needs the names of the labels, as in label_names=['O', 'B-PER', 'I-PER']")
+        if len(names := Labels(range(n_labels) if label_names is None else label_names)) != n_labels:
+            raise InputError(f"n_labels is {n_labels}, but label_names has {len(names)} names")
         self.n_labels, self.rescaling, self.reduction = int(n_labels), rescaling, reduction
         self.transitions = torch.nn.Parameter(torch.zeros(n_labels, n_labels))
         self.start_transitions = torch.nn.Parameter(torch.zeros(n_labels))

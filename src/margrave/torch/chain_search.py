@@ -8,10 +8,9 @@ from margrave.decoders.viterbi import Transitions, best_path, make_transitions, 
 from margrave.errors import InputError
 from margrave.oracles.paths import Sequence, Workspace, most_violating_path, path_loss, workspace_for
 from margrave.oracles.rescaling import SLACK, violation
-from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.arrays import MAX_MAGNITUDE, Floats, Ints
 from margrave.runtime.compiling import compiled
 from margrave.runtime.threads import in_threads
-from margrave.structures.expanding import MAX_WEIGHT
 from margrave.torch.arrays import PADDING, Mask, Slopes, checked, no_slopes, warn_cut_short
 
 _EDGE = -1
@@ -79,7 +78,7 @@ def best_paths(chains: Chains, agreeing: str = "") -> Ints:
 
 def completed(chains: Chains, possible: Mask, costs: Floats) -> Truth:
     """Return the truth of partly known labels: the best labelling among those `possible`, and their least costs."""
-    for index in np.flatnonzero((chains.kept & ~(chains.emissions.max(axis=2) <= MAX_WEIGHT)).any(axis=1))[:1]:
+    for index in np.flatnonzero((chains.kept & ~(chains.emissions.max(axis=2) <= MAX_MAGNITUDE)).any(axis=1))[:1]:
         _check_emissions(chains, index)
     agreeing = chains._replace(emissions=np.where(possible, chains.emissions, -np.inf))
     gold = best_paths(agreeing, " that agrees with the known labels")
@@ -120,7 +119,7 @@ def _refuse_truth(chains: Chains, gold: Ints, index: int) -> NoReturn:
     places = np.flatnonzero(chains.kept[index])
     labels, own = gold[places], chains.emissions[index, places, gold[places]]
     steps = np.append(chains.first[labels[0]], chains.transitions.out_of[labels[:-1], labels[1:]])
-    at = np.append(np.minimum(own, steps) < -MAX_WEIGHT, True).argmax()
+    at = np.append(np.minimum(own, steps) < -MAX_MAGNITUDE, True).argmax()
     if at == len(labels):
         fault = f"the label {labels[-1]} at the end"
     else:
@@ -137,8 +136,8 @@ def _take(chains: Chains, index: int, buffers: _Buffers) -> int:
         if chains.kept[index, place]:
             given, scores = chains.emissions[index, place], buffers.scores[length]
             for label in range(np.uint64(len(given))):
-                faults += not given[label] <= MAX_WEIGHT
-                scores[label] = -np.inf if given[label] < -MAX_WEIGHT else given[label]
+                faults += not given[label] <= MAX_MAGNITUDE
+                scores[label] = -np.inf if given[label] < -MAX_MAGNITUDE else given[label]
             buffers.places[length], length = place, length + 1
     for label in range(len(chains.first) if length else 0):
         buffers.scores[0, label] += chains.first[label]

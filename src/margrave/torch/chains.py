@@ -52,7 +52,7 @@ def chain_hinge(
     costs
         The cost of one token, as [true label, predicted label]. By default it is the Hamming loss.
     reduction
-        "mean" or "sum" over the sequences, "token_mean" for the sum over the number of tokens, or "none".
+        "mean" or "sum" over the sequences, "none", or "token_mean" for the sum divided by the number of tokens.
 
     Returns
     -------

@@ -14,8 +14,7 @@ from margrave.oracles.rescaling import is_settled
 from margrave.parts.given_scores import GivenScores
 from margrave.parts.numbering import part_name
 from margrave.parts.problem import PartsProblem
-from margrave.runtime.arrays import Floats
-from margrave.structures.expanding import MAX_WEIGHT
+from margrave.runtime.arrays import MAX_MAGNITUDE, Floats
 from margrave.torch import tensors
 from margrave.torch.arrays import no_slopes, warn_cut_short
 
@@ -102,10 +101,10 @@ def _searched(given: GivenScores, joined: Tensor, search: Callable[[Floats], lis
     results = []
 
     def run(values: Floats) -> None:
-        for place in np.flatnonzero(~(np.abs(values) <= MAX_WEIGHT))[:1].tolist():
+        for place in np.flatnonzero(~(np.abs(values) <= MAX_MAGNITUDE))[:1].tolist():
             raise InputError(
-                f"{_name(given, place)} is {values[place]:g}; expected a finite score up to {MAX_WEIGHT:g} in size, so "
-                "to forbid a part, leave it out of the problem's outputs"
+                f"{_name(given, place)} is {values[place]:g}; expected a finite score up to {MAX_MAGNITUDE:g} in size, "
+                "so to forbid a part, leave it out of the problem's outputs"
             )
         with tensors.search_threads(len(values) * _STEPS_FOR_A_PART):
             results.extend(search(values))

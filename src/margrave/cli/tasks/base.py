@@ -28,6 +28,9 @@ from margrave.structures.registry import as_structure, task_of
 Source = dict[str, Any]
 """What a model remembers of its training file, to read other files the same way."""
 
+Shown = str | Sequence[str]
+"""An input as its file shows it: a text, its tokens, or nothing."""
+
 _FILES = ("template", "taxonomy", "class_names", "prior", "labels_xml")
 _FLAGS = {"word_lists": "--word-list"}
 _MAY_BE_MEANT = {
@@ -65,7 +68,7 @@ class Inputs(NamedTuple):
 
     X: Any
     places: Sequence[str]
-    shown: Sequence[Any]
+    shown: Sequence[Shown]
 
 
 class Decision(NamedTuple):
@@ -251,22 +254,22 @@ class Task(ABC):
         raise InputError(f"the task {task_of(self.problem)} has no probabilities or explanations on the command line")
 
     def outputs(self, X: Any, model: Model) -> list[Any]:
-        """Return the prediction for each of those inputs, as the three methods below take it."""
+        """Return the prediction for each checked input, in the form that `decisions` and `rival_text` take."""
         return as_list(model.predict(X), "the predictions")
 
-    def decisions(self, y: Any, probabilities: Any) -> Iterable[Decision]:
+    def decisions(self, *, y: Any, probabilities: Any) -> Iterable[Decision]:
         """Return what a prediction has decided, from its item of `predict_proba`."""
         raise NotImplementedError
 
-    def part_text(self, shown: Any, part: Any) -> str:
+    def part_text(self, shown: Shown, part: Any) -> str:
         """Return a part of an output in words, for an input as `inputs` shows it."""
         return str(part)
 
-    def rival_text(self, shown: Any, y: Any, rival: Any) -> str:
+    def rival_text(self, shown: Shown, *, y: Any, rival: Any) -> str:
         """Return in words what a rival has in place of the prediction y."""
         return str(rival)
 
-    def shown(self, X: Any, Y: list[Any] | None, predictions: list[Any]) -> Sections:
+    def page_sections(self, X: Any, Y: list[Any] | None, predictions: list[Any]) -> Sections:
         """Return the inputs of a `Data` with their predictions and any true outputs, if the task `has_pages`."""
         raise NotImplementedError
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from margrave.cli.tasks.base import Data, Decision, Predicted, Reading, Source, counted, joined, known_source
+from margrave.cli.tasks.base import Data, Decision, Predicted, Reading, Shown, Source, counted, joined, known_source
 from margrave.cli.tasks.predicted import at_lines, label_reader
 from margrave.cli.tasks.rows import read_rows
 from margrave.cli.tasks.table_reader import TableReader
@@ -93,14 +93,14 @@ class MultilabelTask(TabularTask):
     def predicted_lines(self, X: Any, model: Model) -> list[str]:
         return [joined(y, ",") for y in self.chosen_labels(X, model)]
 
-    def decisions(self, y: Any, probabilities: Any) -> Iterable[Decision]:
+    def decisions(self, *, y: Any, probabilities: Any) -> Iterable[Decision]:
         each = zip(self.problem.labels_, probabilities.tolist(), strict=True)
         return (Decision(own if label in y else 1.0 - own, label, label in y) for label, own in each)
 
     def outputs(self, X: Any, model: Model) -> list[Any]:
         return self.chosen_labels(X, model)
 
-    def rival_text(self, shown: Any, y: Any, rival: Any) -> str:
+    def rival_text(self, shown: Shown, *, y: Any, rival: Any) -> str:
         changes = [
             *(f"with {label}" for label in rival if label not in y),
             *(f"without {label}" for label in y if label not in rival),

@@ -10,16 +10,16 @@ from margrave.cli.tasks.base import Writing, written_probability
 from margrave.cli.tasks.predicted import of_labels
 from margrave.features.sequences import FromFile, Sequences
 from margrave.formats.text import Text
-from margrave.formats.tokens import TokenFormat
+from margrave.formats.tokens import Certainty, TokenFormat
 from margrave.parameters import as_k
 from margrave.runtime.arrays import Ints
 from margrave.storage.model_file import Model
 
 
 class Marker(NamedTuple):
-    """A format's way to write lines: `mark` adds a label and any confidence to a token's, `keep` writes others."""
+    """A format's way to write lines: `mark` adds a label and any certainty to a token's, `keep` writes others."""
 
-    mark: Callable[[str, str, str | None], str]
+    mark: Callable[[str, str, Certainty | None], str]
     keep: Callable[[str], str]
 
     mark_copy: Callable[[str, int], str | None]
@@ -39,7 +39,7 @@ class Labelling(NamedTuple):
 
     heading: str | None
     labels: list[Any]
-    confidences: list[str] | list[None]
+    certainties: list[Certainty] | list[None]
 
 
 def predicted_lines(
@@ -65,8 +65,8 @@ def marked_lines(passage: Text, tokens: Ints, labellings: Iterable[list[Labellin
         while end in lines and not marker.apart(lines[end]):
             end += 1
         written += (marker.keep(lines[number]) for number in range(done, first))
-        for rank, (heading, labels, confidences) in enumerate(choices):
-            marks = dict(zip(own, zip(map(str, labels), confidences, strict=True), strict=True))
+        for rank, (heading, labels, certainties) in enumerate(choices):
+            marks = dict(zip(own, zip(map(str, labels), certainties, strict=True), strict=True))
             written += [""] * (rank > 0) + ([heading] if heading else [])
             for number in range(first, end):
                 if number in marks:
@@ -95,18 +95,17 @@ def _labellings(inputs: Sequences | FromFile, model: Model, writing: Writing) ->
     elif writing.confidence:
         X, w = structure.check_inputs(inputs), model.weights
         for labels, confidences in zip(structure.predict(X, w), structure.confidences(X, w), strict=True):
-            yield [Labelling(None, labels, [f"{value:.4f}" for value in confidences.tolist()])]
+            yield [Labelling(None, labels, [Certainty("confidence", f"{value:.4f}") for value in confidences.tolist()])]
     elif writing.probabilities:
         for labels, table in zip(model.predict(inputs), model.probabilities(inputs), strict=True):
-            yield [
-                Labelling(None, labels, [*map(written_probability, of_labels(table, labels, structure.learned_labels))])
-            ]
+            own = map(written_probability, of_labels(table, labels, structure.learned_labels))
+            yield [Labelling(None, labels, [Certainty("probability", value) for value in own])]
     else:
         for labels in model.predict(inputs):
             yield [Labelling(None, labels, [None] * len(labels))]
 
 
 def _bare_lines(labelling: Labelling) -> list[str]:
-    heading, labels, confidences = labelling
-    rows = (f"{label}\t{value}" if value else str(label) for label, value in zip(labels, confidences, strict=True))
+    heading, labels, certainties = labelling
+    rows = (f"{label}\t{own.value}" if own else str(label) for label, own in zip(labels, certainties, strict=True))
     return [*([heading] if heading else []), *rows, ""]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from margrave.cli.problem_file import ProblemFile
-from margrave.cli.tasks.base import Data, Decision, Inputs, Reading, Source, Task, Writing, known_source
+from margrave.cli.tasks.base import Data, Decision, Inputs, Reading, Shown, Source, Task, Writing, known_source
 from margrave.cli.tasks.marking import rank_heading
 from margrave.cli.tasks.rows import read_rows
 from margrave.errors import InputError
@@ -48,16 +48,21 @@ class GenericTask(Task):
         X = InputList.of(self._read(path, reading, known_source(model), False, labelled=False).X)
         yield Inputs(X, [path] * len(X), [[]] * len(X))
 
-    def decisions(self, y: Any, probabilities: Any) -> Iterable[Decision]:
-        for kind, own in probabilities.items():
-            certainty = np.where(own <= 1.0, np.maximum(own, 1.0 - own), 1.0)
-            for index in np.argwhere(certainty == certainty.min(initial=1.0))[:1].tolist():
-                yield Decision(float(certainty[*index]), (kind, index), bool(own[*index] >= 0.5))
+    def outputs(self, X: Any, model: Model) -> list[Any]:
+        structure: Any = model.structure
+        return structure.predicted_counts(X, model.weights) if len(X) else []
 
-    def part_text(self, shown: Any, part: Any) -> str:
+    def decisions(self, *, y: Any, probabilities: Any) -> Iterable[Decision]:
+        for kind, own in probabilities.items():
+            # A part that repeats has an expected count, which is no probability.
+            certainty = np.where(np.maximum(own, y[kind]) > 1.0, 1.0, np.where(y[kind], own, 1.0 - own))
+            for index in np.argwhere(certainty == certainty.min(initial=1.0))[:1].tolist():
+                yield Decision(float(certainty[*index]), (kind, index), bool(y[kind][*index]))
+
+    def part_text(self, shown: Shown, part: Any) -> str:
         return part_name(*part)
 
-    def rival_text(self, shown: Any, y: Any, rival: Any) -> str:
+    def rival_text(self, shown: Shown, *, y: Any, rival: Any) -> str:
         return self._show(rival)
 
     def _read(self, path: str, reading: Reading, known: Source | None, training: bool, labelled: bool) -> Data:

@@ -48,7 +48,7 @@ class RowTask(TabularTask):
     def predicted_lines(self, X: Any, model: Model) -> list[str]:
         return list(map(str, model.predict(X).tolist()))
 
-    def decisions(self, y: Any, probabilities: Any) -> Iterable[Decision]:
+    def decisions(self, *, y: Any, probabilities: Any) -> Iterable[Decision]:
         return [Decision(float(probabilities[self.problem.labels_.index(y)]), y)]
 
     def predicted_cells(self, X: Any, table: TableReader, model: Model) -> list[str]:

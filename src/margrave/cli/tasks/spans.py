@@ -14,6 +14,7 @@ from margrave.cli.tasks.base import (
     OutputFile,
     Predicted,
     Reading,
+    Shown,
     Source,
     Task,
     Writing,
@@ -78,7 +79,7 @@ class SpansTask(Task):
             else:
                 yield [line for lines in written for line in lines]
             if writing.html:
-                yield self.shown(_inputs(entries), None, found)
+                yield self.page_sections(_inputs(entries), None, found)
         if (closing := file.closing()) and writing.one_of_many:
             raise InputError("the JSON arrays of several files cannot go into one; predict for one at a time")
         yield closing
@@ -89,21 +90,21 @@ class SpansTask(Task):
         for entries in _in_batches(entry._replace(left_out="") for entry in file.entries()):
             yield Inputs(_inputs(entries), [entry.place for entry in entries], [entry.text for entry in entries])
 
-    def decisions(self, y: Any, probabilities: Any) -> Iterable[Decision]:
+    def decisions(self, *, y: Any, probabilities: Any) -> Iterable[Decision]:
         others = (Decision(1.0 - own, span, False) for span, own in probabilities.items() if span not in y)
         return [*(Decision(probabilities.get(span, 0.0), span) for span in y), *others]
 
-    def part_text(self, shown: Any, part: Any) -> str:
+    def part_text(self, shown: Shown, part: Any) -> str:
         covered = shown[part[0] : part[1]]
         return f"{covered if isinstance(covered, str) else ' '.join(covered)!r:.80} at {part[0]} as {part[2]}"
 
-    def rival_text(self, shown: Any, y: Any, rival: Any) -> str:
+    def rival_text(self, shown: Shown, *, y: Any, rival: Any) -> str:
         return ", ".join(self.part_text(shown, span) for span in rival if span not in y) or "no span"
 
     def files_behind(self, path: str) -> list[str]:
         return brat_files(path) if path != "-" else []
 
-    def shown(self, X: Any, Y: list[Any] | None, predictions: list[Any]) -> pages.Sections:
+    def page_sections(self, X: Any, Y: list[Any] | None, predictions: list[Any]) -> pages.Sections:
         return pages.sections(map(X.place, range(len(X))), X, Y, predictions)
 
     def read_predictions(self, path: str, reading: Reading, known: Source | None) -> Iterator[Predicted]:

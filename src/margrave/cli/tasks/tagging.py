@@ -4,13 +4,25 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from margrave.cli.tasks.base import Data, Decision, Inputs, Predicted, Reading, Source, Writing, counted, known_source
+from margrave.cli.tasks.base import (
+    Data,
+    Decision,
+    Inputs,
+    Predicted,
+    Reading,
+    Shown,
+    Source,
+    Writing,
+    counted,
+    known_source,
+)
 from margrave.cli.tasks.layouts import Layout, conll_layout, conllu_layout, split_columns
 from margrave.cli.tasks.marking import Marker, predicted_lines
 from margrave.cli.tasks.predicted import at_lines, label_reader, of_labels
 from margrave.cli.tasks.rows import read_rows
 from margrave.cli.tasks.texts import TextTask
 from margrave.cli.tasks.warnings import (
+    warn_if_no_label_repeats,
     warn_of_odd_columns,
     warn_of_odd_sentences,
     warn_of_other_words,
@@ -57,6 +69,7 @@ class TaggingTask(TextTask):
                 tagged, source = hide_labels(tagged, mark), source | {"unknown": mark}
             elif training and name == "conll":
                 warn_of_unknown_marks(text.name, tagged.Y)
+                warn_if_no_label_repeats(text.name, tagged.Y)
             check_labels(tagged, partial=mark is not None, is_opening=text.is_opening)
             if text.is_opening:
                 warn_of_odd_sentences(tagged)
@@ -95,13 +108,13 @@ class TaggingTask(TextTask):
             shown = [[token[0] for token in x] if has_words else [] for x in items]
             yield Inputs(inputs, list(map(outline.place, outline.starts[:-1])), shown)
 
-    def decisions(self, y: Any, probabilities: Any) -> Iterable[Decision]:
+    def decisions(self, *, y: Any, probabilities: Any) -> Iterable[Decision]:
         return map(Decision, of_labels(probabilities, y, self.problem.labels_), enumerate(y))
 
-    def part_text(self, shown: Any, part: Any) -> str:
+    def part_text(self, shown: Shown, part: Any) -> str:
         return f"token {part[0] + 1}" + (f" {shown[part[0]]!r:.40}" if shown else "") + f" as {part[1]}"
 
-    def rival_text(self, shown: Any, y: Any, rival: Any) -> str:
+    def rival_text(self, shown: Shown, *, y: Any, rival: Any) -> str:
         return ", ".join(self.part_text(shown, part) for part in enumerate(rival) if part[1] != y[part[0]])
 
     def _unlabelled(self, path: str, reading: Reading, model: Model) -> Iterator[tuple[Text, Any, Marker]]:

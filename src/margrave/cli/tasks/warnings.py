@@ -80,6 +80,12 @@ def warn_of_unknown_marks(name: str, Y: list[list[Any]]) -> None:
             _warn(f"{name}: {count:,} tokens have the label {mark}; if it means unknown, give --unknown '{mark}'")
 
 
+def warn_if_no_label_repeats(name: str, Y: list[list[Any]]) -> None:
+    """Warn if a training file is one sequence whose labels all differ, as a file for another task may be read."""
+    if len(Y) == 1 and len(set(Y[0])) == len(Y[0]) >= 5:
+        _warn(f"{name} is one sequence, in which no label occurs twice; is it meant for another task than chain?")
+
+
 def warn_of_odd_columns(tagged: Tagged, known: list[Any], default_features: bool) -> None:
     """Warn if a column file seems to have comments, token numbers or labels where features are expected."""
     name, sequences = tagged.origin.name, [getattr(x, "tokens", x) for x in tagged.X]

@@ -8,7 +8,7 @@ from margrave.features.spans import find_spans, parse_tag
 from margrave.formats.conll import Conll
 from margrave.formats.spans.base import Entry, Mark, SpanFile
 from margrave.formats.text import Text
-from margrave.formats.tokens import check_labels
+from margrave.formats.tokens import Certainty, check_labels
 
 
 class BioFile(SpanFile):
@@ -45,9 +45,10 @@ class BioFile(SpanFile):
 
     def lines_with(self, entry: Entry, marks: list[Mark], probabilities: list[float] | None) -> list[str]:
         """Give each token of a span its probability as one more column, in which other tokens have _."""
-        tags, columns = [("O", None if probabilities is None else "_")] * len(entry.text), self._columns
+        outside = "O", None if probabilities is None else Certainty("probability", "_")
+        tags, columns = [outside] * len(entry.text), self._columns
         for number, (start, end, label, _) in enumerate(marks):
-            own = None if probabilities is None else f"{probabilities[number]:.4f}"
+            own = None if probabilities is None else Certainty("probability", f"{probabilities[number]:.4f}")
             tags[start:end] = [
                 (f"{role}-{label}" if label != "" else role, own) for role in "B" + "I" * (end - start - 1)
             ]

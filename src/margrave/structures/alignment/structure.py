@@ -16,12 +16,12 @@ from margrave.features.spelling import other_spellings, warn_of_spelling
 from margrave.features.statistics import Statistics
 from margrave.metrics.counts import Counts, count_exact, exact_match
 from margrave.parameters import check_count, check_switches
-from margrave.runtime.arrays import Floats, Ints
+from margrave.runtime.arrays import MAX_MAGNITUDE, Floats, Ints
 from margrave.runtime.compiling import uncompiled
 from margrave.structures.alignment import rows
 from margrave.structures.alignment.search import ABSENT, AlignmentSearch, Pairs, Places
 from margrave.structures.built_in import warn_if_mostly_unknown
-from margrave.structures.expanding import MAX_WEIGHT, ExpandingStructure
+from margrave.structures.expanding import ExpandingStructure
 from margrave.weights.layout import Block, Table, WeightLayout
 
 MAX_CELLS = 2**25
@@ -154,7 +154,7 @@ def _shares(wholes: list[Any], others: list[Any]) -> list[float]:
 
 
 def _is_score(value: Any) -> bool:
-    return isinstance(value, Real) and abs(float(value)) <= MAX_WEIGHT
+    return isinstance(value, Real) and abs(float(value)) <= MAX_MAGNITUDE
 
 
 def _as_prior(prior: Any) -> dict[tuple[Any, Any], float] | None:

@@ -1,4 +1,4 @@
-"""The command `predict`, and what it shares with `evaluate`."""
+"""The commands `predict` and `compile`, and the opening of a model, which other commands share."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from margrave.cli.outputs import Folder, check_output, write_arrays, write_lines
 from margrave.cli.pages import Page, Sections
 from margrave.cli.places import open_place
 from margrave.cli.problem_file import ProblemFile
-from margrave.cli.quick_start import read_quickly
+from margrave.cli.quick_model import read_quickly
 from margrave.cli.tasks import set_parameters, task_for
 from margrave.cli.tasks.base import Output, OutputFile, Reading, Task, Writing, flag
 from margrave.cli.tasks.own import OwnTask

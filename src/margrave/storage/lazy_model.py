@@ -6,15 +6,18 @@ from typing import Any
 
 from margrave.light.model import LightModel, needs_load
 from margrave.sparse_weights import Weights
-from margrave.storage.container import Readable, name_of, read_container
+from margrave.storage.container import Contents
 from margrave.storage.model_file import Model, explained, model_fields
 
 
-class UnopenedModel(Model):
-    """A model whose `weights` are spelled out on first use. One that has no `light` twin raises `NeedsLoad`."""
+class LazyModel(Model):
+    """A saved model that builds its weights, for NumPy or for compiled code, on first use.
 
-    def __init__(self, path: Readable) -> None:
-        name, (text, arrays) = name_of(path), read_container(path)
+    `contents` were read from the file `name`. A model that has no twin in NumPy raises `NeedsLoad`.
+    """
+
+    def __init__(self, name: str, contents: Contents) -> None:
+        text, arrays = contents
         with explained(name):
             header = json.loads(text)
             if not header["task"] or header.get("functions"):

@@ -5,14 +5,18 @@ from importlib.util import find_spec
 from typing import Any
 
 from margrave.light.model import LightModel, NeedsLoad
-from margrave.storage.model_file import Model, read_model
-from margrave.storage.unopened import UnopenedModel
+from margrave.storage.container import read_container
+from margrave.storage.lazy_model import LazyModel
+from margrave.storage.model_file import Model, parse_model
 
-_MOST_LIGHT_WORK, _WORK_A_ROW = 20_000, 5
+_MOST_LIGHT_WORK = 20_000
 """NumPy takes about as long for so many tokens or characters as Numba takes to load its code."""
 
+_WORK_A_ROW = 5
+"""A row of features counts as this many tokens."""
 
-class _QuickModel(UnopenedModel):
+
+class _QuickModel(LazyModel):
     """A model that predicts with NumPy until the input turns out to be large. Both ways give the same outputs."""
 
     _work = 0
@@ -38,6 +42,7 @@ class _QuickModel(UnopenedModel):
 
 def read_quickly(path: str) -> Model:
     """Read a model of a built-in task, in the way that gives its first predictions soonest."""
+    contents = read_container(path)
     with suppress(NeedsLoad):
-        return _QuickModel(path)
-    return read_model(path, None)
+        return _QuickModel(path, contents)
+    return parse_model(path, contents, None)
