@@ -2,35 +2,52 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-checked test-real test-slow lint docs benchmark
+.PHONY: demo test test-long test-slow lint docs benchmark checked unchecked real processes matrices
 
-# The tests that run what users get: on real data, on clusters, in other processes, and from the manual.
-REAL = $(wildcard tests/test_real_*.py) tests/cluster tests/cli/test_shards.py tests/cli/test_processes.py \
-	tests/training/test_worker_processes.py tests/runtime/test_compiling.py tests/runtime/test_lanes.py tests/test_manual.py
-# These are here so that the two runs take about as long. Other tests try their compiled code with bounds checks.
-REAL += tests/solvers/test_table.py tests/test_guarantees.py \
+# Compiled functions check no bounds, so most tests run with checks compiled in. Their data is tiny, so they gain more
+# from a quick compiler than from quick code. Such code is cached under other names than the code that users get.
+CHECKED = NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(BIN)/pytest -m "not slow"
+# The output of this second run is held back, so that it is not mixed into the first's.
+held_back = @output=$$($(1) 2>&1); status=$$?; echo "$$output"; exit $$status
+
+# These run the code that users get, and take about as long as the rest of `make test`.
+UNCHECKED = tests/test_manual.py tests/runtime/test_lanes.py tests/solvers/test_table.py tests/test_guarantees.py \
 	tests/test_examples.py tests/test_scikit_learn.py tests/test_tuning.py tests/test_checking.py \
 	tests/compatibility/test_interface.py tests/features/test_tables.py tests/cli/test_tables.py \
-	tests/cli/test_commands.py tests/cli/test_inspect.py tests/cli/test_problem_file.py
+	tests/cli/test_commands.py tests/cli/test_inspect.py tests/cli/test_problem_file.py tests/test_predictor.py
+# These three groups make up `make test-long`.
+REAL = $(wildcard tests/test_real_*.py)
+PROCESSES = tests/cluster tests/cli/test_shards.py tests/cli/test_processes.py tests/training/test_worker_processes.py \
+	tests/runtime/test_compiling.py
+MATRICES = tests/solvers/test_sparse_places.py tests/solvers/test_regulariser.py tests/oracles/test_hard_searches.py \
+	tests/test_limits.py tests/storage/test_changed_models.py
 
 demo: $(VENV)/installed
 	@$(BIN)/margrave demo
 
-# Side by side: code with bounds checks is cached under other names, so the two runs share none.
 test: $(VENV)/installed-test
-	@$(MAKE) --no-print-directory --jobs 2 test-checked test-real
+	@$(MAKE) --no-print-directory --keep-going --jobs 2 checked unchecked
 
-# Compiled functions check no bounds, so all tests but the long ones run with checks compiled in. Their data
-# is tiny, so they gain more from a quick compiler than from quick code.
-test-checked: $(VENV)/installed-test
-	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=1 $(BIN)/pytest -m "not slow" $(addprefix --ignore=,$(REAL))
-
-# Its output is held back, so that it is not mixed into the other's.
-test-real: $(VENV)/installed-test
-	@output=$$($(BIN)/pytest -m "not slow" $(REAL) 2>&1); status=$$?; echo "$$output"; exit $$status
+test-long: $(VENV)/installed-test
+	@$(MAKE) --no-print-directory --keep-going --jobs 2 processes real matrices
 
 test-slow: $(VENV)/installed-test
 	$(BIN)/pytest -m slow
+
+checked:
+	$(CHECKED) $(addprefix --ignore=,$(UNCHECKED) $(REAL) $(PROCESSES) $(MATRICES))
+
+unchecked:
+	$(call held_back,$(BIN)/pytest -m "not slow" $(UNCHECKED))
+
+processes:
+	$(BIN)/pytest -m "not slow" $(PROCESSES)
+
+real:
+	$(call held_back,$(BIN)/pytest -m "not slow" $(REAL))
+
+matrices:
+	$(call held_back,$(CHECKED) $(MATRICES))
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .

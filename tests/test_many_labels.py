@@ -156,6 +156,7 @@ print(StructuredSVM(Multiclass()).fit(X, np.arange(300)).report_.certified)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a limit on addresses")
+@pytest.mark.slow
 def test_sparse_weights_reserve_no_more_addresses_than_the_process_may_have():
     run = subprocess.run([sys.executable, "-c", _UNDER_A_LIMIT], capture_output=True, text=True, check=False)
     assert run.stdout == "True\n", run.stderr

@@ -183,7 +183,7 @@ def test_without_dask_the_extra_is_named(margrave):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs process groups and SIGKILL")
-@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+@pytest.mark.parametrize("name", ["SIGINT", pytest.param("SIGKILL", marks=pytest.mark.slow)])
 def test_a_local_cluster_keeps_to_loopback_ends_with_its_driver_and_resumes(margrave, name):
     ending = signal.Signals[name]
     line = "train chain chain.svm -o model -C 3 --checkpoint checkpoint --workers 2 --json"

@@ -297,6 +297,7 @@ def test_scoring_uses_the_client_whatever_scheduler_is_configured():
         assert svm.score(X, Y) == svm.score(ROWS, LABELS)
 
 
+@pytest.mark.slow
 def test_a_fit_wakes_an_adaptive_cluster_and_does_not_pass_for_idleness():
     X, Y = dask.array.from_array(ROWS, (45, 4)), dask.array.from_array(LABELS, 45)
     svm = StructuredSVM(Classes(lambda *_: time.sleep(0.005)), C=1000, tol=0, time_limit=4, max_passes=None)

@@ -44,7 +44,7 @@ def suggesting_tasks(problem: Problem, files: Sequence[str], reading: Reading) -
         if kind and task not in kind.tasks:
             *others, last = kind.tasks
             tasks = f"the tasks {', '.join(others)} and {last}" if others else f"the task {last}"
-            error.args = (f"{error}\nThe file looks like {kind.description}, which is for {tasks}.",)
+            error.args = (f"{error}. The file looks like {kind.description}, which is for {tasks}.",)
         raise
 
 
