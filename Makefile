@@ -18,9 +18,9 @@ UNCHECKED = tests/test_manual.py tests/runtime/test_lanes.py tests/solvers/test_
 # These three groups make up `make test-long`.
 REAL = $(wildcard tests/test_real_*.py)
 PROCESSES = tests/cluster tests/cli/test_shards.py tests/cli/test_processes.py tests/training/test_worker_processes.py \
-	tests/runtime/test_compiling.py
+	tests/runtime/test_compiling.py tests/test_limits.py
 MATRICES = tests/solvers/test_sparse_places.py tests/solvers/test_regulariser.py tests/oracles/test_hard_searches.py \
-	tests/test_limits.py tests/storage/test_changed_models.py
+	tests/storage/test_changed_models.py
 
 demo: $(VENV)/installed
 	@$(BIN)/margrave demo

@@ -97,7 +97,7 @@ def test_past_a_limit_there_is_an_error_before_much_is_allocated(attempt, messag
     assert peak < 2**28
 
 
-@pytest.mark.parametrize(("k", "most"), [(10, 11), (20, 5), (50, 3), (200, 2)])
+@pytest.mark.parametrize(("k", "most"), [pytest.param(10, 11, marks=pytest.mark.slow), (20, 5), (50, 3), (200, 2)])
 def test_as_many_grades_as_the_limit_allows_are_trained_on(k, most):
     assert graded(most, k).report_.certified
 

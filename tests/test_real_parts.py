@@ -21,7 +21,10 @@ def run(*arguments):
 
 @pytest.mark.parametrize(
     ("name", "rescaling", "low", "high"),
-    [("ByDecoder", "margin", 1902.9, 1904.3), ("ByHypergraph", "slack", 1701.7, 1716.8)],
+    [
+        pytest.param("ByDecoder", "margin", 1902.9, 1904.3, marks=pytest.mark.slow),
+        ("ByHypergraph", "slack", 1701.7, 1716.8),
+    ],
 )
 def test_a_chain_of_ones_own_reaches_the_known_optimum(data, tmp_path, name, rescaling, low, high):
     options = "-C", 0.1, "--rescaling", rescaling, "-o", tmp_path / "model", "--json"

@@ -101,7 +101,10 @@ def by_value():
     cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
 
-@pytest.mark.parametrize(("solver", "rescaling"), [("dual", "margin"), ("dual", "slack"), ("1-slack", "margin")])
+@pytest.mark.parametrize(
+    ("solver", "rescaling"),
+    [pytest.param("dual", "margin", marks=pytest.mark.slow), ("dual", "slack"), ("1-slack", "margin")],
+)
 @pytest.mark.parametrize("name", ONE_OF_EACH)
 def test_every_structure_on_uneven_and_empty_shards(name, solver, rescaling, tmp_path):
     case = ONE_OF_EACH[name]

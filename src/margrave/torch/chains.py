@@ -1,6 +1,6 @@
 """The hinge and the decoder for padded batches of label sequences, as functions and as custom operators."""
 
-from typing import Any
+from typing import Any, Optional
 
 import numpy as np
 import torch
@@ -21,6 +21,8 @@ REDUCTIONS = (*tensors.REDUCTIONS, "token_mean")
 
 _DECODES = {"margin": 1, "slack": 8}
 """About how many times as long as Viterbi's algorithm each search takes."""
+
+OptionalTensor = Optional[Tensor]  # noqa: UP045  # The manual is built with a stand-in for PyTorch, which lacks `|`.
 
 
 def chain_hinge(
@@ -90,10 +92,10 @@ def chain_decode(emissions: Tensor, transitions: Tensor, lengths: Any = None) ->
 def loss_of(
     emissions: Tensor,
     steps: Tensor,
-    limits: Tensor | None,
+    limits: OptionalTensor,
     kept: Tensor,
     labels: Any,
-    costs: Tensor | None,
+    costs: OptionalTensor,
     rescaling: str,
     reduction: str,
 ) -> Tensor:
@@ -131,7 +133,7 @@ def _fake_labels(emissions: Tensor, *_: Any) -> Tensor:
 
 
 @tensors.search_operator("chain_labels", _fake_labels)
-def best_labels(emissions: Tensor, steps: Tensor, limits: Tensor | None, kept: Tensor) -> Tensor:
+def best_labels(emissions: Tensor, steps: Tensor, limits: OptionalTensor, kept: Tensor) -> Tensor:
     """Return the best labels, with `PADDING` at the places that are taken out.
 
     `steps` is as `make_chains` takes it, and `limits` is added to it. `kept` is a mask, or each sequence's length.
@@ -150,10 +152,10 @@ def _fake_hinges(emissions: Tensor, *_: Any) -> list[Tensor]:
 def _hinges(
     emissions: Tensor,
     steps: Tensor,
-    limits: Tensor | None,
+    limits: OptionalTensor,
     kept: Tensor,
     labels: Tensor,
-    costs: Tensor | None,
+    costs: OptionalTensor,
     rescaling: str,
 ) -> list[Tensor]:
     """Return the hinges, their `Slopes`, and the number of tokens or else 1."""
@@ -170,7 +172,7 @@ def _hinges(
     return tensors.like(emissions, found.values, *found.slopes, np.array(max(mask.sum(), 1), float))
 
 
-def _as_chains(emissions: Tensor, steps: Tensor, limits: Tensor | None, mask: Mask) -> chain_search.Chains:
+def _as_chains(emissions: Tensor, steps: Tensor, limits: OptionalTensor, mask: Mask) -> chain_search.Chains:
     limited = tensors.as_array(steps) + (0.0 if limits is None else tensors.as_array(limits))
     return chain_search.make_chains(tensors.as_array(emissions), mask, limited)
 
@@ -185,6 +187,6 @@ def _as_mask(kept: Tensor, longest: int) -> Mask:
     return mask
 
 
-def _cost_table(costs: Tensor | None, count: int) -> Floats:
+def _cost_table(costs: OptionalTensor, count: int) -> Floats:
     table = None if costs is None else Labels(range(count), tensors.as_array(costs)).costs
     return 1.0 - np.eye(count) if table is None else table
