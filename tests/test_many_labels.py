@@ -23,7 +23,7 @@ CLASSES, COLUMNS = 1000, 300_000
 def examples():
     """Rows that use a few columns of very many, and the same rows with only those columns."""
     random = np.random.default_rng(0)
-    narrow = sparse.random_array((200, 50), density=0.1, format="csr", rng=random) * 3
+    narrow = sparse.random_array((200, 50), density=0.1, format="csr", random_state=random) * 3
     used = np.sort(random.choice(COLUMNS, 50, replace=False))
     wide = sparse.csr_array((narrow.data, used[narrow.indices], narrow.indptr), (200, COLUMNS))
     return wide, narrow, used, random.integers(CLASSES, size=200)

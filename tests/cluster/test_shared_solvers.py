@@ -151,7 +151,10 @@ def test_coarsely_rounded_messages_leave_the_dual_a_true_bound(l1_ratio, losses,
 
 def test_rounded_changes_take_a_fraction_of_the_bytes_of_exact_vectors(monkeypatch):
     random = np.random.default_rng(0)
-    X, Y = sparse.random_array((200, 2000), density=0.02, format="csr", rng=random), random.integers(5, size=200)
+    X, Y = (
+        sparse.random_array((200, 2000), density=0.02, format="csr", random_state=random),
+        random.integers(5, size=200),
+    )
 
     def traffic():
         workers = QuickWorkers([[shard] for shard in shards(X, Y, [0, 60, 130, 200])])

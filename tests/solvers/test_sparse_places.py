@@ -42,7 +42,7 @@ def sparsely(request, monkeypatch):
 def many_classes(classes=70, rows=140, columns=60):
     """There are enough classes for several cuts a pass, and most of these are dropped again."""
     random = np.random.default_rng(0)
-    X = sparse.random_array((rows, columns), density=0.08, format="csr", rng=random) * 3
+    X = sparse.random_array((rows, columns), density=0.08, format="csr", random_state=random) * 3
     return X, np.arange(rows) % classes
 
 
