@@ -2,8 +2,9 @@
 
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -74,14 +75,12 @@ def _kind_of_text(text: Text) -> _Kind | None:
     if not lines:
         return None
 
-    def mostly(holds: Callable[[str], object]) -> bool:
-        return 2 * sum(bool(holds(line)) for line in lines) > len(lines)
-
+    mostly = replace(text, sample=list(enumerate(lines))).mostly
     has_columns = len({len(split_fields(line)) for line in lines}) == 1 < len(split_fields(lines[0])) < len(lines)
     has_tags = mostly(lambda line: len(fields := split_fields(line)) > 1 and parse_tag(fields[-1]))
     has_cells = mostly(lambda line: re.search("[,;\t]", line))
     has_blank_lines = text.sample[-1][0] - text.sample[0][0] >= len(lines)
-    is_table = has_cells and re.search(r"\.[ct]sv(\.\w+)?$", text.name, re.IGNORECASE)
+    is_table = has_cells and text.is_named_as_table
     kinds = [
         (is_arff(text) and any(line.startswith("@") for line in lines), "ARFF", ("multilabel",)),
         (is_json(lines[0]), "JSON", ("spans",)),

@@ -11,6 +11,6 @@ _SIGNS = {"svmlight": is_svmlight, "conllu": is_conllu, "crfsuite": is_crfsuite}
 def recognise(text: Text) -> str:
     """Return the format that most of the first lines are in, or else "conll", since any text can be columns."""
     for name, sign in _SIGNS.items():
-        if 2 * sum(sign(line) for _, line in text.sample) > len(text.sample):
+        if text.mostly(sign):
             return name
     return "conll"

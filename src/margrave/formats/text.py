@@ -40,6 +40,15 @@ class Text:
     is_opening: bool = True
     """Whether these lines begin at the top of the file."""
 
+    @property
+    def is_named_as_table(self) -> bool:
+        """Whether the file's name ends in .csv or .tsv, before any ending for compression."""
+        return bool(re.search(r"\.[ct]sv(\.\w+)?$", self.name, re.IGNORECASE))
+
+    def mostly(self, holds: Callable[[str], object], share: float = 0.5) -> bool:
+        """Return whether more than a share of the sample's lines pass a test."""
+        return sum(bool(holds(line)) for _, line in self.sample) > share * len(self.sample)
+
     def error(self, number: int, message: object) -> InputError:
         """Return an InputError that names the file and the line `number`."""
         return InputError(f"{self.name}, line {number}: {message}")

@@ -1,7 +1,6 @@
 """Telling the format of a file for the task `spans`, and opening it."""
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 
 from margrave.cli.tasks.base import Reading, Source
@@ -48,7 +47,7 @@ def open_spans(path: str, reading: Reading, known: Source | None, labelled: bool
 
 
 def _recognise(text: Text, reading: Reading, known: Source, labelled: bool) -> str:
-    if text.sample and (is_json(text.sample[0][1]) or _mostly(text, is_json)):
+    if text.sample and (is_json(text.sample[0][1]) or text.mostly(is_json)):
         return "jsonl"
     if is_pubtator(text):
         return "pubtator"
@@ -58,7 +57,7 @@ def _recognise(text: Text, reading: Reading, known: Source, labelled: bool) -> s
         return "conll"
     if labelled:  # With JSON below a title, the error is then about the title.
         return "jsonl" if any(is_json(line) for _, line in text.sample[:5]) else "text"
-    if re.search(r"\.[ct]sv(\.\w+)?$", text.name, re.IGNORECASE) and not _has_tags(text, -1):
+    if text.is_named_as_table and not _has_tags(text, -1):
         raise InputError(f"{text.name} is named as a table; give a text on each line, and say --format text")
     return "conll" if _is_columns(text, known) else "text"
 
@@ -76,7 +75,7 @@ def _is_columns(text: Text, known: Source) -> bool:
         return is_tagged or (len(fields) in widths and len(split_text(fields[0])) <= _MOST_IN_A_TOKEN)
 
     is_named_so = re.search(r"\.(conll|bio|iob2?)(\.\w+)?$", text.name, re.IGNORECASE)
-    return bool(text.sample) and bool(is_named_so or (len(text.sample) > 1 and _mostly(text, is_row, 0.8)))
+    return bool(text.sample) and bool(is_named_so or (len(text.sample) > 1 and text.mostly(is_row, 0.8)))
 
 
 def _columns(text: Text, reading: Reading, known: Source, labelled: bool) -> Conll:
@@ -95,8 +94,4 @@ def _columns(text: Text, reading: Reading, known: Source, labelled: bool) -> Con
 
 
 def _has_tags(text: Text, column: int) -> bool:
-    return _mostly(text, lambda line: len(row := split_fields(line)) > max(column, 1) and bool(parse_tag(row[column])))
-
-
-def _mostly(text: Text, holds: Callable[[str], bool], share: float = 0.5) -> bool:
-    return sum(holds(line) for _, line in text.sample) > share * len(text.sample)
+    return text.mostly(lambda line: len(row := split_fields(line)) > max(column, 1) and bool(parse_tag(row[column])))

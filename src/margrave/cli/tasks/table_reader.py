@@ -33,7 +33,7 @@ def is_table_file(text: Text, reading: Reading, known: Source | None) -> bool:
         return reading.format == "csv"
     if reading.label_column or (known and (known.get("table") or known.get("column_types"))):
         return True
-    if (known and "columns" not in known) or not re.search(r"\.[ct]sv(\.\w+)?$", text.name, re.IGNORECASE):
+    if (known and "columns" not in known) or not text.is_named_as_table:
         return False
     lines = [line for _, line in text.sample]
     return not set(DELIMITERS).isdisjoint("".join(lines)) and not any(
