@@ -84,3 +84,17 @@ def test_a_picture_has_the_format_of_its_name_and_needs_the_extra(margrave, monk
     assert "must end in .png" in margrave(f"{line} a.txt", 1).stderr
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert "extra [plot]" in margrave(f"{line} {name}", 1).stderr
+
+
+def test_labels_named_for_and_against_keep_the_signs_of_their_weights(margrave):
+    Path("stance.py").write_text("""
+from margrave import Parts, PartsProblem
+
+class Stance(PartsProblem):
+    def parts(self, x): return {"stance": Parts([x], labels=["for", "against"])}
+    def to_parts(self, x, y): return {"stance": [(0, int(y))]}
+    def from_parts(self, x, parts): return int(parts["stance"][1][0])
+    def decode(self, x, scores): return {"stance": [(0, scores["stance"].argmax())]}
+""")
+    margrave("train stance.py - -o m.mgv", stdin="0 1:1\n1 2:1\n")
+    assert float(margrave("inspect m.mgv").stdout.split("Top features for stance against\n")[1].split()[0]) > 0

@@ -136,7 +136,7 @@ def _lines(found: dict[str, Any], outline: Outline, top: int) -> Iterator[str]:
     for kind, part in {"": found, **found.get("parts", {})}.items():
         for label, features in zip(part.get("labels", []), part.get("top_features", []), strict=True):
             title, sign = f"Top features for {kind} {label}" if kind else f"Top features for {label}", 1
-            if kind and part["labels"] == [_FOR, _AGAINST]:
+            if kind and len(outline.tables[kind + FEATURES].columns) == 1:
                 title, sign = f"Top features {label} {kind}", -1 if label == _AGAINST else 1
             yield from [title, *(f"  {sign * weight:8.3f}  {name}" for name, weight in features), ""]
     if "transitions" in found:
